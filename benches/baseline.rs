@@ -14,8 +14,8 @@ use std::time::Duration;
 use governor::clock::FakeRelativeClock;
 use governor::{Quota, RateLimiter};
 use hdrhistogram::Histogram;
-use limsim::luck::{Dice, Luck};
-use limsim::report::table::{Cell, Format, Table};
+use limsim::output::table::{Cell, Format, Table};
+use limsim::rng::{Prng, Seed};
 use rand::RngExt;
 use rand_distr::Exp1;
 
@@ -59,9 +59,9 @@ fn drive(
     rate: u32,
     seconds: u64,
     clock: &FakeRelativeClock,
-    mut serve: impl FnMut(u64, &mut Dice) -> Option<u64>,
+    mut serve: impl FnMut(u64, &mut Prng) -> Option<u64>,
 ) {
-    let mut dice = Luck::new(1).stream();
+    let mut rng = Seed::new(1).stream();
     let mut latencies =
         Histogram::<u64>::new_with_bounds(1, 3_600_000_000, 3).expect("valid bounds");
     let mut verdicts = vec![(0u64, 0u64); seconds as usize];
@@ -70,7 +70,7 @@ fn drive(
     let mut now = 0;
     while now < seconds * SECOND {
         let (admitted, rejected) = &mut verdicts[(now / SECOND) as usize];
-        if let Some(latency) = serve(now, &mut dice) {
+        if let Some(latency) = serve(now, &mut rng) {
             *admitted += 1;
             latencies.saturating_record(latency / 1_000);
             recent.push_back(now);
@@ -79,7 +79,7 @@ fn drive(
         } else {
             *rejected += 1;
         }
-        let gap = (dice.sample::<f64, _>(Exp1) * mean_gap) as u64;
+        let gap = (rng.sample::<f64, _>(Exp1) * mean_gap) as u64;
         clock.advance(Duration::from_nanos(gap));
         now += gap;
     }
@@ -105,9 +105,9 @@ fn hand_made(rate: u32, seconds: u64, system: System) {
         System::Keyed(clients) => {
             let buckets =
                 RateLimiter::dashmap_with_clock(Quota::per_minute(count(5)), clock.clone());
-            drive(rate, seconds, &clock, |_, dice| {
+            drive(rate, seconds, &clock, |_, rng| {
                 buckets
-                    .check_key(&dice.random_range(0..clients))
+                    .check_key(&rng.random_range(0..clients))
                     .is_ok()
                     .then_some(0)
             });
@@ -115,10 +115,10 @@ fn hand_made(rate: u32, seconds: u64, system: System) {
         System::Backend(workers) => {
             let bucket = bucket(rate / 9 * 10);
             let mut workers: BinaryHeap<_> = std::iter::repeat_n(Reverse(0), workers).collect();
-            drive(rate, seconds, &clock, |now, dice| {
+            drive(rate, seconds, &clock, |now, rng| {
                 bucket.check().ok()?;
                 let Reverse(free) = &mut *workers.peek_mut()?;
-                *free = now.max(*free) + (dice.sample::<f64, _>(Exp1) * 1e7) as u64;
+                *free = now.max(*free) + (rng.sample::<f64, _>(Exp1) * 1e7) as u64;
                 Some(*free - now)
             });
         }

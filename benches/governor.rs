@@ -10,12 +10,12 @@ use std::num::NonZeroU32;
 
 use governor::nanos::Nanos as Reading;
 use governor::{Quota, RateLimiter};
-use limsim::bench::Clock;
-use limsim::bench::stopwatch::{Caller, Order, Stopwatch};
+use limsim::commands::bench::Clock;
+use limsim::commands::bench::stopwatch::{Caller, Order, Stopwatch};
 use limsim::limiter::shared::{Atomic, Locked, Shared};
 use limsim::limiter::table::{Hashed, Interned, Table as States};
-use limsim::limiter::{Algorithm, Key, Keys, Rule, Setting, Visitor};
-use limsim::report::table::{self, Format, Table};
+use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, Setting, Visitor};
+use limsim::output::table::{self, Format, Table};
 use limsim::units::Nanos;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
@@ -225,7 +225,7 @@ impl Visitor for Case {
 }
 
 fn main() -> anyhow::Result<()> {
-    let rule: Rule = format!("token-bucket rate={RATE}/s burst={BURST}").parse()?;
+    let rule: AlgorithmConfig = format!("token-bucket rate={RATE}/s burst={BURST}").parse()?;
     let mut table = Table::new([
         "case",
         "governor ns",

@@ -14,8 +14,8 @@ use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use limsim::luck::Luck;
-use limsim::report::table::{Cell, Format, Table};
+use limsim::output::table::{Cell, Format, Table};
+use limsim::rng::Seed;
 use rand::RngExt;
 
 const REQUESTS: u32 = 2_425_000;
@@ -28,17 +28,17 @@ fn write_logs(folder: &Path) -> io::Result<()> {
     let (mut combined, mut json, mut csv) = (create("combined")?, create("json")?, create("csv")?);
     let mut skewed = create("skewed")?;
     writeln!(csv, "time,client,path,status,user_agent")?;
-    let mut dice = Luck::new(1).stream();
+    let mut rng = Seed::new(1).stream();
     for request in 0..REQUESTS {
-        let draw: f64 = dice.random();
+        let draw: f64 = rng.random();
         let [client, busy] = [draw, draw.powi(3)].map(|draw| (draw * f64::from(CLIENTS)) as u32);
         let [address, busy] = [client, busy].map(|id| Ipv4Addr::from(0x0a00_0000 + id * 151));
         // Some lines are logged a little late.
-        let second = (request + dice.random_range(0..PER_SECOND / 10)) / PER_SECOND;
+        let second = (request + rng.random_range(0..PER_SECOND / 10)) / PER_SECOND;
         let clock = format!("12:{:02}:{:02}", second / 60, second % 60);
         let path = format!(
             "/products/{}?page={}",
-            dice.random_range(0..20_000),
+            rng.random_range(0..20_000),
             request % 9
         );
         let agent = format!(

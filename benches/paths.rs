@@ -4,7 +4,7 @@
 
 mod common;
 
-use limsim::report::table::{Cell, Format, Table};
+use limsim::output::table::{Cell, Format, Table};
 
 const POISSON: &str = "shape='poisson'; rate='100000/s'";
 const BUCKET: &str = "[[limiter]]; algorithm='token-bucket'; rate='80000/s'; burst=100";

@@ -5,18 +5,18 @@
 //! # Running a scenario
 //!
 //! ```
-//! use limsim::engine::{self, Options};
-//! use limsim::report::finding::finding;
+//! use limsim::sim::Options;
+//! use limsim::output::finding::finding;
 //! use limsim::scenario::Plan;
-//! use limsim::traffic::Source;
+//! use limsim::traffic::{Source};
 //!
 //! let traffic = Source::from_spec("edge-burst window=1m count=100")?;
 //! let mut plan = Plan::new("example".into(), vec![traffic]);
 //! plan.compare(Plan::read_specs(&["counter limit=100 window=1m".into()], None)?);
 //! let scenario = plan.load()?;
-//! let outcome = engine::run(&scenario, Options::default())?;
+//! let results = scenario.run(Options::default())?;
 //! assert_eq!(
-//!     finding(&scenario, &outcome)[0],
+//!     finding(&scenario, &results)[0],
 //!     "counter let 200 requests through in 1s, 2.0x its limit of 100 per 1m."
 //! );
 //! # Ok::<(), anyhow::Error>(())
@@ -70,42 +70,30 @@
 
 pub mod units;
 
-pub mod column;
+pub mod rng;
 
-pub mod luck;
+pub mod collections;
 
-mod lock;
+pub mod config;
 
-mod order;
-
-pub mod spec;
+pub mod request;
 
 pub mod limiter;
 
-pub mod traffic;
+pub mod logs;
 
-pub mod service;
+pub mod traffic;
 
 pub mod sla;
 
 pub mod metrics;
 
+pub mod sim;
+
 pub mod scenario;
 
-pub mod engine;
+pub mod output;
 
-pub mod report;
-
-pub mod compare;
-
-pub mod worst;
-
-pub mod replay;
-
-pub mod tune;
-
-pub mod live;
-
-pub mod bench;
+pub mod commands;
 
 pub mod cli;

@@ -5,16 +5,16 @@ use clap::{ValueEnum, value_parser};
 use itertools::Itertools;
 
 use super::Status;
-use super::output::{Output, note};
+use super::print::{Output, note};
 use super::simulate::{Destination, Progress};
-use crate::bench::machine::{self, Machine, Observer};
-use crate::bench::{
+use crate::commands::bench::machine::{self, Machine, Observer};
+use crate::commands::bench::{
     DEFAULT_LIMITERS, Plan, Row, Schedule, Sharing, Subject, chart, most_threads, tables,
 };
-use crate::limiter::Rule;
-use crate::report::folder::{Kind, Staging};
-use crate::report::table::Format;
-use crate::spec::{self, SpecError, unique_names};
+use crate::config::{self, SpecError, unique_names};
+use crate::limiter::AlgorithmConfig;
+use crate::output::folder::{Kind, Staging};
+use crate::output::table::Format;
 use crate::units::{Nanos, Period, counted, significant};
 
 const TABLE: &str = "bench.csv";
@@ -150,16 +150,16 @@ impl Args {
 }
 
 /// A SPEC's own name, if it has one, and its rule.
-fn read(spec: &str) -> Result<(Option<String>, Rule), SpecError> {
-    let mut table = spec::Table::from_spec("algorithm", spec)?;
-    let algorithm = table.choice("algorithm", Rule::NAMES)?;
+fn read(spec: &str) -> Result<(Option<String>, AlgorithmConfig), SpecError> {
+    let mut table = config::Table::from_spec("algorithm", spec)?;
+    let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
     if table.contains("key") {
         let error = table
             .place_of("key")
             .error("`bench` makes up its own keys, so it takes no `key`");
         return Err(error.with_help("--keys says how many there are"));
     }
-    Ok((table.name()?, Rule::read(algorithm, &mut table)?))
+    Ok((table.name()?, AlgorithmConfig::read(algorithm, &mut table)?))
 }
 
 fn or_default<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use super::Status;
-use super::output::Output;
-use crate::compare::{
+use super::print::Output;
+use crate::commands::compare::{
     Change, Comparison, Difference, Item, MAX_UNPAIRED_ROWS, Scale, Side, Tolerance, Verdict,
 };
-use crate::report::folder::{Kind, Staging};
-use crate::report::manifest::Manifest;
-use crate::report::table::{Cell, Table};
+use crate::output::folder::{Kind, Staging};
+use crate::output::manifest::Manifest;
+use crate::output::table::{Cell, Table};
 use crate::units::{counted, grouped, percent, significant};
 
 const EXAMPLES: &str = "\

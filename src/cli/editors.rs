@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 
-use super::output::print_with;
+use super::print::print_with;
 use super::{Cli, Status};
 use crate::scenario;
 

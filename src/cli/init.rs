@@ -9,8 +9,8 @@ use clap::builder::PossibleValuesParser;
 use itertools::Itertools;
 
 use super::Status;
-use super::output::Output;
-use crate::report::table::Table;
+use super::print::Output;
+use crate::output::table::Table;
 
 struct Example {
     name: &'static str,

@@ -14,14 +14,14 @@ use itertools::Itertools;
 
 use self::partial::stage_partial;
 use super::Status;
-use super::output::{Output, note};
+use super::print::{Output, note};
 use super::simulate::{Destination, Progress, print_notes};
-use crate::live::{
+use crate::commands::live::{
     self, Align, Consent, Dialer, Headers, Limits, Messages, Recording, Sender, Server, Start,
     Stop, Survey, Target,
 };
-use crate::report::folder::{Kind, Staging, on_interrupt};
-use crate::report::metric::Expectations;
+use crate::output::folder::{Kind, Staging, on_interrupt};
+use crate::output::metric::Expectations;
 use crate::scenario::{Plan, Scenario};
 use crate::units::{Nanos, Period, Share, counted, grouped};
 
@@ -195,7 +195,7 @@ impl Args {
         note(format_args!(
             "This sends {} in {}, at most {} in a second, to {place}",
             counted(survey.requests, "GET request"),
-            scenario.frame.duration(),
+            scenario.settings.duration(),
             grouped(survey.peak),
         ));
         self.get_consent(&target)?;

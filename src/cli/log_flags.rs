@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use crate::replay::Keyed;
-use crate::traffic::trace::TraceConfig;
+use crate::commands::replay::Keyed;
+use crate::logs::TraceConfig;
 
 const TRUSTED_PROXY: &str = "--trusted-proxy";
 

@@ -6,7 +6,7 @@ mod editors;
 mod init;
 mod live;
 mod log_flags;
-mod output;
+mod print;
 mod replay;
 mod run;
 mod simulate;
@@ -17,7 +17,7 @@ mod worst;
 
 use clap::{Parser, Subcommand};
 
-pub use output::{print_error, print_with};
+pub use print::{print_error, print_with};
 
 /// How a command that ran to its end went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use super::Status;
 use super::log_flags::LogFlags;
-use super::output::{Output, note};
+use super::print::{Output, note};
 use super::simulate::{Destination, Progress, print_notes, simulate};
-use crate::replay::{self, Keyed, Spreads};
-use crate::report::folder::Staging;
-use crate::report::manifest::Kind;
-use crate::report::results::{Results, Section, files, write_table};
+use crate::commands::replay::{self, Keyed, Spreads};
+use crate::output::folder::Staging;
+use crate::output::manifest::Kind;
+use crate::output::report::{Report, Section, files, write_table};
 use crate::scenario::{Plan, Scenario};
 
 /// Replay a log: who would this limit have hit?
@@ -60,38 +60,38 @@ impl Args {
         print_notes(&scenario);
 
         let progress = Progress::new();
-        let (outcome, spreads) = Spreads::beside(&scenario, self.log.config.spread, || {
+        let (results, spreads) = Spreads::beside(&scenario, self.log.config.spread, || {
             let decisions = self.decisions.then_some(&staging);
             simulate(&scenario, self.seed, &|done| progress.show(done), decisions)
         })?;
         drop(progress);
 
-        let mut results = Results::new(&scenario, &outcome, self.command(&scenario));
-        let hits = replay::finding(&scenario, &outcome);
-        results.finding.splice(0..0, hits);
-        let spreads = spreads.map(|spreads| (spreads.table(&outcome), spreads));
+        let mut report = Report::new(&scenario, &results, self.command(&scenario));
+        let hits = replay::finding(&scenario, &results);
+        report.finding.splice(0..0, hits);
+        let spreads = spreads.map(|spreads| (spreads.table(&results), spreads));
         let spread_section = spreads
             .as_ref()
             .map(|(table, spreads)| spreads.section(table));
         let introduction = replay::introduction(&scenario);
-        results.sections.extend(spread_section.clone());
-        results.sections.push(Section {
+        report.sections.extend(spread_section.clone());
+        report.sections.push(Section {
             title: "The log".into(),
             lines: introduction.clone(),
             ..Section::default()
         });
         for (name, table) in [
             ("spread.csv", spreads.map(|(table, _)| table)),
-            ("refusals.csv", replay::refusals(&scenario, &outcome)),
+            ("refusals.csv", replay::refusals(&scenario, &results)),
         ] {
             table.map_or(Ok(()), |table| write_table(&staging, name, &table))?;
         }
-        self.destination.write(&mut results, &staging)?;
+        self.destination.write(&mut report, &staging)?;
         staging.commit(Kind::Simulation)?;
 
         self.output.introduction(&introduction)?;
-        self.output.results(&results)?;
-        let most_hit = Some(replay::most_hit(&results.clients)).filter(|table| {
+        self.output.report(&report)?;
+        let most_hit = Some(replay::most_hit(&report.clients)).filter(|table| {
             let has_clients = scenario
                 .traffic
                 .traces()
@@ -112,14 +112,14 @@ impl Args {
 
     fn plan(&self) -> anyhow::Result<Plan> {
         let keyed = self.log.over(&self.files);
-        let parts = Plan::read_specs(&self.limiters, Some(&keyed.default_key))?;
-        let mut plan = keyed.plan(&parts);
+        let stages = Plan::read_specs(&self.limiters, Some(&keyed.default_key))?;
+        let mut plan = keyed.plan(&stages);
         plan.seed = self.seed;
         if self.stack {
-            let name = parts.iter().map(|part| &part.name).join("+");
-            plan.stack(&name, parts)?;
+            let name = stages.iter().map(|stage| &stage.name).join("+");
+            plan.stack(&name, stages)?;
         } else {
-            plan.compare(parts);
+            plan.compare(stages);
         }
         Ok(plan)
     }
@@ -127,10 +127,10 @@ impl Args {
     fn command(&self, scenario: &Scenario) -> Vec<String> {
         let mut command = vec!["replay".to_owned()];
         command.extend(replay::file_names(&self.files));
-        for (spec, part) in self.limiters.iter().zip(scenario.plan.parts()) {
+        for (spec, stage) in self.limiters.iter().zip(scenario.plan.stages()) {
             command.extend([
                 "-l".into(),
-                replay::shareable(spec, part, &scenario.traffic),
+                replay::shareable(spec, stage, &scenario.traffic),
             ]);
         }
         command.extend(self.stack.then(|| "--stack".into()));

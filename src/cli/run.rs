@@ -6,15 +6,15 @@ use anyhow::{Context, bail};
 use itertools::Itertools;
 
 use super::Status;
-use super::output::{Output, note};
+use super::print::{Output, note};
 use super::simulate::{Destination, Progress, print_notes, simulate};
-use crate::report::figures::Summary;
-use crate::report::folder::Staging;
-use crate::report::manifest::Kind;
-use crate::report::metric::Expectations;
-use crate::report::results::{Results, Section, files, headline_columns, write_table};
-use crate::report::seeds;
-use crate::report::table::Table;
+use crate::output::figures::Summary;
+use crate::output::folder::Staging;
+use crate::output::manifest::Kind;
+use crate::output::metric::Expectations;
+use crate::output::report::{Report, Section, files, headline_columns, write_table};
+use crate::output::seeds;
+use crate::output::table::Table;
 use crate::scenario::{Plan, Scenario};
 use crate::units::counted;
 
@@ -124,14 +124,14 @@ impl Args {
             simulate(scenario, first.wrapping_add(index), &show, decisions)
                 .with_context(|| format!("cannot finish {}", path.display()))
         };
-        let outcome = run(0)?;
-        let mut results = Results::new(scenario, &outcome, self.command(path, first));
+        let results = run(0)?;
+        let mut report = Report::new(scenario, &results, self.command(path, first));
         let mut failures = Vec::new();
         let mut summaries = Vec::new();
         for index in 0..count {
             let seed = first.wrapping_add(index);
             let summary = if index == 0 {
-                results.summary.clone()
+                report.summary.clone()
             } else {
                 Summary::new(scenario, &run(index)?)
             };
@@ -151,11 +151,11 @@ impl Args {
 
         let for_people = self.output.format.is_for_people();
         let mut table = if for_people {
-            results.headline()
+            report.headline()
         } else {
-            results.summary.policies.clone()
+            report.summary.policies.clone()
         };
-        let mut finding = results.finding.clone();
+        let mut finding = report.finding.clone();
         if self.seeds.is_some() {
             let (by_seed, ranges) = (seeds::by_seed(&summaries), seeds::ranges(&summaries));
             write_table(&staging, "seeds.csv", &by_seed)?;
@@ -166,20 +166,20 @@ impl Args {
                 .retain(|row| headline.contains(&&*row[1].plain()));
             table = if for_people { shown.clone() } else { ranges };
             finding.insert(0, format!("With seed {first}, the first of {count}:"));
-            results.sections.push(Section {
+            report.sections.push(Section {
                 title: format!("Across {}", counted(count, "seed")),
                 table: Some(shown),
                 ..Section::default()
             });
         }
         if !failures.is_empty() {
-            results.sections.push(Section {
+            report.sections.push(Section {
                 title: "Expectations".into(),
                 lines: failures.clone(),
                 ..Section::default()
             });
         }
-        self.destination.write(&mut results, &staging)?;
+        self.destination.write(&mut report, &staging)?;
         staging.commit(Kind::Simulation)?;
         Ok(Ran {
             table,

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::output::{Output, note};
-use crate::engine::{self, Options};
-use crate::metrics::Outcome;
-use crate::report::chart::Font;
-use crate::report::decisions::DecisionFiles;
-use crate::report::folder::{Staging, file_stem};
-use crate::report::results::Results;
+use super::print::{Output, note};
+use crate::metrics::Results;
+use crate::output::chart::Font;
+use crate::output::decisions::DecisionFiles;
+use crate::output::folder::{Staging, file_stem};
+use crate::output::report::Report;
 use crate::scenario::Scenario;
+use crate::sim::Options;
 use crate::units::Nanos;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -34,12 +34,12 @@ impl Destination {
     }
 
     /// Writes the result files, with the charts in the chosen font.
-    pub fn write(&self, results: &mut Results<'_>, staging: &Staging) -> anyhow::Result<()> {
-        results.font = self.font();
-        if let Some(line) = results.font_note() {
+    pub fn write(&self, report: &mut Report<'_>, staging: &Staging) -> anyhow::Result<()> {
+        report.font = self.font();
+        if let Some(line) = report.font_note() {
             note(format_args!("note: {line}"));
         }
-        results.write(staging)
+        report.write(staging)
     }
 
     /// The folder for the only results of a command.
@@ -97,29 +97,26 @@ pub fn simulate(
     seed: u64,
     progress: &(dyn Fn(f64) + Sync),
     decisions: Option<&Staging>,
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<Results> {
     let mut files = decisions
         .map(|staging| DecisionFiles::new(scenario, staging))
         .transpose()?;
-    let progress = |now: Nanos| progress(now.0 as f64 / scenario.frame.duration().0 as f64);
+    let progress = |now: Nanos| progress(now.0 as f64 / scenario.settings.duration().0 as f64);
     let logs = files
         .as_mut()
         .map(|files| files.logs(scenario))
         .unwrap_or_default();
-    let outcome = engine::run(
-        scenario,
-        Options {
-            seed: Some(seed),
-            logs,
-            progress: Some(&progress),
-            ..Options::default()
-        },
-    )?;
+    let results = scenario.run(Options {
+        seed: Some(seed),
+        logs,
+        progress: Some(&progress),
+        ..Options::default()
+    })?;
     files
         .zip(decisions)
         .map(|(files, staging)| files.join(staging))
         .transpose()?;
-    Ok(outcome)
+    Ok(results)
 }
 
 pub fn print_notes(scenario: &Scenario) {
@@ -131,12 +128,12 @@ pub fn print_notes(scenario: &Scenario) {
 
 impl Output {
     /// The table, and then the finding.
-    pub fn results(self, results: &Results<'_>) -> anyhow::Result<()> {
+    pub fn report(self, report: &Report<'_>) -> anyhow::Result<()> {
         match self.format.is_for_people() {
-            true => self.table(&results.headline())?,
-            false => self.table(&results.summary.policies)?,
+            true => self.table(&report.headline())?,
+            false => self.table(&report.summary.policies)?,
         }
-        self.paragraph(&results.finding)
+        self.paragraph(&report.finding)
     }
 
     /// Lines of prose before an empty one.

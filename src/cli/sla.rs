@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use rust_decimal::Decimal;
 
 use super::Status;
-use super::output::{Output, note};
-use crate::report::table::{Cell, Table};
+use super::print::{Output, note};
+use crate::output::table::{Cell, Table};
 use crate::sla::{Alert, Availability, Calendar, Downtime, Nines, Span, System};
 use crate::units::{Nanos, Rate};
 

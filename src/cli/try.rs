@@ -8,14 +8,14 @@ use itertools::Itertools;
 use serde::Serializer;
 
 use super::Status;
-use super::output::{Output, print_with};
+use super::print::{Output, print_with};
 use super::simulate::print_notes;
-use crate::engine::{self, Log, Options};
-use crate::metrics::{Event, Outcome, Tally};
-use crate::report::decisions::{COLUMNS, Rows};
-use crate::report::table::{Cell, Format, Table, write_csv};
-use crate::report::verdicts::Verdicts;
+use crate::metrics::{Event, Recorder, Results};
+use crate::output::decisions::{COLUMNS, Rows};
+use crate::output::table::{Cell, Format, Table, write_csv};
+use crate::output::verdicts::Verdicts;
 use crate::scenario::{Plan, Scenario};
+use crate::sim::{Log, Options};
 use crate::traffic::Source;
 use crate::units::{Nanos, Period, counted, grouped};
 
@@ -64,18 +64,21 @@ impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
         let scenario = self.scenario()?;
         print_notes(&scenario);
-        let tallies = if self.output.format.is_for_people() {
-            self.print_verdicts(&scenario)?.tallies
+        let recorders = if self.output.format.is_for_people() {
+            self.print_verdicts(&scenario)?.recorders
         } else {
             print_decisions(&scenario, self.output.format)?
         };
-        let totals = tallies.iter().zip(&self.limiters).map(|(tally, spec)| {
-            let spec = spec.split_whitespace().join(" ");
-            match self.limiters.len() {
-                1 => format!("{spec}: {}", totals(tally)),
-                _ => format!("{} ({spec}): {}", tally.name, totals(tally)),
-            }
-        });
+        let totals = recorders
+            .iter()
+            .zip(&self.limiters)
+            .map(|(recorder, spec)| {
+                let spec = spec.split_whitespace().join(" ");
+                match self.limiters.len() {
+                    1 => format!("{spec}: {}", totals(recorder)),
+                    _ => format!("{} ({spec}): {}", recorder.name, totals(recorder)),
+                }
+            });
         self.output.paragraph(&totals.collect_vec())?;
         Ok(Status::Success)
     }
@@ -93,7 +96,7 @@ impl Args {
         let scenario = plan.load()?;
         let requests = scenario.traffic.feeds.iter();
         let requests: f64 = requests
-            .map(|feed| feed.expected(scenario.frame.duration()))
+            .map(|feed| feed.expected(scenario.settings.duration()))
             .sum();
         ensure!(
             requests.round() as u64 <= MAX_REQUESTS,
@@ -105,10 +108,10 @@ impl Args {
         Ok(scenario)
     }
 
-    fn print_verdicts(&self, scenario: &Scenario) -> anyhow::Result<Outcome> {
+    fn print_verdicts(&self, scenario: &Scenario) -> anyhow::Result<Results> {
         let verdicts = Verdicts::new(scenario, self.lines.into(), self.each)?;
         self.output.table(&verdicts.table)?;
-        let left = verdicts.outcome.tallies[0].counts()[Event::Offered] - verdicts.shown;
+        let left = verdicts.results.recorders[0].counts()[Event::Offered] - verdicts.shown;
         if left > 0 {
             self.output.say(format_args!(
                 "... and {}: raise --lines, or print them all with --format csv.",
@@ -119,12 +122,12 @@ impl Args {
             self.output.say("")?;
             self.output.table(reasons)?;
         }
-        Ok(verdicts.outcome)
+        Ok(verdicts.results)
     }
 }
 
-fn totals(tally: &Tally) -> String {
-    let total = tally.total();
+fn totals(recorder: &Recorder) -> String {
+    let total = recorder.total();
     let longest = total
         .latency
         .quantile(1.0)
@@ -142,10 +145,10 @@ fn totals(tally: &Tally) -> String {
 }
 
 /// Prints the rows of `decisions.csv` as they are made. Returns no tallies if the reader leaves.
-fn print_decisions(scenario: &Scenario, format: Format) -> anyhow::Result<Vec<Tally>> {
+fn print_decisions(scenario: &Scenario, format: Format) -> anyhow::Result<Vec<Recorder>> {
     let (send, rows) = mpsc::sync_channel(ROWS_AHEAD);
     let decide = move || {
-        let mut tallies = Vec::new();
+        let mut recorders = Vec::new();
         for policy in &scenario.plan.policies {
             let mut alone = scenario.clone();
             alone.plan.policies = vec![policy.clone()];
@@ -158,13 +161,13 @@ fn print_decisions(scenario: &Scenario, format: Format) -> anyhow::Result<Vec<Ta
                 logs: vec![log],
                 ..Options::default()
             };
-            match engine::run(&alone, options) {
-                Ok(outcome) => tallies.extend(outcome.tallies),
+            match alone.run(options) {
+                Ok(results) => recorders.extend(results.recorders),
                 Err(error) if error.is::<io::Error>() => return Ok(Vec::new()),
                 Err(error) => return Err(error),
             }
         }
-        Ok(tallies)
+        Ok(recorders)
     };
     std::thread::scope(|scope| {
         let deciding = scope.spawn(decide);

@@ -7,15 +7,17 @@ use anyhow::{Context, bail, ensure};
 
 use super::Status;
 use super::log_flags::LogFlags;
-use super::output::{Output, note, print_with};
+use super::print::{Output, note, print_with};
 use super::simulate::{Destination, Progress, print_notes, simulate};
-use crate::replay::{self, Keyed};
-use crate::report::folder::Staging;
-use crate::report::manifest::Kind;
-use crate::report::results::{FILES, Results, Section, write_table};
-use crate::report::table::Format;
+use crate::commands::replay::{self, Keyed};
+use crate::commands::tune::{
+    self, Goal, Grid, Objective, Paste, Requirement, Rig, Slot, Sweep, Vary,
+};
+use crate::output::folder::Staging;
+use crate::output::manifest::Kind;
+use crate::output::report::{FILES, Report, Section, write_table};
+use crate::output::table::Format;
 use crate::scenario::{Plan, Scenario};
-use crate::tune::{self, Goal, Grid, Objective, Paste, Requirement, Rig, Slot, Sweep, Vary};
 
 const SWEEP: &str = "sweep.csv";
 const REQUIREMENTS: &str = "requirements.csv";
@@ -100,9 +102,9 @@ impl Args {
         let progress = Progress::new();
         let sweep = Sweep::run(&grid, &rig, &|done| progress.show(done))?;
         let (pick, _) = sweep.pick();
-        let part = grid.part(pick);
-        let scenario = rig.with(std::slice::from_ref(&part))?;
-        let outcome =
+        let stage = grid.stage(pick);
+        let scenario = rig.with(std::slice::from_ref(&stage))?;
+        let results =
             simulate(&scenario, scenario.plan.seed, &|_| {}, None).with_context(|| {
                 format!(
                     "cannot finish even the best candidate, {}",
@@ -116,33 +118,33 @@ impl Args {
             .transpose()?;
         drop(progress);
 
-        let shareable = |spec: &str| replay::shareable(spec, &part, &scenario.traffic);
+        let shareable = |spec: &str| replay::shareable(spec, &stage, &scenario.traffic);
         let advice = tune::advice(&sweep, &shareable(&grid.spec(pick)));
         let command = self.command(shareable(&self.limiter), scenario.plan.seed);
-        let mut results = Results::new(&scenario, &outcome, command);
+        let mut report = Report::new(&scenario, &results, command);
         let effect = match scenario.plan.file {
-            None => replay::finding(&scenario, &outcome),
-            Some(_) => std::mem::take(&mut results.finding),
+            None => replay::finding(&scenario, &results),
+            Some(_) => std::mem::take(&mut report.finding),
         };
         let held = holdout.as_ref().map_or(&[][..], |holdout| &holdout.lines);
-        results.finding = [&advice, held, &effect, &results.finding].concat();
+        report.finding = [&advice, held, &effect, &report.finding].concat();
         let (introduction, shortlist, table) = (
             self.introduction(&scenario, &grid),
             sweep.shortlist(),
             sweep.table(),
         );
-        results.sections.push(Section {
+        report.sections.push(Section {
             code: Vec::new(),
             title: "The sweep".into(),
             lines: introduction.clone(),
             table: Some(shortlist.clone()),
             picture: Some(tune::heat_map(&sweep, &self.destination.font())),
         });
-        results.sections.extend(holdout.clone());
-        results.sections.extend(paste.as_ref().map(Paste::section));
+        report.sections.extend(holdout.clone());
+        report.sections.extend(paste.as_ref().map(Paste::section));
         write_table(&staging, SWEEP, &table)?;
         write_table(&staging, REQUIREMENTS, &sweep.requirements())?;
-        self.destination.write(&mut results, &staging)?;
+        self.destination.write(&mut report, &staging)?;
         staging.commit(Kind::Simulation)?;
 
         self.output.introduction(&introduction)?;
@@ -216,17 +218,17 @@ impl Args {
     }
 
     fn introduction(&self, scenario: &Scenario, grid: &Grid) -> Vec<String> {
-        let (part, policy) = (grid.strictest(), &scenario.plan.policies[0]);
+        let (stage, policy) = (grid.strictest(), &scenario.plan.policies[0]);
         let mut lines = match (&scenario.plan.file, &self.policy) {
             (None, _) => replay::introduction(scenario),
             (_, None) => vec![format!(
                 "Each candidate, keyed by {}, takes the place of the scenario's limiters.",
-                part.key
+                stage.key
             )],
             (_, Some(name)) => vec![format!(
                 "Each candidate, keyed by {}, is `{}` in the policy {name}: {}.",
-                part.key,
-                part.name,
+                stage.key,
+                stage.name,
                 policy.layer_names().collect::<Vec<_>>().join(", ")
             )],
         };

@@ -6,12 +6,12 @@ use anyhow::Context;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::Status;
-use super::output::Output;
-use crate::limiter::Rule;
-use crate::report::table::{Cell, Table};
-use crate::spec::{self, SpecError};
+use super::print::Output;
+use crate::commands::worst::{self, Bound, Figure};
+use crate::config::{self, SpecError};
+use crate::limiter::AlgorithmConfig;
+use crate::output::table::{Cell, Table};
 use crate::units::{Period, grouped, significant};
-use crate::worst::{self, Bound, Figure};
 
 /// Enough that 1,005 against 1,000 does not read as 1.
 const RATIO_DIGITS: i32 = 4;
@@ -57,7 +57,7 @@ pub struct Args {
 struct Case {
     name: String,
     key: Option<String>,
-    rule: Rule,
+    rule: AlgorithmConfig,
     spans: Vec<(Period, Figure)>,
     burst: Figure,
 }
@@ -90,15 +90,15 @@ impl Args {
 
 impl Case {
     fn read(spec: &str, spans: &[Period]) -> Result<Self, SpecError> {
-        let mut table = spec::Table::from_spec("algorithm", spec)?;
-        let algorithm = table.choice("algorithm", Rule::NAMES)?;
+        let mut table = config::Table::from_spec("algorithm", spec)?;
+        let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
         if let Some(key) = SYSTEM_KEYS.iter().find(|key| table.contains(key)) {
             let cause = format!("`worst` looks at one limiter on its own, so it takes no `{key}`");
             let help = "`limsim try` and `limsim run` simulate whole systems";
             return Err(table.place_of(key).error(cause).with_help(help));
         }
         let (name, key) = (table.value("name")?, table.value::<String>("key")?);
-        let rule = Rule::read(algorithm, &mut table)?;
+        let rule = AlgorithmConfig::read(algorithm, &mut table)?;
         let mut spans = spans.to_vec();
         if spans.is_empty() {
             spans.push(Period::SECOND);
@@ -157,7 +157,7 @@ impl Case {
             (Some(key), _) if !key.eq_ignore_ascii_case("client") => lines.push(format!(
                 "That is for one value of `{key}`: a client that can change it gets as much for each."
             )),
-            (Some(_), Rule::Nginx(config)) if config.forgetting_matters() => lines.push(
+            (Some(_), AlgorithmConfig::Nginx(config)) if config.forgetting_matters() => lines.push(
                 "That is for a client alone: each time that others make nginx forget it, it can gain a request."
                     .into(),
             ),

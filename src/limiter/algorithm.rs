@@ -180,7 +180,7 @@ pub(super) fn decide_without_branch<A: Algorithm<State: Copy>>(
     verdict
 }
 
-/// Generic code that wants the concrete algorithm behind a [`super::Rule`].
+/// Generic code that wants the concrete algorithm behind a [`super::AlgorithmConfig`].
 pub trait Visitor: Sized {
     type Output;
 

@@ -13,7 +13,7 @@ use super::clock::Grid;
 use super::log::{Logged, Stamps};
 use super::model::{Model, check_count};
 use super::{Nominal, Setting, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Nanos, Period};
 
 /// A count over the last few clock-aligned slices of the window.

@@ -16,7 +16,7 @@ use super::model::{Model, check_count, write_if};
 use super::ticks::{Word, is_narrow};
 use super::wording::usage;
 use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period};
 
 /// A count that starts again with each window.

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::model::{Model, write_if};
 use super::{Algorithm, Keys, MaxWait, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, significant};
 
 const MICRO: u64 = Nanos::MICROSECOND.0;

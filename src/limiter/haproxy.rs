@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::model::Model;
 use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
 
 /// The longest period that HAProxy's configuration takes, in milliseconds.

@@ -12,7 +12,7 @@ use super::algorithm::{LONGEST_RETRY, decide_without_branch};
 use super::model::{Model, check_count};
 use super::ticks::{Pace, Word, is_narrow};
 use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate};
 
 /// Releases requests at an even pace.

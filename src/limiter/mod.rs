@@ -27,5 +27,5 @@ pub mod token_bucket;
 
 pub use algorithm::{Algorithm, Nominal, Refusal, Verdict, Visitor};
 pub use model::MaxWait;
-pub use registry::Rule;
+pub use registry::AlgorithmConfig;
 pub use store::{Key, Keys, Limiter, Setting, Sifted};

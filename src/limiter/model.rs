@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use super::store::Stored;
 use super::{Limiter, Nominal, Setting, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Nanos, Rate, UnitError};
 
-/// The settings of one algorithm. The methods are documented on [`super::Rule`].
+/// The settings of one algorithm. The methods are documented on [`super::AlgorithmConfig`].
 pub(super) trait Model {
     /// Refuses what is well spelled but makes no sense.
     fn validate(&self) -> Result<(), Invalid>;

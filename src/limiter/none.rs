@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::model::Model;
 use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos};
 
 /// Admits everything.

@@ -6,17 +6,17 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::model::Model;
 use super::{Limiter, Nominal, Setting, Visitor};
-use crate::spec::{SpecError, Table};
+use crate::config::{SpecError, Table};
 
 macro_rules! register {
     ($($variant:ident($module:ident) = $name:literal $(| $alias:literal)*,)*) => {
         /// An algorithm with valid settings, from which any number of limiters can be started.
         #[derive(Debug, Clone, PartialEq, Eq)]
-        pub enum Rule {
+        pub enum AlgorithmConfig {
             $($variant(super::$module::Config),)*
         }
 
-        impl Rule {
+        impl AlgorithmConfig {
             /// The values of `algorithm`, aliases included.
             pub const NAMES: &[&str] = &[$($name, $($alias,)*)*];
 
@@ -52,7 +52,7 @@ macro_rules! register {
         macro_rules! with_config {
             ($rule:expr, $config:ident => $body:expr) => {
                 match $rule {
-                    $(Rule::$variant($config) => $body,)*
+                    $(AlgorithmConfig::$variant($config) => $body,)*
                 }
             };
         }
@@ -72,7 +72,7 @@ register! {
     Haproxy(haproxy) = "haproxy",
 }
 
-impl Rule {
+impl AlgorithmConfig {
     /// What it promises; `none` promises nothing.
     pub fn nominal(&self) -> Option<Nominal> {
         with_config!(self, config => config.nominal())
@@ -104,7 +104,7 @@ impl Rule {
 }
 
 /// A SPEC that parses back to the same rule.
-impl fmt::Display for Rule {
+impl fmt::Display for AlgorithmConfig {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name())?;
         with_config!(self, config => config.write_keys(out))
@@ -112,7 +112,7 @@ impl fmt::Display for Rule {
 }
 
 /// Reads a SPEC that holds an algorithm and its own keys, and nothing else.
-impl std::str::FromStr for Rule {
+impl std::str::FromStr for AlgorithmConfig {
     type Err = SpecError;
 
     fn from_str(spec: &str) -> Result<Self, SpecError> {

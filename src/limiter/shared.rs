@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use super::table::Table;
 use super::{Algorithm, Key, Verdict};
-use crate::lock::locked;
+use crate::collections::locked;
 use crate::units::{Cost, Nanos};
 
 /// Enough that a few dozen threads seldom want the same lock.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::model::{Model, check_count, write_if};
 use super::{Nominal, Setting, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::Period;
 
 /// A way to count what the last window holds.

@@ -1,7 +1,7 @@
 //! An algorithm together with the state of its keys.
 
 use super::{Algorithm, Verdict, Visitor};
-use crate::column::Column;
+use crate::collections::Column;
 use crate::units::{Cost, Nanos};
 
 /// A key interned to a dense index. A global limiter ignores it.

@@ -18,7 +18,7 @@ use super::model::{Model, check_count, write_if};
 use super::ticks::{Pace, Word, is_narrow};
 use super::wording::{needs, never_fits};
 use super::{Algorithm, MaxWait, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate, grouped};
 
 /// A bucket that starts full, and from which each request takes its cost.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::traffic::{Batch, ClientId};
+use crate::request::{Batch, ClientId};
 
 #[derive(Debug)]
 pub struct Counters {
@@ -21,7 +21,7 @@ impl Counters {
 
     pub fn count(&mut self, batch: &Batch) {
         let low = self.low.as_mut_slice();
-        batch.clients.tally(batch.len(), |client, more| {
+        batch.clients.count_values(batch.len(), |client, more| {
             let slot = &mut low[client as usize];
             let total = u64::from(*slot) + more;
             *slot = total as u16;

@@ -1,6 +1,6 @@
 //! What the course of a run says about the state that it ended in.
 
-use super::{Counts, Event, Moment, Tally};
+use super::{Counts, Event, Moment, Recorder};
 use crate::units::Nanos;
 
 /// Fewer waiting attempts than this are never called a large backlog, nor half as many a growing one.
@@ -57,7 +57,7 @@ fn is_growing(course: &[Moment]) -> bool {
         && (is_lasting || level >= by_chance(total(busy).attempts()).max(HANDFUL))
 }
 
-impl Tally {
+impl Recorder {
     pub fn backlog(&self) -> Backlog {
         let counts = self.counts();
         let attempts = counts[Event::Backlogged];
@@ -65,7 +65,7 @@ impl Tally {
         let is_growing = attempts > 0 && is_growing(&self.timeline.course().collect::<Vec<_>>());
         Backlog {
             attempts,
-            drain: self.cleared_at.saturating_sub(self.frame.duration()),
+            drain: self.cleared_at.saturating_sub(self.settings.duration()),
             is_large: is_growing || attempts >= usual.max(HANDFUL),
             is_growing,
         }
@@ -74,7 +74,7 @@ impl Tally {
     /// When service was again as it had been before the first fault. `None` if the run cannot
     /// tell: it has no fault, no request after it, or none before it to go by.
     pub fn recovery(&self) -> Option<Recovery> {
-        let faulty = self.frame.faulty.clone()?;
+        let faulty = self.settings.faulty.clone()?;
         let (rows, step) = (
             self.timeline.course().collect::<Vec<_>>(),
             self.timeline.course_step(),

@@ -122,15 +122,15 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::luck::Luck;
+    use crate::rng::Seed;
 
     #[test]
     fn an_intake_loses_nothing_that_the_histogram_keeps() {
-        let mut dice = Luck::new(1).stream();
+        let mut rng = Seed::new(1).stream();
         let (mut direct, mut intake) = (Latency::default(), Intake::default());
         for _ in 0..50_000 {
-            let time = Nanos(dice.random::<u64>() >> 2 >> dice.random_range(0..64));
-            let count = dice.random_range(1..4);
+            let time = Nanos(rng.random::<u64>() >> 2 >> rng.random_range(0..64));
+            let count = rng.random_range(1..4);
             direct.record(time, count);
             intake.extend([(time, count)]);
         }

@@ -1,46 +1,48 @@
 //! Counts, timelines, exact peaks and histograms: the one result type.
 //!
-//! Everything is told to a [`Tally`] a batch at a time, whichever way the engine decided it.
+//! Everything is told to a [`Recorder`] a batch at a time, whichever way the engine decided it.
 
 mod counters;
 mod event;
-mod frame;
+mod event_buffer;
 mod health;
 mod instants;
 mod latency;
+mod limit_usage;
 mod peak;
-mod tally;
+mod recorder;
+mod settings;
 mod timeline;
 mod trail;
-mod watch;
 
 pub use counters::Counters;
 pub use event::{Counts, Event, LayerEvent};
-pub use frame::{Frame, PeakSpan, Target};
+pub use event_buffer::EventBuffer;
 pub use health::{Backlog, Recovery};
 pub use latency::Latency;
+pub use limit_usage::{LimitUsage, Subject};
 pub use peak::Burst;
-pub use tally::{ClassTally, ClientCounts, LayerTally, Layout, Tally};
+pub use recorder::{ClassResults, ClientCounts, LayerResults, Layout, Recorder};
+pub use settings::{PeakSpan, RunSettings, Target};
 pub use timeline::{MAX_ROWS, Moment, Timeline};
 pub use trail::Trail;
-pub use watch::{Subject, Watch};
 
-use crate::traffic::ClientId;
+use crate::request::ClientId;
 use crate::units::Nanos;
 
 /// What one run measured.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Results {
     pub seed: u64,
     /// One for each policy, in the scenario's order, and then any that were observed for real.
-    pub tallies: Vec<Tally>,
+    pub recorders: Vec<Recorder>,
     /// The measured requests of each client.
     pub demand: Counters,
     /// The tally with the worst burst against its own limit, around which all trails are kept.
     pub worst: Option<(usize, Burst)>,
 }
 
-impl Outcome {
+impl Results {
     /// The clients that sent a measured request.
     pub fn active_clients(&self) -> impl Iterator<Item = ClientId> {
         self.demand.counted()
@@ -48,8 +50,8 @@ impl Outcome {
 
     /// The step that all timelines share.
     pub fn step(&self) -> Nanos {
-        self.tallies
+        self.recorders
             .first()
-            .map_or(Nanos::SECOND, |tally| tally.timeline.step())
+            .map_or(Nanos::SECOND, |recorder| recorder.timeline.step())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::instants::Instants;
-use crate::column::Column;
+use crate::collections::Column;
 use crate::units::{Cost, Nanos, Period};
 
 /// Releases are checked this many at a time while they are well short of the peak.

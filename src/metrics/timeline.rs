@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{Counts, Event};
-use crate::traffic::Batch;
+use crate::request::Batch;
 use crate::units::{Nanos, Period};
 
 /// The most rows for one policy, with a step that the user chose.

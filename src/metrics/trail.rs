@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::column::Column;
+use crate::collections::Column;
 use crate::units::{Cost, Nanos};
 
 /// Up to this many requests in a window, the total is exact. Beyond, it is right to one part in this.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Policy;
-use crate::spec::{Invalid, Place, SpecError, Table};
+use crate::config::{Invalid, Place, SpecError, Table};
 use crate::units::{UnitError, number_or_percentage};
 
 /// A number that a metric is held to. `99.9%` is 0.999.

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::policy::{check_distinct, read_parts};
+use super::policy::{check_distinct, read_stages};
 use super::{Expectation, Plan, Policy};
+use crate::config::{Invalid, SpecError, Table, read_text, unique_names};
 use crate::metrics::PeakSpan;
-use crate::service::{BackendConfig, ClientConfig, Fault, Part};
-use crate::spec::{Invalid, SpecError, Table, read_text, unique_names};
+use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
 use crate::traffic::Source;
 use crate::units::{Nanos, Period, grouped};
 
@@ -90,15 +90,15 @@ impl Plan {
         plan.apply(settings)
             .map_err(|invalid| root.blame(invalid))?;
         (plan.backend, plan.client) = shared.read(None, None)?;
-        let parts = read_parts(limiters, None)?;
+        let stages = read_stages(limiters, None)?;
         if policies.is_empty() {
-            plan.compare(parts);
+            plan.compare(stages);
         } else {
-            plan.policies = read_policies(policies, &parts, &shared)?;
-            let unused = parts
+            plan.policies = read_policies(policies, &stages, &shared)?;
+            let unused = stages
                 .into_iter()
-                .map(|part| part.name)
-                .filter(|name| plan.parts().all(|part| part.name != *name));
+                .map(|stage| stage.name)
+                .filter(|name| plan.stages().all(|stage| stage.name != *name));
             plan.unused = unused.collect();
         }
         let has_workers = plan.policies.iter().all(|policy| policy.backend.is_some());
@@ -180,7 +180,7 @@ impl Shared {
 
 fn read_policies(
     mut tables: Vec<Table>,
-    parts: &[Part],
+    stages: &[StageSpec],
     shared: &Shared,
 ) -> Result<Vec<Policy>, SpecError> {
     let mut policies = Vec::new();
@@ -189,7 +189,7 @@ fn read_policies(
         let (backend, client) = shared.read(table.table("backend")?, table.table("client")?)?;
         let mut policy = Policy {
             name: String::new(),
-            layers: Policy::read_layers(table, parts)?,
+            layers: Policy::read_layers(table, stages)?,
             client,
             backend,
         };

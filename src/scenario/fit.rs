@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::Plan;
+use crate::config::{Invalid, SpecError};
 use crate::metrics::MAX_ROWS;
-use crate::service::Part;
-use crate::spec::{Invalid, SpecError};
-use crate::traffic::{KeyBy, MAX_CLIENTS, MAX_REQUESTS, Traffic};
+use crate::request::KeyBy;
+use crate::sim::StageSpec;
+use crate::traffic::{MAX_CLIENTS, MAX_REQUESTS, Traffic};
 use crate::units::{Nanos, grouped};
 
 /// Each policy has its own timeline, and its own state and counts for each client.
@@ -71,17 +72,17 @@ pub(super) fn check(
             ));
         }
     }
-    for part in plan.parts().unique_by(|part| &part.name) {
-        check_key(part, traffic)?;
-        notes.extend(check_scope(part, traffic)?);
+    for stage in plan.stages().unique_by(|stage| &stage.name) {
+        check_key(stage, traffic)?;
+        notes.extend(check_scope(stage, traffic)?);
         let classes = &traffic.catalog.class_names;
-        if let Some(class) = part
+        if let Some(class) = stage
             .classes()
             .into_iter()
             .find(|class| !classes.contains(class))
         {
             return Err(
-                SpecError::unknown("class", class, classes).or_at(part.table.place_of("shed"))
+                SpecError::unknown("class", class, classes).or_at(stage.table.place_of("shed"))
             );
         }
     }
@@ -140,16 +141,16 @@ fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Inv
     Invalid::unless(policies * clients <= MAX_CLIENTS_TOGETHER, "traffic", cause)
 }
 
-fn check_key(part: &Part, traffic: &Traffic) -> Result<(), SpecError> {
-    let (key, has_trace) = (part.key.to_string(), traffic.traces().next().is_some());
+fn check_key(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError> {
+    let (key, has_trace) = (stage.key.to_string(), traffic.traces().next().is_some());
     if !has_trace && !KeyBy::SYNTHETIC.contains(&key.as_str()) {
         let error = SpecError::unknown("`key` for synthetic traffic", &key, KeyBy::SYNTHETIC);
-        return Err(error.or_at(part.table.place_of("key")));
+        return Err(error.or_at(stage.table.place_of("key")));
     }
-    let keys = u64::from(traffic.keying(&part.key).range(traffic).count());
-    let replicas = u64::from(part.placement.replicas());
+    let keys = u64::from(traffic.keying(&stage.key).range(traffic).count());
+    let replicas = u64::from(stage.replication.replicas());
     Invalid::unless(
-        !has_trace || part.key != KeyBy::Account,
+        !has_trace || stage.key != KeyBy::Account,
         "key",
         "a trace has no accounts as such: name the column that holds them",
     )
@@ -161,18 +162,18 @@ fn check_key(part: &Part, traffic: &Traffic) -> Result<(), SpecError> {
             grouped(MAX_CLIENTS)
         ),
     ))
-    .map_err(|invalid| part.table.blame(invalid))
+    .map_err(|invalid| stage.table.blame(invalid))
 }
 
-fn check_scope(part: &Part, traffic: &Traffic) -> Result<Vec<String>, SpecError> {
-    let (place, name) = (&part.placement, &part.name);
+fn check_scope(stage: &StageSpec, traffic: &Traffic) -> Result<Vec<String>, SpecError> {
+    let (place, name) = (&stage.selection, &stage.name);
     if place.filters_paths() && traffic.traces().any(|trace| trace.paths.is_none()) {
         let key = if place.paths.is_empty() {
             "except_paths"
         } else {
             "paths"
         };
-        return Err(part
+        return Err(stage
             .table
             .blame(Invalid::new(key, "the trace has no paths")));
     }
@@ -190,7 +191,7 @@ fn check_scope(part: &Part, traffic: &Traffic) -> Result<Vec<String>, SpecError>
                 .unique()
                 .collect();
             return Err(SpecError::unknown("client", client, &sources)
-                .or_at(part.table.place_of_item("except_clients", client)));
+                .or_at(stage.table.place_of_item("except_clients", client)));
         }
         notes.push(format!(
             "One of the `except_clients` of `{name}` matches no client."

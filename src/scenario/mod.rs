@@ -18,11 +18,12 @@ pub use expect::{Expectation, Threshold};
 pub use policy::{MAX_LAYERS, Policy};
 pub use schema::schema;
 
-use crate::metrics::{Frame, PeakSpan, Target};
-use crate::service::{BackendConfig, ClientConfig, Fault, Part};
-use crate::spec::{Invalid, SpecError, Table};
-use crate::traffic::trace::Wanted;
-use crate::traffic::{KeyBy, Source, Traffic};
+use crate::config::{Invalid, SpecError, Table};
+use crate::logs::Wanted;
+use crate::metrics::{PeakSpan, RunSettings, Target};
+use crate::request::KeyBy;
+use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
+use crate::traffic::{Source, Traffic};
 use crate::units::{Nanos, Period};
 
 #[derive(Debug, Clone)]
@@ -73,8 +74,8 @@ impl Plan {
         }
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.policies.iter().flat_map(Policy::parts)
+    pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
+        self.policies.iter().flat_map(Policy::stages)
     }
 
     fn blame(&self, invalid: Invalid) -> SpecError {
@@ -99,12 +100,12 @@ impl Plan {
         };
         let wanted = Wanted {
             keys: self
-                .parts()
-                .map(|part| part.key.clone())
+                .stages()
+                .map(|stage| stage.key.clone())
                 .filter(|key| !is_derived(key))
                 .unique()
                 .collect(),
-            exact_paths: keep_paths || self.parts().any(|part| part.placement.filters_paths()),
+            exact_paths: keep_paths || self.stages().any(|stage| stage.selection.filters_paths()),
         };
         let traffic = Traffic::load(&self.sources, &self.base, wanted)?;
         Ok(self.over(Arc::new(traffic))?)
@@ -115,7 +116,7 @@ impl Plan {
         let duration = fit::duration(&self, &traffic)?;
         let notes = fit::check(&self, &traffic, duration)?;
         let spans = self.faults.iter().map(|fault| fault.span.clone());
-        let frame = Frame {
+        let settings = RunSettings {
             measured: self.measure_from..duration,
             peak_spans: self.peak_spans.clone(),
             bin: self.bin,
@@ -125,7 +126,7 @@ impl Plan {
         Ok(Scenario {
             plan: self,
             traffic,
-            frame,
+            settings,
             notes,
         })
     }
@@ -136,7 +137,17 @@ impl Plan {
 pub struct Scenario {
     pub plan: Plan,
     pub traffic: Arc<Traffic>,
-    pub frame: Frame,
+    pub settings: RunSettings,
     /// What a user should know about how the plan and the traffic were read, as sentences.
     pub notes: Vec<String>,
+}
+
+impl Scenario {
+    /// Runs every policy against the same requests and the same random draws.
+    pub fn run<'a>(
+        &'a self,
+        options: crate::sim::Options<'a>,
+    ) -> anyhow::Result<crate::metrics::Results> {
+        crate::sim::run(self, options)
+    }
 }

@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Plan;
-use crate::service::{BackendConfig, ClientConfig, Part};
-use crate::spec::{Invalid, SpecError, Table, unique_names};
-use crate::traffic::KeyBy;
+use crate::config::{Invalid, SpecError, Table, unique_names};
+use crate::request::KeyBy;
+use crate::sim::{BackendConfig, ClientConfig, StageSpec};
 
 pub const MAX_LAYERS: usize = 32;
 
@@ -15,7 +15,7 @@ pub const MAX_LAYERS: usize = 32;
 pub struct Policy {
     pub name: String,
     /// Nearest the user first. A layer of several parts is rate limiters that act together.
-    pub layers: Vec<Vec<Part>>,
+    pub layers: Vec<Vec<StageSpec>>,
     pub client: ClientConfig,
     pub backend: Option<BackendConfig>,
 }
@@ -27,7 +27,7 @@ pub(super) struct Layers {
 }
 
 impl Policy {
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+    pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
         self.layers.iter().flatten()
     }
 
@@ -35,29 +35,29 @@ impl Policy {
     pub fn layer_names(&self) -> impl Iterator<Item = String> {
         self.layers
             .iter()
-            .map(|layer| layer.iter().map(|part| &part.name).join("+"))
+            .map(|layer| layer.iter().map(|stage| &stage.name).join("+"))
     }
 
     /// The policy's one part, if that is all there is to it.
-    pub fn only_part(&self) -> Option<&Part> {
-        self.parts().exactly_one().ok()
+    pub fn only_stage(&self) -> Option<&StageSpec> {
+        self.stages().exactly_one().ok()
     }
 
     /// Reads the `layers` of a `[[policy]]` table, and finishes it.
     pub(super) fn read_layers(
         table: &mut Table,
-        parts: &[Part],
-    ) -> Result<Vec<Vec<Part>>, SpecError> {
+        stages: &[StageSpec],
+    ) -> Result<Vec<Vec<StageSpec>>, SpecError> {
         let Layers { layers } = table.finish()?;
-        let names: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+        let names: Vec<&str> = stages.iter().map(|stage| stage.name.as_str()).collect();
         let find = |name: &String| {
-            let part = parts.iter().find(|part| part.name == *name);
-            part.cloned().ok_or_else(|| {
+            let stage = stages.iter().find(|stage| stage.name == *name);
+            stage.cloned().ok_or_else(|| {
                 SpecError::unknown("limiter", name, &names)
                     .or_at(table.place_of_item("layers", name))
             })
         };
-        let layers: Vec<Vec<Part>> = layers
+        let layers: Vec<Vec<StageSpec>> = layers
             .iter()
             .map(|layer| layer.iter().map(find).collect())
             .try_collect()?;
@@ -66,7 +66,7 @@ impl Policy {
     }
 }
 
-fn check_layers(layers: &[Vec<Part>]) -> Result<(), Invalid> {
+fn check_layers(layers: &[Vec<StageSpec>]) -> Result<(), Invalid> {
     let refuse = |cause: String| Err(Invalid::new("layers", cause));
     if layers.len() > MAX_LAYERS {
         return refuse(format!("a policy can have at most {MAX_LAYERS}"));
@@ -74,17 +74,17 @@ fn check_layers(layers: &[Vec<Part>]) -> Result<(), Invalid> {
     if let Some(name) = layers
         .iter()
         .flatten()
-        .map(|part| &part.name)
+        .map(|stage| &stage.name)
         .duplicates()
         .next()
     {
         return refuse(format!("`{name}` is listed twice"));
     }
     let zones = layers.iter().filter(|layer| layer.len() > 1).flatten();
-    if let Some(part) = zones.into_iter().find(|part| part.device.rule().is_none()) {
+    if let Some(stage) = zones.into_iter().find(|stage| stage.algorithm().is_none()) {
         return refuse(format!(
             "only rate limiters can share a layer, and `{}` is not one",
-            part.name
+            stage.name
         ));
     }
     Invalid::unless(
@@ -111,28 +111,28 @@ pub(super) fn check_distinct<'a>(
 }
 
 /// Reads limiter tables, and makes their default names unique.
-pub(super) fn read_parts(
+pub(super) fn read_stages(
     tables: Vec<Table>,
     default_key: Option<&KeyBy>,
-) -> Result<Vec<Part>, SpecError> {
-    let mut parts: Vec<Part> = tables
+) -> Result<Vec<StageSpec>, SpecError> {
+    let mut stages: Vec<StageSpec> = tables
         .into_iter()
-        .map(|table| Part::read(table, default_key))
+        .map(|table| StageSpec::read(table, default_key))
         .try_collect()?;
     let names = unique_names(
-        parts
+        stages
             .iter()
-            .map(|part| (part.is_named().then_some(&*part.name), &*part.name)),
+            .map(|stage| (stage.is_named().then_some(&*stage.name), &*stage.name)),
     );
-    parts
+    stages
         .iter_mut()
         .zip(names)
-        .for_each(|(part, name)| part.name = name);
+        .for_each(|(stage, name)| stage.name = name);
     check_distinct(
         "limiter",
-        parts.iter().map(|part| (&*part.name, &part.table)),
+        stages.iter().map(|stage| (&*stage.name, &stage.table)),
     )?;
-    Ok(parts)
+    Ok(stages)
 }
 
 impl Plan {
@@ -140,12 +140,12 @@ impl Plan {
     pub fn read_specs(
         specs: &[String],
         default_key: Option<&KeyBy>,
-    ) -> Result<Vec<Part>, SpecError> {
+    ) -> Result<Vec<StageSpec>, SpecError> {
         let tables = specs.iter().map(|spec| Table::from_spec("algorithm", spec));
-        read_parts(tables.try_collect()?, default_key)
+        read_stages(tables.try_collect()?, default_key)
     }
 
-    fn policy(&self, name: String, layers: Vec<Vec<Part>>) -> Policy {
+    fn policy(&self, name: String, layers: Vec<Vec<StageSpec>>) -> Policy {
         Policy {
             name,
             layers,
@@ -155,10 +155,10 @@ impl Plan {
     }
 
     /// Makes each part a policy of its own. Without any, the one policy has no layers.
-    pub fn compare(&mut self, parts: Vec<Part>) {
-        self.policies = parts
+    pub fn compare(&mut self, stages: Vec<StageSpec>) {
+        self.policies = stages
             .into_iter()
-            .map(|part| self.policy(part.name.clone(), vec![vec![part]]))
+            .map(|stage| self.policy(stage.name.clone(), vec![vec![stage]]))
             .collect();
         if self.policies.is_empty() {
             self.policies.push(self.policy("none".into(), Vec::new()));
@@ -166,8 +166,8 @@ impl Plan {
     }
 
     /// Makes the parts the layers of one policy.
-    pub fn stack(&mut self, name: &str, parts: Vec<Part>) -> Result<(), Invalid> {
-        let layers: Vec<Vec<Part>> = parts.into_iter().map(|part| vec![part]).collect();
+    pub fn stack(&mut self, name: &str, stages: Vec<StageSpec>) -> Result<(), Invalid> {
+        let layers: Vec<Vec<StageSpec>> = stages.into_iter().map(|stage| vec![stage]).collect();
         check_layers(&layers)?;
         self.policies = vec![self.policy(name.into(), layers)];
         Ok(())

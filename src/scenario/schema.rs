@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::Expectation;
 use super::file::Settings;
 use super::policy::Layers;
-use crate::limiter::Rule;
+use crate::limiter::AlgorithmConfig;
+use crate::logs::TraceConfig;
 use crate::metrics::Target;
-use crate::service::{BackendConfig, ClientConfig, DEVICES, Fault, Placement};
-use crate::traffic::trace::TraceConfig;
+use crate::request::Selection;
+use crate::sim::{BackendConfig, ClientConfig, DEVICES, Fault, Replication};
 use crate::traffic::{SHAPES, Senders, Source};
 
 /// In a scenario, one text stands for a list of one.
@@ -76,23 +77,37 @@ pub fn schema() -> Value {
     let generator = &mut SchemaSettings::draft07()
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
-    let (senders, placement) = (
+    let (senders, selection, replication) = (
         Senders::json_schema(generator),
-        Placement::json_schema(generator),
+        Selection::json_schema(generator),
+        Replication::json_schema(generator),
     );
     let mut shapes: Vec<_> = SHAPES
         .iter()
         .map(|shape| (shape.name, vec![(shape.schema)(generator), senders.clone()]))
         .collect();
     shapes.push((Source::TRACE, vec![TraceConfig::json_schema(generator)]));
-    let mut devices: Vec<_> = Rule::NAMES
+    let mut devices: Vec<_> = AlgorithmConfig::NAMES
         .iter()
-        .map(|&name| (name, vec![Rule::schema(name, generator), placement.clone()]))
+        .map(|&name| {
+            (
+                name,
+                vec![
+                    AlgorithmConfig::schema(name, generator),
+                    selection.clone(),
+                    replication.clone(),
+                ],
+            )
+        })
         .collect();
     devices.extend(DEVICES.iter().map(|device| {
         (
             device.name,
-            vec![(device.schema)(generator), placement.clone()],
+            vec![
+                (device.schema)(generator),
+                selection.clone(),
+                replication.clone(),
+            ],
         )
     }));
     let (backend, client) = (

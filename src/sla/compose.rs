@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Availability;
-use crate::spec::nearest;
+use crate::config::nearest;
 use crate::units::UnitError;
 
 /// How deep `series` and `parallel` may stand inside each other.

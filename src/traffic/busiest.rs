@@ -4,10 +4,11 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::trace::Trace;
-use super::{ClientId, Feed, KeyBy, Keying, Kind, Scope, Supply, Synthetic, Traffic};
+use super::{Feed, Keying, Scope, Supply, Synthetic, Traffic};
+use crate::collections::locked;
 use crate::limiter::Keys;
-use crate::lock::locked;
+use crate::logs::Trace;
+use crate::request::{ClientId, KeyBy, Kind};
 use crate::units::{Nanos, Period};
 
 /// How to tell which key is busiest.

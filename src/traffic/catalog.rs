@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 use super::feed::{Feed, Supply};
 use super::shapes::Sender;
 use super::source::Synthetic;
-use super::trace::{Labels, Names, Trace};
-use crate::column::Column;
+use crate::collections::Column;
+use crate::logs::{Labels, Names, Trace};
 use crate::units::Cost;
 
 /// An index into [`Catalog::class_names`].

@@ -9,9 +9,9 @@ use anyhow::Context;
 
 use super::skew::Skew;
 use super::source::{Origin, Source, Synthetic};
-use super::stream::{Cast, Scripted, Stream};
-use super::trace::{Spread, Trace, Wanted};
-use super::{ClientId, Kind};
+use super::stream::{ClientPicker, Scripted, Stream};
+use crate::logs::{Spread, Trace, Wanted};
+use crate::request::{ClientId, Kind};
 use crate::units::Nanos;
 
 #[derive(Debug)]
@@ -156,9 +156,10 @@ impl Feed {
         let Supply::Synthetic { source, twins, .. } = &self.supply else {
             return None;
         };
-        source
-            .shape
-            .spikes(source.senders.active(duration), source.luck(seed, *twins))
+        source.shape.spikes(
+            source.senders.active(duration),
+            source.own_seed(seed, *twins),
+        )
     }
 
     pub(super) fn stream(
@@ -173,17 +174,17 @@ impl Feed {
                 skew,
                 twins,
             } => {
-                let luck = source.luck(seed, *twins);
-                let cast = Cast {
+                let own_seed = source.own_seed(seed, *twins);
+                let picker = ClientPicker {
                     first_client: self.clients.start,
                     clients: self.clients.len() as u32,
                     first_kind: self.kinds.start,
                     skew: skew.clone(),
-                    dice: luck.named("clients").stream(),
+                    rng: own_seed.named("clients").stream(),
                 };
                 source
                     .shape
-                    .stream(source.senders.active(duration), cast, luck)
+                    .stream(source.senders.active(duration), picker, own_seed)
             }
             Supply::Recorded {
                 trace,

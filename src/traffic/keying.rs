@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use super::Traffic;
 use super::catalog::{Labelling, paths_of};
 use super::feed::Feed;
-use super::{Batch, ClientId, KeyBy, Kind, Traffic};
-use crate::column::Column;
+use crate::collections::Column;
 use crate::limiter::{Key, Keys};
+use crate::request::{Batch, ClientId, KeyBy, Kind, Selection};
 
 /// How to find a request's key.
 #[derive(Debug, Clone)]
@@ -89,6 +90,14 @@ impl Traffic {
             KeyBy::Path => recorded(paths_of),
             _ => recorded(|feed, _| vec![feed.name.clone()]),
         }
+    }
+
+    /// The requests that `selection` applies to.
+    pub fn scope(&self, selection: &Selection) -> Scope {
+        let excepted: Vec<ClientId> = (selection.except_clients.iter())
+            .flat_map(|name| self.clients_named(name))
+            .collect();
+        Scope::new(self, &selection.paths, &selection.except_paths, &excepted)
     }
 
     fn shared(&self, among: impl Fn(&Feed) -> Option<NonZeroU32>) -> Keying {

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use super::feed::{Feed, Supply};
 use super::source::{Origin, Source};
 use super::stream::{Stream, merged};
-use super::trace::{Spread, Trace, Wanted};
-use super::{Catalog, Class, ClientId, Kind, MAX_CLIENTS, busiest};
-use crate::spec::unique_names;
+use super::{Catalog, Class, MAX_CLIENTS, busiest};
+use crate::config::unique_names;
+use crate::logs::{Spread, Trace, Wanted};
+use crate::request::{ClientId, Kind};
 use crate::units::{Nanos, grouped};
 
 /// Sources whose files are read, from which the same arrivals can be drawn any number of times.

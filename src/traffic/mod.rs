@@ -1,23 +1,18 @@
-//! Synthetic shapes and recorded traces, as requests in time order.
+//! Synthetic shapes and logs, as requests in time order.
 
-mod batch;
 mod busiest;
 mod catalog;
 mod feed;
-mod key;
 mod keying;
 mod mix;
 mod shapes;
 mod skew;
 mod source;
 mod stream;
-pub mod trace;
 
-pub use batch::{Batch, ClientId, Kind, Request};
 pub use busiest::Density;
 pub use catalog::{Catalog, Class, Labelling};
 pub use feed::{Feed, Supply};
-pub use key::KeyBy;
 pub use keying::{Keying, Scope};
 pub use mix::Traffic;
 pub use shapes::SHAPES;

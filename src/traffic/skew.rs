@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use rand::Rng;
 use rayon::prelude::*;
 
-use crate::luck::Dice;
+use crate::rng::Prng;
 
 /// A column for each client: the share of it that is its own, in 2^-32, and who has the rest.
 #[derive(Debug)]
@@ -42,9 +42,9 @@ impl Skew {
     }
 
     #[inline(always)]
-    pub fn draw(&self, dice: &mut Dice) -> u32 {
+    pub fn draw(&self, rng: &mut Prng) -> u32 {
         // The high half of the product picks a column, and the low half a height within it.
-        let spot = u128::from(dice.next_u64()) * self.0.len() as u128;
+        let spot = u128::from(rng.next_u64()) * self.0.len() as u128;
         let (column, height) = ((spot >> 64) as u32, (spot >> 32) as u32);
         let (own, alias) = self.0[column as usize];
         select_unpredictable(height < own, column, alias)

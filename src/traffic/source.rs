@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::MAX_CLIENTS;
 use super::shapes::{SHAPES, Shape};
-use super::trace::TraceConfig;
-use crate::luck::Luck;
-use crate::spec::{Invalid, Place, SpecError, Table};
+use crate::config::{Invalid, Place, SpecError, Table};
+use crate::logs::TraceConfig;
+use crate::rng::Seed;
 use crate::units::{Nanos, Period, grouped};
 
 /// The keys that every synthetic source has.
@@ -164,7 +164,7 @@ impl Source {
 
 impl Synthetic {
     /// Its random streams, where `twins` earlier sources have the same fingerprint.
-    pub(super) fn luck(&self, seed: u64, twins: u64) -> Luck {
-        Luck::new(seed).named(&self.fingerprint).branch(twins)
+    pub(super) fn own_seed(&self, seed: u64, twins: u64) -> Seed {
+        Seed::new(seed).named(&self.fingerprint).branch(twins)
     }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rand::distr::{Distribution, Uniform};
 
 use super::skew::Skew;
-use super::{Batch, ClientId, Kind};
-use crate::column::Column;
-use crate::luck::Dice;
+use crate::collections::Column;
+use crate::request::{Batch, ClientId, Kind};
+use crate::rng::Prng;
 use crate::units::Nanos;
 
 pub trait Stream: Send {
@@ -18,28 +18,28 @@ pub trait Stream: Send {
 }
 
 /// The clients of a synthetic source, and which of them sends next.
-pub struct Cast {
+pub struct ClientPicker {
     pub first_client: ClientId,
     pub clients: u32,
     pub first_kind: Kind,
     pub skew: Option<Arc<Skew>>,
-    pub dice: Dice,
+    pub rng: Prng,
 }
 
-impl Cast {
+impl ClientPicker {
     /// Adds the next `count` senders to `senders`.
     #[inline]
     pub fn draw(&mut self, count: usize, senders: &mut impl Extend<ClientId>) {
         let first = self.first_client;
-        let mut dice = self.dice.clone();
+        let mut rng = self.rng.clone();
         match &self.skew {
-            Some(skew) => senders.extend((0..count).map(|_| first + skew.draw(&mut dice))),
+            Some(skew) => senders.extend((0..count).map(|_| first + skew.draw(&mut rng))),
             None => {
                 let any = Uniform::new(first, first + self.clients).expect("at least one client");
-                senders.extend((0..count).map(|_| any.sample(&mut dice)));
+                senders.extend((0..count).map(|_| any.sample(&mut rng)));
             }
         }
-        self.dice = dice;
+        self.rng = rng;
     }
 
     /// Arrivals at these times, each from a client drawn at random.
@@ -47,13 +47,16 @@ impl Cast {
         self,
         times: impl Iterator<Item = Nanos> + Send + 'a,
     ) -> Box<dyn Stream + 'a> {
-        Box::new(Drawn { times, cast: self })
+        Box::new(Drawn {
+            times,
+            picker: self,
+        })
     }
 }
 
 struct Drawn<I> {
     times: I,
-    cast: Cast,
+    picker: ClientPicker,
 }
 
 impl<I: Iterator<Item = Nanos> + Send> Stream for Drawn<I> {
@@ -61,10 +64,10 @@ impl<I: Iterator<Item = Nanos> + Send> Stream for Drawn<I> {
         batch.times.resize(len, Nanos::ZERO);
         let filled = fill(&mut batch.times, &mut self.times);
         batch.times.truncate(filled);
-        batch.kinds = Column::Same(self.cast.first_kind);
-        match self.cast.clients {
-            1 => batch.clients = Column::Same(self.cast.first_client),
-            _ => self.cast.draw(filled, batch.clients.refill()),
+        batch.kinds = Column::Same(self.picker.first_kind);
+        match self.picker.clients {
+            1 => batch.clients = Column::Same(self.picker.first_client),
+            _ => self.picker.draw(filled, batch.clients.refill()),
         }
     }
 }

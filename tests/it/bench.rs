@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use limsim::bench::DEFAULT_LIMITERS;
+use limsim::commands::bench::DEFAULT_LIMITERS;
+use limsim::commands::worst::{Bound, most_released};
 use limsim::limiter::shared::{Atomic, Locked, Shared};
 use limsim::limiter::table::{Hashed, Interned};
-use limsim::limiter::{Algorithm, Key, Keys, Rule, Setting, Visitor};
+use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, Setting, Visitor};
 use limsim::units::{Nanos, Period};
-use limsim::worst::{Bound, most_released};
 
 use crate::support::{Finished, Row, Sandbox, csv_rows};
 
@@ -100,7 +100,7 @@ const SETTING: Setting = Setting {
     horizon: Nanos::HOUR,
 };
 
-fn stress(rule: &Rule, step: Nanos) -> impl Iterator<Item = (Way, u64)> {
+fn stress(rule: &AlgorithmConfig, step: Nanos) -> impl Iterator<Item = (Way, u64)> {
     let ways = [Way::Mutex, Way::Sharded, Way::ShardedHashed, Way::Atomic];
     ways.into_iter().flat_map(move |way| {
         let admitted = rule.visit(SETTING, Stress { way, step });
@@ -115,7 +115,7 @@ fn stress(rule: &Rule, step: Nanos) -> impl Iterator<Item = (Way, u64)> {
 fn at_one_instant_threads_get_exactly_what_one_caller_would() {
     let (requests, mut atomics) = (THREADS * REQUESTS_PER_THREAD / KEYS, 0);
     for spec in STRESSED {
-        let rule: Rule = spec.parse().unwrap();
+        let rule: AlgorithmConfig = spec.parse().unwrap();
         let (mut alone, key): (_, Key) = (rule.start(SETTING), 0);
         let admits = |_: &u32| alone.decide(Nanos::ZERO, key, 1).is_admit();
         let limit = (0..requests).filter(admits).count() as u64;
@@ -133,7 +133,7 @@ fn times_that_arrive_out_of_order_get_no_more_than_the_limit() {
     let step = Nanos(2_000);
     let elapsed = step.saturating_mul((THREADS * REQUESTS_PER_THREAD).into());
     for spec in STRESSED {
-        let rule: Rule = spec.parse().unwrap();
+        let rule: AlgorithmConfig = spec.parse().unwrap();
         // The run lies within the first window, and what is queued at its end leaves within 2 s.
         let most = match rule.nominal().unwrap().count.try_into().unwrap() {
             20_000 => 20_000,
@@ -151,7 +151,7 @@ fn times_that_arrive_out_of_order_get_no_more_than_the_limit() {
     }
 }
 
-fn released(rule: &Rule, span: Nanos) -> u64 {
+fn released(rule: &AlgorithmConfig, span: Nanos) -> u64 {
     match most_released(rule, Period::new(span).unwrap()).released {
         Bound::Finite(count) => count as u64,
         Bound::Unbounded => panic!("{rule} has no limit"),
@@ -206,8 +206,8 @@ fn every_combination_that_exists_has_one_row() {
 
 #[test]
 fn the_defaults_cover_every_algorithm() {
-    let covered = DEFAULT_LIMITERS.map(|spec| spec.parse::<Rule>().unwrap().name());
-    let others: Vec<_> = Rule::NAMES
+    let covered = DEFAULT_LIMITERS.map(|spec| spec.parse::<AlgorithmConfig>().unwrap().name());
+    let others: Vec<_> = AlgorithmConfig::NAMES
         .iter()
         .filter(|name| !covered.contains(name))
         .collect();
@@ -317,7 +317,7 @@ fn what_cannot_be_measured_is_named() {
 
 #[test]
 fn more_threads_than_cores_get_a_warning() {
-    let threads = (limsim::bench::machine::cores() + 1).to_string();
+    let threads = (limsim::commands::bench::machine::cores() + 1).to_string();
     let args = ["-l", "none", "--keys", "1", "--threads", &threads];
     let sandbox = Sandbox::new();
     assert!(

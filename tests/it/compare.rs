@@ -1,8 +1,8 @@
 use std::fmt::Write;
 use std::fs;
 
-use limsim::compare::MAX_UNPAIRED_ROWS;
-use limsim::report::folder::Kind;
+use limsim::commands::compare::MAX_UNPAIRED_ROWS;
+use limsim::output::folder::Kind;
 use proptest::prelude::*;
 
 use crate::folder::publish;

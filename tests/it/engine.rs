@@ -1,11 +1,11 @@
 //! What holds for every system, on random ones.
 
-use limsim::engine::{self, Options, Ruling};
-use limsim::metrics::Outcome;
-use limsim::report::figures::Summary;
-use limsim::report::table::{Format, Table};
-use limsim::report::{clients, details};
+use limsim::metrics::Results;
+use limsim::output::figures::Summary;
+use limsim::output::table::{Format, Table};
+use limsim::output::{clients, details};
 use limsim::scenario::Scenario;
+use limsim::sim::{FinalVerdict, Options};
 use limsim::units::Nanos;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -92,18 +92,18 @@ fn any_system() -> impl Strategy<Value = String> {
 }
 
 /// The summary, classes, clients, layers and timeline, as CSV.
-fn files(scenario: &Scenario, outcome: &Outcome) -> [String; 5] {
+fn files(scenario: &Scenario, results: &Results) -> [String; 5] {
     let csv = |table: &Table| {
         let mut bytes = Vec::new();
         table.write(Format::Csv, &mut bytes).unwrap();
         bytes
     };
-    let summary = Summary::new(scenario, outcome);
+    let summary = Summary::new(scenario, results);
     let mut timeline = Vec::new();
-    details::write_timeline(outcome, &mut timeline).unwrap();
+    details::write_timeline(results, &mut timeline).unwrap();
     let (clients, layers) = (
-        clients::clients(scenario, outcome),
-        details::layers(scenario, outcome),
+        clients::clients(scenario, results),
+        details::layers(scenario, results),
     );
     [
         csv(&summary.policies),
@@ -133,14 +133,14 @@ proptest! {
     ) {
         let run = Run::new(&format!("measure_from='{measure_from}'; {text}"));
         let options = Options { batch: Some(batch), stepped_from, ..Options::default() };
-        let other = engine::run(&run.scenario, options).unwrap();
-        prop_assert_eq!(files(&run.scenario, &run.outcome), files(&run.scenario, &other));
+        let other = run.scenario.run(options).unwrap();
+        prop_assert_eq!(files(&run.scenario, &run.results), files(&run.scenario, &other));
     }
 
     #[test]
     fn every_request_has_one_outcome_and_all_files_agree(text in any_system()) {
         let run = Run::new(&text);
-        let [summary, classes, clients, layers, timeline] = files(&run.scenario, &run.outcome).map(|text| csv_rows(&text));
+        let [summary, classes, clients, layers, timeline] = files(&run.scenario, &run.results).map(|text| csv_rows(&text));
         let of = |column| total(&summary, column);
         prop_assert!(of("offered") > 0);
         prop_assert_eq!(of("offered"), of("succeeded") + of("degraded") + of("failed"));
@@ -157,7 +157,7 @@ proptest! {
         prop_assert_eq!(total(&timeline[timeline.len() - 1..], "waiting"), 0);
 
         let decisions = decisions(&run.scenario);
-        let admitted = decisions.iter().filter(|decision| matches!(decision.ruling, Ruling::Admit(_)));
+        let admitted = decisions.iter().filter(|decision| matches!(decision.verdict, FinalVerdict::Admit(_)));
         prop_assert_eq!([decisions.len() as u64, admitted.count() as u64], [of("attempts"), of("admitted")]);
         prop_assert!(decisions.is_sorted_by_key(|decision| decision.request.at));
     }
@@ -165,20 +165,20 @@ proptest! {
     #[test]
     fn peaks_are_those_of_a_count_over_every_span(text in system(RATE_LIMITERS.to_vec()), batch in 1..500usize) {
         let scenario = scenario(&text);
-        let outcome = engine::run(&scenario, Options { batch: Some(batch), ..Options::default() }).unwrap();
+        let results = scenario.run(Options { batch: Some(batch), ..Options::default() }).unwrap();
         let releases: Vec<(Nanos, u64)> = (decisions(&scenario).iter())
-            .filter_map(|decision| match decision.ruling {
-                Ruling::Admit(wait) => Some((decision.request.at + wait, decision.cost.into())),
-                Ruling::Reject(_) => None,
+            .filter_map(|decision| match decision.verdict {
+                FinalVerdict::Admit(wait) => Some((decision.request.at + wait, decision.cost.into())),
+                FinalVerdict::Reject(_) => None,
             })
             .collect();
-        for (span, in_cost) in scenario.frame.peak_spans.iter().flat_map(|span| [(span.length, false), (span.length, true)]) {
+        for (span, in_cost) in scenario.settings.peak_spans.iter().flat_map(|span| [(span.length, false), (span.length, true)]) {
             let from = |start: Nanos| -> u64 {
                 let inside = releases.iter().filter(|(at, _)| (start..start + span.get()).contains(at));
                 inside.map(|&(_, cost)| if in_cost { cost } else { 1 }).sum()
             };
             let most = releases.iter().map(|&(start, _)| from(start)).max().unwrap_or(0);
-            prop_assert_eq!(outcome.tallies[0].peak(span, in_cost).unwrap().amount, most);
+            prop_assert_eq!(results.recorders[0].peak(span, in_cost).unwrap().amount, most);
         }
     }
 }
@@ -201,12 +201,15 @@ fn the_trail_around_the_worst_burst_survives_a_long_run() {
         "duration='2h'; [[traffic]]; shape='steady'; rate='10/s'; [[traffic]]; shape='edge-burst'; window='1h'; count=300; \
          [[limiter]]; algorithm='counter'; limit=200; window='10s'",
     );
-    let (watch, (_, burst)) = (&run.outcome.tallies[0].watch, run.outcome.worst.unwrap());
-    assert_eq!(watch.released.in_window_to(burst.last), burst.amount);
+    let (limit_usage, (_, burst)) = (
+        &run.results.recorders[0].limit_usage,
+        run.results.worst.unwrap(),
+    );
+    assert_eq!(limit_usage.released.in_window_to(burst.last), burst.amount);
     assert_eq!(
-        watch
+        limit_usage
             .released
-            .in_window_to(watch.released.view(burst.last).start),
+            .in_window_to(limit_usage.released.view(burst.last).start),
         100
     );
 }

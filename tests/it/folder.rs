@@ -3,8 +3,8 @@ use std::fs;
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 
-use limsim::report::folder::{FolderError, Kind, Staging, file_stem};
-use limsim::report::manifest::Manifest;
+use limsim::output::folder::{FolderError, Kind, Staging, file_stem};
+use limsim::output::manifest::Manifest;
 use proptest::prelude::*;
 
 use crate::support::{Sandbox, seeded};
@@ -190,7 +190,7 @@ mod unix {
     use std::os::unix::fs::symlink;
     use std::process::{Child, Command, Stdio};
 
-    use limsim::report::folder::on_interrupt;
+    use limsim::output::folder::on_interrupt;
 
     use super::*;
 

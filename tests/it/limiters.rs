@@ -1,7 +1,9 @@
 //! What each algorithm promises, on random settings and traces.
 
-use limsim::column::Column;
-use limsim::limiter::{Algorithm, Keys, Refusal, Rule, Setting, Sifted, Verdict, Visitor};
+use limsim::collections::Column;
+use limsim::limiter::{
+    Algorithm, AlgorithmConfig, Keys, Refusal, Setting, Sifted, Verdict, Visitor,
+};
 use limsim::units::{Cost, Nanos};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -10,7 +12,7 @@ use crate::support::seeded;
 
 const SECOND: u64 = Nanos::SECOND.0;
 
-pub fn rule(spec: &str) -> Rule {
+pub fn rule(spec: &str) -> AlgorithmConfig {
     spec.parse().unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -23,7 +25,7 @@ fn rules(
     counts: &'static str,
     windows: &'static str,
     rates: &'static str,
-) -> impl Strategy<Value = Rule> {
+) -> impl Strategy<Value = AlgorithmConfig> {
     let template = words(
         "fixed-window limit=N window=W R|fixed-window limit=N window=W align=first-request R|\
          sliding-log limit=N window=W R|sliding-window limit=N window=W R|\
@@ -61,7 +63,7 @@ fn rules(
     )
 }
 
-pub fn everyday_rules() -> impl Strategy<Value = Rule> {
+pub fn everyday_rules() -> impl Strategy<Value = AlgorithmConfig> {
     rules(
         "1|2|3|5|12",
         "1s|2ms|3ms|333ms|2500ms|1m",
@@ -69,7 +71,7 @@ pub fn everyday_rules() -> impl Strategy<Value = Rule> {
     )
 }
 
-pub fn extreme_rules() -> impl Strategy<Value = Rule> {
+pub fn extreme_rules() -> impl Strategy<Value = AlgorithmConfig> {
     rules(
         "1|7|1000000000|4294967294|1000000000000000",
         "1ns|7ns|1us|1ms|2147483647ms|36525d",
@@ -78,7 +80,7 @@ pub fn extreme_rules() -> impl Strategy<Value = Rule> {
 }
 
 /// Times in order, in clumps and with gaps on the scale of the rule's own pace and window.
-pub fn times(rule: &Rule) -> impl Strategy<Value = Vec<Nanos>> + use<> {
+pub fn times(rule: &AlgorithmConfig) -> impl Strategy<Value = Vec<Nanos>> + use<> {
     let nominal = rule.nominal().unwrap();
     let window = nominal.window.get().0;
     let pace = (window as f64 / f64::try_from(nominal.count).unwrap()) as u64;
@@ -102,17 +104,19 @@ pub fn times(rule: &Rule) -> impl Strategy<Value = Vec<Nanos>> + use<> {
 
 type Trace = Vec<(Nanos, Cost)>;
 
-fn trace(rule: &Rule) -> impl Strategy<Value = Trace> + use<> {
+fn trace(rule: &AlgorithmConfig) -> impl Strategy<Value = Trace> + use<> {
     let cost = prop_oneof![20 => Just(1), 8 => 0..6u32, 1 => Just(Cost::MAX)];
     (times(rule), prop::collection::vec(cost, 150))
         .prop_map(|(times, costs)| times.into_iter().zip(costs).collect())
 }
 
-fn with_trace(rules: impl Strategy<Value = Rule>) -> impl Strategy<Value = (Rule, Trace)> {
+fn with_trace(
+    rules: impl Strategy<Value = AlgorithmConfig>,
+) -> impl Strategy<Value = (AlgorithmConfig, Trace)> {
     rules.prop_flat_map(|rule| (Just(rule.clone()), trace(&rule)))
 }
 
-fn any_rule_with_trace() -> impl Strategy<Value = (Rule, Trace)> {
+fn any_rule_with_trace() -> impl Strategy<Value = (AlgorithmConfig, Trace)> {
     with_trace(prop_oneof![2 => everyday_rules(), 1 => extreme_rules()])
 }
 
@@ -124,7 +128,7 @@ fn setting(origin: u64, horizon: Nanos) -> Setting {
     }
 }
 
-fn verdicts(rule: &Rule, origin: u64, trace: &[(Nanos, Cost)]) -> Vec<Verdict> {
+fn verdicts(rule: &AlgorithmConfig, origin: u64, trace: &[(Nanos, Cost)]) -> Vec<Verdict> {
     let mut limiter = rule.start(setting(origin, trace[trace.len() - 1].0));
     trace
         .iter()
@@ -133,7 +137,12 @@ fn verdicts(rule: &Rule, origin: u64, trace: &[(Nanos, Cost)]) -> Vec<Verdict> {
 }
 
 /// The verdict that a window's definition gives, from the whole list of what was counted.
-fn by_definition(rule: &Rule, counted: &[(u64, u64)], now: u64, cost: u64) -> Option<bool> {
+fn by_definition(
+    rule: &AlgorithmConfig,
+    counted: &[(u64, u64)],
+    now: u64,
+    cost: u64,
+) -> Option<bool> {
     let window = rule.nominal()?.window.get().0;
     let sum = |counts: &dyn Fn(u64) -> bool| -> u64 {
         counted
@@ -144,8 +153,10 @@ fn by_definition(rule: &Rule, counted: &[(u64, u64)], now: u64, cost: u64) -> Op
     };
     let this_window = sum(&|time| time / window == now / window);
     let (used, limit) = match rule {
-        Rule::FixedWindow(config) if rule.nominal()?.clock_aligned => (this_window, config.limit),
-        Rule::FixedWindow(config) => {
+        AlgorithmConfig::FixedWindow(config) if rule.nominal()?.clock_aligned => {
+            (this_window, config.limit)
+        }
+        AlgorithmConfig::FixedWindow(config) => {
             let opens = |start, time| if time >= start + window { time } else { start };
             let start = counted
                 .iter()
@@ -154,13 +165,13 @@ fn by_definition(rule: &Rule, counted: &[(u64, u64)], now: u64, cost: u64) -> Op
                 .reduce(opens)?;
             (sum(&|time| time >= start), config.limit)
         }
-        Rule::SlidingLog(config) => (sum(&|time| now - time < window), config.limit),
-        Rule::SlidingWindow(config) => {
+        AlgorithmConfig::SlidingLog(config) => (sum(&|time| now - time < window), config.limit),
+        AlgorithmConfig::SlidingWindow(config) => {
             let previous = u128::from(sum(&|time| time / window + 1 == now / window));
             let share = previous * u128::from(window - now % window) / u128::from(window);
             (this_window + share as u64, config.limit)
         }
-        Rule::BucketedWindow(config) => {
+        AlgorithmConfig::BucketedWindow(config) => {
             let buckets = u128::from(config.buckets.get());
             let slice = |time| u128::from(time) * buckets / u128::from(window);
             (
@@ -198,7 +209,7 @@ proptest! {
         (rule, trace) in any_rule_with_trace(),
         origin in select(vec![0, 7]),
     ) {
-        let Rule::TokenBucket(config) = &rule else { return Ok(()) };
+        let AlgorithmConfig::TokenBucket(config) = &rule else { return Ok(()) };
         let (events, nanos) = config.rate.ratio();
         let (per_nano, token) = (i128::from(events), i128::from(nanos.0));
         let is_by_interval = rule.nominal().unwrap().clock_aligned;
@@ -226,7 +237,7 @@ proptest! {
 
     #[test]
     fn a_leaky_bucket_releases_each_request_when_the_last_has_drained((rule, trace) in any_rule_with_trace()) {
-        let Rule::LeakyBucket(config) = &rule else { return Ok(()) };
+        let AlgorithmConfig::LeakyBucket(config) = &rule else { return Ok(()) };
         let (events, nanos) = config.rate.ratio();
         let (per_nano, unit) = (u128::from(events), u128::from(nanos.0));
         let depth = (u128::from(config.queue) * unit).min(u128::from(Nanos::HORIZON.0) * per_nano);
@@ -291,7 +302,7 @@ proptest! {
                 last_release = now + wait;
             }
         }
-        prop_assert_eq!(&rule.to_string().parse::<Rule>().unwrap(), &rule);
+        prop_assert_eq!(&rule.to_string().parse::<AlgorithmConfig>().unwrap(), &rule);
     }
 
     #[test]
@@ -447,7 +458,7 @@ fn senseless_settings_are_refused_by_name() {
         ("haproxy limit=1 window=25d", "window", "24.8 days"),
         ("none rate=1/s", "rate", "unknown key"),
     ] {
-        let error = spec.parse::<Rule>().unwrap_err().to_string();
+        let error = spec.parse::<AlgorithmConfig>().unwrap_err().to_string();
         assert!(
             error.contains(&format!("`{key}`")) && error.contains(cause),
             "{error}"

@@ -8,8 +8,8 @@ mod safeguards;
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
+use limsim::request::Batch;
 use limsim::scenario::Plan;
-use limsim::traffic::Batch;
 use limsim::units::Nanos;
 
 use self::mock::{Mock, Reply};
@@ -354,8 +354,8 @@ fn a_shorter_run_starts_with_the_same_requests() {
         let plan = Plan::read(&repo(&format!("scenarios/{name}.toml"))).unwrap();
         let scenario = plan.load().unwrap();
         let (whole, cut) = (
-            scenario.frame.duration(),
-            Nanos(scenario.frame.duration().0 / 3),
+            scenario.settings.duration(),
+            Nanos(scenario.settings.duration().0 / 3),
         );
         let [longer, shorter] = [whole, cut].map(|duration| {
             let mut batch = Batch::default();

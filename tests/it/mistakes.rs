@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use limsim::report::metric::Expectations;
+use limsim::output::metric::Expectations;
 use limsim::scenario::Plan;
 use limsim::traffic::Source;
 use limsim::units::{Nanos, Rate};

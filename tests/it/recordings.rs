@@ -1,6 +1,6 @@
 //! The models against the verdicts of the real limiters, in `tests/recordings`.
 
-use limsim::limiter::{Keys, Rule, Setting, Verdict};
+use limsim::limiter::{AlgorithmConfig, Keys, Setting, Verdict};
 use limsim::units::Nanos;
 
 use crate::support::repo;
@@ -22,7 +22,7 @@ fn replay(name: &str, text: &str) {
         .map(Result::unwrap)
         .collect();
     assert!(requests.len() > 100, "{name}");
-    let (rule, keys): (Rule, _) = match spec.strip_suffix(" key=client") {
+    let (rule, keys): (AlgorithmConfig, _) = match spec.strip_suffix(" key=client") {
         Some(spec) => (spec.parse().unwrap(), Keys::Dense(requests.len() as u32)),
         None => (spec.parse().unwrap(), Keys::Global),
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::Engine;
-use limsim::report::chart::{Colour, colour};
+use limsim::output::chart::{Colour, colour};
 
 use crate::support::{Sandbox, repo};
 

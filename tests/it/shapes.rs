@@ -1,6 +1,6 @@
 //! When each shape sends, and who.
 
-use limsim::traffic::{Batch, Request};
+use limsim::request::{Batch, Request};
 use limsim::units::Nanos;
 
 use crate::simulated::{Run, assert_near, scenario};
@@ -9,7 +9,10 @@ use crate::support::Sandbox;
 fn arrivals(text: &str) -> Vec<Request> {
     let scenario = scenario(text);
     let mut batch = Batch::default();
-    (scenario.traffic.stream(scenario.frame.duration(), 1, None)).refill(&mut batch, 1_000_000);
+    (scenario
+        .traffic
+        .stream(scenario.settings.duration(), 1, None))
+    .refill(&mut batch, 1_000_000);
     batch.iter().collect()
 }
 

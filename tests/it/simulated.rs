@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use limsim::engine::{self, Decision, Log, Options};
-use limsim::metrics::Outcome;
-use limsim::report::figures::Summary;
-use limsim::report::metric::Metric;
+use limsim::metrics::Results;
+use limsim::output::figures::Summary;
+use limsim::output::metric::Metric;
 use limsim::scenario::{Plan, Scenario};
+use limsim::sim::{Decision, Log, Options};
 
 /// Reads TOML in which `;` also ends a line.
 #[track_caller]
@@ -18,7 +18,7 @@ pub fn scenario(text: &str) -> Scenario {
 
 pub struct Run {
     pub scenario: Scenario,
-    pub outcome: Outcome,
+    pub results: Results,
     pub summary: Summary,
 }
 
@@ -26,11 +26,11 @@ impl Run {
     #[track_caller]
     pub fn new(text: &str) -> Self {
         let scenario = scenario(text);
-        let outcome = engine::run(&scenario, Options::default()).unwrap();
+        let results = scenario.run(Options::default()).unwrap();
         Self {
-            summary: Summary::new(&scenario, &outcome),
+            summary: Summary::new(&scenario, &results),
             scenario,
-            outcome,
+            results,
         }
     }
 
@@ -53,7 +53,7 @@ impl Run {
     }
 
     pub fn finding(&self) -> Vec<String> {
-        limsim::report::finding::finding(&self.scenario, &self.outcome)
+        limsim::output::finding::finding(&self.scenario, &self.results)
     }
 }
 
@@ -64,14 +64,12 @@ pub fn decisions(scenario: &Scenario) -> Vec<Decision> {
         decisions.push(decision);
         Ok(())
     });
-    engine::run(
-        scenario,
-        Options {
+    scenario
+        .run(Options {
             logs: vec![log],
             ..Options::default()
-        },
-    )
-    .unwrap();
+        })
+        .unwrap();
     decisions
 }
 

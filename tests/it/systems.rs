@@ -1,6 +1,6 @@
 //! Layers, clients, faults and defences, on timelines small enough to check by hand.
 
-use limsim::engine::Ruling;
+use limsim::sim::FinalVerdict;
 use limsim::units::Nanos;
 
 use crate::simulated::{Run, assert_near, decisions, scenario};
@@ -14,13 +14,13 @@ fn burst(count: u32) -> String {
 /// When each attempt was sent, and its wait unless it was rejected, in milliseconds.
 fn verdicts(text: &str) -> Vec<(u64, Option<u64>)> {
     let ms = |time: Nanos| time.0 / 1_000_000;
-    let wait = |ruling| match ruling {
-        Ruling::Admit(wait) => Some(ms(wait)),
-        Ruling::Reject(_) => None,
+    let wait = |verdict| match verdict {
+        FinalVerdict::Admit(wait) => Some(ms(wait)),
+        FinalVerdict::Reject(_) => None,
     };
     decisions(&scenario(text))
         .iter()
-        .map(|decision| (ms(decision.request.at), wait(decision.ruling)))
+        .map(|decision| (ms(decision.request.at), wait(decision.verdict)))
         .collect()
 }
 

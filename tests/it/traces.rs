@@ -10,7 +10,7 @@ use std::io::Write;
 
 use clap::Parser;
 use flate2::write::GzEncoder;
-use limsim::traffic::trace::{Trace, TraceConfig, Wanted};
+use limsim::logs::{Trace, TraceConfig, Wanted};
 
 use crate::support::{Sandbox, repo};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use limsim::limiter::{Keys, Rule, Setting, Verdict};
+use limsim::commands::worst::{self, Bound, NoWitness};
+use limsim::limiter::{AlgorithmConfig, Keys, Setting, Verdict};
 use limsim::units::{Nanos, Period};
-use limsim::worst::{self, Bound, NoWitness};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -12,7 +12,7 @@ use crate::limiters::{everyday_rules, extreme_rules, rule, times};
 use crate::support::{Row, Sandbox, csv_rows, seeded};
 
 /// Each admitted request's release and delay.
-fn releases(rule: &Rule, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, Nanos)> {
+fn releases(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, Nanos)> {
     let mut limiter = rule.start(Setting::open_ended(keys));
     let release = |&now: &Nanos| match limiter.decide(now, 0, 1) {
         Verdict::Admit(wait) => Some((now + wait, wait)),
@@ -21,7 +21,7 @@ fn releases(rule: &Rule, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, Nanos)> {
     times.iter().filter_map(release).collect()
 }
 
-fn peak(rule: &Rule, keys: Keys, times: &[Nanos], span: Period) -> Bound<u128> {
+fn peak(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos], span: Period) -> Bound<u128> {
     let mut releases = releases(rule, keys, times);
     releases.sort();
     let from = |first: usize| {
@@ -31,7 +31,7 @@ fn peak(rule: &Rule, keys: Keys, times: &[Nanos], span: Period) -> Bound<u128> {
 }
 
 /// Spans at and beside the multiples of the rule's pace and window, where the figures change.
-fn spans(rule: &Rule) -> impl Strategy<Value = Period> + use<> {
+fn spans(rule: &AlgorithmConfig) -> impl Strategy<Value = Period> + use<> {
     let nominal = rule.nominal().unwrap();
     let window = nominal.window.get().0;
     let pace = window as f64 / f64::try_from(nominal.count).unwrap();
@@ -51,11 +51,13 @@ fn spans(rule: &Rule) -> impl Strategy<Value = Period> + use<> {
     })
 }
 
-fn cases(rules: impl Strategy<Value = Rule>) -> impl Strategy<Value = (Rule, Period)> {
+fn cases(
+    rules: impl Strategy<Value = AlgorithmConfig>,
+) -> impl Strategy<Value = (AlgorithmConfig, Period)> {
     rules.prop_flat_map(|rule| (Just(rule.clone()), spans(&rule)))
 }
 
-fn is_quick_to_witness(rule: &Rule, span: Period) -> bool {
+fn is_quick_to_witness(rule: &AlgorithmConfig, span: Period) -> bool {
     worst::most_released(rule, span).released < Bound::Finite(3_000)
 }
 
@@ -111,7 +113,7 @@ proptest! {
     #[test]
     fn extreme_settings_get_a_figure_or_a_reason((rule, span) in cases(extreme_rules())) {
         // These two are searched, which is slow without optimisation.
-        prop_assume!(!matches!(rule, Rule::Haproxy(_) | Rule::LeakyBucket(_)));
+        prop_assume!(!matches!(rule, AlgorithmConfig::Haproxy(_) | AlgorithmConfig::LeakyBucket(_)));
         let figure = worst::most_released(&rule, span);
         let long_witnesses = Bound::Finite(3_000)..=Bound::Finite(worst::MAX_WITNESS.into());
         prop_assume!(!long_witnesses.contains(&figure.released));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::report::folder::{FolderError, Staging};
+use crate::output::folder::{FolderError, Staging};
 
 /// Beside `folder`, which must exist, so that its whole results stay as they are. The load has been
 /// sent by now, so a folder with a user's file in the way is passed over for the next name.

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{Args, Measured, Status};
-use crate::live::{self, Account, Reading};
-use crate::report::folder::{Kind, Staging};
-use crate::report::metric::Expectations;
-use crate::report::results::{OCCASIONAL_FILES, Results, Section, files, hgrm_file, write_table};
+use crate::commands::live::{self, Account, Reading};
+use crate::output::folder::{Kind, Staging};
+use crate::output::metric::Expectations;
+use crate::output::report::{OCCASIONAL_FILES, Report, Section, files, hgrm_file, write_table};
 use crate::scenario::Scenario;
 use crate::units::Share;
 
@@ -36,12 +36,12 @@ impl Args {
     ) -> anyhow::Result<Status> {
         let reading = Reading::new(&measured.recording, &measured.limits.rejections, scenario);
         let decisions = self.decisions.then_some(&staging);
-        let (outcome, agreements) = live::replay(scenario, reading, decisions)?;
+        let (results, agreements) = live::replay(scenario, reading, decisions)?;
         let account = Account::new(reading, &measured.limits);
-        let mut results = Results::new(scenario, &outcome, self.command(scenario, measured));
-        results.finding.splice(0..0, Account::burst(&outcome));
+        let mut report = Report::new(scenario, &results, self.command(scenario, measured));
+        report.finding.splice(0..0, Account::burst(&results));
 
-        let mut failures = Expectations::of(scenario)?.failures(&results.summary);
+        let mut failures = Expectations::of(scenario)?.failures(&report.summary);
         failures
             .iter_mut()
             .for_each(|line| line.insert_str(0, "Expectation failed: "));
@@ -54,13 +54,13 @@ impl Args {
             .chain(account.warnings())
             .collect();
         let (delivery, agreed) = (account.sentences(), agreements.sentences());
-        let finding = results.finding.clone();
+        let finding = report.finding.clone();
         let status = if failures.is_empty() {
             Status::Success
         } else {
             Status::CheckFailed
         };
-        results.finding = [&alarms[..], &failures, &agreed, &finding].concat();
+        report.finding = [&alarms[..], &failures, &agreed, &finding].concat();
         let place = vec![format!("Requests went to {}", measured.place)];
         for (file, title, lines, table) in [
             (
@@ -73,18 +73,18 @@ impl Args {
             (SENDS, "Sending", delivery.clone(), account.sends()),
         ] {
             write_table(&staging, file, &table)?;
-            results.sections.push(Section {
+            report.sections.push(Section {
                 title: title.into(),
                 lines,
                 table: Some(table),
                 ..Section::default()
             });
         }
-        self.destination.write(&mut results, &staging)?;
+        self.destination.write(&mut report, &staging)?;
         staging.commit(kind)?;
 
-        results.finding = finding;
-        self.output.results(&results)?;
+        report.finding = finding;
+        self.output.report(&report)?;
         for lines in [&delivery, &alarms, &failures, &agreed] {
             self.output.paragraph(lines)?;
         }

@@ -19,7 +19,7 @@ use super::model::{Model, write_if};
 use super::store::Stored;
 use super::wording::with_thousandths;
 use super::{Algorithm, Keys, Limiter, Nominal, Setting, Verdict, Visitor};
-use crate::spec::Invalid;
+use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, grouped};
 
 /// One request, as a level.

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::poisson::{Pace, Scattered, exponential};
 use super::{Config, Shape, seconds};
-use crate::luck::Luck;
-use crate::order::{Timed, Wheel, sorted_rows};
-use crate::spec::Invalid;
-use crate::traffic::ClientId;
-use crate::traffic::stream::{Cast, Scripted, Stream};
+use crate::collections::{Timed, Wheel, sorted_rows};
+use crate::config::Invalid;
+use crate::request::ClientId;
+use crate::rng::Seed;
+use crate::traffic::stream::{ClientPicker, Scripted, Stream};
 use crate::units::{Nanos, Rate};
 
 /// Page loads at random times, each a quick run of requests from one client.
@@ -66,26 +66,31 @@ impl Timed for Part {
 }
 
 impl Shape for Browse {
-    fn stream(&self, active: Range<Nanos>, mut cast: Cast, luck: Luck) -> Box<dyn Stream + '_> {
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        mut picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_> {
         let (per_page, gap) = (self.per_page(), self.gap().0 as f64);
         let pace = Pace(self.rate.per_second() / f64::from(per_page));
-        let mut pages = Scattered::new(active.clone(), pace, luck.stream());
-        let mut dice = luck.named("pages").stream();
-        let (mut loading, kind) = (Wheel::default(), cast.first_kind);
+        let mut pages = Scattered::new(active.clone(), pace, seed.stream());
+        let mut rng = seed.named("pages").stream();
+        let (mut loading, kind) = (Wheel::default(), picker.first_kind);
         let stretches = std::iter::from_fn(move || {
             let together = Self::STRETCH.div_ceil(per_page as usize);
             let starts: Vec<Nanos> = pages.by_ref().take(together).collect();
             let until = (starts.last().copied()).or_else(|| loading.next_stop(Self::STRETCH))?;
             let (mut due, mut senders) = (Vec::new(), Vec::new());
             loading.turn(until, &mut due);
-            cast.draw(starts.len(), &mut senders);
+            picker.draw(starts.len(), &mut senders);
             for (mut at, client) in starts.into_iter().zip(senders) {
                 // Parts past the end are drawn too, so that a shorter run starts in the same way.
-                for _ in 0..dice.random_range(1..2 * per_page) {
+                for _ in 0..rng.random_range(1..2 * per_page) {
                     if at < active.end {
                         loading.put(Part { at, client }, &mut due);
                     }
-                    at = at.saturating_add(exponential(&mut dice, gap));
+                    at = at.saturating_add(exponential(&mut rng, gap));
                 }
             }
             let times: Vec<Nanos> = due.iter().map(Part::due).collect();

@@ -10,10 +10,10 @@ use serde::Deserialize;
 
 use super::steady::Beat;
 use super::{Config, Shape, within};
-use crate::luck::Luck;
-use crate::spec::Invalid;
+use crate::config::Invalid;
+use crate::rng::Seed;
 use crate::traffic::MAX_REQUESTS;
-use crate::traffic::stream::{Cast, Stream};
+use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Period, grouped};
 
 const MAX_OVERLAP: u64 = 10_000;
@@ -74,7 +74,7 @@ impl Config for Burst {
 }
 
 impl Shape for Burst {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, _: Luck) -> Box<dyn Stream + '_> {
+    fn stream(&self, active: Range<Nanos>, picker: ClientPicker, _: Seed) -> Box<dyn Stream + '_> {
         let (first, every, repeats) = self.repeats(&active);
         let count = self.count.get();
         let overlap = self.overlap();
@@ -92,8 +92,8 @@ impl Shape for Burst {
                 .take_while(move |&time| time < active.end)
         };
         match overlap {
-            1 => cast.sending_at(lane(0)),
-            _ => cast.sending_at((0..overlap).map(lane).kmerge()),
+            1 => picker.sending_at(lane(0)),
+            _ => picker.sending_at((0..overlap).map(lane).kmerge()),
         }
     }
 

@@ -12,9 +12,9 @@ use texting_robots::Robot;
 
 use super::poisson::Pace;
 use super::{Config, Sender, Shape, seconds};
-use crate::luck::Luck;
-use crate::spec::{Invalid, read_text};
-use crate::traffic::stream::{Cast, Scripted, Stream};
+use crate::config::{Invalid, read_text};
+use crate::rng::Seed;
+use crate::traffic::stream::{ClientPicker, Scripted, Stream};
 use crate::units::{Nanos, Rate, Share, UnitError};
 
 /// Part of each day, where time 0 is midnight. It may run past midnight.
@@ -144,24 +144,29 @@ impl Config for CrawlerConfig {
 }
 
 impl Shape for Crawler {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, luck: Luck) -> Box<dyn Stream + '_> {
-        let mut dice = luck.stream();
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_> {
+        let mut rng = seed.stream();
         let mut due = if self.shut_out {
             active.end
         } else {
             active.start
         };
         let paths = self.paths.len().max(1) as u32;
-        let turns = (0..cast.clients).cycle().zip((0..paths).cycle());
+        let turns = (0..picker.clients).cycle().zip((0..paths).cycle());
         Box::new(Scripted(turns.map_while(move |(client, path)| {
             let time = self.hours.next_open(due.min(active.end));
             // Lateness only lengthens a gap, so a crawl delay is never cut short.
-            let gap = self.gap * (1.0 + self.jitter.get() * dice.random::<f64>());
+            let gap = self.gap * (1.0 + self.jitter.get() * rng.random::<f64>());
             due = time.saturating_add(Nanos::nearest(gap));
             (time < active.end).then_some((
                 time,
-                cast.first_client + client,
-                cast.first_kind + path,
+                picker.first_client + client,
+                picker.first_kind + path,
             ))
         })))
     }

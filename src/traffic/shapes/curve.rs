@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use super::poisson::{Pace, Ramp};
 use super::{Config, Shape};
-use crate::luck::Luck;
-use crate::spec::Invalid;
-use crate::traffic::stream::{Cast, Stream};
-use crate::traffic::trace::{DateOrder, DecimalMark, TimeUnit, TraceConfig, read_counts};
+use crate::config::Invalid;
+use crate::logs::{DateOrder, DecimalMark, TimeUnit, TraceConfig, read_counts};
+use crate::rng::Seed;
+use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::Nanos;
 
 /// Poisson traffic with a changing rate.
@@ -131,9 +131,14 @@ impl Config for CurveConfig {
 }
 
 impl Shape for Curve {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, luck: Luck) -> Box<dyn Stream + '_> {
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_> {
         let ramps = self.within(active).zip(0..);
-        cast.sending_at(ramps.flat_map(move |(ramp, i)| ramp.arrivals(luck.numbered_stream(i))))
+        picker.sending_at(ramps.flat_map(move |(ramp, i)| ramp.arrivals(seed.numbered_stream(i))))
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {

@@ -16,15 +16,20 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
-use super::stream::{Cast, Stream};
-use crate::luck::Luck;
-use crate::spec::{Invalid, SpecError, Table};
+use super::stream::{ClientPicker, Stream};
+use crate::config::{Invalid, SpecError, Table};
+use crate::rng::Seed;
 use crate::units::Nanos;
 
 /// When a source sends.
 pub trait Shape: Debug + Send + Sync {
     /// Its arrivals within `active`.
-    fn stream(&self, active: Range<Nanos>, cast: Cast, luck: Luck) -> Box<dyn Stream + '_>;
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_>;
 
     /// About how many there are, to refuse a run that would take too long.
     fn expected(&self, active: Range<Nanos>) -> f64;
@@ -57,7 +62,7 @@ pub trait Shape: Debug + Send + Sync {
     }
 
     /// How many spikes begin within `active`, for a shape that has them.
-    fn spikes(&self, _active: Range<Nanos>, _luck: Luck) -> Option<u64> {
+    fn spikes(&self, _active: Range<Nanos>, _luck: Seed) -> Option<u64> {
         None
     }
 }

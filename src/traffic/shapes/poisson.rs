@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Config, Shape, seconds};
-use crate::luck::{Dice, Luck};
-use crate::spec::Invalid;
-use crate::traffic::stream::{Cast, Stream};
+use crate::config::Invalid;
+use crate::rng::{Prng, Seed};
+use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate, UnitError, count_and_period};
 
 /// Random gaps are rounded to a nanosecond, which up to here moves the rate by under 0.05%.
@@ -58,8 +58,8 @@ crate::spelled_as_text!(
 
 /// An exponential length of time with this mean in nanoseconds.
 #[inline(always)]
-pub(super) fn exponential(dice: &mut Dice, mean: f64) -> Nanos {
-    let unit: f64 = Exp1.sample(dice);
+pub(super) fn exponential(rng: &mut Prng, mean: f64) -> Nanos {
+    let unit: f64 = Exp1.sample(rng);
     Nanos::nearest(unit * mean)
 }
 
@@ -67,15 +67,15 @@ pub(super) fn exponential(dice: &mut Dice, mean: f64) -> Nanos {
 pub(super) struct Scattered {
     span: Range<Nanos>,
     mean_gap: f64,
-    dice: Dice,
+    rng: Prng,
 }
 
 impl Scattered {
-    pub fn new(span: Range<Nanos>, pace: Pace, dice: Dice) -> Self {
+    pub fn new(span: Range<Nanos>, pace: Pace, rng: Prng) -> Self {
         Self {
             span,
             mean_gap: 1e9 / pace.0,
-            dice,
+            rng,
         }
     }
 }
@@ -85,7 +85,7 @@ impl Iterator for Scattered {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Nanos> {
-        let time = self.span.start + exponential(&mut self.dice, self.mean_gap);
+        let time = self.span.start + exponential(&mut self.rng, self.mean_gap);
         self.span.start = time.min(self.span.end);
         (time < self.span.end).then_some(time)
     }
@@ -127,12 +127,12 @@ impl Ramp {
     }
 
     /// Arrivals at unit rate along the area under the line, mapped back to time.
-    pub fn arrivals(self, mut dice: Dice) -> impl Iterator<Item = Nanos> {
+    pub fn arrivals(self, mut rng: Prng) -> impl Iterator<Item = Nanos> {
         let (from, total) = (self.from.0, self.expected());
         let slope = (self.to.0 - from) / seconds(&self.span);
         let (mut area, mut now) = (0.0, self.span.start);
         std::iter::from_fn(move || {
-            area += Distribution::<f64>::sample(&Exp1, &mut dice);
+            area += Distribution::<f64>::sample(&Exp1, &mut rng);
             if area >= total {
                 return None;
             }
@@ -157,11 +157,16 @@ impl Config for Poisson {
 }
 
 impl Shape for Poisson {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, luck: Luck) -> Box<dyn Stream + '_> {
-        cast.sending_at(Scattered::new(
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_> {
+        picker.sending_at(Scattered::new(
             active,
             Pace(self.rate.per_second()),
-            luck.stream(),
+            seed.stream(),
         ))
     }
 

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::poisson::{Pace, Ramp, exponential};
 use super::{Config, Shape, seconds};
-use crate::luck::Luck;
-use crate::spec::Invalid;
-use crate::traffic::stream::{Cast, Stream};
+use crate::config::Invalid;
+use crate::rng::Seed;
+use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Period, Rate};
 
 /// Poisson traffic with spikes at random times.
@@ -31,16 +31,16 @@ impl Spikes {
     fn schedule(
         &self,
         active: Range<Nanos>,
-        luck: Luck,
+        seed: Seed,
     ) -> impl Iterator<Item = (Nanos, Range<Nanos>)> {
-        let mut dice = luck.named("schedule").stream();
+        let mut rng = seed.named("schedule").stream();
         let mut first = self.first_spike;
         let mut calm_from = active.start.min(first.unwrap_or(Nanos::NEVER));
         std::iter::from_fn(move || {
             if calm_from >= active.end {
                 return None;
             }
-            let calm = exponential(&mut dice, self.spike_every.get().0 as f64);
+            let calm = exponential(&mut rng, self.spike_every.get().0 as f64);
             let start = first.take().unwrap_or(calm_from.saturating_add(calm));
             let end = start.saturating_add(self.spike_length.get());
             Some((std::mem::replace(&mut calm_from, end), start..end))
@@ -55,10 +55,15 @@ impl Config for Spikes {
 }
 
 impl Shape for Spikes {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, luck: Luck) -> Box<dyn Stream + '_> {
+    fn stream(
+        &self,
+        active: Range<Nanos>,
+        picker: ClientPicker,
+        seed: Seed,
+    ) -> Box<dyn Stream + '_> {
         let spike_pace = Pace(self.spike_rate.per_second());
         let ramps = self
-            .schedule(active.clone(), luck)
+            .schedule(active.clone(), seed)
             .flat_map(move |(calm_from, spike)| {
                 [
                     Ramp::level(calm_from..spike.start, self.rate),
@@ -66,10 +71,10 @@ impl Shape for Spikes {
                 ]
             });
         let ramps = ramps.filter_map(move |ramp| ramp.clipped(&active));
-        cast.sending_at(
+        picker.sending_at(
             ramps
                 .zip(0..)
-                .flat_map(move |(ramp, i)| ramp.arrivals(luck.numbered_stream(i))),
+                .flat_map(move |(ramp, i)| ramp.arrivals(seed.numbered_stream(i))),
         )
     }
 
@@ -88,9 +93,9 @@ impl Shape for Spikes {
         self.rate.0 * window.as_secs_f64() + extra * spike.as_secs_f64()
     }
 
-    fn spikes(&self, active: Range<Nanos>, luck: Luck) -> Option<u64> {
+    fn spikes(&self, active: Range<Nanos>, seed: Seed) -> Option<u64> {
         let in_run = |spike: &Range<Nanos>| spike.start < active.end && spike.end > active.start;
-        let schedule = self.schedule(active.clone(), luck);
+        let schedule = self.schedule(active.clone(), seed);
         Some(schedule.filter(|(_, spike)| in_run(spike)).count() as u64)
     }
 }

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Config, Shape, seconds};
-use crate::luck::Luck;
-use crate::spec::Invalid;
-use crate::traffic::stream::{Cast, Stream};
+use crate::config::Invalid;
+use crate::rng::Seed;
+use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate};
 
 /// Instants `length` / `count` apart, each rounded up to a nanosecond so that no error builds up.
@@ -66,11 +66,11 @@ impl Config for Steady {
 }
 
 impl Shape for Steady {
-    fn stream(&self, active: Range<Nanos>, cast: Cast, _: Luck) -> Box<dyn Stream + '_> {
+    fn stream(&self, active: Range<Nanos>, picker: ClientPicker, _: Seed) -> Box<dyn Stream + '_> {
         let (count, length) = self.rate.ratio();
         let mut beat = Beat::new(active.start, count, length);
         let times = (0..self.limit()).map(move |_| beat.tick());
-        cast.sending_at(times.take_while(move |&time| time < active.end))
+        picker.sending_at(times.take_while(move |&time| time < active.end))
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {

@@ -1,7 +1,7 @@
 //! Tables as people save them, and the spellings of times.
 
-use limsim::spec::Table;
-use limsim::traffic::trace::read_counts;
+use limsim::config::Table;
+use limsim::logs::read_counts;
 use limsim::units::Nanos;
 
 use super::*;

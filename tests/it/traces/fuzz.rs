@@ -1,6 +1,6 @@
 //! Damaged files give a trace that holds together, or a message. Never a panic.
 
-use limsim::traffic::trace::Spread;
+use limsim::logs::Spread;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 

@@ -1,6 +1,6 @@
 //! Log formats, keys, and what may be shared.
 
-use limsim::traffic::KeyBy;
+use limsim::request::KeyBy;
 use limsim::units::Nanos;
 
 use super::*;

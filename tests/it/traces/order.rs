@@ -1,6 +1,6 @@
 //! Time order, several files, and the spreads.
 
-use limsim::traffic::trace::Spread;
+use limsim::logs::Spread;
 use limsim::units::Nanos;
 use proptest::prelude::*;
 

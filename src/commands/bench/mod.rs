@@ -1,0 +1,155 @@
+//! What each algorithm costs in a real process: time, contention and memory.
+
+pub mod chart;
+mod clock;
+pub mod machine;
+mod overlap;
+mod prepare;
+mod rig;
+mod schedule;
+pub mod stopwatch;
+pub mod tables;
+
+use std::io;
+
+use crate::limiter::AlgorithmConfig;
+use crate::units::Nanos;
+pub use clock::Clock;
+pub use schedule::Schedule;
+use stopwatch::Timing;
+
+/// Every algorithm, at 10 a second.
+pub const DEFAULT_LIMITERS: [&str; 9] = [
+    "fixed-window limit=10 window=1s",
+    "sliding-log limit=10 window=1s",
+    "sliding-window limit=10 window=1s",
+    "bucketed-window limit=10 window=1s",
+    "leaky-bucket rate=10/s queue=10",
+    "token-bucket rate=10/s",
+    "guava rate=10/s",
+    "nginx rate=10r/s burst=10 nodelay",
+    "haproxy limit=10 window=1s",
+];
+
+/// How threads share a limiter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+pub enum Sharing {
+    /// One thread, as in a simulation
+    None,
+    /// One lock for all keys
+    Mutex,
+    /// No lock, for states that fit 64 bits
+    Atomic,
+    /// A lock for each share of the keys
+    Sharded,
+}
+
+impl Sharing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Mutex => "mutex",
+            Self::Atomic => "atomic",
+            Self::Sharded => "sharded",
+        }
+    }
+}
+
+/// The measurements of one row. Each differs from [`Self::Admit`] in one thing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Variant {
+    /// Threads ask about interned keys, and every request is admitted.
+    Admit,
+    Reject,
+    Hashed,
+    Tasks,
+}
+
+impl Variant {
+    pub const ALL: [Self; 4] = [Self::Admit, Self::Reject, Self::Hashed, Self::Tasks];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admit => "admit",
+            Self::Reject => "reject",
+            Self::Hashed => "hashed",
+            Self::Tasks => "tasks",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Subject {
+    pub name: String,
+    pub rule: AlgorithmConfig,
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub subjects: Vec<Subject>,
+    pub sharings: Vec<Sharing>,
+    pub threads: Vec<u32>,
+    pub keys: Vec<u32>,
+    /// For all measurements and their preparation together.
+    pub time: Nanos,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Measurement {
+    pub timing: Timing,
+    /// With every key at its limit.
+    pub bytes_per_key: f64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Row<'a> {
+    pub subject: &'a Subject,
+    pub sharing: Sharing,
+    pub threads: u32,
+    pub keys: u32,
+    measurements: [Option<Measurement>; Variant::ALL.len()],
+}
+
+impl Row<'_> {
+    pub fn get(&self, variant: Variant) -> Option<Measurement> {
+        self.measurements[variant as usize]
+    }
+
+    /// The same, unless its threads seldom ran at once.
+    pub fn overlapped(&self, variant: Variant) -> Option<Measurement> {
+        self.get(variant)
+            .filter(|measured| measured.timing.overlapped)
+    }
+
+    pub fn timings(&self) -> impl Iterator<Item = Timing> {
+        self.measurements
+            .into_iter()
+            .flatten()
+            .map(|measured| measured.timing)
+    }
+}
+
+pub fn most_threads(rows: &[Row]) -> u32 {
+    rows.iter().map(|row| row.threads).max().unwrap_or(1)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BenchError {
+    #[error("`{0}` is too slow to time: it must admit a request at least once a week")]
+    TooSlow(AlgorithmConfig),
+    #[error(
+        "nothing is left to measure: `atomic` needs a state of 64 bits, and the keys must fit in 1 GiB"
+    )]
+    Nothing,
+    #[error(
+        "`{rule}` left the {path} path on {strays} of {decisions} decisions, so its timing would mislead"
+    )]
+    LeftPath {
+        rule: AlgorithmConfig,
+        path: &'static str,
+        strays: u64,
+        decisions: u64,
+    },
+    #[error("cannot start the threads")]
+    Threads(#[from] io::Error),
+}

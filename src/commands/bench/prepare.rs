@@ -1,0 +1,119 @@
+//! Keeps a limiter on one path: finds a pace at which it admits all, and a state that rejects all.
+
+use rust_decimal::prelude::ToPrimitive;
+
+use super::stopwatch::BATCH;
+use crate::limiter::fixed_window::Align;
+use crate::limiter::token_bucket::Refill;
+use crate::limiter::{Algorithm, AlgorithmConfig, Keys, Setting};
+use crate::units::{Nanos, Rate};
+
+/// The most requests of one cost that are tried on a key.
+const LONGEST_TRIAL: u64 = 1 << 20;
+
+/// A key's state, and the time from which it holds.
+#[derive(Clone)]
+pub(super) struct Primed<S> {
+    pub state: S,
+    pub time: Nanos,
+}
+
+/// The time for one request at the nominal rate.
+fn interval(rule: &AlgorithmConfig) -> Nanos {
+    rule.nominal().map_or(Nanos(1), |nominal| {
+        let count = nominal.count.to_f64().unwrap_or(1.0);
+        Nanos::nearest(nominal.window.get().0 as f64 / count).max(Nanos(1))
+    })
+}
+
+/// Long enough for many batches at the rule's pace, and short enough for the 64-bit arithmetic
+/// that a simulation would use.
+pub(super) fn setting(rule: &AlgorithmConfig, keys: u32) -> Setting {
+    Setting {
+        keys: Keys::Dense(keys),
+        origin: Nanos::ZERO,
+        horizon: (interval(rule).saturating_mul(2 * LONGEST_TRIAL))
+            .clamp(Nanos::HOUR, Nanos::HORIZON),
+    }
+}
+
+/// A gap between requests at which all are admitted, starting just under the nominal rate, and a
+/// key that has kept to it for a few windows. Half of `horizon` is left for what follows.
+pub(super) fn paced<A: Algorithm>(
+    algorithm: &A,
+    rule: &AlgorithmConfig,
+    horizon: Nanos,
+) -> Option<(Nanos, Primed<A::State>)> {
+    let count = rule.nominal().and_then(|nominal| nominal.count.to_u64());
+    let wanted = (4 * count.unwrap_or(0)).clamp(BATCH as u64, LONGEST_TRIAL);
+    let first = interval(rule)
+        .0
+        .saturating_add(interval(rule).0.div_ceil(8));
+    std::iter::successors(Some(first), |gap| gap.checked_mul(2))
+        .take_while(|&gap| gap <= horizon.0 / (4 * BATCH as u64))
+        .find_map(|gap| {
+            let requests = wanted.min(horizon.0 / 2 / gap);
+            let (mut state, time) = (A::State::default(), Nanos(requests * gap));
+            (0..requests)
+                .all(|request| (algorithm.decide(&mut state, Nanos(request * gap), 1)).is_admit())
+                .then_some((Nanos(gap), Primed { state, time }))
+        })
+}
+
+/// A key that has used its whole limit, and so rejects for as long as the clock stands still.
+pub(super) fn exhausted<A: Algorithm>(algorithm: &A) -> Option<Primed<A::State>> {
+    let (mut state, mut time) = (A::State::default(), Nanos::ZERO);
+    // Each at a time of its own, because a log keeps one entry for requests that share one.
+    while time.0 < LONGEST_TRIAL && algorithm.decide(&mut state, time, 1).is_admit() {
+        time += Nanos(1);
+    }
+    for cost in [1 << 30, 1 << 20, 1 << 10, 1] {
+        for _ in 0..LONGEST_TRIAL {
+            if !algorithm.check(&state, time, cost).is_admit() {
+                break;
+            }
+            algorithm.charge(&mut state, time, cost);
+        }
+    }
+    (!algorithm.check(&state, time, 1).is_admit()).then_some(Primed { state, time })
+}
+
+/// The same algorithm and options, with a limit that no machine reaches on the real clock, even
+/// when threads bring their times out of order.
+pub(super) fn out_of_reach(rule: &AlgorithmConfig) -> AlgorithmConfig {
+    let (most, fast) = (Rate::MAX_COUNT, "rate=1000000000/s");
+    let with = |applies: bool, option| if applies { option } else { "" };
+    let counted = with(rule.counts_rejected(), "count_rejected");
+    let keys = match rule {
+        AlgorithmConfig::None(_) => String::new(),
+        AlgorithmConfig::FixedWindow(config) => {
+            let align = with(config.align == Align::FirstRequest, "align=first-request");
+            format!("limit={most} window=1d {align} {counted}")
+        }
+        // Short, so that the log forgets as fast as it grows.
+        AlgorithmConfig::SlidingLog(_) => format!("limit={most} window=100us {counted}"),
+        AlgorithmConfig::SlidingWindow(config) => {
+            format!("limit={most} window={} {counted}", config.window)
+        }
+        AlgorithmConfig::BucketedWindow(config) => {
+            let (window, buckets) = (config.window, config.buckets);
+            format!("limit={most} window={window} buckets={buckets}")
+        }
+        AlgorithmConfig::LeakyBucket(_) => format!("{fast} queue={most}"),
+        AlgorithmConfig::TokenBucket(config) => {
+            let refill = with(config.refill == Refill::Interval, "refill=interval");
+            format!("{fast} burst={most} max_wait={} {refill}", config.max_wait)
+        }
+        AlgorithmConfig::Guava(config) => {
+            let warmup = with(config.warmup.is_some(), "warmup=1s");
+            format!("{fast} max_wait=forever {warmup}")
+        }
+        AlgorithmConfig::Nginx(_) => {
+            let nodelay = with(!rule.can_delay(), "nodelay");
+            format!("{fast} burst=1000000000 {nodelay}")
+        }
+        AlgorithmConfig::Haproxy(_) => "limit=4000000000 window=1s".into(),
+    };
+    let spec = format!("{} {keys}", rule.name());
+    spec.parse().expect("valid settings")
+}

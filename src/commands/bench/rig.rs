@@ -1,0 +1,215 @@
+//! A limiter with all its keys in place, ready to be timed on one path.
+
+use std::hint::black_box;
+use std::io;
+use std::sync::Arc;
+
+use super::prepare::{self, Primed};
+use super::stopwatch::{Caller, Stopwatch, Timing};
+use super::{Clock, Sharing, Variant};
+use crate::limiter::shared::{Atomic, Locked, Shared};
+use crate::limiter::table::{Hashed, Interned, Table};
+use crate::limiter::{Algorithm, AlgorithmConfig, Key, Setting, Verdict, Visitor};
+use crate::units::Nanos;
+
+pub(super) struct Rig {
+    calls: Calls,
+    /// What holds the states, apart from what they allocate themselves.
+    pub bytes: usize,
+}
+
+enum Calls {
+    Alone(Box<dyn Caller>),
+    Shared(Arc<SharedCaller>),
+}
+
+type SharedCaller = dyn Fn(&[Key]) -> usize + Send + Sync;
+
+impl Rig {
+    pub fn time(
+        &mut self,
+        limit_usage: Stopwatch,
+        variant: Variant,
+        threads: usize,
+    ) -> io::Result<Timing> {
+        match &mut self.calls {
+            Calls::Alone(caller) => limit_usage.on_threads(vec![caller]),
+            Calls::Shared(call) => {
+                let call = Arc::clone(call);
+                let caller = move |keys: &[Key]| call(keys);
+                match variant {
+                    Variant::Tasks => limit_usage.on_tasks(threads, caller),
+                    _ => limit_usage.on_threads(vec![caller; threads]),
+                }
+            }
+        }
+    }
+}
+
+/// Counts admissions, and keeps the compiler from leaving out any part of a verdict.
+#[inline(always)]
+fn count_admitted(keys: &[Key], mut decide: impl FnMut(Key) -> Verdict) -> usize {
+    let admits = |&key: &Key| usize::from(black_box(decide(key)).is_admit());
+    keys.iter().map(admits).sum()
+}
+
+/// What can be said of a rule before any rig is built.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Traits {
+    pub fits_atomic: bool,
+    pub can_be_paced: bool,
+    pub can_be_exhausted: bool,
+    pub state_bytes: usize,
+    /// The most that a key allocates, whether it keeps to its limit or has run into it.
+    pub heap_bytes: usize,
+}
+
+impl Traits {
+    pub fn of(rule: &AlgorithmConfig) -> Self {
+        let setting = prepare::setting(rule, 1);
+        rule.visit(setting, Inspect(rule, setting.horizon))
+    }
+}
+
+struct Inspect<'a>(&'a AlgorithmConfig, Nanos);
+
+impl Visitor for Inspect<'_> {
+    type Output = Traits;
+
+    fn visit<A: Algorithm>(self, algorithm: A) -> Traits {
+        let paced = prepare::paced(&algorithm, self.0, self.1).map(|(_, primed)| primed);
+        let exhausted = prepare::exhausted(&algorithm);
+        let heap = (paced.iter().chain(&exhausted)).map(|key| algorithm.heap_bytes(&key.state));
+        Traits {
+            fits_atomic: false,
+            can_be_paced: paced.is_some(),
+            can_be_exhausted: exhausted.is_some(),
+            state_bytes: size_of::<A::State>(),
+            heap_bytes: heap.max().unwrap_or(0),
+        }
+    }
+
+    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Traits {
+        Traits {
+            fits_atomic: true,
+            ..self.visit(algorithm)
+        }
+    }
+}
+
+/// A combination to build a rig for.
+#[derive(Clone, Copy)]
+pub(super) struct Blueprint<'a> {
+    pub rule: &'a AlgorithmConfig,
+    pub sharing: Sharing,
+    pub variant: Variant,
+    pub keys: u32,
+}
+
+impl Blueprint<'_> {
+    /// Nothing, if the combination does not exist.
+    pub fn build(self, traits: Traits) -> Option<Rig> {
+        let setting = prepare::setting(self.rule, self.keys);
+        if self.sharing == Sharing::None || self.variant == Variant::Reject {
+            return self.rule.visit(setting, self);
+        }
+        // The horizon picks the width of the state, which must stay that of the user's rule.
+        let horizon = if traits.fits_atomic {
+            Nanos::DAY
+        } else {
+            Nanos::NEVER
+        };
+        prepare::out_of_reach(self.rule).visit(Setting { horizon, ..setting }, self)
+    }
+
+    /// Time is passed in. It moves on with each request, or stands still on the reject path.
+    fn alone<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Rig> {
+        let horizon = prepare::setting(self.rule, self.keys).horizon;
+        let (gap, primed) = match self.variant {
+            Variant::Reject => (Nanos::ZERO, prepare::exhausted(&algorithm)?),
+            _ => prepare::paced(&algorithm, self.rule, horizon)?,
+        };
+        let (count, step) = (self.keys, Nanos(gap.0.div_ceil(self.keys.into())));
+        let start_over = move |table: &mut T| {
+            (0..count).for_each(|key| table.state(key.into(), 0).clone_from(&primed.state));
+            primed.time
+        };
+        let mut table = T::with_room(count as usize);
+        let mut time = start_over(&mut table);
+        let bytes = table.bytes();
+        let caller = move |keys: &[Key]| {
+            if time + step.saturating_mul(keys.len() as u64) > horizon {
+                time = start_over(&mut table);
+            }
+            let mut now = time;
+            let admitted = count_admitted(keys, |key| {
+                now += step;
+                algorithm.decide(table.state(key.into(), 0), now, 1)
+            });
+            time = now;
+            admitted
+        };
+        let calls = Calls::Alone(Box::new(caller));
+        Some(Rig { calls, bytes })
+    }
+
+    /// Each request reads the real clock. On the reject path the reading is then held back, so
+    /// that no room comes free.
+    fn shared<A: Algorithm, S: Shared>(
+        self,
+        algorithm: A,
+        share: impl FnOnce(A, u32, &A::State) -> S,
+    ) -> Option<Rig> {
+        let (Primed { state, time }, runs_for) = if self.variant == Variant::Reject {
+            (prepare::exhausted(&algorithm)?, Nanos::ZERO)
+        } else {
+            let (mut state, time) = (A::State::default(), Nanos::ZERO);
+            algorithm.decide(&mut state, time, 1);
+            (Primed { state, time }, Nanos::DAY)
+        };
+        let (limiter, clock) = (share(algorithm, self.keys, &state), Clock::start());
+        let bytes = limiter.bytes();
+        let calls = Calls::Shared(Arc::new(move |keys| {
+            count_admitted(keys, |key| {
+                limiter.decide(time + clock.now().min(runs_for), key.into(), 1)
+            })
+        }));
+        Some(Rig { calls, bytes })
+    }
+
+    fn with_table<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Rig> {
+        match self.sharing {
+            Sharing::None => self.alone::<A, T>(algorithm),
+            Sharing::Mutex | Sharing::Sharded => {
+                self.shared(algorithm, |algorithm, keys, state| {
+                    if self.sharing == Sharing::Mutex {
+                        Locked::<A, T>::mutex(algorithm, keys, state)
+                    } else {
+                        Locked::sharded(algorithm, keys, state)
+                    }
+                })
+            }
+            Sharing::Atomic => None,
+        }
+    }
+}
+
+impl Visitor for Blueprint<'_> {
+    type Output = Option<Rig>;
+
+    fn visit<A: Algorithm>(self, algorithm: A) -> Option<Rig> {
+        match self.variant {
+            Variant::Hashed => self.with_table::<A, Hashed<_>>(algorithm),
+            _ => self.with_table::<A, Interned<_>>(algorithm),
+        }
+    }
+
+    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Option<Rig> {
+        if self.sharing != Sharing::Atomic || self.variant == Variant::Hashed {
+            return self.visit(algorithm);
+        }
+        self.shared(algorithm, |algorithm, keys, &state| {
+            Atomic::new(algorithm, keys, state)
+        })
+    }
+}

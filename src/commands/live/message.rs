@@ -1,0 +1,179 @@
+//! From a scenario's request to an HTTP one.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http_body_util::Empty;
+use hyper::body::Bytes;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::http::uri::{PathAndQuery, Uri};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+use super::{Target, server};
+use crate::request::{KeyBy, Request};
+use crate::scenario::Scenario;
+use crate::traffic::{Keying, Traffic};
+
+/// Boxed, because each future that it passes through would hold room for a copy.
+pub(super) type Message = Box<hyper::Request<Empty<Bytes>>>;
+
+/// These would change how a request is framed, or what becomes of its connection.
+const RESERVED: [HeaderName; 4] = [
+    header::CONTENT_LENGTH,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+    header::EXPECT,
+];
+
+/// The headers that the user chose.
+pub struct Headers {
+    key: HeaderName,
+    extra: HeaderMap,
+}
+
+impl Headers {
+    /// Each of `extra` is `Name: value`. No error repeats a value, which may be secret.
+    pub fn read(key: &str, extra: &[String]) -> anyhow::Result<Self> {
+        let key: HeaderName = (key.trim().parse().ok())
+            .context("--key-header must be the name of a header, such as X-Api-Key")?;
+        ensure!(
+            !RESERVED.contains(&key) && key != header::HOST && key != header::CONNECTION,
+            "--key-header cannot be `{key}`, which has a meaning of its own"
+        );
+        let mut headers = HeaderMap::new();
+        for line in extra {
+            let (name, value): (HeaderName, _) = (line.split_once(':'))
+                .and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim())))
+                .context("--header must look like 'Name: value'")?;
+            ensure!(!RESERVED.contains(&name), "--header cannot set `{name}`");
+            ensure!(
+                name != key,
+                "`{name}` carries the client's key: choose another --key-header"
+            );
+            let value = HeaderValue::from_str(value).ok();
+            let value =
+                value.with_context(|| format!("--header `{name}` has a control character"))?;
+            headers.try_append(name, value)?;
+        }
+        Ok(Self {
+            key,
+            extra: headers,
+        })
+    }
+}
+
+/// A name as a header's value. Different names stay different, and none can end the header.
+fn header_text(name: &str) -> HeaderValue {
+    const UNSAFE: &AsciiSet = &CONTROLS.add(b'%');
+    const WITH_SPACES: &AsciiSet = &UNSAFE.add(b' ');
+    let text: Cow<'_, str> = match name {
+        // nginx does not limit a request whose key is empty.
+        "" => "%".into(),
+        // Servers drop the spaces around a value.
+        _ if name.trim_ascii() != name => utf8_percent_encode(name, WITH_SPACES).into(),
+        _ => utf8_percent_encode(name, UNSAFE).into(),
+    };
+    HeaderValue::from_str(&text).expect("only printable ASCII is left")
+}
+
+/// Makes the GET for each request of a scenario.
+pub struct Messages<'a> {
+    traffic: &'a Traffic,
+    target: &'a Target,
+    keying: Keying,
+    key_header: HeaderName,
+    common: HeaderMap,
+    /// By path of the catalog, once it has been asked for.
+    places: Vec<Option<Uri>>,
+    /// The URL itself.
+    home: Uri,
+    pub sends_trace_paths: bool,
+    /// Whether to tell the built-in server which request each one is.
+    pub is_labelled: bool,
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        target: &'a Target,
+        headers: Headers,
+    ) -> anyhow::Result<Self> {
+        let agent = concat!("limsim/", env!("CARGO_PKG_VERSION"));
+        let mut common = HeaderMap::from_iter([
+            (header::HOST, target.authority().parse()?),
+            (header::USER_AGENT, HeaderValue::from_static(agent)),
+        ]);
+        if let Some(credentials) = target.credentials() {
+            let value = format!("Basic {}", BASE64_STANDARD.encode(credentials));
+            common.insert(header::AUTHORIZATION, value.parse()?);
+        }
+        common.extend(headers.extra);
+        // Holds the key's place, so that no request's map has to grow.
+        common.insert(&headers.key, HeaderValue::from_static(""));
+        let mut keys = scenario.plan.stages().map(|stage| &stage.key);
+        let key = keys.find(|key| !matches!(key, KeyBy::Global | KeyBy::Path));
+        let traffic = &*scenario.traffic;
+        Ok(Self {
+            traffic,
+            target,
+            keying: traffic.keying(key.unwrap_or(&KeyBy::Client)),
+            key_header: headers.key,
+            common,
+            places: vec![None; traffic.catalog.paths.count() as usize],
+            home: place(target, "/").context("--url has a path that cannot be sent")?,
+            sends_trace_paths: false,
+            is_labelled: false,
+        })
+    }
+
+    pub(super) fn of(&mut self, request: Request) -> Message {
+        let mut message = Message::default();
+        *message.uri_mut() = self.place(request);
+        let headers = message.headers_mut();
+        headers.clone_from(&self.common);
+        let key = self.keying.name(request.client, request.kind, self.traffic);
+        headers.insert(&self.key_header, header_text(&key));
+        if self.is_labelled {
+            headers.insert(server::LABEL, server::label(request));
+        }
+        message
+    }
+
+    fn place(&mut self, request: Request) -> Uri {
+        if !self.sends_trace_paths && self.traffic.feed_of(request.client).trace().is_some() {
+            return self.home.clone();
+        }
+        let paths = &self.traffic.catalog.paths;
+        let id = paths.ids.get(request.kind as usize);
+        let find = || place(self.target, paths.name(id)).unwrap_or_else(|| self.home.clone());
+        self.places[id as usize].get_or_insert_with(find).clone()
+    }
+}
+
+/// A path and a query only, so that nothing in `path` can name a host.
+fn place(target: &Target, path: &str) -> Option<Uri> {
+    PathAndQuery::try_from(target.locate(path))
+        .ok()
+        .map(Uri::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::header_text;
+
+    #[test]
+    fn a_name_stays_one_value() {
+        for (name, sent) in [
+            ("users#12", "users#12"),
+            ("2001:db8::1", "2001:db8::1"),
+            ("Mozilla/5.0 (X11)", "Mozilla/5.0 (X11)"),
+            ("a\r\nX-Admin: 1", "a%0D%0AX-Admin: 1"),
+            ("a%0D", "a%250D"),
+            (" 北", "%20%E5%8C%97"),
+            ("", "%"),
+        ] {
+            assert_eq!(header_text(name), sent);
+        }
+    }
+}

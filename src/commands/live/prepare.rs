@@ -1,0 +1,133 @@
+//! Fitting a scenario to a real run, and finding out what the run will send.
+
+use std::ops::RangeInclusive;
+
+use anyhow::ensure;
+
+use super::POLICY;
+use crate::metrics::Event;
+use crate::scenario::{Plan, Scenario};
+use crate::sim::Options;
+use crate::units::{Nanos, Period, grouped};
+
+/// Each is remembered until the run is over, in 32 bytes.
+pub const MAX_REQUESTS: u64 = 50_000_000;
+
+/// Requests this close together are expected to need a connection each.
+const TOGETHER: Period = Period::new(Nanos::from_millis(5)).unwrap();
+
+/// Frees the name `live` and takes away retries, which are never sent. Returns a note on each change.
+pub fn adapt(plan: &mut Plan) -> Vec<String> {
+    let mut notes = Vec::new();
+    let find = |plan: &Plan, name: &str| {
+        (plan.policies.iter()).position(|policy| policy.name.eq_ignore_ascii_case(name))
+    };
+    if let Some(index) = find(plan, POLICY) {
+        let mut name = POLICY.to_owned();
+        while find(plan, &name).is_some() {
+            name += "-model";
+        }
+        let old = std::mem::replace(&mut plan.policies[index].name, name.clone());
+        for expectation in &mut plan.expectations {
+            if expectation.policy.as_ref() == Some(&old) {
+                expectation.policy = Some(name.clone());
+            }
+        }
+        notes.push(format!(
+            "The scenario's policy `{old}` is shown as `{name}`, because `{POLICY}` is the server."
+        ));
+    }
+    let clients = plan.policies.iter_mut().map(|policy| &mut policy.client);
+    let retries: u32 = clients
+        .map(|client| std::mem::take(&mut client.retries))
+        .sum();
+    if retries > 0 {
+        notes.push("Retries are never sent, so the models run without them too.".into());
+        notes.extend(drop_expectations(plan));
+    }
+    notes
+}
+
+/// For a plan whose models no longer do what its file says. Returns a note, if it had any.
+pub fn drop_expectations(plan: &mut Plan) -> Option<String> {
+    let dropped = std::mem::take(&mut plan.expectations);
+    (!dropped.is_empty()).then(|| "The scenario's expectations are therefore not checked.".into())
+}
+
+/// Ends a scenario's traffic at `end`, if it lasts longer.
+pub fn cut_short(scenario: &mut Scenario, end: Nanos) {
+    let measured = &mut scenario.settings.measured;
+    measured.end = measured.end.min(end);
+    measured.start = measured.start.min(measured.end - Nanos(1));
+}
+
+/// A round time near `now` for a stopped run to end at. Any in `gap`, which lies between the last
+/// request that was sent and the next, gives the same requests.
+pub(super) fn round_end(gap: RangeInclusive<Nanos>, now: Nanos) -> Nanos {
+    let end = now.min(*gap.end()).max(*gap.start());
+    let units = (0..=7).rev().map(|digits| 10u64.pow(digits));
+    let mut near =
+        units.flat_map(|unit| [end.0 / unit * unit, end.0.next_multiple_of(unit)].map(Nanos));
+    near.find(|time| gap.contains(time)).unwrap_or(end)
+}
+
+/// What a run will send.
+#[derive(Debug, Clone, Copy)]
+pub struct Survey {
+    pub requests: u64,
+    /// The most in any second.
+    pub peak: u64,
+    /// The most that are due at almost the same moment.
+    pub burst: u64,
+    /// The longest that any model takes over a request.
+    pub slowest: Nanos,
+}
+
+impl Survey {
+    /// Runs the models too, so that one that cannot finish fails before anything is sent.
+    pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
+        let feeds = scenario.traffic.feeds.iter();
+        let expected: f64 = feeds
+            .map(|feed| feed.expected(scenario.settings.duration()))
+            .sum();
+        ensure!(
+            expected <= MAX_REQUESTS as f64,
+            "the traffic has about {} requests, and the limit for a live run is {}",
+            grouped(expected as u64),
+            grouped(MAX_REQUESTS)
+        );
+        let mut all = scenario.clone();
+        all.settings.measured.start = Nanos::ZERO;
+        let models = all.run(Options::default())?.recorders;
+        let slowest = models
+            .iter()
+            .filter_map(|recorder| recorder.total().latency.quantile(1.0));
+
+        all.plan = Plan::new(String::new(), Vec::new());
+        all.plan.seed = scenario.plan.seed;
+        all.plan.compare(Vec::new());
+        all.settings.peak_spans = vec![Period::SECOND.into(), TOGETHER.into()];
+        let unlimited = &all.run(Options::default())?.recorders[0];
+        let peak = |span| unlimited.peak(span, false).map_or(0, |burst| burst.amount);
+        Ok(Self {
+            requests: unlimited.counts()[Event::Offered],
+            peak: peak(Period::SECOND),
+            burst: peak(TOGETHER),
+            slowest: slowest.max().unwrap_or_default(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stopped_run_ends_at_a_round_time_between_two_requests() {
+        let end = |first, last| round_end(Nanos(first)..=Nanos(last), Nanos(2_098_768_239)).0;
+        assert_eq!(end(2_080_000_001, 2_100_000_000), 2_090_000_000);
+        assert_eq!(end(2_098_000_001, u64::MAX), 2_100_000_000);
+        assert_eq!(end(2_098_710_000, 2_098_750_500), 2_098_750_000);
+        assert_eq!(end(2_000_000_001, 2_000_000_000), 2_000_000_001);
+    }
+}

@@ -1,0 +1,179 @@
+//! The built-in server: one layer of the scenario, on a loopback port and a real clock.
+
+use std::convert::Infallible;
+use std::net::Ipv4Addr;
+use std::time::{Duration, Instant};
+
+use http_body_util::Empty;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{HeaderName, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use itertools::Itertools;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Runtime;
+use tokio::sync::{mpsc, oneshot};
+
+use super::Target;
+use super::clock::since;
+use super::connection::runtime;
+use crate::request::Request;
+use crate::rng::Seed;
+use crate::scenario::Scenario;
+use crate::sim::{Action, Call, Context, Layer, StageSpec};
+use crate::traffic::Traffic;
+use crate::units::Nanos;
+
+/// The header that says which request of the scenario this is, and so its client, path and cost.
+pub(super) const LABEL: HeaderName = HeaderName::from_static("limsim-request");
+
+const ACCEPT_QUEUE: u32 = 4_096;
+
+pub(super) fn label(request: Request) -> HeaderValue {
+    let text = format!("{} {} {}", request.number, request.client, request.kind);
+    text.try_into().expect("digits and spaces")
+}
+
+fn read_label(label: &HeaderValue, traffic: &Traffic) -> Option<Request> {
+    let (number, client, kind) = label.to_str().ok()?.split(' ').collect_tuple()?;
+    let request = Request {
+        number: number.parse().ok()?,
+        client: client.parse().ok()?,
+        kind: kind.parse().ok()?,
+        ..Request::default()
+    };
+    let is_known =
+        request.client < traffic.clients() && request.kind < traffic.feeds.last()?.kinds.end;
+    is_known.then_some(request)
+}
+
+/// What a connection asks the layer. Dropping `reply` means that the label makes no sense.
+struct Question {
+    label: HeaderValue,
+    reply: oneshot::Sender<Action>,
+}
+
+/// `None` ends the server.
+type Questions = mpsc::UnboundedSender<Option<Question>>;
+
+pub struct Server {
+    runtime: Runtime,
+    listener: TcpListener,
+    pub target: Target,
+}
+
+impl Server {
+    pub fn bind() -> anyhow::Result<Self> {
+        let (runtime, socket) = (runtime()?, TcpSocket::new_v4()?);
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let listener = runtime.block_on(async { socket.listen(ACCEPT_QUEUE) })?;
+        Ok(Self {
+            target: format!("http://{}/", listener.local_addr()?).parse()?,
+            runtime,
+            listener,
+        })
+    }
+
+    /// The first layer that decides without hearing from a backend, which this server lacks.
+    pub fn limiter(scenario: &Scenario) -> Option<&[StageSpec]> {
+        let policies = scenario.plan.policies.iter();
+        let mut layers = policies.flat_map(|policy| &policy.layers);
+        layers
+            .find(|stages| stages[0].is_batchable())
+            .map(Vec::as_slice)
+    }
+
+    /// Serves on a thread of its own while `work` runs. Its clock reads time 0 at `start`.
+    pub fn during<T>(
+        self,
+        scenario: &Scenario,
+        start: Instant,
+        rejection: StatusCode,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        struct Closer(Questions);
+        impl Drop for Closer {
+            fn drop(&mut self) {
+                _ = self.0.send(None);
+            }
+        }
+        let (ask, asked) = mpsc::unbounded_channel();
+        std::thread::scope(|scope| {
+            let _closer = Closer(ask.clone());
+            scope.spawn(move || {
+                self.runtime.spawn(accept(self.listener, ask, rejection));
+                self.runtime.block_on(decide(scenario, start, asked));
+            });
+            work()
+        })
+    }
+}
+
+async fn decide(
+    scenario: &Scenario,
+    start: Instant,
+    mut asked: mpsc::UnboundedReceiver<Option<Question>>,
+) {
+    let traffic = &*scenario.traffic;
+    let site = Context {
+        traffic,
+        seed: Seed::new(scenario.plan.seed),
+        horizon: Nanos::HORIZON,
+    };
+    let mut layer = Server::limiter(scenario).map(|stages| Layer::start(stages, site));
+    while let Some(Question { label, reply }) = asked.recv().await.flatten() {
+        if let Some(request) = read_label(&label, traffic) {
+            let call = Call {
+                request: Request {
+                    at: since(start),
+                    ..request
+                },
+                attempt: 0,
+                cost: traffic.catalog.costs.get(request.kind as usize),
+                flight: 0,
+            };
+            let action = layer.as_mut().map(|layer| layer.meet(&call));
+            _ = reply.send(action.unwrap_or(Action::AT_ONCE));
+        }
+    }
+}
+
+async fn accept(listener: TcpListener, ask: Questions, rejection: StatusCode) {
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            // Out of file descriptors, until some connection ends.
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            continue;
+        };
+        _ = socket.set_nodelay(true);
+        let ask = ask.clone();
+        let service = service_fn(move |request| {
+            let ask = ask.clone();
+            async move {
+                let status = answer(request, &ask, rejection).await;
+                let mut response = Response::new(Empty::<Bytes>::new());
+                *response.status_mut() = status.unwrap_or(StatusCode::BAD_REQUEST);
+                Ok::<_, Infallible>(response)
+            }
+        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+    }
+}
+
+async fn answer(
+    mut request: hyper::Request<Incoming>,
+    ask: &Questions,
+    rejection: StatusCode,
+) -> Option<StatusCode> {
+    let (label, (reply, action)) = (request.headers_mut().remove(LABEL)?, oneshot::channel());
+    ask.send(Some(Question { label, reply })).ok()?;
+    let Action::Pass(wait) = action.await.ok()? else {
+        return Some(rejection);
+    };
+    if wait > Nanos::ZERO {
+        tokio::time::sleep(wait.into()).await;
+    }
+    Some(StatusCode::OK)
+}

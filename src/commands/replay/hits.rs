@@ -1,0 +1,185 @@
+//! Who a limit would have hit.
+
+use std::cmp::Reverse;
+
+use super::has_whole_seconds;
+use crate::metrics::{Counts, Event, Recorder, Results};
+use crate::output::clients::first_hit;
+use crate::output::table::{Cell, Table};
+use crate::scenario::Scenario;
+use crate::sim::{Defence, StageSpec};
+use crate::traffic::Catalog;
+use crate::units::{Nanos, counted, grouped, percent};
+
+/// The clients of each policy that are worth a person's glance.
+const MOST_SHOWN: usize = 5;
+const AGENT_CHARS: usize = 40;
+const PATHS_CHARS: usize = 50;
+
+pub(super) fn clients_hit(recorder: &Recorder, results: &Results) -> u64 {
+    let hit = results
+        .active_clients()
+        .filter(|&client| recorder.clients.is_hit(client));
+    hit.count() as u64
+}
+
+/// What each policy would have done, after a warning if one client sends most of the traffic.
+pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
+    let mut lines = Vec::from_iter(dominance(scenario, results));
+    let has_clients = (scenario.traffic.traces()).any(|trace| trace.client_field.is_some());
+    let clients = results.active_clients().count() as u64;
+    for recorder in &results.recorders {
+        let mut line = format!("{} would have {}.", recorder.name, harm(recorder.counts()));
+        if let Some(wait) = recorder
+            .total()
+            .latency
+            .quantile(1.0)
+            .filter(|&wait| wait > Nanos::ZERO)
+        {
+            line += &format!(" The longest wait is {}.", wait.rounded());
+        }
+        if has_clients {
+            let hit = clients_hit(recorder, results);
+            line += &format!(
+                " It hits {} of {}; {} are never touched.",
+                grouped(hit),
+                counted(clients, "client"),
+                percent((clients - hit) as f64 / clients as f64)
+            );
+        }
+        lines.push(line);
+        lines.extend(bots_and_people(recorder, &scenario.traffic.catalog));
+        if recorder.refused_in_log[Event::Offered] > 0 {
+            let [before, newly_rejected, still, newly_admitted] = changes(recorder).map(grouped);
+            lines.push(format!(
+                "The server had already refused {before} (429 or 503). With {}, {newly_rejected} \
+                 newly rejected, {still} still rejected and {newly_admitted} newly admitted.",
+                recorder.name
+            ));
+        }
+    }
+    if (scenario.plan.stages()).any(|stage| stage.defence() == Some(Defence::Challenge)) {
+        lines.push(
+            "A log does not say who would solve a challenge: self-declared bots are given \
+             `bots_pass`, and everyone else `people_pass`."
+                .into(),
+        );
+    }
+    let judges_timing =
+        |stage: &StageSpec| matches!(stage.defence(), Some(Defence::Ban | Defence::Diversion));
+    if has_whole_seconds(scenario) && scenario.plan.stages().any(judges_timing) {
+        lines.push(
+            "Whole-second stamps hide a beat faster than a few seconds, and the spread `even` invents \
+             one. Judge a defence that watches timing on a log with milliseconds."
+                .into(),
+        );
+    }
+    lines
+}
+
+fn harm(counts: Counts) -> String {
+    let offered = counts[Event::Offered];
+    let share = |event| percent(counts[event] as f64 / offered as f64);
+    let rejected = format!(
+        "rejected {} of {} ({})",
+        grouped(counts[Event::Rejected]),
+        counted(offered, "request"),
+        share(Event::Rejected)
+    );
+    match counts[Event::Delayed] {
+        0 => rejected,
+        delayed => format!(
+            "{rejected} and delayed {} ({})",
+            grouped(delayed),
+            share(Event::Delayed)
+        ),
+    }
+}
+
+fn bots_and_people(recorder: &Recorder, catalog: &Catalog) -> Option<String> {
+    let counts = |name: &str| {
+        let class = catalog.class_names.iter().position(|own| own == name)?;
+        Some(recorder.classes[class].counts).filter(|counts| counts[Event::Offered] > 0)
+    };
+    let (bots, people) = (counts(Catalog::BOTS)?, counts(Catalog::PEOPLE)?);
+    Some(format!(
+        "From self-declared bots it {}; from people (everyone else) it {}.",
+        harm(bots),
+        harm(people)
+    ))
+}
+
+fn dominance(scenario: &Scenario, results: &Results) -> Option<String> {
+    scenario.traffic.traces().next()?.client_field.as_ref()?;
+    let load = |client| (results.demand.get(client), Reverse(client));
+    let (most, Reverse(client)) = results.active_clients().map(load).max()?;
+    let all = results.recorders[0].counts()[Event::Offered];
+    (most * 2 > all).then(|| {
+        format!(
+            "One client, {}, sends {} of the requests. If it is a proxy in front of the server, \
+             the limit counts everyone behind it as one: log X-Forwarded-For and pass --key \
+             x-forwarded-for, with --trusted-proxy for your own proxies.",
+            scenario.traffic.client_name(client),
+            percent(most as f64 / all as f64)
+        )
+    })
+}
+
+/// Refused in the log, newly rejected, still rejected and newly admitted.
+fn changes(recorder: &Recorder) -> [u64; 4] {
+    let refused = &recorder.refused_in_log;
+    let (before, still) = (refused[Event::Offered], refused[Event::Rejected]);
+    [
+        before,
+        recorder.counts()[Event::Rejected] - still,
+        still,
+        before - still,
+    ]
+}
+
+/// `refusals.csv`: each policy's rejections against the real server's, if the log has statuses.
+pub fn refusals(scenario: &Scenario, results: &Results) -> Option<Table> {
+    scenario.traffic.catalog.refused.as_ref()?;
+    let mut table = Table::new([
+        "policy",
+        "refused_in_log",
+        "newly_rejected",
+        "still_rejected",
+        "newly_admitted",
+    ]);
+    for recorder in &results.recorders {
+        let name = [recorder.name.as_str().into()].into_iter();
+        table.push(name.chain(changes(recorder).map(Cell::Count)));
+    }
+    Some(table)
+}
+
+/// The first few rows of `clients.csv` for each policy, cut down to fit a terminal.
+pub fn most_hit(clients: &Table) -> Table {
+    let mut table = first_hit(clients, MOST_SHOWN);
+    let (agents, paths) = (table.column("user_agent"), table.column("top_paths"));
+    for row in &mut table.rows {
+        if let Some(column) = agents {
+            row[column] = shortened(telling_part(&row[column].plain()), AGENT_CHARS).into();
+        }
+        if let Some(column) = paths {
+            row[column] = shortened(&row[column].plain(), PATHS_CHARS).into();
+        }
+    }
+    table
+}
+
+/// A user agent without the opening that nearly all of them share.
+fn telling_part(agent: &str) -> &str {
+    match agent.split_once("compatible; ") {
+        Some((_, name)) => name.trim_end_matches(')'),
+        None => agent.strip_prefix("Mozilla/5.0 ").unwrap_or(agent),
+    }
+}
+
+fn shortened(text: &str, chars: usize) -> String {
+    match text.chars().nth(chars) {
+        Some(_) => text.chars().take(chars - 3).chain("...".chars()).collect(),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,129 @@
+//! A client that knows the limiter's state, and so sends only requests that will be admitted.
+
+use crate::limiter::{AlgorithmConfig, Keys, Limiter, Setting, Verdict};
+use crate::units::{Nanos, Period};
+
+/// From here on, a trace's plain seconds are read as a date.
+const END_OF_PLAIN_SECONDS: Nanos = Nanos::from_secs(1_000_000_000);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Request {
+    pub time: Nanos,
+    pub delay: Nanos,
+}
+
+/// When a client may send.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Schedule {
+    /// It sends now, at multiples of this, and at `last_call`.
+    pub every: Nanos,
+    pub last_call: Nanos,
+    /// It holds back a request that would be released after this.
+    pub deadline: Nanos,
+}
+
+impl Schedule {
+    /// At any instant, for releases up to `deadline`.
+    pub fn until(deadline: Nanos) -> Self {
+        Self {
+            every: Nanos(1),
+            last_call: deadline,
+            deadline,
+        }
+    }
+
+    /// At the start of every so many `tick`s of the limiter's clock, and of the last one in time.
+    pub fn on_ticks(tick: Nanos, ticks: u64, deadline: Nanos) -> Self {
+        Self {
+            every: tick.saturating_mul(ticks),
+            last_call: Nanos(deadline.0 - deadline.0 % tick.0),
+            deadline,
+        }
+    }
+}
+
+pub(super) struct Client {
+    limiter: Box<dyn Limiter>,
+    now: Nanos,
+    sent: Vec<Request>,
+}
+
+impl Client {
+    pub fn new(rule: &AlgorithmConfig) -> Self {
+        Self {
+            limiter: rule.start(Setting::open_ended(Keys::Global)),
+            now: Nanos::ZERO,
+            sent: Vec::new(),
+        }
+    }
+
+    pub fn wait_until(&mut self, time: Nanos) {
+        self.now = self.now.max(time).min(END_OF_PLAIN_SECONDS);
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.now == END_OF_PLAIN_SECONDS
+    }
+
+    /// The first instant from now at which a request is admitted, with the delay that it gets.
+    pub fn next_request(&mut self) -> Request {
+        let wait = self
+            .limiter
+            .retry_after(self.now, 0, 1)
+            .unwrap_or(Nanos::HORIZON);
+        let time = (self.now + wait).min(END_OF_PLAIN_SECONDS);
+        match self.limiter.check(time, 0, 1) {
+            Verdict::Admit(delay) => Request { time, delay },
+            Verdict::Reject(_) => Request {
+                time,
+                delay: Nanos::ZERO,
+            },
+        }
+    }
+
+    /// Sends each of `count` requests at the first instant that it is admitted.
+    pub fn send_greedily(&mut self, count: u128) {
+        self.send(count, Schedule::until(Nanos::NEVER));
+    }
+
+    /// Sends up to `count` requests, each as early as the limiter and the schedule allow.
+    pub fn send(&mut self, mut count: u128, schedule: Schedule) {
+        while count > 0 && !self.is_out_of_time() {
+            let request = self.next_request();
+            if request.time == self.now && request.time + request.delay <= schedule.deadline {
+                self.limiter.decide(self.now, 0, 1);
+                self.sent.push(request);
+                count -= 1;
+                continue;
+            }
+            let earliest = request.time.max(self.now + Nanos(1));
+            // A later request is released at most one beat of the schedule sooner.
+            let is_hopeless =
+                request.time + request.delay >= schedule.deadline.saturating_add(schedule.every);
+            if earliest > schedule.last_call || is_hopeless {
+                return;
+            }
+            let next_call = Nanos(earliest.0.next_multiple_of(schedule.every.0));
+            self.wait_until(next_call.min(schedule.last_call));
+        }
+    }
+
+    /// The most of its requests released in any span.
+    pub fn peak(&self, span: Period) -> u128 {
+        let mut releases: Vec<Nanos> = self
+            .sent
+            .iter()
+            .map(|request| request.time + request.delay)
+            .collect();
+        releases.sort_unstable();
+        let mut peak = 0;
+        for (index, &release) in releases.iter().enumerate() {
+            peak += usize::from(release - releases[index - peak] < span.get());
+        }
+        peak as u128
+    }
+
+    pub fn into_requests(self) -> Vec<Request> {
+        self.sent
+    }
+}

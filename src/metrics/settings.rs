@@ -1,0 +1,74 @@
+//! What to measure, and over which part of a run.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::sla::Availability;
+use crate::units::{Nanos, Period, UnitError};
+
+/// A span to find the peak in. Its spelling names its column.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PeakSpan {
+    pub label: String,
+    pub length: Period,
+}
+
+impl From<Period> for PeakSpan {
+    fn from(length: Period) -> Self {
+        Self {
+            label: length.to_string(),
+            length,
+        }
+    }
+}
+
+impl FromStr for PeakSpan {
+    type Err = UnitError;
+
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        Ok(Self {
+            length: text.parse()?,
+            label: text.split_whitespace().collect(),
+        })
+    }
+}
+
+crate::spelled_as_text!(
+    PeakSpan,
+    "A duration above zero, such as 1s or 1m.",
+    crate::units::DURATION_PATTERN
+);
+
+/// The service level that a run is held to.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+pub struct Target {
+    /// The share of requests that must be good, such as 99.9%.
+    pub availability: Option<Availability>,
+    /// A success that takes longer than this is not good.
+    pub latency: Option<Period>,
+}
+
+#[derive(Debug, Clone)]
+pub struct RunSettings {
+    /// Requests that first arrive in this span are measured. It ends at the run's duration.
+    pub measured: Range<Nanos>,
+    pub peak_spans: Vec<PeakSpan>,
+    /// The timeline's step, if the user chose one.
+    pub bin: Option<Period>,
+    pub target: Target,
+    /// From the start of the first fault to the end of the last.
+    pub faulty: Option<Range<Nanos>>,
+}
+
+impl RunSettings {
+    pub fn duration(&self) -> Nanos {
+        self.measured.end
+    }
+
+    pub fn measured_length(&self) -> Nanos {
+        self.measured.end - self.measured.start
+    }
+}

@@ -1,0 +1,211 @@
+//! The clients that each policy hit most and, from a log, who they are and what they asked for.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::table::{Cell, Table};
+use crate::logs::{Labels, Trace, without_addresses, without_secrets};
+use crate::metrics::{Recorder, Results};
+use crate::request::ClientId;
+use crate::scenario::Scenario;
+use crate::traffic::Feed;
+
+const LISTED: usize = 100;
+const TOP_PATHS: usize = 3;
+
+/// By attempts rejected or delayed, then by those rejected, then by requests offered.
+fn most_hit(recorder: &Recorder, results: &Results) -> Vec<ClientId> {
+    let rank = |client| {
+        let rejected = recorder.clients.rejected.get(client);
+        (
+            rejected + recorder.clients.delayed.get(client),
+            rejected,
+            results.demand.get(client),
+            Reverse(client),
+        )
+    };
+    results
+        .active_clients()
+        .map(rank)
+        .k_largest(LISTED)
+        .map(|rank| rank.3.0)
+        .collect()
+}
+
+/// A column that says what the listed clients of a trace sent most often.
+struct Habit {
+    column: &'static str,
+    field: fn(&Trace) -> Option<&Labels>,
+    most: usize,
+    spell: fn(&str, u64) -> String,
+}
+
+const HABITS: [Habit; 2] = [
+    Habit {
+        column: "user_agent",
+        field: |trace| trace.agents.as_ref(),
+        most: 1,
+        spell: |agent, _| agent.into(),
+    },
+    Habit {
+        column: "top_paths",
+        field: |trace| trace.paths.as_ref(),
+        most: TOP_PATHS,
+        spell: |path, count| format!("{path} ({count})"),
+    },
+];
+
+impl Habit {
+    /// The text for each of the `listed` clients, unless no trace has the field.
+    fn texts(
+        &self,
+        scenario: &Scenario,
+        listed: &[ClientId],
+    ) -> Option<BTreeMap<ClientId, String>> {
+        let of_feed = |feed: &Feed| {
+            let (trace, first) = (feed.trace()?, feed.clients.start);
+            let labels = (self.field)(trace)?;
+            let mut is_listed = vec![false; feed.clients.len()];
+            for client in listed.iter().filter(|client| feed.clients.contains(client)) {
+                is_listed[(client - first) as usize] = true;
+            }
+            let mut counts = HashMap::<(u32, u32), u64>::default();
+            for row in 0..feed.expected(scenario.settings.duration()) as usize {
+                let client = trace.clients.ids.get(row);
+                if is_listed[client as usize] {
+                    *counts.entry((client, labels.ids.get(row))).or_default() += 1;
+                }
+            }
+            let mut shown = HashMap::<_, u64>::default();
+            for ((client, id), count) in counts {
+                let text = without_secrets(labels.names.get(id));
+                *shown.entry((client, text)).or_default() += count;
+            }
+            let ranked =
+                (shown.iter()).map(|((client, text), &count)| (*client, (Reverse(count), &**text)));
+            let mut mask = Mask::new(trace);
+            let texts = ranked.into_group_map().into_iter().map(|(client, all)| {
+                let top = all.into_iter().k_smallest(self.most);
+                let mut top =
+                    top.map(|(count, text)| (self.spell)(&mask.over(client, text), count.0));
+                (first + client, top.join(", "))
+            });
+            Some(texts.collect_vec())
+        };
+        let of_feeds = scenario
+            .traffic
+            .feeds
+            .iter()
+            .filter_map(of_feed)
+            .collect_vec();
+        (!of_feeds.is_empty()).then(|| of_feeds.into_iter().flatten().collect())
+    }
+}
+
+/// Where clients are shown as hashes, a path such as `/users/alice` must not name them after all.
+struct Mask<'a> {
+    trace: &'a Trace,
+    /// Looking a word up takes a pass over all clients.
+    shown: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Mask<'a> {
+    fn new(trace: &'a Trace) -> Self {
+        let shown = HashMap::default();
+        Self { trace, shown }
+    }
+
+    /// A text that `client` sent, fit to share.
+    fn over(&mut self, client: u32, text: &'a str) -> String {
+        let (trace, names) = (self.trace, &self.trace.clients.names);
+        if !trace.is_anonymous && !names.get(client).starts_with('#') {
+            return text.into();
+        }
+        let ends_word = |c: char| c.is_whitespace() || "/;,()=\"'".contains(c);
+        let mut masked = String::new();
+        for piece in text.split_inclusive(ends_word) {
+            let word = piece.trim_end_matches(ends_word);
+            let look_up = || trace.client_id(word).map_or(word, |id| names.get(id));
+            masked += *self.shown.entry(word).or_insert_with(look_up);
+            masked += &piece[word.len()..];
+        }
+        match trace.is_anonymous {
+            true => without_addresses(&masked),
+            false => masked,
+        }
+    }
+}
+
+pub fn clients(scenario: &Scenario, results: &Results) -> Table {
+    let hit = results
+        .recorders
+        .iter()
+        .map(|recorder| most_hit(recorder, results));
+    let hit = hit.collect_vec();
+    let listed = hit.concat();
+    let [agents, paths] = &HABITS;
+    let texts = rayon::join(
+        || agents.texts(scenario, &listed),
+        || paths.texts(scenario, &listed),
+    );
+    let habits = HABITS.iter().zip([texts.0, texts.1]);
+    let (columns, habits): (Vec<_>, Vec<_>) = habits
+        .filter_map(|(habit, texts)| Some((habit.column, texts?)))
+        .unzip();
+    let counts = [
+        "policy", "client", "offered", "attempts", "admitted", "delayed", "rejected",
+    ];
+    let mut table = Table::new(counts.into_iter().chain(columns));
+    for (recorder, clients) in results.recorders.iter().zip(hit) {
+        for client in clients {
+            let (offered, rejected) = (
+                results.demand.get(client),
+                recorder.clients.rejected.get(client),
+            );
+            let attempts = offered + recorder.clients.retried.get(client)
+                - recorder.clients.unanswered.get(client);
+            let counts = [
+                offered,
+                attempts,
+                attempts - rejected,
+                recorder.clients.delayed.get(client),
+                rejected,
+            ];
+            let names = [
+                recorder.name.as_str().into(),
+                scenario.traffic.client_name(client).into_owned().into(),
+            ];
+            let habits = habits
+                .iter()
+                .map(|texts| texts.get(&client).cloned().into());
+            table.push(
+                names
+                    .into_iter()
+                    .chain(counts.map(Cell::Count))
+                    .chain(habits),
+            );
+        }
+    }
+    table
+}
+
+/// Of a table from [`clients`], the main columns of the first few that each policy did hit.
+pub fn first_hit(clients: &Table, for_each_policy: usize) -> Table {
+    let mut table = clients.select(&[
+        "policy",
+        "client",
+        "offered",
+        "delayed",
+        "rejected",
+        "user_agent",
+        "top_paths",
+    ]);
+    let is_hit = |row: &&Vec<Cell>| row[3..5].iter().any(|count| *count != Cell::Count(0));
+    let policies = table.rows.chunk_by(|a, b| a[0] == b[0]);
+    let shown = policies.flat_map(|rows| rows.iter().filter(is_hit).take(for_each_policy));
+    table.rows = shown.cloned().collect();
+    table
+}

@@ -1,0 +1,242 @@
+//! What a run showed, in plain words.
+
+mod service;
+
+use itertools::Itertools;
+
+use self::service::service;
+use super::figures::Tradeoff;
+use crate::metrics::{Event, LayerEvent, Recorder, Results};
+use crate::scenario::{Policy, Scenario};
+use crate::sim::Defence;
+use crate::traffic::Keying;
+use crate::units::{Period, counted, grouped, percent};
+
+/// Past this many policies, sentences say less than the table.
+const MOST_TOLD: usize = 12;
+
+/// A sentence or two for each thing worth saying, the most alarming first.
+pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
+    let policies: Vec<(&Recorder, Option<&Policy>)> = (results.recorders.iter().enumerate())
+        .map(|(index, recorder)| (recorder, scenario.plan.policies.get(index)))
+        .collect();
+    if results
+        .recorders
+        .iter()
+        .all(|recorder| recorder.counts()[Event::Offered] == 0)
+    {
+        return vec!["No request arrived in the measured part of the run.".into()];
+    }
+    let ratio = |recorder: &Recorder| recorder.limit_ratio().unwrap_or_default();
+    let by_ratio = policies
+        .iter()
+        .sorted_by(|a, b| ratio(b.0).total_cmp(&ratio(a.0)));
+    let told = || policies.iter().take(MOST_TOLD);
+
+    let mut lines: Vec<String> = results
+        .recorders
+        .iter()
+        .filter_map(backlog)
+        .take(MOST_TOLD)
+        .collect();
+    lines.extend(
+        by_ratio
+            .filter_map(|&(recorder, policy)| against_limit(recorder, policy?, scenario))
+            .take(MOST_TOLD),
+    );
+    lines.extend(told().map(|(recorder, _)| service(recorder)));
+    if scenario.traffic.feeds.len() > 1 {
+        lines.extend(told().filter_map(|(recorder, _)| classes(recorder, scenario)));
+    }
+    lines.extend(told().filter_map(|&(recorder, policy)| layers(recorder, policy?)));
+    lines.extend(
+        told().filter_map(|&(recorder, policy)| defences(recorder, policy?, scenario, results)),
+    );
+    for feed in &scenario.traffic.feeds {
+        if let Some(spikes) = feed.spikes(scenario.settings.duration(), results.seed) {
+            let whose = if scenario.traffic.feeds.len() > 1 {
+                format!(" ({})", feed.name)
+            } else {
+                String::new()
+            };
+            lines.push(format!(
+                "{} fell in the run{whose}.",
+                counted(spikes, "spike")
+            ));
+        }
+    }
+    lines
+}
+
+/// `2.0x`, or with more digits where one would hide that it is not exactly that.
+pub fn times(ratio: f64) -> String {
+    let spelled = |decimals| format!("{ratio:.decimals$}");
+    let hides_excess = |text: &String| ratio > 1.0 && text.parse() == Ok(1.0);
+    let shortest = if spelled(1).parse() == Ok(ratio) || ratio >= 10.0 {
+        1
+    } else {
+        2
+    };
+    let text = (shortest..12).map(spelled).find(|text| !hides_excess(text));
+    format!("{}x", text.unwrap_or_else(|| ratio.to_string()))
+}
+
+fn backlog(recorder: &Recorder) -> Option<String> {
+    let backlog = Some(recorder.backlog()).filter(|backlog| backlog.is_large)?;
+    Some(format!(
+        "{} left {} waiting when the traffic ended at {}{}. Clearing them took another {}.",
+        recorder.name,
+        counted(backlog.attempts, "attempt"),
+        recorder.settings.duration(),
+        if backlog.is_growing {
+            ", and the backlog was still growing"
+        } else {
+            ""
+        },
+        backlog.drain.rounded(),
+    ))
+}
+
+fn against_limit(recorder: &Recorder, policy: &Policy, scenario: &Scenario) -> Option<String> {
+    let (subject, stage) = (&recorder.limit_usage.subject, policy.only_stage()?);
+    let (limit, peak, ratio) = (
+        subject.limit?,
+        recorder.limit_peak()?,
+        recorder.limit_ratio()?,
+    );
+    let amount = if subject.in_cost {
+        format!("a cost of {}", grouped(peak.amount))
+    } else {
+        counted(peak.amount, "request")
+    };
+    let whose = match (&subject.key, &subject.keying) {
+        (None, _) if subject.scope.is_everything() => String::new(),
+        (None, _) => " that it applies to".into(),
+        (Some((_, name)), Keying::Shared(_)) => format!(" from the {} of {name}", stage.key),
+        (Some((_, name)), Keying::Labelled(_)) => format!(" with the {} {name}", stage.key),
+        (Some((_, name)), _) if name == "-" => " without a client name".into(),
+        (Some((_, name)), _) => format!(" from {name}"),
+    };
+    let replicas = match stage.replication.replicas() {
+        1 => String::new(),
+        count => format!(", across {count} replicas"),
+    };
+    let count = u64::try_from(limit.count)
+        .ok()
+        .filter(|_| limit.count.is_integer())
+        .map_or_else(|| limit.count.to_string(), grouped);
+    let limit_text = format!("its limit of {count} per {}", limit.window);
+    let others = if subject.key.is_some() && scenario.traffic.clients() > 1 {
+        " That key's traffic was the densest; others were not followed."
+    } else {
+        ""
+    };
+    Some(if ratio > 1.0 {
+        let holds_burst = |span: &Period| peak.last - peak.first < span.get();
+        let span = recorder
+            .settings
+            .peak_spans
+            .iter()
+            .map(|span| span.length)
+            .filter(holds_burst)
+            .fold(limit.window, Period::min);
+        format!(
+            "{} let {amount}{whose} through in {span}, {} {limit_text}{replicas}.",
+            recorder.name,
+            times(ratio)
+        )
+    } else {
+        format!(
+            "{} let at most {amount}{whose} through in any {}, within {limit_text}{replicas}.{others}",
+            recorder.name, limit.window
+        )
+    })
+}
+
+/// The share of each class that succeeded, where the total hides a difference between them.
+fn classes(recorder: &Recorder, scenario: &Scenario) -> Option<String> {
+    let classes = recorder
+        .classes
+        .iter()
+        .zip(&scenario.traffic.catalog.class_names);
+    let shares: Vec<_> = (classes.filter(|(class, _)| class.counts[Event::Offered] > 0))
+        .map(|(class, name)| {
+            (
+                class.counts[Event::Succeeded] as f64 / class.counts[Event::Offered] as f64,
+                name,
+            )
+        })
+        .collect();
+    let (low, high) = shares.iter().map(|share| share.0).minmax().into_option()?;
+    let told = || {
+        shares
+            .iter()
+            .map(|(share, name)| format!("{name} {}", percent(*share)))
+            .join(", ")
+    };
+    (high - low >= 0.05 && shares.len() <= MOST_TOLD)
+        .then(|| format!("Succeeded in {}, by class: {}.", recorder.name, told()))
+}
+
+fn layers(recorder: &Recorder, policy: &Policy) -> Option<String> {
+    let rejected = policy
+        .layer_names()
+        .zip(&recorder.layers)
+        .map(|(name, layer)| (name, layer.count(LayerEvent::Rejected, None)));
+    let told = rejected
+        .filter(|(_, count)| *count > 0)
+        .map(|(name, count)| format!("{name} {}", grouped(count)))
+        .join(", ");
+    (policy.layers.len() > 1 && !told.is_empty())
+        .then(|| format!("Attempts turned away in {}: {told}.", recorder.name))
+}
+
+/// The crawler load that was kept off the backend, beside the harm to people.
+fn defences(
+    recorder: &Recorder,
+    policy: &Policy,
+    scenario: &Scenario,
+    results: &Results,
+) -> Option<String> {
+    policy.stages().find(|stage| stage.is_defence())?;
+    let tradeoff = Tradeoff::of(recorder, Some(policy), scenario, results);
+    let kept_off = match tradeoff.bots.attempts() {
+        0 => "met no known crawler".into(),
+        attempts => format!(
+            "kept {} of {} off the backend",
+            percent(tradeoff.bots[Event::Rejected] as f64 / attempts as f64),
+            counted(attempts, "crawler request")
+        ),
+    };
+    let harm_of = |defence| {
+        let (verb, clients) = match defence {
+            Defence::Challenge => ("challenged", tradeoff.challenged),
+            Defence::Ban => ("banned", tradeoff.banned),
+            Defence::Diversion => ("diverted", tradeoff.diverted),
+        };
+        format!("{verb} {}", grouped(clients))
+    };
+    let done = policy
+        .stages()
+        .filter_map(|stage| stage.defence().map(harm_of))
+        .unique()
+        .join(", ");
+    Some(format!(
+        "{} {kept_off}. Of {} it {done}.",
+        recorder.name,
+        counted(tradeoff.people, "other client")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::times;
+
+    #[test]
+    fn an_excess_is_never_rounded_away() {
+        assert_eq!(
+            [2.0, 1.99, 1.955_1, 1.000_4, 1.1, 12.34].map(times),
+            ["2.0x", "1.99x", "1.96x", "1.0004x", "1.1x", "12.3x"]
+        );
+    }
+}

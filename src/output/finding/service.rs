@@ -1,0 +1,99 @@
+//! A policy's service in a few sentences: what succeeded, against the target, and after a fault.
+
+use super::times;
+use crate::metrics::{Counts, Event, Recorder, Recovery};
+use crate::output::figures::{is_too_short, service_level};
+use crate::sla::{Availability, Calendar, Span};
+use crate::units::{Nanos, percent, significant};
+
+/// The share that succeeded, with the latency beside it and what that means for an SLA.
+pub(super) fn service(recorder: &Recorder) -> String {
+    let total = recorder.total();
+    let (counts, target) = (total.counts, recorder.settings.target);
+    let of_offered = |count: u64| percent(count as f64 / counts[Event::Offered] as f64);
+    let mut text = format!(
+        "{}: {} succeeded",
+        recorder.name,
+        of_offered(counts[Event::Succeeded])
+    );
+    if let Some(p99) = total
+        .latency
+        .quantile(0.99)
+        .filter(|&p99| p99 > Nanos::ZERO)
+    {
+        text += &format!(" (p99 {})", p99.rounded());
+    }
+    if counts[Event::Retried] > 0 {
+        let each = counts.attempts() as f64 / counts[Event::Offered] as f64;
+        text += &format!(
+            ", at {} attempts a request",
+            times(each).trim_end_matches('x')
+        );
+    }
+    if let Some(latency) = target.latency {
+        text += &format!(", {} within {latency}", of_offered(counts.good()));
+    }
+    text += &match service_level(recorder) {
+        None => ". With a growing backlog, it claims no nines.".into(),
+        Some((level, nines)) => {
+            let verdict = target
+                .availability
+                .map(|goal| against_target(level, goal, counts[Event::Offered]));
+            format!(": {nines}.{}", verdict.unwrap_or_default())
+        }
+    };
+    if counts[Event::Degraded] > 0 {
+        let answered = of_offered(counts[Event::Succeeded] + counts[Event::Degraded]);
+        text += &format!(" With degraded answers, {answered} were served.");
+    }
+    if total.wasted > 0 {
+        text += &format!(
+            " It wasted {} of work.",
+            Nanos::saturating_from(total.wasted).rounded()
+        );
+    }
+    text + &recovery(recorder).unwrap_or_default() + &retry_storm(recorder).unwrap_or_default()
+}
+
+fn against_target(level: Availability, goal: Availability, requests: u64) -> String {
+    let verdict = if level >= goal { "meets" } else { "misses" };
+    let spent = match level.budget_spent(goal) {
+        0.0 if is_too_short(goal, requests) => {
+            return format!(" That cannot show that it meets the target of {goal}.");
+        }
+        0.0 => {
+            return format!(" It meets the target of {goal}, with all of its error budget left.");
+        }
+        f64::INFINITY => "which allows no failure".to_owned(),
+        spent if spent > 1.0 => format!("spending {} its error budget", times(spent)),
+        spent => format!("spending {} of its error budget", percent(spent)),
+    };
+    let monthly = level.downtime(Span::Month.length(Calendar::Simple));
+    format!(
+        " It {verdict} the target of {goal}, {spent}, which equals {monthly} of downtime a month."
+    )
+}
+
+fn recovery(recorder: &Recorder) -> Option<String> {
+    Some(match recorder.recovery()? {
+        Recovery::After(Nanos::ZERO) => " It recovered as soon as the fault ended.".into(),
+        Recovery::After(time) => format!(" It recovered {} after the fault.", time.rounded()),
+        Recovery::NotByTheEnd => " It had not recovered from the fault by the end.".into(),
+    })
+}
+
+/// Retries that were still swelling the load in the last tenth of the run.
+fn retry_storm(recorder: &Recorder) -> Option<String> {
+    let course: Vec<_> = recorder.timeline.course().collect();
+    let last = &course[course.len() * 9 / 10..];
+    let counts: Counts = last.iter().map(|row| row.counts).sum();
+    let seconds = (recorder.settings.duration() - last[0].start).as_secs_f64();
+    let per_second = |count: u64| significant(count as f64 / seconds, 2);
+    (counts[Event::Retried] * 2 > counts[Event::Offered].max(20)).then(|| {
+        let (attempts, requests) = (
+            per_second(counts.attempts()),
+            per_second(counts[Event::Offered]),
+        );
+        format!(" At the end, {requests} requests a second made {attempts} attempts a second.")
+    })
+}

@@ -1,0 +1,195 @@
+//! Result folders: files are staged out of sight, and then replace the previous run's together.
+//!
+//! Only files that limsim wrote, and that nobody has changed since, are replaced or removed.
+//! An error or Ctrl-C leaves the folder as it was.
+
+mod interrupt;
+mod name;
+mod ownership;
+mod replace;
+mod workspace;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub use super::manifest::Kind;
+use super::manifest::{self, Checksum, Manifest, ManifestError, Summed};
+use crate::collections::locked;
+pub use interrupt::on_interrupt;
+pub use name::file_stem;
+use ownership::Ownership;
+use workspace::{Workspace, uninterrupted};
+
+const WAY_OUT: &str = "move or delete it, or choose another folder";
+
+#[derive(Debug, thiserror::Error)]
+pub enum FolderError {
+    #[error("cannot write to {path}")]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{0} was not written by limsim, so it is not overwritten: {WAY_OUT}")]
+    Foreign(PathBuf),
+    #[error("{0} has changed since limsim wrote it, so it is not overwritten: {WAY_OUT}")]
+    Changed(PathBuf),
+    #[error("`{0}` cannot be the name of a result file")]
+    BadName(String),
+    #[error(transparent)]
+    Manifest(ManifestError),
+}
+
+impl FolderError {
+    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io {
+            path: path.to_owned(),
+            source,
+        }
+    }
+}
+
+impl From<ManifestError> for FolderError {
+    fn from(error: ManifestError) -> Self {
+        match error {
+            ManifestError::Foreign(path) => Self::Foreign(path),
+            other => Self::Manifest(other),
+        }
+    }
+}
+
+/// Results on their way into a folder. Dropping it discards them.
+#[derive(Debug)]
+pub struct Staging {
+    folder: PathBuf,
+    workspace: Workspace,
+    ownership: Ownership,
+    /// How the writing of each file has ended.
+    files: Mutex<BTreeMap<String, io::Result<Checksum>>>,
+}
+
+impl Staging {
+    /// Call it before the work, so that a folder that cannot be used is refused at once.
+    pub fn begin(folder: impl AsRef<Path>) -> Result<Self, FolderError> {
+        let folder = folder.as_ref();
+        interrupt::limit_usage();
+        let workspace = if folder.exists() && !folder.is_dir() {
+            Err(io::Error::other("it is a file, not a folder"))
+        } else {
+            Workspace::claim(folder)
+        };
+        let workspace = workspace.map_err(FolderError::writing(folder))?;
+        Manifest::read(folder)?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            workspace,
+            ownership: Ownership::default(),
+            files: Mutex::default(),
+        })
+    }
+
+    /// Names files that will be written, so that a user's file in their way is refused now, and
+    /// not when the work is done.
+    pub fn reserve(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self, FolderError> {
+        let previous = Manifest::read(&self.folder)?;
+        for name in names {
+            (self.ownership).claim(&self.folder, previous.as_ref(), &name.into())?;
+        }
+        Ok(self)
+    }
+
+    /// A new result file. Put users' names through [`file_stem`] first.
+    pub fn create(&self, name: &str) -> Result<StagedFile<'_>, FolderError> {
+        if !manifest::can_list(name) {
+            return Err(FolderError::BadName(name.into()));
+        }
+        let file = uninterrupted(|| File::create_new(self.workspace.incoming().join(name)))
+            .map_err(FolderError::writing(&self.folder.join(name)))?;
+        Ok(StagedFile {
+            staging: self,
+            name: name.into(),
+            out: BufWriter::with_capacity(1 << 16, Summed::new(file)),
+            failure: None,
+        })
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FolderError> {
+        let mut file = self.create(name)?;
+        file.failure = file.out.write_all(bytes.as_ref()).err();
+        drop(file);
+        match &locked(&self.files)[name] {
+            Ok(_) => Ok(()),
+            Err(error) => Err(FolderError::writing(&self.folder.join(name))(copy(error))),
+        }
+    }
+
+    /// An unnamed file on the folder's own disk, which is gone once closed.
+    pub fn scratch(&self) -> Result<File, FolderError> {
+        uninterrupted(|| tempfile::tempfile_in(self.workspace.incoming()))
+            .map_err(FolderError::writing(&self.folder))
+    }
+
+    /// Makes the staged files the folder's results, unless the writing of any has failed.
+    pub fn commit(mut self, kind: Kind) -> Result<(), FolderError> {
+        let mut checksums = BTreeMap::new();
+        for (name, results) in std::mem::take(&mut *locked(&self.files)) {
+            let checksum = results.map_err(FolderError::writing(&self.folder.join(&name)))?;
+            checksums.insert(name, checksum);
+        }
+        let manifest = Manifest::new(kind, checksums);
+        replace::replace(
+            &self.folder,
+            &self.workspace,
+            &mut self.ownership,
+            &manifest,
+        )
+    }
+}
+
+/// A buffered writer of one result file. Drop it when done: [`Staging::commit`] reports a
+/// failure to write the last bytes.
+#[derive(Debug)]
+pub struct StagedFile<'a> {
+    staging: &'a Staging,
+    name: String,
+    out: BufWriter<Summed<File>>,
+    failure: Option<io::Error>,
+}
+
+impl StagedFile<'_> {
+    /// Remembers that the file is incomplete, and names it in the error.
+    #[cold]
+    fn fail(&mut self, error: io::Error) -> io::Error {
+        if error.kind() == io::ErrorKind::Interrupted {
+            return error;
+        }
+        self.failure = Some(copy(&error));
+        let path = self.staging.folder.join(&self.name);
+        io::Error::new(error.kind(), FolderError::writing(&path)(error))
+    }
+}
+
+impl Write for StagedFile<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).map_err(|error| self.fail(error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush().map_err(|error| self.fail(error))
+    }
+}
+
+impl Drop for StagedFile<'_> {
+    fn drop(&mut self) {
+        let written = self.failure.take().map_or_else(|| self.out.flush(), Err);
+        let results = written.map(|()| self.out.get_ref().checksum());
+        locked(&self.staging.files).insert(std::mem::take(&mut self.name), results);
+    }
+}
+
+fn copy(error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string())
+}

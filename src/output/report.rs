@@ -1,0 +1,167 @@
+//! Everything that there is to say about a run, and the files that say it.
+
+use super::chart::Font;
+pub use super::chart::Picture;
+use super::figures::Summary;
+use super::folder::{Staging, file_stem};
+use super::table::{Format, Table};
+use super::{chart, clients, details, finding, html};
+use crate::metrics::Results;
+use crate::scenario::{Plan, Scenario};
+
+/// Something that one command adds to the report of a run.
+#[derive(Debug, Clone, Default)]
+pub struct Section {
+    pub title: String,
+    pub lines: Vec<String>,
+    /// Lines to copy as they are.
+    pub code: Vec<String>,
+    pub table: Option<Table>,
+    pub picture: Option<Picture>,
+}
+
+pub struct Report<'a> {
+    pub scenario: &'a Scenario,
+    pub results: &'a Results,
+    pub summary: Summary,
+    pub clients: Table,
+    /// In plain words, the most alarming first.
+    pub finding: Vec<String>,
+    pub sections: Vec<Section>,
+    /// The arguments of a limsim command that gives these results again. They hold no folder
+    /// and nothing secret.
+    pub command: Vec<String>,
+    /// For the charts. A command sets it by writing through `Destination::write`.
+    pub font: Font,
+}
+
+/// The files that the results of every run have.
+pub const FILES: [&str; 11] = [
+    "summary.csv",
+    "classes.csv",
+    "clients.csv",
+    "layers.csv",
+    "latency.csv",
+    "timeline.csv",
+    "boundary.png",
+    "timeline.png",
+    "acceptance.png",
+    "latency.png",
+    "report.html",
+];
+
+/// The charts that only some runs have.
+pub const OCCASIONAL_FILES: [&str; 4] = ["backend.png", "layers.png", "classes.png", "waste.png"];
+
+/// The files that a run of `plan` is sure to write.
+pub fn files(plan: &Plan, with_decisions: bool) -> impl Iterator<Item = String> {
+    let fixed = FILES
+        .into_iter()
+        .chain(with_decisions.then_some("decisions.csv"));
+    let histograms = plan.policies.iter().map(|policy| hgrm_file(&policy.name));
+    fixed.map(String::from).chain(histograms)
+}
+
+pub fn hgrm_file(policy: &str) -> String {
+    format!("latency-{}.hgrm", file_stem(policy))
+}
+
+/// The columns of a summary that are worth a person's glance.
+pub fn headline_columns(summary: &Table) -> Vec<&str> {
+    let cells = |name: &str| {
+        summary
+            .column(name)
+            .into_iter()
+            .flat_map(|column| summary.rows.iter().map(move |row| &row[column]))
+    };
+    let is_used =
+        |name: &str| cells(name).any(|cell| cell.number().is_some_and(|number| number > 0.0));
+    let is_headline = |name: &&str| match *name {
+        "policy" | "offered" | "admitted" | "delayed" | "rejected" | "availability" => true,
+        "attempts" => !cells("attempts").eq(cells("offered")),
+        "dropped" | "errors" | "timed_out" | "degraded" | "utilization" => is_used(name),
+        "p50_ms" | "p99_ms" => is_used("max_ms"),
+        name => name.starts_with("peak_"),
+    };
+    summary
+        .columns
+        .iter()
+        .map(String::as_str)
+        .filter(is_headline)
+        .collect()
+}
+
+impl<'a> Report<'a> {
+    pub fn new(scenario: &'a Scenario, results: &'a Results, command: Vec<String>) -> Self {
+        let (summary, clients) = rayon::join(
+            || Summary::new(scenario, results),
+            || clients::clients(scenario, results),
+        );
+        Self {
+            scenario,
+            results,
+            summary,
+            clients,
+            finding: finding::finding(scenario, results),
+            sections: Vec::new(),
+            command,
+            font: Font::default(),
+        }
+    }
+
+    /// The summary, cut down for people.
+    pub fn headline(&self) -> Table {
+        self.summary
+            .policies
+            .select(&headline_columns(&self.summary.policies))
+    }
+
+    /// What to tell a user if the charts will show boxes for a name.
+    pub fn font_note(&self) -> Option<String> {
+        let names = chart::names(self.scenario, self.results);
+        let name = names.iter().find(|name| !self.font.covers(name))?;
+        Some(format!(
+            "The charts' font lacks letters of `{name}`, which they show as boxes. \
+             Give a font that has them with --font FILE."
+        ))
+    }
+
+    pub fn write(&self, staging: &Staging) -> anyhow::Result<()> {
+        let (pictures, tables) = rayon::join(
+            || self.write_pictures_and_page(staging),
+            || self.write_tables(staging),
+        );
+        tables.and(pictures)
+    }
+
+    fn write_pictures_and_page(&self, staging: &Staging) -> anyhow::Result<()> {
+        let charts = chart::pictures(self.scenario, self.results, &self.font);
+        let others = self.sections.iter().flat_map(|section| &section.picture);
+        for picture in charts.iter().chain(others) {
+            staging.write(&picture.file, &picture.png)?;
+        }
+        Ok(staging.write("report.html", html::page(self, &charts))?)
+    }
+
+    fn write_tables(&self, staging: &Staging) -> anyhow::Result<()> {
+        write_table(staging, "summary.csv", &self.summary.policies)?;
+        write_table(staging, "classes.csv", &self.summary.classes)?;
+        write_table(staging, "clients.csv", &self.clients)?;
+        write_table(
+            staging,
+            "layers.csv",
+            &details::layers(self.scenario, self.results),
+        )?;
+        write_table(staging, "latency.csv", &details::latency(self.results))?;
+        details::write_timeline(self.results, &mut staging.create("timeline.csv")?)?;
+        for recorder in &self.results.recorders {
+            let mut file = staging.create(&hgrm_file(&recorder.name))?;
+            details::write_hgrm(&recorder.total().latency, &mut file)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn write_table(staging: &Staging, name: &str, table: &Table) -> anyhow::Result<()> {
+    Ok(table.write(Format::Csv, &mut staging.create(name)?)?)
+}

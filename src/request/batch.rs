@@ -1,0 +1,155 @@
+//! Requests in columns: the unit in which they are generated, limited and counted.
+
+use crate::collections::Column;
+use crate::collections::{Timed, sorted_rows};
+use crate::units::Nanos;
+
+/// A client, as a dense index across all sources.
+pub type ClientId = u32;
+
+/// A row of the [`super::Catalog`], which says what a request costs and asks for.
+pub type Kind = u32;
+
+/// A request at one moment of its life.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Request {
+    pub at: Nanos,
+    /// The time since it first arrived.
+    pub age: Nanos,
+    /// Its place in the order of arrival, from 0.
+    pub number: u64,
+    pub client: ClientId,
+    pub kind: Kind,
+}
+
+impl Request {
+    #[inline]
+    pub fn arrival(self) -> Nanos {
+        self.at - self.age
+    }
+
+    /// The same request at another moment.
+    #[inline]
+    pub fn seen_at(self, at: Nanos) -> Self {
+        let age = at - self.arrival();
+        Self { at, age, ..self }
+    }
+}
+
+impl Timed for Request {
+    #[inline(always)]
+    fn due(&self) -> Nanos {
+        self.at
+    }
+}
+
+/// The fields of [`Request`], a column each.
+#[derive(Debug, Clone, Default)]
+pub struct Batch {
+    pub times: Vec<Nanos>,
+    pub ages: Column<Nanos>,
+    /// All zero in a run where nothing asks for them.
+    pub numbers: Column<u64>,
+    pub clients: Column<ClientId>,
+    pub kinds: Column<Kind>,
+    /// Whether `times` may go backwards.
+    pub shuffled: bool,
+}
+
+impl Batch {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Request {
+        Request {
+            at: self.times[row],
+            age: self.ages.get(row),
+            number: self.numbers.get(row),
+            client: self.clients.get(row),
+            kind: self.kinds.get(row),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Request> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// Becomes `requests`, which are emptied.
+    pub fn take(&mut self, requests: &mut Vec<Request>) -> &Self {
+        self.numbers.gather(requests, |request| request.number);
+        self.take_unnumbered(requests)
+    }
+
+    /// The same, for a batch that is only counted.
+    pub fn take_unnumbered(&mut self, requests: &mut Vec<Request>) -> &Self {
+        self.times.clear();
+        self.times.extend(requests.iter().map(|request| request.at));
+        self.shuffled = !self.times.is_sorted();
+        self.ages.gather(requests, |request| request.age);
+        self.clients.gather(requests, |request| request.client);
+        self.kinds.gather(requests, |request| request.kind);
+        requests.clear();
+        self
+    }
+
+    /// Becomes the listed `rows` of `source`. Unless those rise, the caller sets `shuffled`.
+    pub fn pick(&mut self, source: &Self, rows: &[u32]) {
+        let times = source.times.as_slice();
+        self.times.clear();
+        self.times
+            .extend(rows.iter().map(|&row| times[row as usize]));
+        self.ages.pick(&source.ages, rows);
+        self.numbers.pick(&source.numbers, rows);
+        self.clients.pick(&source.clients, rows);
+        self.kinds.pick(&source.kinds, rows);
+        self.shuffled = source.shuffled;
+    }
+
+    /// The listed `rows` of `source`: itself if that is all of them, and otherwise a copy in here.
+    pub fn view<'a>(&'a mut self, source: &'a Self, rows: &[u32]) -> &'a Self {
+        if rows.len() == source.len() {
+            return source;
+        }
+        self.pick(source, rows);
+        self
+    }
+
+    /// The same for all rows in time order. Those with equal times keep their order.
+    pub fn sorted<'a>(&'a mut self, source: &'a Self) -> &'a Self {
+        if !source.shuffled {
+            return source;
+        }
+        self.pick(source, &sorted_rows(&source.times));
+        self.shuffled = false;
+        self
+    }
+
+    /// The same for the rows that first arrived at or after `start`.
+    pub fn arrived_from<'a>(&'a mut self, start: Nanos, source: &'a Self) -> &'a Self {
+        let is_in =
+            |row: &u32| source.times[*row as usize] - source.ages.get(*row as usize) >= start;
+        let rows = 0..source.len() as u32;
+        let is_first_earliest = !source.shuffled && matches!(source.ages, Column::Same(_));
+        let deciding = if is_first_earliest { 1 } else { source.len() };
+        if start == Nanos::ZERO || rows.clone().take(deciding).all(|row| is_in(&row)) {
+            return source;
+        }
+        self.view(source, &rows.filter(is_in).collect::<Vec<_>>())
+    }
+}
+
+impl FromIterator<Request> for Batch {
+    fn from_iter<I: IntoIterator<Item = Request>>(requests: I) -> Self {
+        let mut batch = Self::default();
+        batch.take(&mut requests.into_iter().collect());
+        batch
+    }
+}

@@ -1,0 +1,240 @@
+//! The part of a policy that no feedback reaches, which takes whole batches.
+
+use super::{BATCH, Overrun};
+use crate::collections::Wheel;
+use crate::limiter::Sifted;
+use crate::metrics::{Event, LayerEvent, Recorder};
+use crate::request::{Batch, Request};
+use crate::sim::{Backend, Layer, Served};
+use crate::units::Nanos;
+
+/// The rows for which `holds` is true.
+fn rows_where(len: usize, rows: &mut Vec<u32>, holds: impl Fn(usize) -> bool) -> &[u32] {
+    rows.resize(len, 0);
+    let mut kept = 0;
+    for row in 0..len {
+        rows[kept] = row as u32;
+        kept += usize::from(holds(row));
+    }
+    &rows[..kept]
+}
+
+/// Of the `ended` attempts, counts those whose wait lasted to the run's duration as its backlog.
+fn note_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder) {
+    let is_late = |time: &Nanos| *time >= recorder.settings.duration();
+    if waited_until
+        .iter()
+        .fold(false, |any, time| any | is_late(time))
+    {
+        let late = ended
+            .iter()
+            .zip(waited_until)
+            .filter(|(_, time)| is_late(time));
+        recorder.note(
+            Event::Backlogged,
+            &late.map(|(request, _)| request).collect(),
+        );
+    }
+}
+
+/// A layer, and the requests that it is holding back.
+pub struct Stage<'a> {
+    layer: Layer<'a>,
+    index: usize,
+    is_last: bool,
+    waiting: Wheel<Request>,
+    sifted: Sifted,
+    rows: Vec<u32>,
+    picked: Batch,
+    admitted: Batch,
+    leaving: Vec<Request>,
+    released: Batch,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(layer: Layer<'a>, index: usize, is_last: bool) -> Self {
+        Self {
+            layer,
+            index,
+            is_last,
+            waiting: Wheel::default(),
+            sifted: Sifted::default(),
+            rows: Vec::new(),
+            picked: Batch::default(),
+            admitted: Batch::default(),
+            leaving: Vec::new(),
+            released: Batch::default(),
+        }
+    }
+
+    /// How far time can go on before the layer has released about a batch, if it holds any.
+    pub fn next_stop(&self) -> Option<Nanos> {
+        self.waiting.next_stop(2 * BATCH)
+    }
+
+    /// Decides on `batch`, and returns what leaves the layer up to the instant `until`.
+    pub fn pass<'b>(
+        &'b mut self,
+        batch: &'b Batch,
+        until: Nanos,
+        recorder: &mut Recorder,
+    ) -> Result<&'b Batch, Overrun> {
+        self.layer.sift(batch, &mut self.sifted);
+        let Sifted {
+            admitted,
+            waits,
+            rejected,
+            any_wait,
+        } = &self.sifted;
+
+        let rejected = self.picked.view(batch, rejected);
+        recorder.note(Event::Rejected, rejected);
+        recorder.note(Event::Failed, rejected);
+        recorder.note_layer(self.index, LayerEvent::Rejected, rejected);
+        if self.index > 0 {
+            note_backlog(rejected, &rejected.times, recorder);
+        }
+
+        let admitted = self.admitted.view(batch, admitted);
+        let len = if *any_wait { admitted.len() } else { 0 };
+        let mut delayed = self.picked.view(
+            admitted,
+            rows_where(len, &mut self.rows, |row| waits[row] > Nanos::ZERO),
+        );
+        recorder.note_layer(self.index, LayerEvent::Delayed, delayed);
+        if self.is_last {
+            if self.index > 0 {
+                let has_waited = |row: usize| {
+                    (waits[row] > Nanos::ZERO) | (admitted.ages.get(row) > Nanos::ZERO)
+                };
+                delayed = self.picked.view(
+                    admitted,
+                    rows_where(admitted.len(), &mut self.rows, has_waited),
+                );
+            }
+            recorder.note(Event::Admitted, admitted);
+            recorder.note(Event::Delayed, delayed);
+        }
+        if !any_wait && self.waiting.len() == 0 {
+            return Ok(admitted);
+        }
+
+        self.waiting.turn(until, &mut self.leaving);
+        for (row, &wait) in waits.iter().enumerate() {
+            let request = admitted.get(row);
+            let release = Overrun::check_time(request.at.saturating_add(wait))?;
+            self.waiting
+                .put(request.seen_at(release), &mut self.leaving);
+        }
+        Overrun::check_backlog(self.waiting.len(), until)?;
+        Ok(self.picked.sorted(self.released.take(&mut self.leaving)))
+    }
+}
+
+/// The backend, for clients that neither give up nor try again.
+pub struct Serving {
+    pub backend: Backend,
+    starts: Vec<Nanos>,
+    results: Vec<Served>,
+    ended: Batch,
+    rows: Vec<u32>,
+    picked: Batch,
+}
+
+impl Serving {
+    pub fn new(backend: Backend) -> Self {
+        Self {
+            backend,
+            starts: Vec::new(),
+            results: Vec::new(),
+            ended: Batch::default(),
+            rows: Vec::new(),
+            picked: Batch::default(),
+        }
+    }
+
+    pub fn serve(&mut self, released: &Batch, recorder: &mut Recorder) -> Result<(), Overrun> {
+        recorder.note(Event::Released, released);
+        if self.backend.is_instant() {
+            recorder.note(Event::Succeeded, released);
+            let on_time = released
+                .times
+                .last()
+                .is_none_or(|&last| last < recorder.settings.duration());
+            if !on_time {
+                note_backlog(released, &released.times, recorder);
+            }
+            return Ok(());
+        }
+        let (latest, all_done) = self.work_on(released);
+        Overrun::check_time(latest)?;
+        let Self {
+            starts,
+            results,
+            ended,
+            rows,
+            picked,
+            ..
+        } = self;
+        recorder.note_work(starts, &ended.times);
+        if latest >= recorder.settings.duration() {
+            note_backlog(ended, starts, recorder);
+        }
+        if all_done {
+            recorder.note(Event::Succeeded, ended);
+            return Ok(());
+        }
+        for (result, event) in [
+            (Served::Done, Event::Succeeded),
+            (Served::Dropped, Event::Dropped),
+            (Served::Error, Event::Errored),
+        ] {
+            let rows = rows_where(ended.len(), rows, |row| results[row] == result);
+            let batch = picked.view(ended, rows);
+            recorder.note(event, batch);
+            if result != Served::Done {
+                recorder.note(Event::Failed, batch);
+            }
+            if result == Served::Error {
+                for (request, &row) in batch.iter().zip(rows) {
+                    recorder.note_waste(
+                        request.arrival(),
+                        request.kind,
+                        request.at - starts[row as usize],
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `starts`, `results` and `ended`. Returns the last finish, and whether all succeeded.
+    #[inline(never)]
+    fn work_on(&mut self, released: &Batch) -> (Nanos, bool) {
+        let len = released.len();
+        self.starts.resize(len, Nanos::ZERO);
+        self.results.resize(len, Served::Done);
+        self.ended.times.resize(len, Nanos::ZERO);
+        let (mut latest, mut all_done) = (Nanos::ZERO, true);
+        let outputs = self
+            .starts
+            .iter_mut()
+            .zip(&mut self.ended.times)
+            .zip(&mut self.results);
+        for ((row, &now), ((start, finish), result)) in
+            released.times.iter().enumerate().zip(outputs)
+        {
+            let service = self.backend.serve(now, released.numbers.get(row), 0);
+            (*start, *finish, *result) = (service.start, service.finish, service.result);
+            latest = latest.max(service.finish);
+            all_done &= service.result == Served::Done;
+        }
+        let spans = self.ended.times.iter().zip(&released.times).enumerate();
+        (self.ended.ages.refill())
+            .extend(spans.map(|(row, (&finish, &now))| finish - now + released.ages.get(row)));
+        self.ended.clients.clone_from(&released.clients);
+        self.ended.kinds.clone_from(&released.kinds);
+        self.ended.shuffled = true;
+        (latest, all_done)
+    }
+}

@@ -1,0 +1,97 @@
+//! The verdict on each attempt, with its reason, in the order in which attempts were sent.
+
+use std::collections::VecDeque;
+use std::io;
+
+use crate::request::Request;
+use crate::units::{Cost, Nanos};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FinalVerdict {
+    /// Released after this much waiting in all layers together.
+    Admit(Nanos),
+    /// With the time after which a retry would pass the layer, if it can tell.
+    Reject(Option<Nanos>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decision {
+    /// As it was sent.
+    pub request: Request,
+    /// 0 for the first.
+    pub attempt: u32,
+    pub cost: Cost,
+    pub verdict: FinalVerdict,
+    /// The layer that rejected it, or delayed it longest, or else the last. None if there is none.
+    pub layer: Option<usize>,
+    /// That layer's reason, in its own terms.
+    pub reason: String,
+}
+
+/// Takes the decisions of one policy.
+pub type Log<'a> = Box<dyn FnMut(Decision) -> io::Result<()> + Send + 'a>;
+
+struct Entry {
+    decision: Decision,
+    longest_wait: Nanos,
+    is_final: bool,
+}
+
+/// A delay in an early layer lets later attempts overtake, so decisions wait here for their turn.
+#[derive(Default)]
+pub struct Transcript {
+    entries: VecDeque<Entry>,
+    first_serial: u64,
+}
+
+impl Transcript {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Makes room for the attempt with the next serial number.
+    pub fn open(&mut self, request: Request, attempt: u32, cost: Cost) {
+        let decision = Decision {
+            request,
+            attempt,
+            cost,
+            verdict: FinalVerdict::Reject(None),
+            layer: None,
+            reason: String::new(),
+        };
+        self.entries.push_back(Entry {
+            decision,
+            longest_wait: Nanos::ZERO,
+            is_final: false,
+        });
+    }
+
+    fn entry(&mut self, serial: u64) -> &mut Entry {
+        &mut self.entries[(serial - self.first_serial) as usize]
+    }
+
+    /// Takes a layer's reason, unless an earlier layer held the attempt longer.
+    pub fn explain(&mut self, serial: u64, layer: usize, reason: String, held: Nanos) {
+        let entry = self.entry(serial);
+        if held >= entry.longest_wait {
+            (
+                entry.decision.layer,
+                entry.decision.reason,
+                entry.longest_wait,
+            ) = (Some(layer), reason, held);
+        }
+    }
+
+    pub fn rule(&mut self, serial: u64, verdict: FinalVerdict) {
+        let entry = self.entry(serial);
+        (entry.decision.verdict, entry.is_final) = (verdict, true);
+    }
+
+    /// Moves the decisions whose turn it is to `out`.
+    pub fn hand_over(&mut self, out: &mut Vec<Decision>) {
+        while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_final) {
+            self.first_serial += 1;
+            out.push(entry.decision);
+        }
+    }
+}

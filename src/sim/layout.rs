@@ -1,0 +1,135 @@
+//! What to measure about each policy.
+
+use rayon::prelude::*;
+use rust_decimal::Decimal;
+
+use crate::limiter::Nominal;
+use crate::metrics::{Layout, Subject};
+use crate::scenario::{Policy, Scenario};
+use crate::traffic::{Density, Keying, Scope};
+use crate::units::{Nanos, Period};
+
+/// 2.5 a second is 5 in 2 s. In one second, even a perfect pace would seem to break it.
+fn in_whole_requests(limit: Nominal) -> Nominal {
+    let unit = 10u128.pow(limit.count.scale());
+    let times = u64::try_from(unit / num_integer::gcd(limit.count.mantissa().unsigned_abs(), unit))
+        .unwrap_or(u64::MAX);
+    let window = Period::new(limit.window.get().saturating_mul(times).min(Nanos::HORIZON))
+        .unwrap_or(limit.window);
+    let times = Decimal::from(window.get().0) / Decimal::from(limit.window.get().0);
+    Nominal {
+        count: (limit.count * times).normalize(),
+        window,
+        ..limit
+    }
+}
+
+/// The terms of a policy's own limit. Several layers have no single one.
+fn own_subject(policy: &Policy, scenario: &Scenario) -> Option<Subject> {
+    let (stage, traffic) = (policy.only_stage()?, &*scenario.traffic);
+    let limit = in_whole_requests(stage.nominal()?);
+    let in_cost = limit.counts_cost && traffic.catalog.has_costs();
+    let (keying, scope) = (traffic.keying(&stage.key), stage.scope(traffic));
+    let key = match keying {
+        Keying::Global => None,
+        _ => {
+            let (client, kind) = traffic.busiest(
+                Density {
+                    by: stage.key.clone(),
+                    window: limit.window,
+                    in_cost,
+                    duration: scenario.settings.duration(),
+                },
+                &scope,
+            )?;
+            Some((
+                keying.key(client, kind),
+                keying.name(client, kind, traffic).into_owned(),
+            ))
+        }
+    };
+    Some(Subject {
+        limit: Some(limit),
+        window: limit.window,
+        in_cost,
+        keying,
+        key,
+        scope,
+    })
+}
+
+/// All requests, in the first peak span.
+pub fn plain_subject(scenario: &Scenario) -> Subject {
+    Subject {
+        limit: None,
+        window: scenario
+            .settings
+            .peak_spans
+            .first()
+            .map_or(Period::SECOND, |span| span.length),
+        in_cost: false,
+        keying: Keying::Global,
+        key: None,
+        scope: Scope::default(),
+    }
+}
+
+/// For a policy of which no part is known.
+pub fn unlimited(name: String, subject: Subject) -> Layout {
+    Layout {
+        name,
+        layers: Vec::new(),
+        workers: None,
+        subject,
+    }
+}
+
+/// A layout for each policy, and then for each of the `observed` names. Without `claims`, none is
+/// measured against its own limit.
+pub fn layouts(
+    scenario: &Scenario,
+    observed: impl Iterator<Item = String>,
+    claims: bool,
+) -> Vec<Layout> {
+    let policies = &scenario.plan.policies;
+    let subjects: Vec<_> = policies
+        .par_iter()
+        .map(|policy| claims.then(|| own_subject(policy, scenario)).flatten())
+        .collect();
+    // A policy without a limit is shown in the terms of the first that has one.
+    let borrowed = match subjects.iter().flatten().next() {
+        Some(subject) => Subject {
+            limit: None,
+            ..subject.clone()
+        },
+        None => plain_subject(scenario),
+    };
+    // A real server is held to the models' limit, unless they disagree about what that is.
+    let terms = |subject: &Subject| {
+        (
+            subject.limit.map(|limit| limit.count),
+            subject.window,
+            subject.in_cost,
+            subject.key.clone(),
+        )
+    };
+    let mut limited = subjects.iter().flatten();
+    let first = limited.next();
+    let agreed = first.filter(|first| limited.all(|other| terms(other) == terms(first)));
+    let real = agreed.unwrap_or(&borrowed).clone();
+    let modelled = policies
+        .iter()
+        .zip(subjects)
+        .map(|(policy, subject)| Layout {
+            name: policy.name.clone(),
+            layers: policy
+                .layers
+                .iter()
+                .map(|layer| layer[0].is_defence())
+                .collect(),
+            workers: policy.backend.map(|backend| backend.workers),
+            subject: subject.unwrap_or_else(|| borrowed.clone()),
+        });
+    let observed = observed.map(|name| unlimited(name, real.clone()));
+    modelled.chain(observed).collect()
+}

@@ -1,0 +1,57 @@
+//! The ways in which a simulated system can outgrow the simulation.
+
+use crate::sim::MAX_QUEUE;
+use crate::units::{Nanos, grouped};
+
+/// The most attempts that can wait in a policy's layers, or for their turn to be retried.
+pub const MAX_BACKLOG: usize = 5_000_000;
+
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub enum Overrun {
+    #[error(
+        "the backlog has run away: at {} more than the limit of {} attempts were waiting. \
+         Bound the wait with `queue`, `max_wait` or `limit`, or shorten the run",
+        .0.rounded(),
+        grouped(MAX_BACKLOG as u64)
+    )]
+    Backlog(Nanos),
+    #[error(
+        "the backlog has run away: at {} more than the limit of {} attempts were in the backend's queue. \
+         Bound it with `queue`, or shorten the run",
+        .0.rounded(),
+        grouped(MAX_QUEUE)
+    )]
+    Queue(Nanos),
+    #[error(
+        "its work would go on for longer than the limit of 100 years. Bound the waits, the queue or the backoff"
+    )]
+    Horizon,
+}
+
+impl Overrun {
+    #[inline]
+    pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {
+        if waiting <= MAX_BACKLOG {
+            Ok(())
+        } else {
+            Err(Self::Backlog(now))
+        }
+    }
+
+    pub(super) fn check_queue(queued: u64, now: Nanos) -> Result<(), Self> {
+        if queued <= MAX_QUEUE {
+            Ok(())
+        } else {
+            Err(Self::Queue(now))
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_time(time: Nanos) -> Result<Nanos, Self> {
+        if time <= Nanos::HORIZON {
+            Ok(time)
+        } else {
+            Err(Self::Horizon)
+        }
+    }
+}
