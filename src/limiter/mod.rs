@@ -4,6 +4,7 @@
 
 mod algorithm;
 mod clock;
+mod creation;
 mod log;
 mod model;
 mod registry;

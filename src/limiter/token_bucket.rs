@@ -14,6 +14,8 @@ use serde::Deserialize;
 
 use super::algorithm::{LONGEST_RETRY, decide_without_branch};
 use super::clock::Grid;
+use super::creation::FromCreation;
+use super::fixed_window::Align;
 use super::model::{Model, check_count, write_if};
 use super::ticks::{Pace, Word, is_narrow};
 use super::wording::{needs, never_fits};
@@ -32,6 +34,9 @@ pub struct Config {
     pub max_wait: MaxWait,
     #[serde(default)]
     pub refill: Refill,
+    /// Where the periods of an interval refill start.
+    #[serde(default)]
+    pub align: Align,
 }
 
 /// How tokens come back.
@@ -41,7 +46,7 @@ pub enum Refill {
     /// All the time, in fractions.
     #[default]
     Continuous,
-    /// The rate's count at each multiple of its period.
+    /// The rate's count at the end of each of its periods.
     Interval,
 }
 
@@ -70,6 +75,11 @@ impl Config {
 
 impl Model for Config {
     fn validate(&self) -> Result<(), Invalid> {
+        Invalid::unless(
+            self.align == Align::Clock || self.refill == Refill::Interval,
+            "align",
+            "only `refill=interval` has periods to align",
+        )?;
         check_count("burst", self.burst())
     }
 
@@ -85,12 +95,17 @@ impl Model for Config {
             self.can_delay(),
             format_args!("max_wait={}", self.max_wait),
         )?;
-        write_if(out, self.refill == Refill::Interval, "refill=interval")
+        write_if(out, self.refill == Refill::Interval, "refill=interval")?;
+        write_if(
+            out,
+            self.align == Align::FirstRequest,
+            "align=first-request",
+        )
     }
 
     fn nominal(&self) -> Option<Nominal> {
         Some(Nominal {
-            clock_aligned: self.refill == Refill::Interval,
+            clock_aligned: self.refill == Refill::Interval && self.align == Align::Clock,
             ..Nominal::of_rate(self.rate)
         })
     }
@@ -100,6 +115,13 @@ impl Model for Config {
     }
 
     fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+        if self.align == Align::FirstRequest {
+            let grid = Grid::new(self.rate.period(), Nanos::ZERO);
+            let capacity = Pace::new(self.rate).of_units(self.burst());
+            return visitor.visit(FromCreation(TokenBucket::<_, _, true>::new(
+                self, grid, capacity,
+            )));
+        }
         let grid = Grid::new(self.rate.period(), setting.origin);
         match (self.refill, self.can_delay()) {
             (Refill::Continuous, false) => self.visit_with::<V, false>(Steadily, setting, visitor),

@@ -230,6 +230,7 @@ fn awkward_settings_stay_on_their_paths() {
         "token-bucket rate=999999937/s",
         "token-bucket rate=0.5/s max_wait=5s refill=interval",
         "token-bucket rate=100/m burst=10 refill=interval",
+        "token-bucket rate=100/m refill=interval align=first-request",
         "guava rate=5/s warmup=10s",
         "guava rate=300000/s max_wait=1ms",
         "nginx rate=5000r/s",

@@ -326,6 +326,22 @@ proptest! {
 }
 
 #[test]
+fn an_interval_refill_can_count_from_each_buckets_first_request() {
+    let admitted = |options: &str| {
+        let spec = format!("token-bucket rate=3/m refill=interval {options}");
+        let mut limiter = rule(&spec).start(Setting::open_ended(Keys::Dense(2)));
+        limiter.decide(Nanos::ZERO, 1, 1);
+        [59, 61, 118, 119].map(|second| {
+            (0..3)
+                .filter(|_| limiter.decide(Nanos::from_secs(second), 0, 1).is_admit())
+                .count()
+        })
+    };
+    assert_eq!(admitted("align=first-request"), [3, 0, 0, 3]);
+    assert_eq!(admitted(""), [3, 3, 0, 0]);
+}
+
+#[test]
 fn nginx_forgets_an_idle_key_only_when_a_new_one_comes() {
     let at_61s = |with_newcomer: bool| {
         let mut limiter = rule("nginx rate=1r/m").start(Setting::open_ended(Keys::Dense(2)));

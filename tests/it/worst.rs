@@ -188,6 +188,10 @@ fn known_figures_over_a_second_and_a_minute() {
         ("sliding-window limit=100 window=1m", "102 200 100 0"),
         ("bucketed-window limit=100 window=1m", "100 200 100 0"),
         ("token-bucket rate=100/m", "101 199 100 0"),
+        (
+            "token-bucket rate=100/m refill=interval align=first-request",
+            "200 200 100 0",
+        ),
         ("token-bucket rate=100/m burst=10", "11 109 10 0"),
         ("leaky-bucket rate=100/m queue=100", "2 100 1 60"),
         ("guava rate=100/m max_wait=forever", "4 102 2 inf"),

@@ -102,7 +102,11 @@ pub(super) fn out_of_reach(rule: &AlgorithmConfig) -> AlgorithmConfig {
         AlgorithmConfig::LeakyBucket(_) => format!("{fast} queue={most}"),
         AlgorithmConfig::TokenBucket(config) => {
             let refill = with(config.refill == Refill::Interval, "refill=interval");
-            format!("{fast} burst={most} max_wait={} {refill}", config.max_wait)
+            let align = with(config.align == Align::FirstRequest, "align=first-request");
+            format!(
+                "{fast} burst={most} max_wait={} {refill} {align}",
+                config.max_wait
+            )
         }
         AlgorithmConfig::Guava(config) => {
             let warmup = with(config.warmup.is_some(), "warmup=1s");

@@ -4,6 +4,7 @@
 use num_integer::Integer;
 
 use super::{Attack, ticks_within};
+use crate::limiter::fixed_window::Align;
 use crate::limiter::leaky_bucket;
 use crate::limiter::token_bucket::{self, Refill};
 use crate::units::{Nanos, Rate};
@@ -58,11 +59,18 @@ impl Bucket {
     ///
     /// If the span's first release did not wait, the span has at most a full bucket and the refills
     /// after its first instant. If it did, the span opens with a refill, which found less than a token.
-    fn attack(self, every: Nanos, reach: Nanos, may_wait: bool) -> Attack {
+    fn attack(self, every: Nanos, reach: Nanos, may_wait: bool, align: Align) -> Attack {
         let refills = ticks_within(reach, every);
-        let before_refill = every - Nanos(1);
+        let from_full = |released| match align {
+            Align::Clock => Attack::greedy_from(every - Nanos(1), released),
+            // One request starts the periods, and the span opens once its token has come back.
+            Align::FirstRequest => {
+                let periods = self.token.div_ceil(self.gain) as u64 + 1;
+                Attack::greedy_from(every.saturating_mul(periods) - Nanos(1), released).primed()
+            }
+        };
         if !may_wait {
-            return Attack::greedy_from(before_refill, self.yields(refills));
+            return from_full(self.yields(refills));
         }
         let refills_from_start = u128::from(reach.0 / every.0) + 1;
         let released = (refills_from_start * self.gain).div_ceil(self.token);
@@ -74,7 +82,7 @@ impl Bucket {
             lead_in,
             ..Attack::greedy_from(Nanos::ZERO, lead_in + released)
         };
-        Attack::greedy_from(before_refill, self.supply(refills)).or_better(from_backlog)
+        from_full(self.supply(refills)).or_better(from_backlog)
     }
 }
 
@@ -83,12 +91,18 @@ pub(super) fn token(config: &token_bucket::Config, reach: Nanos) -> Attack {
         Refill::Continuous => Nanos(1),
         Refill::Interval => config.rate.period().get(),
     };
-    Bucket::new(config.burst(), config.rate, every).attack(every, reach, !config.max_wait.is_zero())
+    Bucket::new(config.burst(), config.rate, every).attack(
+        every,
+        reach,
+        !config.max_wait.is_zero(),
+        config.align,
+    )
 }
 
 /// There is no closed form here for a queue that drains within a nanosecond.
 pub(super) fn leaky(config: &leaky_bucket::Config, reach: Nanos) -> Option<Attack> {
     let bucket = Bucket::new(1, config.rate, Nanos(1));
     let holds_a_refill = u128::from(config.queue) * bucket.token >= bucket.gain;
-    (config.queue == 0 || holds_a_refill).then(|| bucket.attack(Nanos(1), reach, holds_a_refill))
+    (config.queue == 0 || holds_a_refill)
+        .then(|| bucket.attack(Nanos(1), reach, holds_a_refill, Align::Clock))
 }
