@@ -33,6 +33,10 @@ pub struct Args {
     #[arg(long)]
     stack: bool,
 
+    /// Give the headline for all requests, and not only for those that the limiter applies to
+    #[arg(long)]
+    all_requests: bool,
+
     #[command(flatten)]
     destination: Destination,
 
@@ -64,10 +68,18 @@ impl Args {
             let decisions = self.decisions.then_some(&staging);
             simulate(&scenario, self.seed, &|done| progress.show(done), decisions)
         })?;
+        let in_scope = if self.all_requests {
+            None
+        } else {
+            replay::run_in_scope(&scenario)?
+        };
         drop(progress);
 
         let mut report = Report::new(&scenario, &results, self.command(&scenario));
-        let hits = replay::finding(&scenario, &results);
+        if let Some(in_scope) = &in_scope {
+            report.lead_with(in_scope);
+        }
+        let hits = replay::finding(&scenario, in_scope.as_ref().unwrap_or(&results));
         report.finding.splice(0..0, hits);
         let spreads = spreads.map(|spreads| (spreads.table(&results), spreads));
         let spread_section = spreads
@@ -134,6 +146,7 @@ impl Args {
             ]);
         }
         command.extend(self.stack.then(|| "--stack".into()));
+        command.extend(self.all_requests.then(|| "--all-requests".into()));
         command.extend(self.log.arguments());
         command.extend(["--seed".into(), self.seed.to_string()]);
         command

@@ -151,7 +151,7 @@ impl Args {
 
         let for_people = self.output.format.is_for_people();
         let mut table = if for_people {
-            report.headline()
+            report.headline.clone()
         } else {
             report.summary.policies.clone()
         };

@@ -130,7 +130,7 @@ impl Output {
     /// The table, and then the finding.
     pub fn report(self, report: &Report<'_>) -> anyhow::Result<()> {
         match self.format.is_for_people() {
-            true => self.table(&report.headline())?,
+            true => self.table(&report.headline)?,
             false => self.table(&report.summary.policies)?,
         }
         self.paragraph(&report.finding)

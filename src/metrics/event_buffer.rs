@@ -55,7 +55,7 @@ impl EventBuffer {
         self.starts.clear();
         self.finishes.clear();
         for (request, work) in self.waste.drain(..) {
-            recorder.note_waste(request.arrival(), request.kind, work);
+            recorder.note_waste(request, work);
         }
     }
 }

@@ -5,6 +5,7 @@
 mod counters;
 mod event;
 mod event_buffer;
+mod filter;
 mod health;
 mod instants;
 mod latency;
@@ -46,6 +47,12 @@ impl Results {
     /// The clients that sent a measured request.
     pub fn active_clients(&self) -> impl Iterator<Item = ClientId> {
         self.demand.counted()
+    }
+
+    /// The clients that sent a request that `recorder` measured.
+    pub fn clients_of<'a>(&'a self, recorder: &'a Recorder) -> impl Iterator<Item = ClientId> {
+        let in_scope = recorder.clients.offered.as_ref();
+        in_scope.unwrap_or(&self.demand).counted()
     }
 
     /// The step that all timelines share.

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use anyhow::bail;
 
+use super::filter::Filter;
 use super::latency::Intake;
 use super::peak::Peaks;
 use super::{
@@ -13,7 +14,7 @@ use super::{
     Subject, Timeline,
 };
 use crate::collections::Column;
-use crate::request::{Batch, ClientId};
+use crate::request::{Batch, ClientId, Request};
 use crate::traffic::{Catalog, Class, Traffic};
 use crate::units::{Nanos, Period, grouped};
 
@@ -63,6 +64,8 @@ impl LayerResults {
 
 #[derive(Debug)]
 pub struct ClientCounts {
+    /// Only for a policy with [`RunSettings::scopes`]. The others share the run's demand.
+    pub offered: Option<Counters>,
     pub retried: Counters,
     pub delayed: Counters,
     pub rejected: Counters,
@@ -76,7 +79,7 @@ impl ClientCounts {
     }
 }
 
-/// The timeline has every event. The rest leaves out requests from before `measure_from`.
+/// The timeline has every event. The rest leaves out the requests that are not measured.
 #[derive(Debug)]
 pub struct Recorder {
     pub name: String,
@@ -101,7 +104,7 @@ pub struct Recorder {
     degradations: Vec<Intake>,
     peaks: Peaks,
     catalog: Catalog,
-    measured: Batch,
+    measured: Filter,
     looked_up: Column<u32>,
 }
 
@@ -119,6 +122,7 @@ impl Recorder {
             by_class: vec![Default::default(); classes],
             clients_hit: by_client.then(counters),
         };
+        let measured = Filter::new(settings, &layout.name);
         Self {
             name: layout.name,
             settings: settings.clone(),
@@ -127,6 +131,7 @@ impl Recorder {
             classes: vec![ClassResults::default(); classes],
             layers: layout.layers.iter().map(layer).collect(),
             clients: ClientCounts {
+                offered: measured.is_scoped().then(counters),
                 retried: counters(),
                 delayed: counters(),
                 rejected: counters(),
@@ -142,7 +147,7 @@ impl Recorder {
             degradations: vec![Intake::default(); classes],
             peaks,
             catalog,
-            measured: Batch::default(),
+            measured,
             looked_up: Column::default(),
         }
     }
@@ -162,9 +167,7 @@ impl Recorder {
             );
         }
         self.timeline.count(event, batch);
-        let batch = self
-            .measured
-            .arrived_from(self.settings.measured.start, batch);
+        let batch = self.measured.apply(batch);
         if event != Event::Released {
             self.looked_up.look_up(&self.catalog.classes, &batch.kinds);
             count_classes(
@@ -175,7 +178,12 @@ impl Recorder {
             );
         }
         match event {
-            Event::Offered => self.limit_usage.note(batch, &self.catalog.costs, false),
+            Event::Offered => {
+                self.limit_usage.note(batch, &self.catalog.costs, false);
+                if let Some(offered) = &mut self.clients.offered {
+                    offered.count(batch);
+                }
+            }
             Event::Retried => self.clients.retried.count(batch),
             Event::Delayed => self.clients.delayed.count(batch),
             Event::Rejected => self.clients.rejected.count(batch),
@@ -211,9 +219,7 @@ impl Recorder {
     }
 
     pub fn note_layer(&mut self, layer: usize, event: LayerEvent, batch: &Batch) {
-        let batch = self
-            .measured
-            .arrived_from(self.settings.measured.start, batch);
+        let batch = self.measured.apply(batch);
         let layer = &mut self.layers[layer];
         self.looked_up.look_up(&self.catalog.classes, &batch.kinds);
         count_classes(
@@ -250,9 +256,9 @@ impl Recorder {
     }
 
     #[inline]
-    pub fn note_waste(&mut self, arrival: Nanos, kind: u32, work: Nanos) {
-        if arrival >= self.settings.measured.start {
-            self.classes[self.catalog.classes.get(kind as usize) as usize].wasted +=
+    pub fn note_waste(&mut self, request: Request, work: Nanos) {
+        if self.measured.keeps(request) {
+            self.classes[self.catalog.classes.get(request.kind as usize) as usize].wasted +=
                 u128::from(work.0);
         }
     }

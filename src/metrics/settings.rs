@@ -1,5 +1,6 @@
 //! What to measure, and over which part of a run.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::sla::Availability;
+use crate::traffic::Scope;
 use crate::units::{Nanos, Period, UnitError};
 
 /// A span to find the peak in. Its spelling names its column.
@@ -55,6 +57,8 @@ pub struct Target {
 pub struct RunSettings {
     /// Requests that first arrive in this span are measured. It ends at the run's duration.
     pub measured: Range<Nanos>,
+    /// For each policy named here, only the requests within one of its scopes are measured.
+    pub scopes: BTreeMap<String, Vec<Scope>>,
     pub peak_spans: Vec<PeakSpan>,
     /// The timeline's step, if the user chose one.
     pub bin: Option<Period>,

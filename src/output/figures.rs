@@ -296,7 +296,7 @@ impl Summary {
         let mut summary = Self::default();
         for (index, recorder) in results.recorders.iter().enumerate() {
             let mut clients = vec![Among::default(); catalog.class_names.len()];
-            for client in results.active_clients() {
+            for client in results.clients_of(recorder) {
                 let among = &mut clients[class_of(client) as usize];
                 among.all += 1;
                 among.hit += u64::from(recorder.clients.is_hit(client));

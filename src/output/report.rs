@@ -24,6 +24,8 @@ pub struct Report<'a> {
     pub scenario: &'a Scenario,
     pub results: &'a Results,
     pub summary: Summary,
+    /// The summary, cut down for people.
+    pub headline: Table,
     pub clients: Table,
     /// In plain words, the most alarming first.
     pub finding: Vec<String>,
@@ -91,6 +93,12 @@ pub fn headline_columns(summary: &Table) -> Vec<&str> {
         .collect()
 }
 
+fn headline(summary: &Summary) -> Table {
+    summary
+        .policies
+        .select(&headline_columns(&summary.policies))
+}
+
 impl<'a> Report<'a> {
     pub fn new(scenario: &'a Scenario, results: &'a Results, command: Vec<String>) -> Self {
         let (summary, clients) = rayon::join(
@@ -100,6 +108,7 @@ impl<'a> Report<'a> {
         Self {
             scenario,
             results,
+            headline: headline(&summary),
             summary,
             clients,
             finding: finding::finding(scenario, results),
@@ -109,11 +118,10 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// The summary, cut down for people.
-    pub fn headline(&self) -> Table {
-        self.summary
-            .policies
-            .select(&headline_columns(&self.summary.policies))
+    /// Takes the headline and the finding from a run that measured only some of the requests.
+    pub fn lead_with(&mut self, results: &Results) {
+        self.headline = headline(&Summary::new(self.scenario, results));
+        self.finding = finding::finding(self.scenario, results);
     }
 
     /// What to tell a user if the charts will show boxes for a name.

@@ -118,6 +118,7 @@ impl Plan {
         let spans = self.faults.iter().map(|fault| fault.span.clone());
         let settings = RunSettings {
             measured: self.measure_from..duration,
+            scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),
             bin: self.bin,
             target: self.target,

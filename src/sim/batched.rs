@@ -197,11 +197,7 @@ impl Serving {
             }
             if result == Served::Error {
                 for (request, &row) in batch.iter().zip(rows) {
-                    recorder.note_waste(
-                        request.arrival(),
-                        request.kind,
-                        request.at - starts[row as usize],
-                    );
+                    recorder.note_waste(request, request.at - starts[row as usize]);
                 }
             }
         }

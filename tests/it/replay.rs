@@ -310,3 +310,23 @@ fn programs_get_only_the_summary_on_standard_output() {
     let finished = replay(&sandbox, &["-l", STRICT, "--format", "csv"]).exits(0);
     assert_eq!(finished.stdout, sandbox.read("out/summary.csv"));
 }
+
+#[test]
+fn the_headline_is_about_the_requests_that_a_limiter_applies_to() {
+    let sandbox = Sandbox::new();
+    let (logins, others) = ("0.5,a,/login\n".repeat(4), "0.5,b,/\n".repeat(96));
+    sandbox.write("a.csv", format!("time,client,path\n{logins}{others}"));
+    let [login, all] = [
+        "counter name=login limit=3 window=1s paths=/login",
+        "counter name=all limit=95 window=1s",
+    ];
+    let replay = ["replay", "a.csv", "--out", "out", "-l", login, "-l", all];
+    let scoped = (sandbox.limsim(&replay).exits(0))
+        .says("login would have rejected 1 of 4 requests (25%). It hits 1 of 1 client")
+        .says("all would have rejected 1 of 100 requests (1%). It hits 1 of 2 clients");
+    let row = scoped.stdout.lines().find(|row| row.starts_with("login  "));
+    assert_eq!(row.unwrap().split_whitespace().nth(1), Some("4"));
+    assert_eq!(sandbox.csv("out/summary.csv")[0]["offered"], "100");
+    (sandbox.limsim(&[&replay[..], &["--all-requests"]].concat()))
+        .says("login would have rejected 1 of 100 requests (1%)");
+}

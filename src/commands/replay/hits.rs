@@ -7,8 +7,8 @@ use crate::metrics::{Counts, Event, Recorder, Results};
 use crate::output::clients::first_hit;
 use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
-use crate::sim::{Defence, StageSpec};
-use crate::traffic::Catalog;
+use crate::sim::{Defence, Options, StageSpec};
+use crate::traffic::{Catalog, Scope};
 use crate::units::{Nanos, counted, grouped, percent};
 
 /// The clients of each policy that are worth a person's glance.
@@ -18,18 +18,46 @@ const PATHS_CHARS: usize = 50;
 
 pub(super) fn clients_hit(recorder: &Recorder, results: &Results) -> u64 {
     let hit = results
-        .active_clients()
+        .clients_of(recorder)
         .filter(|&client| recorder.clients.is_hit(client));
     hit.count() as u64
+}
+
+/// Another run, in which each policy is measured only on the requests that its limiters apply to.
+/// There is none if every policy applies to all requests.
+pub fn run_in_scope(scenario: &Scenario) -> anyhow::Result<Option<Results>> {
+    let mut scoped = scenario.clone();
+    for policy in &scenario.plan.policies {
+        let scopes = policy.stages().map(|stage| stage.scope(&scenario.traffic));
+        let scopes: Vec<Scope> = scopes.collect();
+        if !scopes.iter().any(Scope::is_everything) {
+            scoped.settings.scopes.insert(policy.name.clone(), scopes);
+        }
+    }
+    (!scoped.settings.scopes.is_empty())
+        .then(|| scoped.run(Options::default()))
+        .transpose()
 }
 
 /// What each policy would have done, after a warning if one client sends most of the traffic.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let mut lines = Vec::from_iter(dominance(scenario, results));
     let has_clients = (scenario.traffic.traces()).any(|trace| trace.client_field.is_some());
-    let clients = results.active_clients().count() as u64;
     for recorder in &results.recorders {
-        let mut line = format!("{} would have {}.", recorder.name, harm(recorder.counts()));
+        let (name, counts) = (&recorder.name, recorder.counts());
+        if counts[Event::Offered] == 0 {
+            lines.push(format!("{name} applies to no request."));
+            continue;
+        }
+        let clients = results.clients_of(recorder).count() as u64;
+        let mut line = if recorder.settings.scopes.contains_key(name) {
+            format!(
+                "Of the requests that it applies to, {name} would have {}.",
+                harm(counts)
+            )
+        } else {
+            format!("{name} would have {}.", harm(counts))
+        };
         if let Some(wait) = recorder
             .total()
             .latency
@@ -113,7 +141,10 @@ fn dominance(scenario: &Scenario, results: &Results) -> Option<String> {
     scenario.traffic.traces().next()?.client_field.as_ref()?;
     let load = |client| (results.demand.get(client), Reverse(client));
     let (most, Reverse(client)) = results.active_clients().map(load).max()?;
-    let all = results.recorders[0].counts()[Event::Offered];
+    let all: u64 = results
+        .active_clients()
+        .map(|client| results.demand.get(client))
+        .sum();
     (most * 2 > all).then(|| {
         format!(
             "One client, {}, sends {} of the requests. If it is a proxy in front of the server, \

@@ -7,7 +7,7 @@ mod spreads;
 
 use std::path::{Path, PathBuf};
 
-pub use hits::{finding, most_hit, refusals};
+pub use hits::{finding, most_hit, refusals, run_in_scope};
 pub use keys::{Keyed, introduction};
 pub use specs::{shareable, with_value};
 pub use spreads::{Spreads, has_whole_seconds, spread_name};

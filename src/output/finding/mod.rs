@@ -44,7 +44,13 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             .filter_map(|&(recorder, policy)| against_limit(recorder, policy?, scenario))
             .take(MOST_TOLD),
     );
-    lines.extend(told().map(|(recorder, _)| service(recorder)));
+    let has_requests = |recorder: &&Recorder| recorder.counts()[Event::Offered] > 0;
+    lines.extend(
+        told()
+            .map(|policy| policy.0)
+            .filter(has_requests)
+            .map(service),
+    );
     if scenario.traffic.feeds.len() > 1 {
         lines.extend(told().filter_map(|(recorder, _)| classes(recorder, scenario)));
     }

@@ -30,7 +30,7 @@ pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
     let name = printable(&report.scenario.plan.name);
     let mut parts = vec![
         ("Finding", finding(report, &privacy)),
-        ("Summary", table(&report.headline())),
+        ("Summary", table(&report.headline)),
         (
             "Charts",
             html! { @for chart in charts { (picture(chart)) } },
