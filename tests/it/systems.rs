@@ -408,3 +408,38 @@ fn settings_without_effect_are_pointed_out() {
     .notes;
     assert_eq!(notes.len(), 3, "{notes:?}");
 }
+
+#[test]
+fn a_success_that_brings_the_window_to_its_minimum_can_open_a_breaker() {
+    let run = Run::new(
+        "[[traffic]]; shape='steady'; rate='1/s'; count=25; \
+         [[limiter]]; algorithm='breaker'; window='60s'; min_calls=20; open_time='60s'; \
+         [backend]; workers=1; service={ distribution='constant', mean='10ms' }; \
+         [[fault]]; kind='outage'; end='9.5s'",
+    );
+    assert_eq!(
+        run.figures(["errors", "succeeded", "rejected"]),
+        [10.0, 10.0, 5.0]
+    );
+}
+
+#[test]
+fn sticky_balancing_is_as_uneven_as_hashing() {
+    // Five clients would fit each replica, and an even deal would reject nothing.
+    let admitted = [1, 2, 3].map(|seed| {
+        let [admitted] = Run::new(&format!(
+            "seed={seed}; [[traffic]]; shape='crawler'; rate='60/s'; clients=60; end='1s'; \
+             [[limiter]]; algorithm='counter'; limit=5; window='1m'; replicas=12; balance='sticky'"
+        ))
+        .figures(["admitted"]);
+        admitted
+    });
+    assert!(
+        admitted.iter().all(|count| (40.0..60.0).contains(count)),
+        "{admitted:?}"
+    );
+    assert!(
+        admitted.iter().any(|count| *count != admitted[0]),
+        "{admitted:?}"
+    );
+}

@@ -1,6 +1,6 @@
 //! A circuit breaker: stop calling a backend that fails or is slow, and probe it later.
 //!
-//! Closed, it counts how calls end. If too many are bad when a bad one ends, it opens and rejects
+//! Closed, it counts how calls end. If too many are bad when one ends, it opens and rejects
 //! everything.
 //! After `open_time` it is half open: it lets a few probes through, and they decide.
 
@@ -107,6 +107,9 @@ struct Circuit {
     foretold: Vec<Nanos>,
     /// While `foretold` is full, there is no use in catching up before this.
     crowded_until: Nanos,
+    /// The end of the slice in which the window last held enough calls and was healthy. Until
+    /// then no call leaves the window, so a good call cannot open the breaker.
+    healthy_until: Nanos,
 }
 
 impl Circuit {
@@ -115,6 +118,7 @@ impl Circuit {
         self.era = self.era.wrapping_add(1);
         self.slices.clear();
         self.foretold.clear();
+        self.healthy_until = Nanos::ZERO;
     }
 
     #[inline]
@@ -255,7 +259,7 @@ impl Breaker {
         };
         if let Phase::Closed = circuit.phase {
             // The good calls that are yet to be counted can only make it healthier.
-            if call.failed + call.slow == 0 || !is_unhealthy(circuit.recent(slice)) {
+            if now < circuit.healthy_until && !is_unhealthy(circuit.recent(slice)) {
                 return;
             }
             circuit.catch_up(now, self.slice);
@@ -270,6 +274,8 @@ impl Breaker {
             });
         } else if let Phase::HalfOpen { .. } = circuit.phase {
             circuit.enter(Phase::Closed);
+        } else {
+            circuit.healthy_until = self.slice.saturating_mul(slice + 1);
         }
     }
 
@@ -282,7 +288,7 @@ impl Breaker {
         };
         let circuit = &mut self.circuits[ticket.key as usize];
         let is_closed = matches!(circuit.phase, Phase::Closed) && ticket.era == circuit.era;
-        if !is_closed || end - ticket.entered > self.slow_call {
+        if !is_closed || end >= circuit.healthy_until || end - ticket.entered > self.slow_call {
             return false;
         }
         if circuit.foretold.len() == MOST_FORETOLD && now >= circuit.crowded_until {

@@ -18,7 +18,7 @@ pub enum Balance {
     #[default]
     RoundRobin,
     Random,
-    /// Always the same one for a client.
+    /// Always the same one for a client, chosen by a hash of the client.
     Sticky,
 }
 
@@ -83,7 +83,10 @@ impl Replicas {
                     .seed
                     .rng_for(request.number, attempt)
                     .random_range(0..count) as usize,
-                Balance::Sticky => (request.client % count) as usize,
+                Balance::Sticky => self
+                    .seed
+                    .rng_for(request.client.into(), 0)
+                    .random_range(0..count) as usize,
             };
         }
     }

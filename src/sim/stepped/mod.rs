@@ -42,6 +42,7 @@ pub struct Stepped<'a> {
     sent: u64,
     /// The latest instant that anything has been scheduled for.
     latest: Nanos,
+    last_error: Nanos,
 }
 
 impl<'a> Stepped<'a> {
@@ -71,6 +72,7 @@ impl<'a> Stepped<'a> {
             transcript,
             sent: 0,
             latest: Nanos::ZERO,
+            last_error: Nanos::ZERO,
         }
     }
 
@@ -324,7 +326,13 @@ impl<'a> Stepped<'a> {
         let flight = &mut self.flights[id];
         flight.since = service.start;
         flight.work = flight.work.saturating_add(service.finish - service.start);
-        let succeeds = service.result == Served::Done && service.finish <= flight.deadline;
+        if service.result == Served::Error {
+            self.last_error = self.last_error.max(service.finish);
+        }
+        // An earlier error that ends at the same instant must be heard of first.
+        let succeeds = service.result == Served::Done
+            && service.finish <= flight.deadline
+            && service.finish > self.last_error;
         let is_told = |&index: &usize| {
             succeeds && self.layers[index].foretell(id, request.at, service.finish)
         };
