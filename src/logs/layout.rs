@@ -9,7 +9,7 @@ use super::messages::Sieve;
 use super::sample::Sample;
 use super::timing::Timing;
 use super::{privacy, vocabulary};
-use crate::request::KeyBy;
+use crate::request::{Field, KeyBy};
 
 /// How a row gets one of its labels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,15 +69,17 @@ pub(super) struct Layout {
 impl TraceConfig {
     /// What counts as the client, if the user has said.
     fn chosen_client(&self) -> anyhow::Result<Option<KeyBy>> {
-        let column = self.key_column.clone().map(KeyBy::Column);
+        let column = self.key_column.clone().map(Field::Named).map(KeyBy::Field);
         Ok(match (&self.client, column) {
-            (None | Some(KeyBy::Client | KeyBy::Global), Some(column)) => Some(column),
-            (Some(subnet @ KeyBy::Subnet { .. }), _) => Some(subnet.clone()),
+            (None | Some(KeyBy::Field(Field::Client) | KeyBy::Global), Some(column)) => {
+                Some(column)
+            }
+            (Some(subnet @ KeyBy::Field(Field::Subnet { .. })), _) => Some(subnet.clone()),
             (Some(client), Some(column)) if *client != column => bail!(
                 "`client` (--key) and {} both say what a client is: give one",
                 setting("key_column")
             ),
-            (None, None) if !self.trusted_proxy.is_empty() => Some(KeyBy::Forwarded),
+            (None, None) if !self.trusted_proxy.is_empty() => Some(KeyBy::Field(Field::Forwarded)),
             (client, _) => client.clone(),
         })
     }
@@ -103,7 +105,13 @@ impl Layout {
                 .iter()
                 .chain(&wanted.keys)
                 .filter_map(|by| match by {
-                    KeyBy::Column(name) => vocabulary::find(names, name),
+                    KeyBy::Field(
+                        Field::Named(_)
+                        | Field::Method
+                        | Field::Host
+                        | Field::Status
+                        | Field::Class,
+                    ) => vocabulary::find(names, &by.to_string()),
                     _ => None,
                 });
             let keys: Vec<usize> = named.chain(key_column).chain(forwarded).collect();
@@ -114,7 +122,7 @@ impl Layout {
         let (path, agent) = (likeliest(vocabulary::PATHS), vocabulary::user_agent(names));
         let address = likeliest_client(vocabulary::ADDRESSES);
         let peer = match config.client {
-            Some(KeyBy::Subnet { .. }) => key_column.or(address),
+            Some(KeyBy::Field(Field::Subnet { .. })) => key_column.or(address),
             _ => address,
         };
         let peer = peer.or(likeliest_client(vocabulary::KEYS));
@@ -134,24 +142,27 @@ impl Layout {
         let needs = |field: Option<usize>, what| field.ok_or_else(|| sample.lacks(what, ""));
         let source = |by: &KeyBy, client: Source| {
             anyhow::Ok(match by {
-                KeyBy::Global | KeyBy::Client | KeyBy::Address => client,
-                KeyBy::Account => key(needs(account, "for the account")?),
-                KeyBy::Forwarded => {
+                KeyBy::Global | KeyBy::Field(Field::Client | Field::Address) => client,
+                KeyBy::Field(Field::Account) => key(needs(account, "for the account")?),
+                KeyBy::Field(Field::Forwarded) => {
                     needs(forwarded.or(peer), "for an address").map(|_| Source::Forwarded)?
                 }
-                &KeyBy::Subnet { v4, v6 } => {
+                &KeyBy::Field(Field::Subnet { v4, v6 }) => {
                     needs(peer, "for an address").map(|_| Source::Subnet { v4, v6 })?
                 }
-                KeyBy::Path => Source::Path(needs(path, "for the path")?),
-                KeyBy::UserAgent => Source::Text(needs(agent, "for the user agent")?),
-                KeyBy::Column(name) => match sample.named(name)? {
+                KeyBy::Field(Field::Path) => Source::Path(needs(path, "for the path")?),
+                KeyBy::Field(Field::UserAgent) => Source::Text(needs(agent, "for the user agent")?),
+                other => match sample.named(&other.to_string())? {
                     field if Some(field) == address => Source::Peer,
                     field => key(field),
                 },
             })
         };
         let chosen = config.chosen_client()?;
-        let client = source(chosen.as_ref().unwrap_or(&KeyBy::Client), usual_client)?;
+        let client = source(
+            chosen.as_ref().unwrap_or(&KeyBy::Field(Field::Client)),
+            usual_client,
+        )?;
         let mut labels = vec![
             client,
             path.map_or(Source::Absent, Source::Path),

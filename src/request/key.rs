@@ -1,82 +1,61 @@
+//! What a limiter counts requests by.
+
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
+use super::Field;
 use crate::units::UnitError;
 
-/// What a limiter counts requests by.
+/// The fields that make up a limiter's key.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum KeyBy {
+    /// All requests count together.
     Global,
-    Client,
-    /// The network address, which several synthetic clients can share. In a trace, the client.
-    Address,
-    /// The signed-in account, which one crawler can use from many addresses.
-    Account,
-    /// The rightmost address in `X-Forwarded-For` that is not a trusted proxy.
-    Forwarded,
-    /// The client's network, by prefix length.
-    Subnet {
-        v4: u8,
-        v6: u8,
-    },
-    Path,
-    UserAgent,
-    /// A column of a CSV trace, or a field of a log.
-    Column(String),
+    Field(Field),
+    /// Several parts together, each of which is the first of its fields that is not empty.
+    Composite(Vec<Vec<Field>>),
 }
 
 impl KeyBy {
-    /// The keys that synthetic traffic has.
-    pub const SYNTHETIC: &[&str] = &["global", "client", "address", "account", "path"];
+    /// The parts of the key, each as its alternative fields.
+    pub fn parts(&self) -> Vec<&[Field]> {
+        match self {
+            Self::Global => Vec::new(),
+            Self::Field(field) => vec![std::slice::from_ref(field)],
+            Self::Composite(parts) => parts.iter().map(Vec::as_slice).collect(),
+        }
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.parts().into_iter().flatten()
+    }
 }
 
 impl FromStr for KeyBy {
     type Err = UnitError;
 
-    /// `subnet` is /24 for IPv4 and /64 for IPv6; `subnet/16` and `subnet/16/48` say otherwise.
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        let text = text.trim();
-        let word = text.to_lowercase().replace('_', "-");
-        let subnet = |v4: &str, v6: &str| match (v4.parse(), v6.parse()) {
-            (Ok(v4 @ 0..=32), Ok(v6 @ 0..=128)) => Ok(Self::Subnet { v4, v6 }),
-            _ => Err(UnitError(format!(
-                "`{text}` needs prefix lengths up to 32 and 128, as in `subnet/24/64`"
-            ))),
-        };
-        Ok(match word.split('/').collect::<Vec<_>>()[..] {
-            [""] => return Err(UnitError("a key cannot be empty".into())),
-            ["global"] => Self::Global,
-            ["client"] => Self::Client,
-            ["address"] => Self::Address,
-            ["account"] => Self::Account,
-            ["x-forwarded-for" | "forwarded"] => Self::Forwarded,
-            ["subnet"] => subnet("24", "64")?,
-            ["subnet", v4] => subnet(v4, "64")?,
-            ["subnet", v4, v6] => subnet(v4, v6)?,
-            ["path"] => Self::Path,
-            ["user-agent"] => Self::UserAgent,
-            _ => Self::Column(text.into()),
-        })
+        if text.trim().eq_ignore_ascii_case("global") {
+            return Ok(Self::Global);
+        }
+        text.parse().map(Self::Field)
     }
 }
 
 impl fmt::Display for KeyBy {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Global => "global",
-            Self::Client => "client",
-            Self::Address => "address",
-            Self::Account => "account",
-            Self::Forwarded => "x-forwarded-for",
-            Self::Subnet { v4, v6 } => return write!(out, "subnet/{v4}/{v6}"),
-            Self::Path => "path",
-            Self::UserAgent => "user-agent",
-            Self::Column(name) => name,
-        })
+        if *self == Self::Global {
+            return out.write_str("global");
+        }
+        let parts = self.parts().into_iter();
+        let parts = parts.map(|alternatives| alternatives.iter().format("|"));
+        write!(out, "{}", parts.format("+"))
     }
 }
 
 crate::spelled_as_text!(
     KeyBy,
-    "global, client, address, account or path; for a trace also user-agent, x-forwarded-for, subnet or a column."
+    "global, or a field such as client, address, account, path or a column of a log."
 );

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Plan;
 use crate::config::{Invalid, SpecError};
 use crate::metrics::MAX_ROWS;
-use crate::request::KeyBy;
+use crate::request::{Field, KeyBy};
 use crate::sim::StageSpec;
 use crate::traffic::{MAX_CLIENTS, MAX_REQUESTS, Traffic};
 use crate::units::{Nanos, grouped};
@@ -143,14 +143,15 @@ fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Inv
 
 fn check_key(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError> {
     let (key, has_trace) = (stage.key.to_string(), traffic.traces().next().is_some());
-    if !has_trace && !KeyBy::SYNTHETIC.contains(&key.as_str()) {
-        let error = SpecError::unknown("`key` for synthetic traffic", &key, KeyBy::SYNTHETIC);
+    let synthetic = ["global", "client", "address", "account", "path"];
+    if !has_trace && !synthetic.contains(&key.as_str()) {
+        let error = SpecError::unknown("`key` for synthetic traffic", &key, &synthetic);
         return Err(error.or_at(stage.table.place_of("key")));
     }
     let keys = u64::from(traffic.keying(&stage.key).range(traffic).count());
     let replicas = u64::from(stage.replication.replicas());
     Invalid::unless(
-        !has_trace || stage.key != KeyBy::Account,
+        !has_trace || stage.key != KeyBy::Field(Field::Account),
         "key",
         "a trace has no accounts as such: name the column that holds them",
     )

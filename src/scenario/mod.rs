@@ -21,7 +21,7 @@ pub use schema::schema;
 use crate::config::{Invalid, SpecError, Table};
 use crate::logs::Wanted;
 use crate::metrics::{PeakSpan, RunSettings, Target};
-use crate::request::KeyBy;
+use crate::request::{Field, KeyBy};
 use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
 use crate::traffic::{Source, Traffic};
 use crate::units::{Nanos, Period};
@@ -95,7 +95,7 @@ impl Plan {
         let is_derived = |key: &KeyBy| {
             matches!(
                 key,
-                KeyBy::Global | KeyBy::Client | KeyBy::Address | KeyBy::Account
+                KeyBy::Global | KeyBy::Field(Field::Client | Field::Address | Field::Account)
             )
         };
         let wanted = Wanted {

@@ -9,7 +9,7 @@ use super::catalog::{Labelling, paths_of};
 use super::feed::Feed;
 use crate::collections::Column;
 use crate::limiter::{Key, Keys};
-use crate::request::{Batch, ClientId, KeyBy, Kind, Selection};
+use crate::request::{Batch, ClientId, Field, KeyBy, Kind, Selection};
 
 /// How to find a request's key.
 #[derive(Debug, Clone)]
@@ -84,10 +84,10 @@ impl Traffic {
         };
         match by {
             KeyBy::Global => Keying::Global,
-            KeyBy::Client => Keying::Client,
-            KeyBy::Address => self.shared(|feed| feed.synthetic()?.senders.addresses),
-            KeyBy::Account => self.shared(|feed| feed.synthetic()?.senders.accounts),
-            KeyBy::Path => recorded(paths_of),
+            KeyBy::Field(Field::Client) => Keying::Client,
+            KeyBy::Field(Field::Address) => self.shared(|feed| feed.synthetic()?.senders.addresses),
+            KeyBy::Field(Field::Account) => self.shared(|feed| feed.synthetic()?.senders.accounts),
+            KeyBy::Field(Field::Path) => recorded(paths_of),
             _ => recorded(|feed, _| vec![feed.name.clone()]),
         }
     }

@@ -11,7 +11,7 @@ use hyper::http::uri::{PathAndQuery, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::{Target, server};
-use crate::request::{KeyBy, Request};
+use crate::request::{Field, KeyBy, Request};
 use crate::scenario::Scenario;
 use crate::traffic::{Keying, Traffic};
 
@@ -112,12 +112,12 @@ impl<'a> Messages<'a> {
         // Holds the key's place, so that no request's map has to grow.
         common.insert(&headers.key, HeaderValue::from_static(""));
         let mut keys = scenario.plan.stages().map(|stage| &stage.key);
-        let key = keys.find(|key| !matches!(key, KeyBy::Global | KeyBy::Path));
+        let key = keys.find(|key| !matches!(key, KeyBy::Global | KeyBy::Field(Field::Path)));
         let traffic = &*scenario.traffic;
         Ok(Self {
             traffic,
             target,
-            keying: traffic.keying(key.unwrap_or(&KeyBy::Client)),
+            keying: traffic.keying(key.unwrap_or(&KeyBy::Field(Field::Client))),
             key_header: headers.key,
             common,
             places: vec![None; traffic.catalog.paths.count() as usize],

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::logs::{Trace, TraceConfig};
-use crate::request::KeyBy;
+use crate::request::{Field, KeyBy};
 use crate::scenario::{Plan, Scenario};
 use crate::sim::StageSpec;
 use crate::traffic::Source;
@@ -11,7 +11,10 @@ use crate::units::counted;
 
 /// Whether a key says who the client is, and not only what a limiter counts by.
 fn names_clients(key: &KeyBy) -> bool {
-    !matches!(key, KeyBy::Global | KeyBy::Path | KeyBy::UserAgent)
+    !matches!(
+        key,
+        KeyBy::Global | KeyBy::Field(Field::Path | Field::UserAgent)
+    )
 }
 
 /// A log's settings, with the client settled.
@@ -27,11 +30,11 @@ impl Keyed {
     pub fn new(mut config: TraceConfig) -> Self {
         let default_key = config.client.take_if(|key| !names_clients(key));
         if default_key.is_some() && config.trusted_proxy.is_empty() {
-            config.client = Some(KeyBy::Client);
+            config.client = Some(KeyBy::Field(Field::Client));
         }
         Self {
             config,
-            default_key: default_key.unwrap_or(KeyBy::Client),
+            default_key: default_key.unwrap_or(KeyBy::Field(Field::Client)),
         }
     }
 
@@ -39,10 +42,10 @@ impl Keyed {
     /// kind of client, that becomes the log's, so that those who are hit are those who are counted.
     pub fn plan(mut self, stages: &[StageSpec]) -> Plan {
         let keeps_exceptions = |stage: &StageSpec| {
-            stage.key == KeyBy::Forwarded || stage.selection.except_clients.is_empty()
+            stage.key == KeyBy::Field(Field::Forwarded) || stage.selection.except_clients.is_empty()
         };
         if let Ok(key) = stages.iter().map(|stage| &stage.key).all_equal_value()
-            && *key != KeyBy::Client
+            && *key != KeyBy::Field(Field::Client)
             && names_clients(key)
             && stages.iter().all(keeps_exceptions)
             && self.config.key_column.is_none()
@@ -64,7 +67,7 @@ impl Keyed {
 }
 
 fn is_keyed_by_default(stage: &StageSpec) -> bool {
-    stage.key == KeyBy::Client && !stage.table.contains("key")
+    stage.key == KeyBy::Field(Field::Client) && !stage.table.contains("key")
 }
 
 /// What was read, and what the limiters count by.
@@ -87,8 +90,10 @@ pub fn introduction(scenario: &Scenario) -> Vec<String> {
     );
     let how = |stage: &StageSpec| match (&stage.key, &trace.client_field) {
         (KeyBy::Global, _) => "global, so all requests count together".to_owned(),
-        (KeyBy::Client | KeyBy::Address, Some(field)) => format!("client, which is {field}"),
-        (KeyBy::Client | KeyBy::Address, None) => {
+        (KeyBy::Field(Field::Client | Field::Address), Some(field)) => {
+            format!("client, which is {field}")
+        }
+        (KeyBy::Field(Field::Client | Field::Address), None) => {
             "client, but the file names none, so all requests count together".into()
         }
         (key, _) => key.to_string(),

@@ -13,7 +13,7 @@ use super::relay::{Fallback, Hop};
 use super::replicas::Balance;
 use crate::config::{Invalid, SpecError, Table};
 use crate::limiter::{AlgorithmConfig, Nominal};
-use crate::request::{KeyBy, Selection};
+use crate::request::{Field, KeyBy, Selection};
 use crate::traffic::{Scope, Traffic};
 use crate::units::Nanos;
 
@@ -193,7 +193,7 @@ impl StageSpec {
         let key = match (&selection.key, default_key, &device) {
             (None, _, Device::Breaker(_) | Device::Fallback(_) | Device::Hop(_)) => KeyBy::Global,
             (Some(key), ..) | (None, Some(key), _) => key.clone(),
-            (None, None, device) if device.is_defence() => KeyBy::Address,
+            (None, None, device) if device.is_defence() => KeyBy::Field(Field::Address),
             (None, None, _) => KeyBy::Global,
         };
         Ok(Self {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::logs::{Trace, TraceConfig};
-use crate::request::KeyBy;
+use crate::request::{Field, KeyBy};
 use crate::scenario::Scenario;
 use crate::sim::StageSpec;
 use crate::traffic::Origin;
@@ -50,21 +50,22 @@ impl Counting {
                 Origin::Synthetic(_) => None,
             });
         let by = match (&stage.key, config.zip(traffic.traces().next())) {
-            (KeyBy::Client | KeyBy::Address, Some((config, trace))) => client_of(config, trace),
+            (KeyBy::Field(Field::Client | Field::Address), Some((config, trace))) => {
+                client_of(config, trace)
+            }
             (key, _) => key.clone(),
         };
         let has_proxies = config.is_some_and(|config| !config.trusted_proxy.is_empty());
         let (key, guess) = match &by {
             KeyBy::Global => (Key::Global, None),
-            KeyBy::Client | KeyBy::Address | KeyBy::Forwarded => (Key::Address, None),
-            &KeyBy::Subnet { v4, v6 } => (Key::Subnet { v4, v6 }, None),
-            KeyBy::Path => (Key::Path, None),
-            KeyBy::UserAgent => (Key::Header("user-agent".into()), None),
-            KeyBy::Account => field("account"),
-            KeyBy::Column(name) => field(name),
+            KeyBy::Field(Field::Client | Field::Address | Field::Forwarded) => (Key::Address, None),
+            &KeyBy::Field(Field::Subnet { v4, v6 }) => (Key::Subnet { v4, v6 }, None),
+            KeyBy::Field(Field::Path) => (Key::Path, None),
+            KeyBy::Field(Field::UserAgent) => (Key::Header("user-agent".into()), None),
+            other => field(&other.to_string()),
         };
         Self {
-            is_forwarded: by == KeyBy::Forwarded
+            is_forwarded: by == KeyBy::Field(Field::Forwarded)
                 || (has_proxies && matches!(key, Key::Subnet { .. })),
             key,
             proxies: has_proxies.then(|| proxies.to_vec()),
@@ -81,15 +82,17 @@ fn client_of(config: &TraceConfig, trace: &Trace) -> KeyBy {
         return KeyBy::Global;
     };
     match (&config.client, description.strip_prefix('`')) {
-        (Some(key @ (KeyBy::Subnet { .. } | KeyBy::Path | KeyBy::UserAgent)), _) => key.clone(),
-        (_, None) => KeyBy::Forwarded,
-        (None | Some(KeyBy::Client), _)
+        (Some(key @ KeyBy::Field(Field::Subnet { .. } | Field::Path | Field::UserAgent)), _) => {
+            key.clone()
+        }
+        (_, None) => KeyBy::Field(Field::Forwarded),
+        (None | Some(KeyBy::Field(Field::Client)), _)
             if trace.clients.names.get(0).parse::<IpAddr>().is_ok()
                 && config.key_column.is_none() =>
         {
-            KeyBy::Address
+            KeyBy::Field(Field::Address)
         }
-        (_, Some(name)) => KeyBy::Column(name.trim_end_matches('`').into()),
+        (_, Some(name)) => KeyBy::Field(Field::Named(name.trim_end_matches('`').into())),
     }
 }
 
