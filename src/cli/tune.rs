@@ -11,13 +11,16 @@ use super::print::{Output, note, print_with};
 use super::simulate::{Destination, Progress, print_notes, simulate};
 use crate::commands::replay::{self, Keyed};
 use crate::commands::tune::{
-    self, Goal, Grid, Objective, Paste, Requirement, Rig, Slot, Sweep, Vary,
+    self, Evaluator, Goal, Grid, LayerSlot, Objective, Paste, Requirement, Slot, Sweep, Vary,
 };
+use crate::config::Table;
 use crate::output::folder::Staging;
 use crate::output::manifest::Kind;
 use crate::output::report::{FILES, Report, Section, write_table};
 use crate::output::table::Format;
 use crate::scenario::{Plan, Scenario};
+use crate::sim::Options;
+use crate::traffic::Scope;
 
 const SWEEP: &str = "sweep.csv";
 const REQUIREMENTS: &str = "requirements.csv";
@@ -39,8 +42,8 @@ pub struct Args {
     limiter: String,
 
     /// A key and its values: a list (1/s,2/s,5/s), or a range with both ends (0..200) and an
-    /// optional step (0..2s:250ms). The strictest candidate is the lowest in the first key, then
-    /// in the next
+    /// optional step (0..2s:250ms). Candidates are ranked by the strictness of the first key,
+    /// then of the next
     #[arg(long, value_name = "KEY=VALUES", required = true)]
     vary: Vec<Vary>,
 
@@ -62,10 +65,14 @@ pub struct Args {
     #[arg(long, value_name = "METRIC", alias = "maximise")]
     maximize: Option<String>,
 
-    /// Tune within this policy of the scenario: in place of its limiter of the same `name`, or
-    /// else in front
+    /// Tune within this policy of the scenario: in place of its limiter of the same `name`, whose
+    /// other settings are kept, or else in front
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
+
+    /// Measure all requests, and not only those that the limiter applies to
+    #[arg(long)]
+    all_requests: bool,
 
     #[command(flatten)]
     destination: Destination,
@@ -88,7 +95,7 @@ fn is_scenario(path: &Path) -> bool {
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
-        let (goal, (grid, plan, slot)) = (self.goal(), self.plan()?);
+        let (mut goal, (grid, plan, slot)) = (self.goal(), self.plan()?);
         let folder = self.destination.folder(&plan.name);
         let staging =
             Staging::begin(&folder)?.reserve(FILES.into_iter().chain([SWEEP, REQUIREMENTS]))?;
@@ -97,13 +104,19 @@ impl Args {
         grid.note
             .iter()
             .for_each(|line| note(format_args!("note: {line}")));
-        let rig = Rig::new(scenario, slot, &goal)?;
+        goal.guard_rejections(&scenario);
+        let scope = if self.all_requests {
+            Scope::default()
+        } else {
+            slot.scope(&grid.limiter(grid.candidates[0]), &scenario.traffic)
+        };
+        let evaluator = Evaluator::new(scenario, &slot, &goal, scope)?;
 
         let progress = Progress::new();
-        let sweep = Sweep::run(&grid, &rig, &|done| progress.show(done))?;
+        let sweep = Sweep::run(&grid, &evaluator, &|done| progress.show(done))?;
         let (pick, _) = sweep.pick();
-        let stage = grid.stage(pick);
-        let scenario = rig.with(std::slice::from_ref(&stage))?;
+        let stage = grid.limiter(pick);
+        let scenario = evaluator.scenario_with(std::slice::from_ref(&stage))?;
         let results =
             simulate(&scenario, scenario.plan.seed, &|_| {}, None).with_context(|| {
                 format!(
@@ -122,12 +135,12 @@ impl Args {
         let advice = tune::advice(&sweep, &shareable(&grid.spec(pick)));
         let command = self.command(shareable(&self.limiter), scenario.plan.seed);
         let mut report = Report::new(&scenario, &results, command);
-        let effect = match scenario.plan.file {
-            None => replay::finding(&scenario, &results),
-            Some(_) => std::mem::take(&mut report.finding),
-        };
+        if evaluator.scope.is_some() {
+            report.lead_with(&evaluator.in_scope(&scenario).run(Options::default())?);
+        }
         let held = holdout.as_ref().map_or(&[][..], |holdout| &holdout.lines);
-        report.finding = [&advice, held, &effect, &report.finding].concat();
+        let advice = [&advice, held].concat();
+        report.finding.splice(0..0, advice.clone());
         let (introduction, shortlist, table) = (
             self.introduction(&scenario, &grid),
             sweep.shortlist(),
@@ -147,15 +160,13 @@ impl Args {
         self.destination.write(&mut report, &staging)?;
         staging.commit(Kind::Simulation)?;
 
-        self.output.introduction(&introduction)?;
+        self.output.introduction(&advice)?;
         self.output.table(if self.output.format.is_for_people() {
             &shortlist
         } else {
             &table
         })?;
-        self.output.paragraph(&advice)?;
-        self.output.paragraph(&effect)?;
-        holdout.map_or(Ok(()), |holdout| self.output.section(&holdout))?;
+        self.output.paragraph(&introduction)?;
         paste.map_or(Ok(()), |paste| self.print_paste(&paste))?;
         note(format_args!("Results are in {}", folder.display()));
         Ok(match has_winner {
@@ -188,14 +199,25 @@ impl Args {
     }
 
     /// The candidates, and a plan whose one policy holds the first of them.
-    fn plan(&self) -> anyhow::Result<(Grid, Plan, Slot)> {
-        let grid = |default_key| Grid::new(&self.limiter, self.vary.clone(), default_key);
+    fn plan(&self) -> anyhow::Result<(Grid, Plan, LayerSlot)> {
+        let mut table = Table::from_spec("algorithm", &self.limiter)?;
+        let grid = |table, key| Grid::new(&self.limiter, table, self.vary.clone(), key);
         let (grid, mut plan) = match &self.inputs[..] {
             [path] if is_scenario(path) => {
                 if let Some((flag, _)) = self.log.written.iter().find(|(flag, _)| flag != "--key") {
                     bail!("{flag} is for a log: in a scenario, it is a key of the `trace` table");
                 }
-                (grid(self.log.config.client.clone())?, Plan::read(path)?)
+                let (plan, key) = (Plan::read(path)?, self.log.config.client.clone());
+                let name = table.text("name").or(table.text("algorithm"));
+                let slot =
+                    LayerSlot::find(&plan, self.policy.as_deref(), name.unwrap_or_default())?;
+                if let Some(replaced) = slot.settings() {
+                    if let Some(key) = key.as_ref().filter(|_| !table.contains("key")) {
+                        table.set("key", &key.to_string());
+                    }
+                    table = table.inherit(replaced);
+                }
+                (grid(table, key)?, plan)
             }
             files => {
                 ensure!(
@@ -207,19 +229,22 @@ impl Args {
                     "--policy is for a scenario, whose name ends in .toml"
                 );
                 let keyed = self.log.over(files);
-                let grid = grid(Some(keyed.default_key.clone()))?;
-                let plan = keyed.plan(&[grid.strictest()]);
+                let grid = grid(table, Some(keyed.default_key.clone()))?;
+                let plan = keyed.plan(&grid.limiters(&grid.candidates[..1]));
                 (grid, plan)
             }
         };
+        let first = grid.limiter(grid.candidates[0]);
+        let slot = LayerSlot::find(&plan, self.policy.as_deref(), &first.name)?;
         plan.seed = self.seed.unwrap_or(plan.seed);
-        let slot = Slot::make(&mut plan, self.policy.as_deref(), grid.strictest())?;
+        plan.expectations.clear();
+        plan.policies = vec![slot.policy(&first)?];
         Ok((grid, plan, slot))
     }
 
     fn introduction(&self, scenario: &Scenario, grid: &Grid) -> Vec<String> {
-        let (stage, policy) = (grid.strictest(), &scenario.plan.policies[0]);
-        let mut lines = match (&scenario.plan.file, &self.policy) {
+        let (stage, policy) = (grid.limiter(grid.candidates[0]), &scenario.plan.policies[0]);
+        match (&scenario.plan.file, &self.policy) {
             (None, _) => replay::introduction(scenario),
             (_, None) => vec![format!(
                 "Each candidate, keyed by {}, takes the place of the scenario's limiters.",
@@ -231,11 +256,7 @@ impl Args {
                 stage.name,
                 policy.layer_names().collect::<Vec<_>>().join(", ")
             )],
-        };
-        if grid.axes.len() > 1 {
-            lines.push(format!("The best candidate for each {}:", grid.axes[0].key));
         }
-        lines
     }
 
     fn command(&self, limiter: String, seed: u64) -> Vec<String> {
@@ -258,6 +279,7 @@ impl Args {
             .chain(self.policy.clone().map(|name| ("--policy", name)))
             .chain([("--seed", seed.to_string())]);
         command.extend(flags.flat_map(|(flag, value)| [flag.into(), value]));
+        command.extend(self.all_requests.then(|| "--all-requests".into()));
         command.extend(self.log.arguments());
         command
     }

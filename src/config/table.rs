@@ -31,6 +31,8 @@ pub(super) struct Entry {
 pub struct Table {
     pub(super) entries: Vec<Entry>,
     pub(super) known_keys: Vec<&'static str>,
+    /// The keys from [`Table::inherit`], which are dropped if no reader knows them.
+    pub(super) inherited: Vec<String>,
     place: Place,
 }
 
@@ -39,6 +41,7 @@ impl Table {
         Self {
             entries,
             known_keys: Vec::new(),
+            inherited: Vec::new(),
             place,
         }
     }
@@ -93,6 +96,7 @@ impl Table {
             value: Value::Text(value.into()),
             place: source.at(key.len() + 1..text.len()),
         };
+        self.inherited.retain(|inherited| inherited != key);
         self.entries.retain(|entry| entry.key != key);
         self.entries.push(Entry {
             key: key.into(),
@@ -109,6 +113,17 @@ impl Table {
             }
         }
         self
+    }
+
+    /// The same, where `base` may describe another type of thing, whose own keys are left out.
+    pub fn inherit(mut self, base: &Self) -> Self {
+        let keys = base.keys().filter(|key| !self.contains(key));
+        self.inherited = keys.map(String::from).collect();
+        self.over(Some(base))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| &*entry.key)
     }
 
     /// Where the table starts.

@@ -69,11 +69,15 @@ impl<'de> Deserializer<'de> for TableReader<'_> {
         let Table {
             entries,
             known_keys,
+            inherited,
             ..
         } = self.table;
         // The keys of the last reader are the particular ones, so they lead the list of valid keys.
         known_keys.retain(|key| !fields.contains(key));
         known_keys.splice(0..0, fields.iter().copied());
+        if self.leftovers == Leftovers::Refused {
+            entries.retain(|it| known_keys.contains(&&*it.key) || !inherited.contains(&it.key));
+        }
         // A misspelt key is reported as that, before it can be missed as a required one.
         let unknown = entries
             .iter()

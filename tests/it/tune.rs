@@ -143,13 +143,123 @@ fn a_limiter_that_delays_needs_a_requirement_on_delay() {
 }
 
 #[test]
-fn a_winner_with_waits_of_seconds_comes_with_a_warning() {
+fn the_verdict_has_the_longest_wait() {
     let sandbox = holding("a.toml", BURSTS);
-    let sweep = "a.toml -l leaky-bucket+queue=1000 --vary rate=5/s,100/s --require";
-    (tune(&sandbox, &format!("{sweep} max_ms<=60s")).exits(0))
-        .says("rate=5/s\nWarning: it delays 99 requests, and the slowest answer takes 10.8s");
-    let quick = tune(&sandbox, &format!("{sweep} max_ms<=500")).exits(0);
-    assert!(!quick.stdout.contains("Warning"));
+    let sweep = "a.toml -l leaky-bucket+queue=1000 --vary rate=5/s,100/s --require max_ms<=60s";
+    (tune(&sandbox, sweep).exits(0))
+        .says("It delays 99 requests, and the slowest answer takes 10.8s");
+}
+
+#[test]
+fn a_miss_of_zero_is_nearest_where_the_value_is_lowest() {
+    let sandbox = holding("a.toml", BURSTS);
+    for required in ["rejected<=0", "clients_hit<1", "clients_hit_rate=0"] {
+        let sweep =
+            format!("a.toml -l nginx+rate=10r/s+nodelay --vary burst=1..4 --require {required}");
+        let printed = (tune(&sandbox, &sweep).exits(1))
+            .says("The nearest miss: nginx rate=10r/s nodelay burst=4")
+            .says("Try higher values");
+        assert!(!printed.stdout.contains("Try lower"));
+    }
+}
+
+#[test]
+fn a_longer_window_is_stricter() {
+    let sandbox = holding("a.toml", BURSTS);
+    let sweep = "a.toml -l fixed-window+limit=20 --vary window=1s..4s --require rejected<=0";
+    tune(&sandbox, sweep).exits(0);
+    assert_eq!(marked(&sandbox, "recommended"), ["window=2s"]);
+}
+
+#[test]
+fn without_a_bound_on_rejections_the_fewest_win() {
+    let sandbox = holding("a.toml", BURSTS);
+    let sweep = "a.toml -l fixed-window+window=1s --vary limit=1..10 --require peak_1s<=6";
+    tune(&sandbox, sweep)
+        .exits(0)
+        .says("has the lowest rejected");
+    assert_eq!(marked(&sandbox, "recommended"), ["limit=6"]);
+}
+
+#[test]
+fn requirements_are_about_the_requests_that_the_limiter_applies_to() {
+    let (logins, others) = ("0.5,192.0.2.1,/login\n", "0.5,192.0.2.2,/\n");
+    let rows = format!("time,ip,path\n{}{}", logins.repeat(10), others.repeat(990));
+    let sandbox = holding("a.csv", &rows);
+    let sweep = |scope: &str| {
+        format!(
+            "a.csv -l counter+window=1s+{scope} --vary limit=1..10 --require acceptance_rate>=0.9"
+        )
+    };
+    for scope in ["paths=/login", "except_clients=192.0.2.2"] {
+        (tune(&sandbox, &sweep(scope)).exits(0))
+            .says("It rejects 1 of 10 requests that it applies to");
+        assert_eq!(marked(&sandbox, "recommended"), ["limit=9"]);
+    }
+    tune(&sandbox, &(sweep("paths=/login") + " --all-requests")).exits(0);
+    assert_eq!(marked(&sandbox, "recommended"), ["limit=1"]);
+    tune(&sandbox, &sweep("paths=/signin"))
+        .exits(2)
+        .says("applies to no request");
+}
+
+#[test]
+fn a_class_that_the_limiter_protects_is_measured_whole() {
+    let scenario = r#"traffic = [
+            { name = "batch", shape = "burst", count = 10 },
+            { name = "shop", shape = "burst", count = 1, start = "1ms" },
+        ]
+        backend = { workers = 1, service = { distribution = "constant", mean = "100ms" } }"#;
+    let sandbox = holding("a.toml", scenario);
+    let sweep = "a.toml -l counter+window=1s+except_clients=shop --vary limit=1..10 --require shop.max_ms<=400";
+    tune(&sandbox, sweep).exits(0);
+    assert_eq!(marked(&sandbox, "recommended"), ["limit=3"]);
+}
+
+#[test]
+fn a_replaced_layer_keeps_the_settings_that_the_spec_leaves_out() {
+    let scenario = r#"traffic = [
+            { name = "a", shape = "burst", count = 4, path = "/api" },
+            { name = "b", shape = "burst", count = 3, path = "/api" },
+            { name = "c", shape = "burst", count = 9, path = "/" },
+        ]
+        policy = [{ name = "p", layers = ["api"] }]
+        [[limiter]]
+        name = "api"
+        algorithm = "fixed-window"
+        limit = 1
+        window = "1s"
+        key = "client"
+        paths = ["/api"]"#;
+    let sandbox = holding("a.toml", scenario);
+    for (limiter, expected) in [
+        ("fixed-window+name=api --vary limit=1..20", "limit=4"),
+        ("sliding-log+name=api --vary limit=1..20", "limit=4"),
+        (
+            "token-bucket+name=api+rate=1/s --vary burst=1..20",
+            "burst=4",
+        ),
+        (
+            "fixed-window+name=api+key=global --vary limit=1..20",
+            "limit=7",
+        ),
+        (
+            "fixed-window+name=api --key global --vary limit=1..20",
+            "limit=7",
+        ),
+    ] {
+        tune(
+            &sandbox,
+            &format!("a.toml --policy p --require rejected<=0 -l {limiter}"),
+        )
+        .exits(0);
+        assert_eq!(marked(&sandbox, "recommended"), [expected], "{limiter}");
+    }
+    let misplaced =
+        "a.toml --policy p --require rejected<=0 -l nginx+name=api+rate=1/s --vary limit=1,2";
+    tune(&sandbox, misplaced)
+        .exits(2)
+        .says("unknown key `limit`");
 }
 
 #[test]
@@ -204,7 +314,7 @@ fn a_pick_on_the_earlier_half_of_a_log_can_fail_on_the_later() {
     .exits(0))
     .says("Recommended: nginx rate=1/s nodelay burst=8")
     .says("it did not hold")
-    .says("is burst=2, and on the later half it misses rejected<=0 (it is 6)");
+    .says("is burst=2.\nOn the later half it misses rejected<=0 (it is 6)");
 }
 
 #[test]
@@ -215,9 +325,12 @@ fn a_pick_on_random_traffic_is_tried_on_other_seeds() {
         traffic = [{ shape = "poisson", rate = "50/s" }]"#,
     );
     let sweep = "a.toml -l sliding-log+window=1s --require acceptance_rate>=0.99 --vary";
-    (tune(&sandbox, &format!("{sweep} limit=40..80")).exits(0))
-        .says("it did not hold")
-        .says("95% confidence interval");
+    (tune(&sandbox, &format!("{sweep} limit=40..80")).exits(0)).says("it did not hold");
+    assert!(
+        sandbox
+            .read("out/report.html")
+            .contains("95% confidence interval")
+    );
     tune(&sandbox, &format!("{sweep} limit=40,70"))
         .exits(0)
         .says("it held on all 10 other seeds");

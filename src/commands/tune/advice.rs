@@ -1,137 +1,136 @@
-//! What a sweep showed, in plain words.
+//! The verdict of a sweep, in a few sentences.
 
 use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use super::trial::Trial;
-use super::vary::Value;
+use super::evaluator::Evaluation;
 use super::{Goal, Sweep};
 use crate::output::table::Cell;
-use crate::units::{Nanos, counted, grouped};
+use crate::units::{Nanos, counted, grouped, percent};
 
-/// A wait that a person notices.
-const LONG_WAIT: Nanos = Nanos::SECOND;
-
-/// The requirements that a trial misses, each with its value.
-pub(super) fn misses(goal: &Goal, trial: &Trial) -> String {
-    if trial.figures.ran_away {
+/// The requirements that an evaluation misses, each with its value.
+pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> String {
+    if evaluation.measured.is_overrun {
         return "every requirement, as its backlog runs away".into();
     }
-    let figures = trial.clumped.as_ref().unwrap_or(&trial.figures);
-    let pairs = goal.requirements.iter().zip(&figures.values);
+    let (measured, how) = match &evaluation.spread_none {
+        Some(measured) => (measured, " with spread none"),
+        None => (&evaluation.measured, ""),
+    };
+    let pairs = goal.requirements.iter().zip(&measured.values);
     let mut missed = pairs
         .filter(|(required, value)| !required.holds_for(value))
         .map(|(required, value)| match value {
             Cell::Empty => format!("{required} (it is empty: there was nothing to measure)"),
             value => format!("{required} (it is {})", value.readable()),
         });
-    let how = if trial.clumped.is_some() {
-        " with spread none"
-    } else {
-        ""
-    };
     format!("{}{how}", missed.join(" and "))
 }
 
-/// The recommendation or the nearest miss, whose SPEC is `spec`, and what to beware of.
+/// The recommendation or the nearest miss, whose SPEC is `spec`.
 pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
-    let (goal, (_, trial)) = (sweep.rig.goal, sweep.pick());
+    let (goal, (_, pick)) = (sweep.evaluator.goal, sweep.pick());
     let count =
-        |is_such: fn(&Trial) -> bool| sweep.trials.iter().filter(|own| is_such(own)).count() as u64;
-    let tried = counted(sweep.trials.len() as u64, "candidate");
-    let mut lines = if sweep.has_winner() {
-        let how = match &goal.objective {
+        |test: fn(&&Evaluation) -> bool| sweep.evaluations.iter().filter(test).count() as u64;
+    let tried = sweep.evaluations.len() as u64;
+    let mut lines = Vec::new();
+    if sweep.has_winner() {
+        let why = match &goal.objective {
             None => "is the strictest".into(),
-            Some(objective) if objective.better == Ordering::Less => {
-                format!("has the lowest {}", objective.metric)
+            Some(wanted) if wanted.better == Ordering::Less => {
+                format!("has the lowest {}", wanted.metric)
             }
-            Some(objective) => format!("has the highest {}", objective.metric),
+            Some(wanted) => format!("has the highest {}", wanted.metric),
         };
-        let qualifying = grouped(count(Trial::meets));
-        let mut lines = vec![format!("Recommended: {spec}")];
-        lines.extend(long_waits(sweep));
+        lines.push(format!("Recommended: {spec}"));
+        lines.extend(effect(sweep));
         lines.push(format!(
-            "Of {tried}, {qualifying} met every requirement, and this one {how}."
+            "Of {}, {} met every requirement, and this one {why}.",
+            counted(tried, "candidate"),
+            grouped(count(|it| it.meets()))
         ));
-        lines
     } else {
-        vec![
-            format!(
-                "No candidate qualifies, of {} tried. The nearest miss: {spec}",
-                grouped(sweep.trials.len() as u64)
-            ),
-            format!("It misses {}.", misses(goal, trial)),
-        ]
-    };
-    let clumped_out = count(|trial| trial.clumped.is_some() && !trial.meets());
-    if clumped_out > 0 {
         lines.push(format!(
-            "The stamps are whole seconds, so a candidate must also qualify with spread none, where each \
-             second's requests come at once. That ruled out {}.",
-            counted(clumped_out, "candidate")
+            "No candidate qualifies, of {} tried. The nearest miss: {spec}",
+            grouped(tried)
         ));
-    } else if trial.clumped.is_some() {
-        lines.push("The stamps are whole seconds, and it qualifies with spread none too.".into());
+        lines.push(format!("It misses {}.", misses(goal, pick)));
     }
-    lines.extend(edges(sweep));
-    if goal.objective.is_none() && sweep.grid.axes.iter().any(|axis| axis.key == "window") {
-        lines.push(
-            "Strictest means the lowest value, but a shorter `window` lets more through. To find \
-             the one that stops the most, add --maximize rejected."
-                .into(),
-        );
+    if let ruled_out @ 1.. = count(|it| it.spread_none.is_some() && !it.meets()) {
+        lines.push(format!(
+            "The stamps are whole seconds, so spread none is checked too. That ruled out {}.",
+            counted(ruled_out, "candidate")
+        ));
     }
-    if sweep.has_winner() && !goal.covers_rejection(&sweep.rig.scenario) {
-        lines.push(
-            "No requirement limits rejections, so this may turn away far too many. Add one such as \
-             --require 'acceptance_rate>=0.999'."
-                .into(),
-        );
-    }
-    let ran_away = count(|trial| trial.figures.ran_away);
-    if ran_away > 0 {
+    if let overruns @ 1.. = count(|it| it.measured.is_overrun) {
         lines.push(format!(
             "The backlog of {} ran away, which leaves no figures.",
-            counted(ran_away, "candidate")
+            counted(overruns, "candidate")
         ));
     }
+    lines.extend((0..sweep.grid.axes.len()).filter_map(|axis| edge(sweep, axis)));
     lines
 }
 
-/// A warning, if the pick delays requests and some take seconds.
-fn long_waits(sweep: &Sweep<'_>) -> Option<String> {
-    let figure = |column| sweep.rig.figure(sweep.pick().1, column)?.number();
-    let (delayed, longest) = (figure("delayed")?, Nanos((figure("max_ms")? * 1e6) as u64));
-    (delayed > 0.0 && longest >= LONG_WAIT).then(|| {
-        format!(
-            "Warning: it delays {}, and the slowest answer takes {}. To rule such waits out, \
-             bound them, as with --require 'max_ms<=500'.",
-            counted(delayed as u64, "request"),
-            longest.rounded()
-        )
-    })
+/// What the pick does to the requests that were measured.
+fn effect(sweep: &Sweep<'_>) -> Option<String> {
+    let figure = |column| sweep.evaluator.cell(sweep.pick().1, column).number();
+    let count = |column| figure(column).map(|count| count as u64);
+    let (attempts, rejected) = (count("attempts")?, count("rejected")?);
+    let noun = if attempts == count("offered")? {
+        "request"
+    } else {
+        "attempt"
+    };
+    let scope = sweep
+        .evaluator
+        .scope
+        .as_ref()
+        .map(|_| " that it applies to");
+    let delays = match count("delayed")? {
+        0 => String::new(),
+        delayed => format!(
+            " It delays {}, and the slowest answer takes {}.",
+            counted(delayed, noun),
+            Nanos((figure("max_ms")? * 1e6) as u64).rounded()
+        ),
+    };
+    let clients = match count("clients")? {
+        0 | 1 => String::new(),
+        all => format!(
+            ", and hits {} of {}",
+            grouped(count("clients_hit")?),
+            counted(all, "client")
+        ),
+    };
+    Some(format!(
+        "It rejects {} of {}{} ({}){clients}.{delays}",
+        grouped(rejected),
+        counted(attempts, noun),
+        scope.unwrap_or_default(),
+        percent(rejected as f64 / attempts as f64)
+    ))
 }
 
-/// A sentence for each varied quantity in which the pick has the lowest or highest value tried.
-fn edges(sweep: &Sweep<'_>) -> Vec<String> {
+/// Advice to extend the sweep, if the pick has the first or last value of `axis` and the
+/// candidates get better towards that end.
+fn edge(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
     let (grid, (pick, _)) = (sweep.grid, sweep.pick());
-    let edge = |(axis, (key, value)): (usize, (&str, &Value))| {
-        let tried = grid
-            .candidates
-            .iter()
-            .map(|&candidate| grid.places(candidate)[axis]);
-        let (lowest, highest) = tried.minmax().into_option().filter(|(a, b)| a != b)?;
-        let side = match (grid.places(pick)[axis], value.size?) {
-            (place, 0.0) if place == lowest => "lowest there is.",
-            (place, _) if place == lowest => "lowest tried. Try lower values too.",
-            (place, _) if place == highest => "highest tried. Try higher values too.",
-            _ => return None,
-        };
-        Some(format!(
-            "It lies on the edge of the sweep: {key}={} is the {side}",
-            value.text
-        ))
+    let tried = grid.candidates.iter().map(|&own| grid.places(own)[axis]);
+    let (lowest, highest) = tried.minmax().into_option().filter(|(a, b)| a != b)?;
+    let (key, value) = grid.values(pick).nth(axis)?;
+    let mut neighbour = grid.places(pick);
+    let (end, beyond);
+    (end, beyond, neighbour[axis]) = match (neighbour[axis], value.size?) {
+        (place, size) if place == lowest && size > 0.0 => ("lowest", "lower", place + 1),
+        (place, _) if place == highest => ("highest", "higher", place - 1),
+        _ => return None,
     };
-    grid.values(pick).enumerate().filter_map(edge).collect()
+    sweep.is_better(pick, grid.at(&neighbour)).then(|| {
+        format!(
+            "It lies on the edge of the sweep: {key}={} is the {end} tried. Try {beyond} values too.",
+            value.text
+        )
+    })
 }

@@ -51,14 +51,14 @@ impl FromStr for Requirement {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let stages = text.find(['<', '>', '=']).and_then(|at| {
+        let parts = text.find(['<', '>', '=']).and_then(|at| {
             let (metric, rest) = text.split_at(at);
             let relation = RELATIONS
                 .into_iter()
                 .find(|(sign, _)| rest.starts_with(sign))?;
             Some((metric.trim(), relation, &rest[relation.0.len()..]))
         });
-        let (metric, relation, number) = stages.filter(|stages| !stages.0.is_empty()).context(
+        let (metric, relation, number) = parts.filter(|parts| !parts.0.is_empty()).context(
             "expected METRIC>=NUMBER or METRIC<=NUMBER, in quotes so that the shell leaves it \
              alone: 'acceptance_rate>=0.999'",
         )?;
@@ -95,13 +95,16 @@ impl Requirement {
         ordering.is_some_and(|ordering| self.relation.1.contains(&ordering))
     }
 
-    /// How far a value misses, from 0 to 1, as a share of the larger of it and the threshold.
+    /// How far a value misses, from 0 to 1. It grows with the distance from the threshold, as a
+    /// share of the threshold unless that is 0.
     fn shortfall(&self, value: &Cell) -> f64 {
         match value.number() {
             _ if self.holds_for(value) => 0.0,
             Some(value) if value.is_finite() => {
-                let scale = value.max(self.threshold.0).max(f64::MIN_POSITIVE);
-                ((value - self.threshold.0).abs() / scale).max(f64::EPSILON)
+                let Threshold(threshold) = self.threshold;
+                let unit = if threshold > 0.0 { threshold } else { 1.0 };
+                let distance = (value - threshold).abs();
+                (distance / (distance + unit)).max(f64::EPSILON)
             }
             _ => 1.0,
         }
@@ -207,8 +210,19 @@ impl Goal {
         })
     }
 
+    /// Where nothing limits rejections, the strictest candidate would win however many it turns
+    /// away. The goal is then to reject the fewest.
+    pub fn guard_rejections(&mut self, scenario: &Scenario) {
+        if !self.covers_rejection(scenario) {
+            self.objective.get_or_insert(Objective {
+                metric: "rejected".into(),
+                better: Ordering::Less,
+            });
+        }
+    }
+
     /// Whether rejections count against a candidate.
-    pub fn covers_rejection(&self, scenario: &Scenario) -> bool {
+    fn covers_rejection(&self, scenario: &Scenario) -> bool {
         self.guards(scenario, |column, _| match column {
             "admitted"
             | "succeeded"

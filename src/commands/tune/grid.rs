@@ -2,6 +2,7 @@
 
 use anyhow::{bail, ensure};
 use itertools::Itertools;
+use rust_decimal::prelude::ToPrimitive;
 
 use super::MAX_CANDIDATES;
 use super::vary::{Value, Vary};
@@ -11,26 +12,37 @@ use crate::request::KeyBy;
 use crate::sim::StageSpec;
 use crate::units::{counted, grouped};
 
-/// A combination's place in the order of strictness: by the first varied key, then the next.
+/// The settings of which a higher value is stricter, even where no nominal rate shows it.
+const STRICTER_WHEN_HIGHER: [&str; 3] = ["ban", "warmup", "window"];
+
+/// A combination of values, numbered by its value of the first varied key, then of the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Candidate(usize);
 
 pub struct Grid {
     pub axes: Vec<Vary>,
-    /// The combinations that make a valid limiter, the strictest first. There is at least one.
+    /// The combinations that make a valid limiter, in order. There is at least one.
     pub candidates: Vec<Candidate>,
     /// Whether any of them can make a request wait.
     pub can_delay: bool,
-    /// About the other combinations.
+    /// A sentence about the combinations that were left out.
     pub note: Option<String>,
+    /// For each axis, whether a higher value is the stricter.
+    is_inverse: Vec<bool>,
     spec: String,
     table: Table,
     default_key: Option<KeyBy>,
 }
 
 impl Grid {
-    /// `spec` may leave out the varied keys. `default_key` is for one that names no `key`.
-    pub fn new(spec: &str, axes: Vec<Vary>, default_key: Option<KeyBy>) -> anyhow::Result<Self> {
+    /// `table` holds the settings of `spec` and any that it inherits. It may leave out the varied
+    /// keys. `default_key` is for a limiter that has no `key`.
+    pub fn new(
+        spec: &str,
+        table: Table,
+        axes: Vec<Vary>,
+        default_key: Option<KeyBy>,
+    ) -> anyhow::Result<Self> {
         if let Some(key) = axes.iter().map(|axis| &axis.key).duplicates().next() {
             bail!("`{key}` is varied twice: list all its values in one --vary");
         }
@@ -51,16 +63,43 @@ impl Grid {
             can_delay: false,
             note: None,
             spec: spec.into(),
-            table: Table::from_spec("algorithm", spec)?,
+            table,
+            is_inverse: Vec::new(),
             default_key,
         };
-        grid.sort_out(size)?;
+        grid.find_valid(size)?;
+        let axes = 0..grid.axes.len();
+        grid.is_inverse = axes
+            .map(|axis| grid.is_stricter_when_higher(axis))
+            .collect();
         Ok(grid)
+    }
+
+    /// Whether a higher value on `axis` lets fewer requests through, as a longer window does.
+    fn is_stricter_when_higher(&self, axis: usize) -> bool {
+        let rate = |place: usize| {
+            let mut places = self.places(self.candidates[self.candidates.len() - 1]);
+            places[axis] = place;
+            let limit = self.read(self.at(&places)).ok()?.nominal()?;
+            Some(limit.count.to_f64()? / limit.window.get().as_secs_f64())
+        };
+        let mut rates = (0..self.axes[axis].values.len()).filter_map(rate);
+        let ends = rates.next().zip(rates.next_back());
+        let is_quantity = self.axes[axis].values[0].size.is_some();
+        STRICTER_WHEN_HIGHER.contains(&&*self.axes[axis].key)
+            || (is_quantity && ends.is_some_and(|(first, last)| last < first))
+    }
+
+    /// A key that sorts candidates from the strictest, by the first varied key and then the next.
+    pub fn leniency(&self, candidate: Candidate) -> Vec<isize> {
+        let places = self.places(candidate).into_iter().zip(&self.is_inverse);
+        let signed = |(place, &is_inverse)| place as isize * if is_inverse { -1 } else { 1 };
+        places.map(signed).collect()
     }
 
     /// A range may run over values that the limiter does not take, such as a `burst` of 0. A value
     /// that was written out and works in no combination is a mistake.
-    fn sort_out(&mut self, size: usize) -> Result<(), SpecError> {
+    fn find_valid(&mut self, size: usize) -> Result<(), SpecError> {
         let unused = |axis: &Vary| {
             axis.values
                 .iter()
@@ -80,7 +119,7 @@ impl Grid {
                 unused[place] = false;
             }
         }
-        // Beside values that work, the error is about the one that does not.
+        // An unused value is read beside values that work, so that the error is about it.
         let working = self.places(
             self.candidates
                 .first()
@@ -145,16 +184,12 @@ impl Grid {
         StageSpec::read(table, self.default_key.as_ref())
     }
 
-    /// For one of [`Self::candidates`].
-    pub fn stage(&self, candidate: Candidate) -> StageSpec {
+    /// The limiter of one of [`Self::candidates`].
+    pub fn limiter(&self, candidate: Candidate) -> StageSpec {
         self.read(candidate).expect("candidates are valid")
     }
 
-    pub fn strictest(&self) -> StageSpec {
-        self.stage(self.candidates[0])
-    }
-
-    pub fn stages(&self, candidates: &[Candidate]) -> Vec<StageSpec> {
-        candidates.iter().map(|&own| self.stage(own)).collect()
+    pub fn limiters(&self, candidates: &[Candidate]) -> Vec<StageSpec> {
+        candidates.iter().map(|&own| self.limiter(own)).collect()
     }
 }

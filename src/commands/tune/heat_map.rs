@@ -5,8 +5,8 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::Sweep;
+use super::evaluator::Evaluation;
 use super::sweep::around;
-use super::trial::Trial;
 use super::vary::Vary;
 use crate::output::chart::colour::{self, Colour};
 use crate::output::chart::{Align, Area, Canvas, Font, Picture, Style, Swatch};
@@ -32,10 +32,10 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     };
     let subtitle = format!(
         "Required: {}.",
-        sweep.rig.goal.requirements.iter().join(", ")
+        sweep.evaluator.goal.requirements.iter().join(", ")
     );
     let mut canvas = Canvas::new(font, title, &subtitle);
-    let qualifies = match sweep.rig.checks_clumps() {
+    let qualifies = match sweep.evaluator.checks_spread_none() {
         true => "Meets every requirement, with spread none too",
         false => "Meets every requirement",
     };
@@ -54,7 +54,7 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     let slices = grid.candidates.iter().map(|&own| further(grid.places(own)));
     let slices = slices.unique().sorted().collect_vec();
     let centre = slices.partition_point(|slice| *slice < further(grid.places(pick)));
-    let metrics = sweep.rig.goal.distinct_metrics();
+    let metrics = sweep.evaluator.goal.distinct_metrics();
     for (metric, name) in metrics.take((MOST_PANELS / slices.len()).max(1)) {
         let scale = Scale::of(sweep, metric);
         for slice in around(&slices, centre, MOST_PANELS) {
@@ -88,9 +88,9 @@ impl Scale {
     fn of(sweep: &Sweep<'_>, metric: usize) -> Self {
         let values = || {
             sweep
-                .trials
+                .evaluations
                 .iter()
-                .map(|trial| &trial.figures.values[metric])
+                .map(|evaluation| &evaluation.measured.values[metric])
         };
         let numbers = values()
             .filter_map(Cell::number)
@@ -125,8 +125,9 @@ impl Scale {
                 cell.readable().into_owned(),
             )
         };
-        let is_empty = |trial: &Trial| trial.figures.values[self.metric] == Cell::Empty;
-        let has_gaps = sweep.grid.note.is_some() || sweep.trials.iter().any(is_empty);
+        let is_empty =
+            |evaluation: &Evaluation| evaluation.measured.values[self.metric] == Cell::Empty;
+        let has_gaps = sweep.grid.note.is_some() || sweep.evaluations.iter().any(is_empty);
         let gaps = has_gaps.then(|| (Swatch::Block(colour::BACKDROP), "No figure".into()));
         (0..=4)
             .map(entry)
@@ -186,10 +187,10 @@ impl<'a> Panel<'a> {
         [&places[..self.sweep.grid.axes.len().min(2)], self.slice].concat()
     }
 
-    fn trial(&self, column: usize, row: usize) -> Option<&Trial> {
+    fn evaluation(&self, column: usize, row: usize) -> Option<&Evaluation> {
         let is_inside = column < self.size().0 && row < self.size().1;
         let candidate = is_inside.then(|| self.sweep.grid.at(&self.places(column, row)))?;
-        self.sweep.trial_of(candidate)
+        self.sweep.evaluation_of(candidate)
     }
 
     /// The lowest row is at the bottom.
@@ -257,8 +258,8 @@ impl<'a> Panel<'a> {
 
     fn fill(&self, canvas: &mut Canvas, map: Area, column: usize, row: usize) {
         let value = self
-            .trial(column, row)
-            .map(|trial| &trial.figures.values[self.scale.metric]);
+            .evaluation(column, row)
+            .map(|evaluation| &evaluation.measured.values[self.scale.metric]);
         let (cell, shade) = (
             self.cell(map, column, row),
             self.scale.colour(value.and_then(Cell::number)),
@@ -272,7 +273,7 @@ impl<'a> Panel<'a> {
 
     /// Draws the sides of a qualifying cell that have no qualifying neighbour.
     fn outline(&self, canvas: &mut Canvas, map: Area, column: usize, row: usize) {
-        let meets = |column, row| self.trial(column, row).is_some_and(Trial::meets);
+        let meets = |column, row| self.evaluation(column, row).is_some_and(Evaluation::meets);
         if !meets(column, row) {
             return;
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Sweep;
 use super::advice::misses;
-use super::trial::Figures;
+use super::evaluator::Measurement;
 use crate::output::report::Section;
 use crate::output::table::{Cell, Table};
 use crate::units::Nanos;
@@ -15,7 +15,7 @@ const T_95: f64 = 2.262;
 
 /// For a sweep with a winner. The first line says whether it held.
 pub fn holdout(sweep: &Sweep<'_>) -> anyhow::Result<Section> {
-    let (lines, table) = match sweep.rig.scenario.traffic.traces().next() {
+    let (lines, table) = match sweep.evaluator.scenario.traffic.traces().next() {
         Some(_) => on_later_part(sweep)?,
         None => on_other_seeds(sweep)?,
     };
@@ -27,20 +27,23 @@ pub fn holdout(sweep: &Sweep<'_>) -> anyhow::Result<Section> {
     })
 }
 
-type Told = (Vec<String>, Option<Table>);
+/// Sentences, and a table of the figures behind them.
+type Outcome = (Vec<String>, Option<Table>);
 
-fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
-    let (goal, (winner, picked)) = (sweep.rig.goal, sweep.pick());
-    let (mut rig, stage) = (sweep.rig.clone(), [sweep.grid.stage(winner)]);
+fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Outcome> {
+    let (goal, (winner, picked)) = (sweep.evaluator.goal, sweep.pick());
+    let (mut evaluator, stage) = (sweep.evaluator.clone(), [sweep.grid.limiter(winner)]);
     let run = |step| {
-        rig.scenario.plan.seed = sweep.rig.scenario.plan.seed.wrapping_add(step);
-        rig.measure(&stage, None)
+        evaluator.scenario.plan.seed = sweep.evaluator.scenario.plan.seed.wrapping_add(step);
+        evaluator.measure(&stage, None)
     };
-    let runs: Vec<Figures> = (1..=SEEDS).map(run).flatten_ok().try_collect()?;
-    if runs.iter().all(|run| run.summary == picked.figures.summary) {
+    let runs: Vec<Measurement> = (1..=SEEDS).map(run).flatten_ok().try_collect()?;
+    if runs
+        .iter()
+        .all(|run| run.summary == picked.measured.summary)
+    {
         let line = format!(
-            "Hold-out check: it held, but {SEEDS} other seeds give the very same figures, so this \
-             says nothing about other traffic."
+            "Hold-out check: not possible, as {SEEDS} other seeds give the very same figures."
         );
         return Ok((vec![line], None));
     }
@@ -53,7 +56,7 @@ fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
     ]);
     for (index, required) in goal.requirements.iter().enumerate() {
         let (own, values) = (
-            &picked.figures.values[index],
+            &picked.measured.values[index],
             runs.iter().map(|run| &run.values[index]),
         );
         let like_own = |value: f64| match own {
@@ -85,8 +88,7 @@ fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
     let line = match met as u64 {
         SEEDS => format!("Hold-out check: it held on all {SEEDS} other seeds."),
         met => format!(
-            "Hold-out check: it did not hold. It met the requirements on {met} of {SEEDS} other seeds, \
-             so leave more room."
+            "Hold-out check: it did not hold, so leave more room. It qualifies on {met} of {SEEDS} other seeds."
         ),
     };
     Ok((vec![line], Some(table)))
@@ -105,9 +107,12 @@ fn mean_and_margin(values: &[f64]) -> (f64, f64) {
 
 /// The whole second that comes nearest to halving the measured requests, if some lie on each side.
 fn halfway(sweep: &Sweep<'_>) -> Option<Nanos> {
-    let (rig, measured) = (sweep.rig, &sweep.rig.scenario.settings.measured);
-    let (first, last) = (rig.requests(measured.start), rig.requests(measured.end));
-    let before = |second: u64| rig.requests(Nanos::from_secs(second).min(measured.end));
+    let (evaluator, measured) = (sweep.evaluator, &sweep.evaluator.scenario.settings.measured);
+    let (first, last) = (
+        evaluator.requests(measured.start),
+        evaluator.requests(measured.end),
+    );
+    let before = |second: u64| evaluator.requests(Nanos::from_secs(second).min(measured.end));
     let (mut low, mut high) = (0, measured.end.0.div_ceil(Nanos::SECOND.0));
     while high - low > 1 {
         let middle = low.midpoint(high);
@@ -121,7 +126,7 @@ fn halfway(sweep: &Sweep<'_>) -> Option<Nanos> {
     [high, low].into_iter().find(splits).map(Nanos::from_secs)
 }
 
-fn on_later_part(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
+fn on_later_part(sweep: &Sweep<'_>) -> anyhow::Result<Outcome> {
     let unchecked = |cause: &str| {
         Ok((
             vec![format!("Hold-out check: not possible, as {cause}.")],
@@ -131,38 +136,40 @@ fn on_later_part(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
     let Some(split) = halfway(sweep) else {
         return unchecked("the log is too short to split");
     };
-    let (goal, measured) = (sweep.rig.goal, &sweep.rig.scenario.settings.measured);
-    let earlier = sweep.rig.within(measured.start..split);
+    let (goal, measured) = (
+        sweep.evaluator.goal,
+        &sweep.evaluator.scenario.settings.measured,
+    );
+    let earlier = sweep.evaluator.within(measured.start..split);
     let Some((pick, on_earlier)) = sweep.winner_on(&earlier)? else {
         return unchecked("no candidate qualifies on the earlier half of the log alone");
     };
-    let later = sweep.rig.within(split..measured.end);
-    let on_later = &later.judge(vec![sweep.grid.stage(pick)])?[0];
+    let later = sweep.evaluator.within(split..measured.end);
+    let on_later = &later.evaluate(vec![sweep.grid.limiter(pick)])?[0];
 
-    let picked = format!(
-        "The pick on the earlier half of the requests (the first {}) is {}{}",
-        split.rounded(),
-        if pick == sweep.pick().0 {
-            "the same, "
-        } else {
-            ""
-        },
-        sweep.grid.label(pick)
-    );
-    let line = match on_later.meets() {
-        true => {
-            format!("Hold-out check: it held. {picked}, and it qualifies on the later half too.")
-        }
-        false => format!(
-            "Hold-out check: it did not hold. {picked}, and on the later half it misses {}. \
-             Tomorrow's traffic may outgrow the recommendation likewise, so leave more room.",
-            misses(goal, on_later)
-        ),
+    let label = sweep.grid.label(pick);
+    let lines = if on_later.meets() {
+        vec![format!(
+            "Hold-out check: it held. The earlier half's pick, {label}, qualifies on the later half."
+        )]
+    } else {
+        vec![
+            format!(
+                "Hold-out check: it did not hold, so leave more room. The earlier half's pick is {label}."
+            ),
+            format!("On the later half it misses {}.", misses(goal, on_later)),
+        ]
     };
     let mut table = Table::new(["requirement", "spread", "earlier half", "later half"]);
-    let clumped = on_earlier.clumped.as_ref().zip(on_later.clumped.as_ref());
-    let runs = [("as chosen", (&on_earlier.figures, &on_later.figures))];
-    for (spread, (earlier, later)) in runs.into_iter().chain(clumped.map(|both| ("none", both))) {
+    let spread_none = on_earlier
+        .spread_none
+        .as_ref()
+        .zip(on_later.spread_none.as_ref());
+    let runs = [("as chosen", (&on_earlier.measured, &on_later.measured))];
+    for (spread, (earlier, later)) in runs
+        .into_iter()
+        .chain(spread_none.map(|both| ("none", both)))
+    {
         for (index, required) in goal.requirements.iter().enumerate() {
             let values = [earlier, later].map(|figures| figures.values[index].clone());
             table.push(
@@ -172,10 +179,10 @@ fn on_later_part(sweep: &Sweep<'_>) -> anyhow::Result<Told> {
             );
         }
     }
-    if clumped.is_none() {
+    if spread_none.is_none() {
         table = table.select(&["requirement", "earlier half", "later half"]);
     }
-    Ok((vec![line], Some(table)))
+    Ok((lines, Some(table)))
 }
 
 #[cfg(test)]

@@ -10,10 +10,9 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::Sweep;
 use super::advice::misses;
-use super::trial::Trial;
+use super::evaluator::Evaluation;
 use crate::limiter::AlgorithmConfig;
 use crate::output::report::Section;
-use crate::output::table::Cell;
 use crate::sim::StageSpec;
 use crate::units::{Period, Rate};
 use key::Counting;
@@ -68,9 +67,9 @@ impl Paste {
 
 /// For a sweep with a winner. `proxies` are the trusted ones that may be named.
 pub fn paste(sweep: &Sweep<'_>, proxies: &[String]) -> anyhow::Result<Paste> {
-    let (candidate, trial) = sweep.pick();
-    let stage = sweep.grid.stage(candidate);
-    let counting = Counting::of(&stage, &sweep.rig.scenario, proxies);
+    let (candidate, evaluation) = sweep.pick();
+    let stage = sweep.grid.limiter(candidate);
+    let counting = Counting::of(&stage, &sweep.evaluator.scenario, proxies);
     let own = stage.algorithm().and_then(|rule| snippet(rule, &counting));
     let mut paste = Paste::default();
     let advice = "To get configuration to paste, tune `nginx`, `haproxy` or `guava` itself.";
@@ -87,18 +86,18 @@ pub fn paste(sweep: &Sweep<'_>, proxies: &[String]) -> anyhow::Result<Paste> {
             let nearest = format!(
                 "{product} has no limiter that behaves exactly like it. The nearest, `{rule}`,"
             );
-            let other = &sweep.rig.judge(vec![stage.with_algorithm(rule)])?[0];
+            let other = &sweep.evaluator.evaluate(vec![stage.with_algorithm(rule)])?[0];
             if !other.meets() {
                 paste.remarks.push(format!(
                     "{nearest} misses {}. {advice}",
-                    misses(sweep.rig.goal, other)
+                    misses(sweep.evaluator.goal, other)
                 ));
                 return Ok(paste);
             }
             paste.remarks.push(format!(
                 "{nearest} meets the requirements too: on this traffic it {}, and the winner {}.",
                 effect(sweep, other),
-                effect(sweep, trial)
+                effect(sweep, evaluation)
             ));
             (product, snippet)
         }
@@ -110,11 +109,8 @@ pub fn paste(sweep: &Sweep<'_>, proxies: &[String]) -> anyhow::Result<Paste> {
     Ok(paste)
 }
 
-fn effect(sweep: &Sweep<'_>, trial: &Trial) -> String {
-    let figure = |column| {
-        let cell = sweep.rig.figure(trial, column);
-        cell.map(Cell::readable).unwrap_or_default()
-    };
+fn effect(sweep: &Sweep<'_>, evaluation: &Evaluation) -> String {
+    let figure = |column| sweep.evaluator.cell(evaluation, column).readable();
     format!(
         "rejects {} and delays {}",
         figure("rejected"),
