@@ -48,6 +48,21 @@ impl Event {
         Self::Backlogged,
         Self::Unanswered,
     ];
+
+    /// Whether a client that meets this event is hit. A failure always follows one of these.
+    pub fn is_harm(self) -> bool {
+        matches!(
+            self,
+            Self::Delayed
+                | Self::Rejected
+                | Self::Dropped
+                | Self::Errored
+                | Self::TimedOut
+                | Self::Slow
+                | Self::Degraded
+                | Self::Unanswered
+        )
+    }
 }
 
 /// What one layer did.

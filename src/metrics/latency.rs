@@ -1,119 +1,138 @@
 //! A distribution of times: percentiles to three significant digits, and an exact mean and maximum.
+//!
+//! Times are counted in the bins of an HdrHistogram. That type itself is slow to record into and
+//! takes 16 kB when empty, which is too much for each class of each policy.
 
 use hdrhistogram::Histogram;
+use itertools::Itertools;
 
 use crate::units::Nanos;
 
-#[derive(Debug, Clone)]
+/// Three significant digits take this many bits after the leading one.
+const DIGIT_BITS: u32 = 10;
+
+#[inline]
+fn bin_of(time: Nanos) -> usize {
+    let dropped_bits = (time.0 | 1 << DIGIT_BITS).ilog2() - DIGIT_BITS;
+    ((dropped_bits as usize) << DIGIT_BITS) + (time.0 >> dropped_bits) as usize
+}
+
+/// The shortest time in a bin.
+fn start_of(bin: usize) -> u64 {
+    let dropped_bits = (bin >> DIGIT_BITS).saturating_sub(1);
+    ((bin - (dropped_bits << DIGIT_BITS)) as u64) << dropped_bits
+}
+
+#[derive(Debug, Clone, Default)]
 pub struct Latency {
-    histogram: Histogram<u64>,
+    /// A count for each bin, up to a length that the number of times justifies.
+    counts: Vec<u64>,
+    /// The bin of each time that was beyond `counts` when it was recorded.
+    listed: Vec<u16>,
+    count: u64,
     total: u128,
     longest: Nanos,
 }
 
-impl Default for Latency {
-    fn default() -> Self {
-        Self {
-            histogram: Histogram::new(3).expect("3 digits are allowed"),
-            total: 0,
-            longest: Nanos::ZERO,
+impl Latency {
+    pub fn record(&mut self, time: Nanos, count: u64) {
+        self.extend([(time, count)]);
+    }
+
+    /// Records each time, with how often it occurred.
+    #[inline(always)]
+    pub(super) fn extend(&mut self, times: impl IntoIterator<Item = (Nanos, u64)>) {
+        // Local sums stay in registers.
+        let (mut all, mut total, mut longest) = (self.count, self.total, self.longest);
+        for (time, count) in times {
+            self.add_to_bin(bin_of(time), count);
+            all += count;
+            total += u128::from(time.0) * u128::from(count);
+            longest = longest.max(time);
+        }
+        (self.count, self.total, self.longest) = (all, total, longest);
+    }
+
+    #[inline]
+    fn add_to_bin(&mut self, bin: usize, count: u64) {
+        match self.counts.get_mut(bin) {
+            Some(counted) => *counted += count,
+            None => self.add_beyond_counts(bin, count),
         }
     }
-}
 
-impl Latency {
-    #[inline(always)]
-    pub fn record(&mut self, time: Nanos, count: u64) {
-        self.histogram
-            .record_n(time.0, count)
-            .expect("the histogram grows as needed");
-        self.total += u128::from(time.0) * u128::from(count);
-        self.longest = self.longest.max(time);
+    #[cold]
+    fn add_beyond_counts(&mut self, bin: usize, count: u64) {
+        if self.listed.len() as u64 + count < bin as u64 {
+            (self.listed).extend(std::iter::repeat_n(bin as u16, count as usize));
+        } else {
+            self.counts.resize(bin + 1, 0);
+            self.counts[bin] = count;
+        }
+    }
+
+    /// Bins with their counts, in rising order. A bin can come more than once.
+    fn bins(&self) -> impl Iterator<Item = (usize, u64)> {
+        let counted = self.counts.iter().copied().enumerate();
+        let listed = self.listed.iter().copied().sorted_unstable();
+        (counted.filter(|&(_, count)| count > 0)).merge(listed.map(|bin| (bin.into(), 1)))
+    }
+
+    /// Sorts the list once, which makes each later percentile quick.
+    pub(super) fn finish(&mut self) {
+        self.listed.sort_unstable();
     }
 
     pub fn count(&self) -> u64 {
-        self.histogram.len()
+        self.count
     }
 
     /// In nanoseconds.
     pub fn mean(&self) -> Option<f64> {
-        (self.count() > 0).then(|| self.total as f64 / self.count() as f64)
+        (self.count > 0).then(|| self.total as f64 / self.count as f64)
     }
 
     /// The time that this share of the values do not exceed, rounded up by at most 0.1%.
     pub fn quantile(&self, share: f64) -> Option<Nanos> {
-        (self.count() > 0).then(|| self.clamped(self.histogram.value_at_quantile(share)))
+        let wanted = (share * self.count as f64).ceil() as u64;
+        let mut seen = 0;
+        let (bin, _) = self.bins().find(|(_, count)| {
+            seen += count;
+            seen >= wanted
+        })?;
+        if share == 0.0 {
+            return Some(Nanos(start_of(bin)));
+        }
+        Some(self.clamped(start_of(bin + 1).wrapping_sub(1)))
     }
 
-    /// A value of [`Self::histogram`], which rounds up, as a time that was not beyond the longest.
+    /// A value of [`Self::histogram`], which rounds up, as a time that is not beyond the longest.
     pub fn clamped(&self, value: u64) -> Nanos {
         Nanos(value).min(self.longest)
     }
 
     /// In nanoseconds.
-    pub fn histogram(&self) -> &Histogram<u64> {
-        &self.histogram
+    pub fn histogram(&self) -> Histogram<u64> {
+        let mut histogram = Histogram::new(3).expect("3 digits are allowed");
+        for (bin, count) in self.bins() {
+            (histogram.record_n(start_of(bin), count)).expect("the histogram grows as needed");
+        }
+        histogram
     }
 }
 
 impl<'a> std::iter::Sum<&'a Self> for Latency {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |mut all, part| {
-            all.histogram
-                .add(&part.histogram)
-                .expect("the histogram grows as needed");
+        let mut all = Self::default();
+        for part in parts {
+            part.bins()
+                .for_each(|(bin, count)| all.add_to_bin(bin, count));
+            all.count += part.count;
             all.total += part.total;
             all.longest = all.longest.max(part.longest);
-            all
-        })
-    }
-}
-
-/// Three significant digits take this many bits after the leading one.
-const DIGIT_BITS: u32 = 10;
-
-/// Times on their way into a [`Latency`], counted at its resolution. Recording each one in the
-/// histogram would take a fifth of a run with a backend.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Intake {
-    counts: Vec<u64>,
-    total: u128,
-    longest: Nanos,
-}
-
-impl Intake {
-    /// Takes each time, and how often it occurred.
-    #[inline(always)]
-    pub fn extend(&mut self, times: impl IntoIterator<Item = (Nanos, u64)>) {
-        let (mut total, mut longest) = (self.total, self.longest);
-        for (time, count) in times {
-            let dropped_bits = (time.0 | 1 << DIGIT_BITS).ilog2() - DIGIT_BITS;
-            let index = ((dropped_bits as usize) << DIGIT_BITS) + (time.0 >> dropped_bits) as usize;
-            if index >= self.counts.len() {
-                std::hint::cold_path();
-                self.counts.resize(index + 1, 0);
-            }
-            self.counts[index] += count;
-            total += u128::from(time.0) * u128::from(count);
-            longest = longest.max(time);
         }
-        (self.total, self.longest) = (total, longest);
-    }
-}
-
-impl From<Intake> for Latency {
-    fn from(intake: Intake) -> Self {
-        let mut latency = Self::default();
-        for (index, count) in (0u64..).zip(intake.counts).filter(|(_, count)| *count > 0) {
-            let dropped_bits = (index >> DIGIT_BITS).saturating_sub(1);
-            let time = (index - (dropped_bits << DIGIT_BITS)) << dropped_bits;
-            latency.record(Nanos(time), count);
-        }
-        Self {
-            total: intake.total,
-            longest: intake.longest,
-            ..latency
-        }
+        all.finish();
+        all
     }
 }
 
@@ -125,17 +144,30 @@ mod tests {
     use crate::rng::Seed;
 
     #[test]
-    fn an_intake_loses_nothing_that_the_histogram_keeps() {
+    fn percentiles_are_those_of_an_hdr_histogram() {
         let mut rng = Seed::new(1).stream();
-        let (mut direct, mut intake) = (Latency::default(), Intake::default());
-        for _ in 0..50_000 {
-            let time = Nanos(rng.random::<u64>() >> 2 >> rng.random_range(0..64));
-            let count = rng.random_range(1..4);
-            direct.record(time, count);
-            intake.extend([(time, count)]);
+        for len in [1, 7, 500, 50_000] {
+            let mut expected = Histogram::<u64>::new(3).unwrap();
+            let mut halves = [Latency::default(), Latency::default()];
+            for index in 0..len {
+                let time = rng.random::<u64>() >> 2 >> rng.random_range(0..64);
+                let count = rng.random_range(1..4);
+                expected.record_n(time, count).unwrap();
+                halves[index % 2].record(Nanos(time), count);
+            }
+            let latency: Latency = halves.iter().sum();
+            assert!(latency.histogram() == expected);
+            for share in [0.0, 0.1, 0.5, 0.99, 1.0] {
+                let time = latency.clamped(expected.value_at_quantile(share));
+                assert_eq!(latency.quantile(share), Some(time));
+            }
         }
-        let taken = Latency::from(intake);
-        assert!(taken.histogram == direct.histogram);
-        assert_eq!((taken.total, taken.longest), (direct.total, direct.longest));
+    }
+
+    #[test]
+    fn a_few_long_times_take_little_memory() {
+        let mut latency = Latency::default();
+        latency.record(Nanos::MINUTE, 3);
+        assert_eq!((latency.counts.len(), latency.listed.len()), (0, 3));
     }
 }

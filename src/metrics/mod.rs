@@ -2,6 +2,7 @@
 //!
 //! Everything is told to a [`Recorder`] a batch at a time, whichever way the engine decided it.
 
+mod clients;
 mod counters;
 mod event;
 mod event_buffer;
@@ -12,10 +13,12 @@ mod latency;
 mod limit_usage;
 mod peak;
 mod recorder;
+mod service_level;
 mod settings;
 mod timeline;
 mod trail;
 
+pub use clients::ClientCounts;
 pub use counters::Counters;
 pub use event::{Counts, Event, LayerEvent};
 pub use event_buffer::EventBuffer;
@@ -23,7 +26,8 @@ pub use health::{Backlog, Recovery};
 pub use latency::Latency;
 pub use limit_usage::{LimitUsage, Subject};
 pub use peak::Burst;
-pub use recorder::{ClassResults, ClientCounts, LayerResults, Layout, Recorder};
+pub use recorder::{ClassResults, LayerResults, Layout, Recorder};
+pub use service_level::ServiceLevel;
 pub use settings::{PeakSpan, RunSettings, Target};
 pub use timeline::{MAX_ROWS, Moment, Timeline};
 pub use trail::Trail;
@@ -51,8 +55,9 @@ impl Results {
 
     /// The clients that sent a request that `recorder` measured.
     pub fn clients_of<'a>(&'a self, recorder: &'a Recorder) -> impl Iterator<Item = ClientId> {
-        let in_scope = recorder.clients.offered.as_ref();
-        in_scope.unwrap_or(&self.demand).counted()
+        let in_scope = recorder.clients.of(Event::Offered);
+        let all = (!recorder.settings.scopes.contains_key(&recorder.name)).then_some(&self.demand);
+        in_scope.or(all).into_iter().flat_map(Counters::counted)
     }
 
     /// The step that all timelines share.

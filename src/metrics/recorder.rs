@@ -7,14 +7,13 @@ use std::ops::Range;
 use anyhow::bail;
 
 use super::filter::Filter;
-use super::latency::Intake;
 use super::peak::Peaks;
 use super::{
-    Burst, Counters, Counts, Event, Latency, LayerEvent, LimitUsage, MAX_ROWS, RunSettings,
-    Subject, Timeline,
+    Burst, ClientCounts, Counters, Counts, Event, Latency, LayerEvent, LimitUsage, MAX_ROWS,
+    RunSettings, Subject, Timeline,
 };
 use crate::collections::Column;
-use crate::request::{Batch, ClientId, Request};
+use crate::request::{Batch, Request};
 use crate::traffic::{Catalog, Class, Traffic};
 use crate::units::{Nanos, Period, grouped};
 
@@ -62,23 +61,6 @@ impl LayerResults {
     }
 }
 
-#[derive(Debug)]
-pub struct ClientCounts {
-    /// Only for a policy with [`RunSettings::scopes`]. The others share the run's demand.
-    pub offered: Option<Counters>,
-    pub retried: Counters,
-    pub delayed: Counters,
-    pub rejected: Counters,
-    pub unanswered: Counters,
-}
-
-impl ClientCounts {
-    #[inline]
-    pub fn is_hit(&self, client: ClientId) -> bool {
-        self.rejected.has(client) | self.delayed.has(client)
-    }
-}
-
 /// The timeline has every event. The rest leaves out the requests that are not measured.
 #[derive(Debug)]
 pub struct Recorder {
@@ -99,9 +81,6 @@ pub struct Recorder {
     /// For each recent batch: when its last attempt gets a worker, and how many there were so far.
     queue_marks: VecDeque<(Nanos, u64)>,
     served: u64,
-    /// Each class's latencies, until [`Self::finish`].
-    successes: Vec<Intake>,
-    degradations: Vec<Intake>,
     peaks: Peaks,
     catalog: Catalog,
     measured: Filter,
@@ -130,21 +109,13 @@ impl Recorder {
             timeline: Timeline::new(settings.duration(), settings.bin, layout.workers.is_some()),
             classes: vec![ClassResults::default(); classes],
             layers: layout.layers.iter().map(layer).collect(),
-            clients: ClientCounts {
-                offered: measured.is_scoped().then(counters),
-                retried: counters(),
-                delayed: counters(),
-                rejected: counters(),
-                unanswered: counters(),
-            },
+            clients: ClientCounts::new(traffic.clients()),
             limit_usage: LimitUsage::new(layout.subject, &catalog.costs, &mut peaks),
             refused_in_log: Counts::default(),
             cleared_at: Nanos::ZERO,
             busy: 0,
             queue_marks: VecDeque::new(),
             served: 0,
-            successes: vec![Intake::default(); classes],
-            degradations: vec![Intake::default(); classes],
             peaks,
             catalog,
             measured,
@@ -167,7 +138,12 @@ impl Recorder {
             );
         }
         self.timeline.count(event, batch);
+        // Policies without scopes share one count of the requests that each client offered.
+        let is_own_demand = event == Event::Offered && self.measured.is_scoped();
         let batch = self.measured.apply(batch);
+        if event.is_harm() || event == Event::Retried || is_own_demand {
+            self.clients.count(event, batch);
+        }
         if event != Event::Released {
             self.looked_up.look_up(&self.catalog.classes, &batch.kinds);
             count_classes(
@@ -178,23 +154,18 @@ impl Recorder {
             );
         }
         match event {
-            Event::Offered => {
-                self.limit_usage.note(batch, &self.catalog.costs, false);
-                if let Some(offered) = &mut self.clients.offered {
-                    offered.count(batch);
-                }
-            }
-            Event::Retried => self.clients.retried.count(batch),
-            Event::Delayed => self.clients.delayed.count(batch),
-            Event::Rejected => self.clients.rejected.count(batch),
-            Event::Unanswered => self.clients.unanswered.count(batch),
+            Event::Offered => self.limit_usage.note(batch, &self.catalog.costs, false),
             Event::Released => {
                 self.looked_up.look_up(&self.catalog.costs, &batch.kinds);
                 self.peaks.note(&batch.times, &self.looked_up);
                 self.limit_usage.note(batch, &self.catalog.costs, true);
             }
-            Event::Succeeded => record_ages(batch, &self.looked_up, &mut self.successes),
-            Event::Degraded => record_ages(batch, &self.looked_up, &mut self.degradations),
+            Event::Succeeded => record_ages(batch, &self.looked_up, &mut self.classes, |class| {
+                &mut class.latency
+            }),
+            Event::Degraded => record_ages(batch, &self.looked_up, &mut self.classes, |class| {
+                &mut class.degraded_latency
+            }),
             Event::Backlogged => {
                 self.cleared_at = batch
                     .times
@@ -299,11 +270,11 @@ impl Recorder {
         Ok(())
     }
 
-    /// Fills in the latencies, and frees what only further events would need.
+    /// Frees what only further events would need.
     pub fn finish(&mut self) {
-        let intakes = self.successes.drain(..).zip(self.degradations.drain(..));
-        for (class, (successes, degradations)) in self.classes.iter_mut().zip(intakes) {
-            (class.latency, class.degraded_latency) = (successes.into(), degradations.into());
+        for class in &mut self.classes {
+            class.latency.finish();
+            class.degraded_latency.finish();
         }
         self.peaks.finish();
     }
@@ -370,20 +341,26 @@ fn count_classes(
     }
 }
 
+/// Adds the age of each request to the chosen `latency` of its class.
 #[inline(never)]
-fn record_ages(batch: &Batch, row_classes: &Column<Class>, intakes: &mut [Intake]) {
+fn record_ages(
+    batch: &Batch,
+    row_classes: &Column<Class>,
+    classes: &mut [ClassResults],
+    latency: impl Fn(&mut ClassResults) -> &mut Latency,
+) {
     match (row_classes, &batch.ages) {
         (_, &Column::Same(age)) => {
-            count_classes(row_classes, batch.len(), intakes.len(), |class, count| {
-                intakes[class as usize].extend([(age, count)]);
+            count_classes(row_classes, batch.len(), classes.len(), |class, count| {
+                latency(&mut classes[class as usize]).record(age, count);
             })
         }
         (&Column::Same(class), Column::Each(ages)) => {
-            intakes[class as usize].extend(ages.iter().map(|&age| (age, 1)));
+            latency(&mut classes[class as usize]).extend(ages.iter().map(|&age| (age, 1)));
         }
         (Column::Each(row_classes), Column::Each(ages)) => {
             for (&class, &age) in row_classes.iter().zip(ages) {
-                intakes[class as usize].extend([(age, 1)]);
+                latency(&mut classes[class as usize]).extend([(age, 1)]);
             }
         }
     }

@@ -65,6 +65,8 @@ pub struct RunSettings {
     pub target: Target,
     /// From the start of the first fault to the end of the last.
     pub faulty: Option<Range<Nanos>>,
+    /// Whether the traffic and the faults stay the same for all of the measured span.
+    pub is_steady: bool,
 }
 
 impl RunSettings {

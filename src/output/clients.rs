@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::table::{Cell, Table};
 use crate::logs::{Labels, Trace, without_addresses, without_secrets};
-use crate::metrics::{Recorder, Results};
+use crate::metrics::{Event, Recorder, Results};
 use crate::request::ClientId;
 use crate::scenario::Scenario;
 use crate::traffic::Feed;
@@ -16,13 +16,21 @@ use crate::traffic::Feed;
 const LISTED: usize = 100;
 const TOP_PATHS: usize = 3;
 
-/// By attempts rejected or delayed, then by those rejected, then by requests offered.
+/// The ways to be hit after being admitted. Their columns come last.
+const FAILURES: [(&str, Event); 5] = [
+    ("dropped", Event::Dropped),
+    ("errors", Event::Errored),
+    ("timed_out", Event::TimedOut),
+    ("degraded", Event::Degraded),
+    ("slow", Event::Slow),
+];
+
+/// By the times that they were hit, then by the attempts rejected, then by the requests offered.
 fn most_hit(recorder: &Recorder, results: &Results) -> Vec<ClientId> {
     let rank = |client| {
-        let rejected = recorder.clients.rejected.get(client);
         (
-            rejected + recorder.clients.delayed.get(client),
-            rejected,
+            recorder.clients.hits(client),
+            recorder.clients.get(Event::Rejected, client),
             results.demand.get(client),
             Reverse(client),
         )
@@ -158,20 +166,22 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
     let counts = [
         "policy", "client", "offered", "attempts", "admitted", "delayed", "rejected",
     ];
-    let mut table = Table::new(counts.into_iter().chain(columns));
+    let mut table = Table::new(
+        counts
+            .into_iter()
+            .chain(columns)
+            .chain(FAILURES.map(|(name, _)| name)),
+    );
     for (recorder, clients) in results.recorders.iter().zip(hit) {
         for client in clients {
-            let (offered, rejected) = (
-                results.demand.get(client),
-                recorder.clients.rejected.get(client),
-            );
-            let attempts = offered + recorder.clients.retried.get(client)
-                - recorder.clients.unanswered.get(client);
+            let count = |event| recorder.clients.get(event, client);
+            let (offered, rejected) = (results.demand.get(client), count(Event::Rejected));
+            let attempts = offered + count(Event::Retried) - count(Event::Unanswered);
             let counts = [
                 offered,
                 attempts,
                 attempts - rejected,
-                recorder.clients.delayed.get(client),
+                count(Event::Delayed),
                 rejected,
             ];
             let names = [
@@ -185,7 +195,8 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
                 names
                     .into_iter()
                     .chain(counts.map(Cell::Count))
-                    .chain(habits),
+                    .chain(habits)
+                    .chain(FAILURES.map(|(_, event)| count(event).into())),
             );
         }
     }
@@ -194,16 +205,16 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
 
 /// Of a table from [`clients`], the main columns of the first few that each policy did hit.
 pub fn first_hit(clients: &Table, for_each_policy: usize) -> Table {
-    let mut table = clients.select(&[
-        "policy",
-        "client",
-        "offered",
-        "delayed",
-        "rejected",
-        "user_agent",
-        "top_paths",
-    ]);
-    let is_hit = |row: &&Vec<Cell>| row[3..5].iter().any(|count| *count != Cell::Count(0));
+    let mut harms = vec!["delayed", "rejected"];
+    let failures = FAILURES.iter().map(|(name, _)| *name);
+    harms.extend(failures.filter(|name| clients.has_nonzero(name)));
+    let names = [
+        &["policy", "client", "offered"],
+        &*harms,
+        &["user_agent", "top_paths"],
+    ];
+    let mut table = clients.select(&names.concat());
+    let is_hit = |row: &&Vec<Cell>| row[3..][..harms.len()].iter().any(Cell::is_nonzero);
     let policies = table.rows.chunk_by(|a, b| a[0] == b[0]);
     let shown = policies.flat_map(|rows| rows.iter().filter(is_hit).take(for_each_policy));
     table.rows = shown.cloned().collect();

@@ -7,7 +7,6 @@ use crate::metrics::{
 use crate::request::ClientId;
 use crate::scenario::{Policy, Scenario};
 use crate::sim::Defence;
-use crate::sla::{Availability, Nines};
 use crate::traffic::Class;
 use crate::units::Nanos;
 
@@ -92,20 +91,6 @@ fn common(recorder: &ClassResults, clients: Among) -> Figures {
     .collect()
 }
 
-/// What a run has shown in terms of a service level, unless a growing backlog puts that in doubt.
-pub fn service_level(recorder: &Recorder) -> Option<(Availability, Nines)> {
-    let counts = recorder.counts();
-    let (good, total) = (counts.good(), counts[Event::Offered]);
-    Availability::of_counts(good, total)
-        .zip(Nines::achieved(good, total))
-        .filter(|_| !recorder.backlog().is_growing)
-}
-
-/// Whether so few requests could all succeed in a system that misses `goal`, as a rule.
-pub fn is_too_short(goal: Availability, requests: u64) -> bool {
-    Availability::of_counts(requests, requests + 1).is_none_or(|shown| shown < goal)
-}
-
 fn of_policy(recorder: &Recorder, clients: Among, has_costs: bool) -> Figures {
     let (settings, counts, backlog) = (&recorder.settings, recorder.counts(), recorder.backlog());
     let mut figures = common(&recorder.total(), clients);
@@ -121,15 +106,12 @@ fn of_policy(recorder: &Recorder, clients: Among, has_costs: bool) -> Figures {
             )
         }));
     }
-    let level = service_level(recorder);
+    let level = recorder.service_level();
     let recovery = match recorder.recovery() {
         Some(Recovery::After(time)) => Some(time),
         Some(Recovery::NotByTheEnd) | None => None,
     };
-    let (bad, offered) = (
-        counts[Event::Offered] - counts.good(),
-        counts[Event::Offered],
-    );
+    let offered = counts[Event::Offered];
     figures.extend(named([
         ("limit_ratio", real(recorder.limit_ratio())),
         ("backlog_at_end", backlog.attempts.into()),
@@ -141,25 +123,21 @@ fn of_policy(recorder: &Recorder, clients: Among, has_costs: bool) -> Figures {
         ("good_rate", share(counts.good(), offered)),
         (
             "nines",
-            level.map_or(Cell::Empty, |(_, nines)| Cell::Exact(nines.count())),
+            level.map(|level| Cell::Exact(level.nines.count())).into(),
         ),
         (
             "budget_spent",
-            real(
-                level
-                    .zip(settings.target.availability)
-                    .map(|((level, _), target)| level.budget_spent(target)),
-            ),
+            real(level.and_then(|level| level.budget_spent)),
         ),
         (
             "downtime_s",
-            real(
-                level.map(|_| {
-                    settings.measured_length().as_secs_f64() * bad as f64 / offered as f64
-                }),
-            ),
+            real(level.map(|level| level.downtime.seconds().as_f64())),
         ),
         ("recovery_s", recovery.into()),
+        (
+            "monthly_budget_spent",
+            real(level.and_then(|level| level.monthly_budget_spent)),
+        ),
     ]));
     figures
 }
@@ -192,12 +170,13 @@ impl Defended {
                 .map(|(layer, _)| layer)
                 .collect();
             let events = [LayerEvent::Delayed, LayerEvent::Rejected];
-            let attempts = layers
+            let attempts: u64 = layers
                 .iter()
                 .flat_map(|layer| events.map(|event| layer.count(event, Some(class))))
                 .sum();
             let clients = layers
                 .iter()
+                .filter(|_| attempts > 0)
                 .filter_map(|layer| layer.clients_hit.as_ref())
                 .map(|hit| hit.counted());
             let clients = itertools::Itertools::dedup(itertools::kmerge(clients));

@@ -116,8 +116,12 @@ impl Plan {
         let duration = fit::duration(&self, &traffic)?;
         let notes = fit::check(&self, &traffic, duration)?;
         let spans = self.faults.iter().map(|fault| fault.span.clone());
+        let measured = self.measure_from..duration;
+        let is_steady = traffic.feeds.iter().all(|feed| feed.is_steady(&measured))
+            && (spans.clone()).all(|span| span.start <= measured.start && span.end == Nanos::NEVER);
         let settings = RunSettings {
-            measured: self.measure_from..duration,
+            measured,
+            is_steady,
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),
             bin: self.bin,

@@ -139,6 +139,15 @@ impl Feed {
         }
     }
 
+    /// Whether it sends at one mean rate for all of `span`. A log is never taken to.
+    pub fn is_steady(&self, span: &Range<Nanos>) -> bool {
+        self.synthetic().is_some_and(|source| {
+            source.shape.is_steady()
+                && source.senders.active(span.end).start <= span.start
+                && self.end().is_none_or(|end| end >= span.end)
+        })
+    }
+
     /// About how many requests it sends in a run of this length.
     pub fn expected(&self, duration: Nanos) -> f64 {
         match &self.supply {

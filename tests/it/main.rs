@@ -7,6 +7,7 @@ mod folder;
 mod habits;
 mod limiters;
 mod live;
+mod metrics;
 mod mistakes;
 mod queueing;
 mod recordings;

@@ -4,6 +4,7 @@ mod service;
 
 use itertools::Itertools;
 
+pub use self::service::downtime;
 use self::service::service;
 use super::figures::Tradeoff;
 use crate::metrics::{Event, LayerEvent, Recorder, Results};

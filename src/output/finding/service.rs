@@ -1,9 +1,8 @@
 //! A policy's service in a few sentences: what succeeded, against the target, and after a fault.
 
 use super::times;
-use crate::metrics::{Counts, Event, Recorder, Recovery};
-use crate::output::figures::{is_too_short, service_level};
-use crate::sla::{Availability, Calendar, Span};
+use crate::metrics::{Counts, Event, Recorder, Recovery, ServiceLevel};
+use crate::sla::Availability;
 use crate::units::{Nanos, percent, significant};
 
 /// The share that succeeded, with the latency beside it and what that means for an SLA.
@@ -33,13 +32,11 @@ pub(super) fn service(recorder: &Recorder) -> String {
     if let Some(latency) = target.latency {
         text += &format!(", {} within {latency}", of_offered(counts.good()));
     }
-    text += &match service_level(recorder) {
+    text += &match recorder.service_level() {
         None => ". With a growing backlog, it claims no nines.".into(),
-        Some((level, nines)) => {
-            let verdict = target
-                .availability
-                .map(|goal| against_target(level, goal, counts[Event::Offered]));
-            format!(": {nines}.{}", verdict.unwrap_or_default())
+        Some(level) => {
+            let verdict = target.availability.map(|goal| against_target(level, goal));
+            format!(": {}.{}", level.nines, verdict.unwrap_or_default())
         }
     };
     if counts[Event::Degraded] > 0 {
@@ -55,23 +52,37 @@ pub(super) fn service(recorder: &Recorder) -> String {
     text + &recovery(recorder).unwrap_or_default() + &retry_storm(recorder).unwrap_or_default()
 }
 
-fn against_target(level: Availability, goal: Availability, requests: u64) -> String {
-    let verdict = if level >= goal { "meets" } else { "misses" };
-    let spent = match level.budget_spent(goal) {
-        0.0 if is_too_short(goal, requests) => {
-            return format!(" That cannot show that it meets the target of {goal}.");
-        }
-        0.0 => {
-            return format!(" It meets the target of {goal}, with all of its error budget left.");
-        }
-        f64::INFINITY => "which allows no failure".to_owned(),
-        spent if spent > 1.0 => format!("spending {} its error budget", times(spent)),
-        spent => format!("spending {} of its error budget", percent(spent)),
+fn against_target(level: ServiceLevel, goal: Availability) -> String {
+    let verdict = match level.meets_target {
+        None => return format!(" That cannot show that it meets the target of {goal}."),
+        Some(true) => "meets",
+        Some(false) => "misses",
     };
-    let monthly = level.downtime(Span::Month.length(Calendar::Simple));
     format!(
-        " It {verdict} the target of {goal}, {spent}, which equals {monthly} of downtime a month."
+        " It {verdict} the target of {goal}, with {}.",
+        downtime(level)
     )
+}
+
+/// The downtime of a month for a steady state, and otherwise that of the run alone.
+pub fn downtime(level: ServiceLevel) -> String {
+    let budget = |spent: Option<f64>, whose: &str| match spent.filter(|spent| spent.is_finite()) {
+        Some(spent) if spent > 1.0 => format!(", {} {whose} error budget", times(spent)),
+        Some(spent) => format!(", {} of {whose} error budget", percent(spent)),
+        None => String::new(),
+    };
+    match (level.monthly_downtime, level.downtime.seconds().as_f64()) {
+        (Some(monthly), _) => format!(
+            "failures that equal {monthly} of downtime a month{}",
+            budget(level.budget_spent, "the")
+        ),
+        (None, 0.0) => "no downtime".into(),
+        (None, seconds) => format!(
+            "failures that equal {} s of downtime{}",
+            significant(seconds, 2),
+            budget(level.monthly_budget_spent, "a month's")
+        ),
+    }
 }
 
 fn recovery(recorder: &Recorder) -> Option<String> {

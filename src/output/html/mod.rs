@@ -142,10 +142,10 @@ fn picture(picture: &Picture) -> Markup {
 fn who_was_hit(report: &Report<'_>) -> Markup {
     let clients = tables::clients_hit(report);
     html! {
-        p.aside { "A client is hit if any of its attempts was delayed or rejected." }
+        p.aside { "A client is hit if any of its attempts was delayed, rejected, failed, degraded or slower than the target." }
         (table(&tables::classes_hit(report)))
         @if clients.rows.is_empty() {
-            p { "No client was delayed or rejected." }
+            p { "No client was hit." }
         } @else {
             h3 { "The clients that each policy hit most" }
             (table(&clients))

@@ -58,6 +58,10 @@ impl Cell {
             .flatten()
     }
 
+    pub fn is_nonzero(&self) -> bool {
+        self.number().is_some_and(|number| number != 0.0)
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(
             self,

@@ -69,6 +69,11 @@ impl Table {
         self.columns.iter().position(|column| column == name)
     }
 
+    /// Whether the named column holds a number other than zero.
+    pub fn has_nonzero(&self, name: &str) -> bool {
+        (self.column(name)).is_some_and(|at| self.rows.iter().any(|row| row[at].is_nonzero()))
+    }
+
     /// Those of the named columns that it has.
     pub fn select(&self, names: &[&str]) -> Self {
         let columns: Vec<usize> = names.iter().filter_map(|name| self.column(name)).collect();

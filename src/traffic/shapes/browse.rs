@@ -66,6 +66,10 @@ impl Timed for Part {
 }
 
 impl Shape for Browse {
+    fn is_steady(&self) -> bool {
+        true
+    }
+
     fn stream(
         &self,
         active: Range<Nanos>,

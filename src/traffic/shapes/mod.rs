@@ -51,6 +51,11 @@ pub trait Shape: Debug + Send + Sync {
         None
     }
 
+    /// Whether its mean rate never changes while it sends.
+    fn is_steady(&self) -> bool {
+        false
+    }
+
     /// The paths that it asks for, where it has several.
     fn paths(&self) -> &[String] {
         &[]

@@ -157,6 +157,10 @@ impl Config for Poisson {
 }
 
 impl Shape for Poisson {
+    fn is_steady(&self) -> bool {
+        true
+    }
+
     fn stream(
         &self,
         active: Range<Nanos>,

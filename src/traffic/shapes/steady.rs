@@ -66,6 +66,10 @@ impl Config for Steady {
 }
 
 impl Shape for Steady {
+    fn is_steady(&self) -> bool {
+        true
+    }
+
     fn stream(&self, active: Range<Nanos>, picker: ClientPicker, _: Seed) -> Box<dyn Stream + '_> {
         let (count, length) = self.rate.ratio();
         let mut beat = Beat::new(active.start, count, length);

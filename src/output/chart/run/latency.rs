@@ -16,7 +16,8 @@ struct Distribution(Vec<(Nanos, u64)>);
 impl Distribution {
     fn new(latency: &Latency) -> Self {
         let mut count = 0;
-        let steps = latency.histogram().iter_recorded().map(|step| {
+        let histogram = latency.histogram();
+        let steps = histogram.iter_recorded().map(|step| {
             count += step.count_at_value();
             (latency.clamped(step.value_iterated_to()), count)
         });

@@ -1,0 +1,71 @@
+//! What a run means for a service level: its nines, its error budget and its downtime.
+
+use super::{Event, Recorder};
+use crate::sla::{Availability, Calendar, Downtime, Nines, Span};
+use crate::units::Period;
+
+/// A steady state is judged in this many parts of the run.
+const PARTS: u64 = 3;
+
+/// The service that a policy gave during the measured part of a run.
+#[derive(Debug, Clone, Copy)]
+pub struct ServiceLevel {
+    /// The share of the requests that were good.
+    pub availability: Availability,
+    pub nines: Nines,
+    /// The full outage that would have failed the same share of the run's requests.
+    pub downtime: Downtime,
+    /// The downtime of a month at this level. Only a steady state has one.
+    pub monthly_downtime: Option<Downtime>,
+    /// The error budget of the run itself that was spent, if there is a target.
+    pub budget_spent: Option<f64>,
+    /// The share of a month's error budget that `downtime` takes, if there is a target.
+    pub monthly_budget_spent: Option<f64>,
+    /// `None` without a target, or with too few requests to show that the target is met.
+    pub meets_target: Option<bool>,
+}
+
+impl Recorder {
+    /// `None` without requests, or with a growing backlog, since a longer run would look worse.
+    pub fn service_level(&self) -> Option<ServiceLevel> {
+        if self.backlog().is_growing {
+            return None;
+        }
+        let counts = self.counts();
+        let (good, total) = (counts.good(), counts[Event::Offered]);
+        let availability = Availability::of_counts(good, total)?;
+        let length = Period::new(self.settings.measured_length())?;
+        let month = Span::Month.length(Calendar::Simple);
+        let share_of_month = length.get().as_secs_f64() / month.get().as_secs_f64();
+        let target = self.settings.target.availability;
+        let budget_spent = target.map(|target| availability.budget_spent(target));
+        // A run without failures proves no more than it would if the next request failed.
+        let provable = Availability::of_counts(total, total + 1)?;
+        Some(ServiceLevel {
+            availability,
+            nines: Nines::achieved(good, total)?,
+            downtime: availability.downtime(length),
+            monthly_downtime: self.fails_steadily().then(|| availability.downtime(month)),
+            budget_spent,
+            monthly_budget_spent: budget_spent.map(|spent| spent * share_of_month),
+            meets_target: (target.filter(|&target| good < total || provable >= target))
+                .map(|target| availability >= target),
+        })
+    }
+
+    /// Whether the input is steady, and each part of the run has its share of the bad requests.
+    /// A limiter that starts with a full bucket, or with a long window, takes a while to settle.
+    fn fails_steadily(&self) -> bool {
+        let (measured, length) = (&self.settings.measured, self.settings.measured_length());
+        let mut bad = [0; PARTS as usize];
+        for row in (self.timeline.course()).filter(|row| measured.contains(&row.start)) {
+            let part = (row.start - measured.start).0 / length.0.div_ceil(PARTS);
+            bad[part as usize] += row.counts.ended() - row.counts.good();
+        }
+        let mean = bad.iter().sum::<u64>() / PARTS;
+        let limit = self.limit_usage.subject.limit;
+        self.settings.is_steady
+            && limit.is_none_or(|limit| limit.window.get().saturating_mul(PARTS) <= length)
+            && bad.iter().all(|&part| part > mean / 2)
+    }
+}
