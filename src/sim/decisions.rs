@@ -34,6 +34,8 @@ pub type Log<'a> = Box<dyn FnMut(Decision) -> io::Result<()> + Send + 'a>;
 struct Entry {
     decision: Decision,
     longest_wait: Nanos,
+    /// The reason of the layer in whose queue the attempt waits, until the wait's length is known.
+    queue_reason: String,
     is_final: bool,
 }
 
@@ -62,6 +64,7 @@ impl Transcript {
         self.entries.push_back(Entry {
             decision,
             longest_wait: Nanos::ZERO,
+            queue_reason: String::new(),
             is_final: false,
         });
     }
@@ -80,6 +83,17 @@ impl Transcript {
                 entry.longest_wait,
             ) = (Some(layer), reason, held);
         }
+    }
+
+    /// Keeps the reason of a layer that has put the attempt in its queue.
+    pub fn start_wait(&mut self, serial: u64, reason: String) {
+        self.entry(serial).queue_reason = reason;
+    }
+
+    /// Takes the reason that `start_wait` kept, as `explain` does.
+    pub fn end_wait(&mut self, serial: u64, layer: usize, held: Nanos) {
+        let reason = std::mem::take(&mut self.entry(serial).queue_reason);
+        self.explain(serial, layer, reason, held);
     }
 
     pub fn rule(&mut self, serial: u64, verdict: FinalVerdict) {

@@ -227,12 +227,17 @@ impl<'a> Stepped<'a> {
     fn meet_and_explain(&mut self, call: &Call, depth: Depth) -> Action {
         let (action, reason) = self.layer(depth).meet_and_explain(call);
         let held = match action {
-            Action::Pass(wait) => wait,
-            Action::Work(_) | Action::Cover(_) => Nanos::ZERO,
-            Action::Reject(_) | Action::Divert | Action::Park(_) => Nanos::NEVER,
+            Action::Pass(wait) => Some(wait),
+            Action::Work(_) | Action::Cover(_) => Some(Nanos::ZERO),
+            Action::Reject(_) | Action::Divert => Some(Nanos::NEVER),
+            Action::Park(_) => None,
         };
         if let Some(transcript) = &mut self.transcript {
-            transcript.explain(self.flights[call.flight].serial, depth.into(), reason, held);
+            let serial = self.flights[call.flight].serial;
+            match held {
+                Some(held) => transcript.explain(serial, depth.into(), reason, held),
+                None => transcript.start_wait(serial, reason),
+            }
         }
         action
     }

@@ -66,7 +66,10 @@ impl Stepped<'_> {
 
     /// A flight that is parked at this layer has been given a slot.
     pub(super) fn unpark(&mut self, id: FlightId, depth: Depth, now: Nanos) {
-        let since = self.flights[id].since;
+        let Flight { since, serial, .. } = self.flights[id];
+        if let Some(transcript) = &mut self.transcript {
+            transcript.end_wait(serial, depth.into(), now - since);
+        }
         if now > since {
             self.hold(id, depth, now, now - since);
         }
@@ -76,6 +79,9 @@ impl Stepped<'_> {
     pub(super) fn evict(&mut self, id: FlightId, depth: Depth, now: Nanos) {
         let request = self.flights[id].request;
         if self.layer(depth).evict(id, &request, now) {
+            if let Some(transcript) = &mut self.transcript {
+                transcript.end_wait(self.flights[id].serial, depth.into(), Nanos::NEVER);
+            }
             self.turn_away(id, depth, now, None, Ending::Rejected(Comeback::ANY_TIME));
         }
     }
