@@ -1,4 +1,4 @@
-//! What holds for every system, on random ones.
+//! What holds for the result files of every system. `reference` checks what happens to requests.
 
 use limsim::metrics::Results;
 use limsim::output::figures::Summary;
@@ -122,17 +122,16 @@ fn total(rows: &[Row], column: &str) -> u64 {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(60))]
 
     #[test]
-    fn neither_batch_size_nor_split_point_changes_the_result(
+    fn the_batch_size_changes_no_file(
         text in any_system(),
         batch in 1..200usize,
-        stepped_from in prop::option::of(0..4usize),
         measure_from in select(&["0s", "4s"][..]),
     ) {
         let run = Run::new(&format!("measure_from='{measure_from}'; {text}"));
-        let options = Options { batch: Some(batch), stepped_from, ..Options::default() };
+        let options = Options { batch: Some(batch), ..Options::default() };
         let other = run.scenario.run(options).unwrap();
         prop_assert_eq!(files(&run.scenario, &run.results), files(&run.scenario, &other));
     }
@@ -155,11 +154,6 @@ proptest! {
         prop_assert_eq!([total(&layers, "rejected"), total(&layers, "degraded")], [of("rejected"), of("degraded")]);
         prop_assert_eq!(total(&timeline, "released"), of("admitted"));
         prop_assert_eq!(total(&timeline[timeline.len() - 1..], "waiting"), 0);
-
-        let decisions = decisions(&run.scenario);
-        let admitted = decisions.iter().filter(|decision| matches!(decision.verdict, FinalVerdict::Admit(_)));
-        prop_assert_eq!([decisions.len() as u64, admitted.count() as u64], [of("attempts"), of("admitted")]);
-        prop_assert!(decisions.is_sorted_by_key(|decision| decision.request.at));
     }
 
     #[test]

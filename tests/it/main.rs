@@ -11,6 +11,7 @@ mod metrics;
 mod mistakes;
 mod queueing;
 mod recordings;
+mod reference;
 mod replay;
 mod report;
 mod run;

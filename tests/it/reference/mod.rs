@@ -1,0 +1,144 @@
+//! A naive model of a whole policy, with which the engine must agree request by request.
+//!
+//! The model follows `docs/systems.md` and `docs/limiters.md`, and takes none of the engine's
+//! short cuts. To cover a new stage, describe it in `system`, write it out in `text`, make it up in
+//! `random`, and give it its behaviour in `model`.
+
+mod breaker;
+mod draws;
+mod model;
+mod pool;
+mod random;
+mod record;
+mod system;
+mod text;
+mod zones;
+
+use limsim::output::figures::Summary;
+use limsim::output::table::Format;
+use limsim::scenario::Scenario;
+use limsim::sim::{FinalVerdict, Options};
+
+use self::random::Generator;
+use self::record::{Decision, Totals, Verdict};
+use self::system::{Algorithm, Balance, Layer, Scope, Source, System, Zone};
+use crate::simulated::scenario;
+use crate::support::{Row, csv_rows};
+
+/// Returns the rows of `classes.csv`. The engine takes other paths when it gives no `decisions`.
+fn run_engine(
+    scenario: &Scenario,
+    batch: usize,
+    decisions: Option<&mut Vec<Decision>>,
+) -> Vec<Row> {
+    let mut options = Options {
+        batch: Some(batch),
+        ..Options::default()
+    };
+    if let Some(decisions) = decisions {
+        options.logs.push(Box::new(|decision| {
+            decisions.push(Decision {
+                request: decision.request.number,
+                attempt: decision.attempt,
+                sent: decision.request.at.0,
+                verdict: match decision.verdict {
+                    FinalVerdict::Admit(delay) => Verdict::Admit { delay: delay.0 },
+                    FinalVerdict::Reject(pause) => Verdict::Reject {
+                        retry_after: pause.map(|pause| pause.0),
+                    },
+                },
+                layer: decision.layer,
+            });
+            Ok(())
+        }));
+    }
+    let summary = Summary::new(scenario, &scenario.run(options).unwrap());
+    let mut csv = Vec::new();
+    summary.classes.write(Format::Csv, &mut csv).unwrap();
+    csv_rows(str::from_utf8(&csv).unwrap())
+}
+
+/// Asserts that the engine and the model agree, and returns the totals of each source.
+fn compare(system: &System, batch: usize) -> Vec<Totals> {
+    let text = text::scenario_text(system);
+    let scenario = scenario(&text);
+    let mut decisions = Vec::new();
+    let with_decisions = run_engine(&scenario, batch, Some(&mut decisions));
+    let (expected, totals) = model::simulate(system, &decisions);
+    for index in 0..decisions.len().max(expected.len()) {
+        assert_eq!(
+            decisions.get(index),
+            expected.get(index),
+            "the engine (left) and the model (right) differ in\n{text}"
+        );
+    }
+    let without_decisions = run_engine(&scenario, batch, None);
+    for (rows, mode) in [(with_decisions, "with"), (without_decisions, "without")] {
+        assert_eq!(rows.len(), totals.len());
+        for (row, totals) in rows.iter().zip(&totals) {
+            for (column, expected) in totals.columns() {
+                let (class, actual) = (&row["class"], row[column].parse::<f64>().ok());
+                // Times are given to six digits.
+                let is_close = |(a, b): (f64, f64)| (a - b).abs() <= b * 6e-6;
+                assert!(
+                    actual == expected || actual.zip(expected).is_some_and(is_close),
+                    "{mode} decisions, {class}.{column} is {actual:?} and not {expected:?} in\n{text}"
+                );
+            }
+        }
+    }
+    totals
+}
+
+/// Set `REFERENCE_SYSTEMS` to try more systems after a change to the engine.
+#[test]
+fn random_systems_agree_with_the_model() {
+    let count = std::env::var("REFERENCE_SYSTEMS").map_or(300, |count| count.parse().unwrap());
+    for seed in 0..count {
+        let mut random = Generator::new(seed);
+        compare(&random.system(), random.pick(&[3, 20, 1_000]));
+    }
+}
+
+#[test]
+fn a_breaker_with_hundreds_of_calls_in_flight_agrees_with_the_model() {
+    for seed in 0..4 {
+        let totals = compare(&Generator::new(seed).crowded_system(), 1_000);
+        assert!(totals[0].admitted > 1_000 && totals[0].rejected > 0);
+    }
+}
+
+#[test]
+fn replicas_overshoot_their_limit_until_they_sync() {
+    const MILLISECOND: u64 = 1_000_000;
+    let admitted = |sync| {
+        let zone = Zone {
+            name: "shared".into(),
+            scope: Scope::default(),
+            algorithm: Algorithm::FixedWindow {
+                limit: 60,
+                window: 60_000 * MILLISECOND,
+                count_rejected: false,
+            },
+            replicas: 3,
+            balance: Balance::RoundRobin,
+            sync,
+        };
+        let source = Source {
+            gap: 100 * MILLISECOND,
+            count: 600,
+            cost: 1,
+            ..Source::default()
+        };
+        let system = System {
+            sources: vec![source],
+            layers: vec![Layer::Zones(vec![zone])],
+            ..System::default()
+        };
+        compare(&system, 64)[0].admitted
+    };
+    // At the first sync each replica knows of 50 requests, so each admits 10 more.
+    assert_eq!(admitted(Some(5_000 * MILLISECOND)), 80);
+    assert_eq!(admitted(Some(0)), 60);
+    assert_eq!(admitted(None), 180);
+}
