@@ -74,6 +74,8 @@ pub mod rng;
 
 pub mod collections;
 
+pub mod privacy;
+
 pub mod config;
 
 pub mod request;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::printable;
+use crate::privacy::blank_credentials;
 
 /// The text that values were read from.
 #[derive(Debug)]
@@ -106,7 +107,7 @@ impl fmt::Display for SpecError {
             .no_name()
             .primary_title(printable(&self.message));
         let snippet = self.place.iter().map(|place| {
-            Snippet::source(&place.source.text)
+            Snippet::source(blank_credentials(&place.source.text))
                 .path(place.source.file.as_deref())
                 .annotation(AnnotationKind::Primary.span(place.span.clone()))
         });

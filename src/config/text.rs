@@ -7,6 +7,8 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::privacy::hide_credentials;
+
 /// The largest scenario or other settings file.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -30,13 +32,15 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-/// The text with everything that could drive a terminal, or reorder what it shows, spelled out.
+/// The text as it may be shown. Credentials are hashed, and characters that could drive a terminal
+/// or reorder what it shows are spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    let text = hide_credentials(text);
     let is_active =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_plain = (text.bytes()).fold(true, |all, byte| all & (b' '..=b'~').contains(&byte));
     if is_plain || !text.contains(is_active) {
-        return text.into();
+        return text;
     }
     let spell = |c: char| {
         if is_active(c) {

@@ -34,6 +34,10 @@ impl Cause {
 
     #[cold]
     pub fn about(self, text: &[u8]) -> Box<Flaw> {
+        // Credentials are hidden first, because one that is cut short cannot be recognised.
+        let start = String::from_utf8_lossy(&text[..text.len().min(4 * MAX_EXCERPT_BYTES)]);
+        let hidden = crate::privacy::hide_credentials(&start);
+        let text = hidden.as_bytes();
         let shown = &text[..text.len().min(MAX_EXCERPT_BYTES)];
         let shown = &shown[..memchr(b'?', shown).unwrap_or(shown.len())];
         let more = if shown.len() < text.len() { "…" } else { "" };

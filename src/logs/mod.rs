@@ -24,7 +24,6 @@ mod number;
 mod order;
 mod pipeline;
 mod privacy;
-mod redact;
 mod sample;
 mod scan;
 mod spread;
@@ -48,7 +47,6 @@ use files::TraceFile;
 use layout::{AGENT, CLIENT, PATH, Source};
 pub use names::{Labels, Names};
 use privacy::Disguise;
-pub use redact::{without_addresses, without_secrets};
 use stamp::Clock;
 use tally::Tally;
 
@@ -74,8 +72,7 @@ pub struct Trace {
     pub clients: Labels,
     pub costs: Arc<Column<Cost>>,
     /// Without query strings. Unless [`Wanted::exact_paths`], a trace with very many different
-    /// paths keeps the later ones in outline, as `/product/*`. These and the user agents are
-    /// shown only [`without_secrets`], and if the trace is anonymous, [`without_addresses`].
+    /// paths keeps the later ones in outline, as `/product/*`.
     pub paths: Option<Labels>,
     /// The later of very many are `(others)` or `(other bot)`, but never a client's first.
     pub agents: Option<Labels>,

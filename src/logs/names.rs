@@ -1,6 +1,5 @@
 //! Texts that many rows share, kept once each.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::net::IpAddr;
 use std::ops::{Index, Range};
@@ -8,9 +7,10 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+use super::address;
 use super::privacy::{self, Disguise};
-use super::{address, redact};
 use crate::collections::Column;
+use crate::privacy::{hide_credentials, hide_queries};
 
 /// The name of a row that has none.
 pub(super) const NO_NAME: &[u8] = b"-";
@@ -88,15 +88,14 @@ impl Names {
         let salt = match disguise {
             Disguise::None | Disguise::SecretParts => None,
             Disguise::Secret => Some(Vec::new()),
-            Disguise::Anonymous => Some(privacy::salt_from(all())),
+            Disguise::Anonymous => Some(privacy::salt_from(all()).into()),
         };
         let mut texts = Texts::<String>::default();
         for text in all() {
             let start = texts.all.len();
             show(text, salt.as_deref(), &mut texts.all);
-            if disguise == Disguise::SecretParts
-                && let Cow::Owned(hashed) = redact::with_secrets_hashed(&texts.all[start..])
-            {
+            if disguise == Disguise::SecretParts {
+                let hashed = hide_credentials(&hide_queries(&texts.all[start..])).into_owned();
                 texts.all.replace_range(start.., &hashed);
             }
             texts.ends.push(texts.all.len());
@@ -129,7 +128,7 @@ impl Names {
         let (mut standard, mut shown) = (Vec::new(), String::new());
         address::write_standard(name.as_bytes(), &mut standard);
         show(&standard, None, &mut shown);
-        let shown = redact::with_secrets_hashed(&shown);
+        let shown = hide_credentials(&hide_queries(&shown)).into_owned();
         (0..self.len() as u32)
             .find(|&id| self.written(id) == standard || [name, &shown].contains(&self.get(id)))
     }

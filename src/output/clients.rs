@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::table::{Cell, Table};
-use crate::logs::{Labels, Trace, without_addresses, without_secrets};
+use crate::logs::{Labels, Trace};
 use crate::metrics::{Event, Recorder, Results};
+use crate::privacy::{hide_addresses, hide_credentials, remove_queries};
 use crate::request::ClientId;
 use crate::scenario::Scenario;
 use crate::traffic::Feed;
@@ -89,7 +90,7 @@ impl Habit {
             }
             let mut shown = HashMap::<_, u64>::default();
             for ((client, id), count) in counts {
-                let text = without_secrets(labels.names.get(id));
+                let text = remove_queries(labels.names.get(id));
                 *shown.entry((client, text)).or_default() += count;
             }
             let ranked =
@@ -130,7 +131,7 @@ impl<'a> Mask<'a> {
     fn over(&mut self, client: u32, text: &'a str) -> String {
         let (trace, names) = (self.trace, &self.trace.clients.names);
         if !trace.is_anonymous && !names.get(client).starts_with('#') {
-            return text.into();
+            return hide_credentials(text).into();
         }
         let ends_word = |c: char| c.is_whitespace() || "/;,()=\"'".contains(c);
         let mut masked = String::new();
@@ -141,8 +142,8 @@ impl<'a> Mask<'a> {
             masked += &piece[word.len()..];
         }
         match trace.is_anonymous {
-            true => without_addresses(&masked),
-            false => masked,
+            true => hide_addresses(&hide_credentials(&masked)).into(),
+            false => hide_credentials(&masked).into(),
         }
     }
 }

@@ -5,6 +5,7 @@ mod fuzz;
 mod logs;
 mod misreads;
 mod order;
+mod privacy;
 
 use std::io::Write;
 

@@ -33,8 +33,13 @@ impl Json {
     pub(super) fn recognise(lines: Records<'_>) -> anyhow::Result<Format> {
         let mut found = BTreeMap::new();
         for line in lines.filter(|line| line.text.starts_with(b"{")) {
-            if let Ok(value) = serde_json::from_str(&repaired(line.text)) {
-                find_fields(&value, &mut Vec::new(), &mut found);
+            match serde_json::from_str(&repaired(line.text)) {
+                Ok(value) => find_fields(&value, &mut Vec::new(), &mut found),
+                Err(error) => ensure!(
+                    !error.to_string().starts_with("recursion limit"),
+                    "line {} is nested deeper than the limit of 127 levels",
+                    line.line + 1
+                ),
             }
         }
         ensure!(

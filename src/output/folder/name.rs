@@ -1,6 +1,7 @@
 //! Users' names as parts of file names.
 
 use crate::config::printable;
+use crate::privacy::hide_credentials;
 
 /// Leaves room for a prefix and an extension within the 255 bytes that file systems allow.
 const MAX_STEM_BYTES: usize = 120;
@@ -10,7 +11,8 @@ const MAX_STEM_BYTES: usize = 120;
 /// A name that is safe stays as it is. Any other has its awkward characters replaced, and gains
 /// `~` and a checksum, so that `a/b` and `a:b` do not share a file.
 pub fn file_stem(name: &str) -> String {
-    let kept = &name[..name.floor_char_boundary(MAX_STEM_BYTES)];
+    let shown = hide_credentials(name);
+    let kept = &shown[..shown.floor_char_boundary(MAX_STEM_BYTES)];
     let is_awkward = |at: usize, c: char| {
         let text = &kept[at..at + c.len_utf8()];
         let at_an_end = at == 0 || at + text.len() == kept.len();

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use rust_decimal::Decimal;
 
 use crate::config::printable;
+use crate::privacy::hide_credentials;
 use crate::units::{Nanos, grouped, percent, significant};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,7 +73,7 @@ impl Cell {
     pub(super) fn json(&self) -> serde_json::Value {
         match self {
             Self::Empty => serde_json::Value::Null,
-            Self::Text(text) => text.as_str().into(),
+            Self::Text(text) => hide_credentials(text).into(),
             // JSON has no infinity, so `inf` stays a word.
             _ => self.plain().parse().unwrap_or_else(|_| self.plain().into()),
         }

@@ -242,6 +242,8 @@ fn files_that_are_not_traces_say_what_they_are() {
         &["no field for a client or a path"],
     );
     refused("{\n  \"time\": 1\n}\n", &[], &["JSON Lines"]);
+    let deep = format!("{}1{}\n", "{\"a\":".repeat(20_000), "}".repeat(20_000));
+    refused(deep, &[], &["line 1", "nested deeper than the limit"]);
     refused("PK\x03\x04", &[], &["workbook"]);
     refused(
         &gzip(&sample("alb.log"))[..200],
