@@ -1,9 +1,6 @@
 use std::hint::{black_box, select_unpredictable};
-use std::num::NonZeroU64;
 
-use rust_decimal::Decimal;
-
-use crate::units::{Cost, Nanos, Period, Rate};
+use crate::units::{Cost, Nanos};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -20,8 +17,8 @@ impl Verdict {
         matches!(self, Self::Admit(_))
     }
 
-    /// Admits after `wait` if there `is_room`. A cost that never `fits` must leave no room.
-    #[inline(always)]
+    /// Admits after `wait` if `is_room`. Otherwise `fits` says whether the cost could ever be admitted.
+    #[inline]
     pub(super) fn of(is_room: bool, wait: Nanos, fits: bool) -> Self {
         let refusal = if fits {
             Refusal::OverLimit
@@ -36,7 +33,7 @@ impl Verdict {
     }
 }
 
-// As wide as a wait, so that a verdict is two registers and can be chosen without a branch.
+// A refusal is as wide as a wait, so that a verdict is two registers and is chosen without a branch.
 #[repr(u64)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
@@ -44,39 +41,6 @@ pub enum Refusal {
     OverLimit,
     /// No amount of waiting makes room for this cost.
     NeverFits,
-}
-
-/// The limit that a limiter's settings promise: `count` per `window`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Nominal {
-    pub count: Decimal,
-    pub window: Period,
-    /// Whether `count` is in cost. nginx and HAProxy count requests, whatever they cost.
-    pub counts_cost: bool,
-    /// Whether something resets at each multiple of `window` on the clock.
-    pub clock_aligned: bool,
-}
-
-impl Nominal {
-    /// A rate, measured in cost.
-    pub(super) fn of_rate(rate: Rate) -> Self {
-        Self {
-            count: rate.count(),
-            window: rate.period(),
-            counts_cost: true,
-            clock_aligned: false,
-        }
-    }
-
-    /// So much cost in a window.
-    pub(super) fn of_window(limit: NonZeroU64, window: Period, clock_aligned: bool) -> Self {
-        Self {
-            count: limit.get().into(),
-            window,
-            counts_cost: true,
-            clock_aligned,
-        }
-    }
 }
 
 /// A request that cannot be admitted within 200 years has no retry time.
@@ -106,13 +70,16 @@ pub trait Algorithm: Send + Sync + 'static {
         false
     }
 
+    /// What else a rejection changes, such as starting a block.
+    fn on_reject(&self, _state: &mut Self::State, _now: Nanos, _cost: Cost) {}
+
     /// The bytes that a state has allocated, beyond its own size.
     fn heap_bytes(&self, _state: &Self::State) -> usize {
         0
     }
 
     /// Reads a state that is about to be needed, to bring it into the processor's cache.
-    #[inline(always)]
+    #[inline]
     fn fetch(&self, state: &Self::State) {
         if !std::mem::needs_drop::<Self::State>() {
             black_box(state.clone());
@@ -125,6 +92,8 @@ pub trait Algorithm: Send + Sync + 'static {
         let verdict = self.check(state, now, cost);
         if verdict.is_admit() || self.counts_rejected() {
             self.charge(state, now, cost);
+        } else {
+            self.on_reject(state, now, cost);
         }
         verdict
     }
@@ -132,7 +101,7 @@ pub trait Algorithm: Send + Sync + 'static {
     /// The shortest time after which this request would be admitted, if no other came first.
     /// Where rejections count, ask after [`Self::decide`], so that this one is counted too.
     ///
-    /// Left alone, a limiter only gains room, so a search over [`Self::check`] finds it.
+    /// An idle limiter only gains room, so a binary search over [`Self::check`] finds the time.
     fn retry_after(&self, state: &Self::State, now: Nanos, cost: Cost) -> Option<Nanos> {
         let admits = |wait| {
             self.check(state, now.saturating_add(Nanos(wait)), cost)
@@ -160,9 +129,9 @@ pub trait Algorithm: Send + Sync + 'static {
     }
 }
 
-/// [`Algorithm::decide`] for a small state: it is charged either way, and one of the two is kept.
+/// [`Algorithm::decide`] for a small state: a copy is always charged, and kept only if it counts.
 ///
-/// Verdicts are as good as random. A mispredicted one would cost more than the arithmetic, and
+/// Verdicts are hard to predict. A mispredicted branch would cost more than the arithmetic, and
 /// would stop the processor from fetching the states of the next keys meanwhile.
 #[inline(always)]
 pub(super) fn decide_without_branch<A: Algorithm<State: Copy>>(

@@ -1,53 +1,61 @@
-//! Windows that follow the clock.
+//! Periods that follow the clock, such as each minute from :00 to :59.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use strength_reduce::StrengthReducedU64;
 
 use crate::units::{Nanos, Period};
 
-/// The multiples of a period on a clock that need not read zero when the run starts.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Grid {
-    period: StrengthReducedU64,
-    phase: u64,
+/// Where a limiter's periods start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Align {
+    /// At multiples of their length on the clock.
+    #[default]
+    Clock,
+    /// At a key's first request.
+    FirstRequest,
 }
 
-impl Grid {
+/// The multiples of a period, on a clock that need not read zero when the run starts.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct AlignedPeriods {
+    length: StrengthReducedU64,
+    /// How far into its period time 0 falls.
+    offset: u64,
+}
+
+impl AlignedPeriods {
     /// `origin` is the clock's reading at time 0.
     pub fn new(period: Period, origin: Nanos) -> Self {
         Self {
-            period: StrengthReducedU64::new(period.get().0),
-            phase: origin.0 % period.get().0,
+            length: StrengthReducedU64::new(period.get().0),
+            offset: origin.0 % period.get().0,
         }
     }
 
-    #[inline(always)]
-    pub fn period(&self) -> u64 {
-        self.period.get()
+    #[inline]
+    pub fn length(&self) -> u64 {
+        self.length.get()
     }
 
-    /// Nanoseconds since the last edge at or before time 0.
-    #[inline(always)]
-    pub fn reading(&self, now: Nanos) -> u64 {
-        now.0.saturating_add(self.phase)
-    }
-
-    /// The number of the period that holds `now`, from 0, and the nanoseconds that it has run.
-    #[inline(always)]
+    /// The number of the period that holds `now`, from 0, and the nanoseconds since it started.
+    #[inline]
     pub fn locate(&self, now: Nanos) -> (u64, u64) {
-        StrengthReducedU64::div_rem(self.reading(now), self.period)
+        StrengthReducedU64::div_rem(now.0.saturating_add(self.offset), self.length)
     }
 
-    /// The time of the first edge whose reading is at least `reading`.
-    #[inline(always)]
-    pub fn first_edge_from(&self, reading: u64) -> Nanos {
-        let (periods, rest) = StrengthReducedU64::div_rem(reading, self.period);
-        let edge = self.period().saturating_mul(periods + u64::from(rest > 0));
-        Nanos(edge.saturating_sub(self.phase))
+    /// The first time by which whole periods that add up to `nanos` have ended.
+    #[inline]
+    pub fn end_after(&self, nanos: u64) -> Nanos {
+        let (periods, rest) = StrengthReducedU64::div_rem(nanos, self.length);
+        let end = self.length().saturating_mul(periods + u64::from(rest > 0));
+        Nanos(end.saturating_sub(self.offset))
     }
 
-    /// The time from `now` to the next edge after it.
-    #[inline(always)]
+    /// The time from `now` to the end of its period.
+    #[inline]
     pub fn remaining(&self, now: Nanos) -> Nanos {
-        Nanos(self.period() - self.locate(now).1)
+        Nanos(self.length() - self.locate(now).1)
     }
 }

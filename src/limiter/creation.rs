@@ -39,7 +39,10 @@ impl<A: Algorithm<State: Copy>> Algorithm for FromCreation<A> {
         self.0.explain(state, Self::age(*created, now), cost)
     }
 
-    /// A rejected request creates its key too.
+    fn on_reject(&self, (created, _): &mut Self::State, now: Nanos, _: Cost) {
+        Self::create(created, now);
+    }
+
     fn decide(&self, (created, state): &mut Self::State, now: Nanos, cost: Cost) -> Verdict {
         self.0.decide(state, Self::create(created, now), cost)
     }

@@ -3,7 +3,6 @@
 //! Counts are in cost. At 100 a minute, 100 requests at 0:59 fill the first window and 100 more at
 //! 1:00 fill the second, so twice the limit passes within a second.
 
-use std::fmt;
 use std::hint::select_unpredictable;
 use std::num::NonZeroU64;
 
@@ -11,11 +10,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::algorithm::decide_without_branch;
-use super::clock::Grid;
-use super::model::{Model, check_count, write_if};
-use super::ticks::{Word, is_narrow};
-use super::wording::usage;
-use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
+use super::clock::AlignedPeriods;
+use super::config::{HIGHEST_LIMIT, check_count, key_if};
+use super::explanation::usage;
+use super::ticks::{Unsigned, fits_u64};
+use super::worst_case::window::limit_per_window;
+use super::worst_case::{Strategy, WorstCase};
+use super::{Algorithm, AlgorithmConfig, Align, LimiterConfig, Nominal, Setting, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period};
 
@@ -25,6 +26,7 @@ pub struct Config {
     /// The most cost admitted in one window.
     pub limit: NonZeroU64,
     pub window: Period,
+    /// Whether windows follow the clock, or start at the first request after the last one ended.
     #[serde(default)]
     pub align: Align,
     /// Whether rejected requests use up the limit too.
@@ -32,30 +34,15 @@ pub struct Config {
     pub count_rejected: bool,
 }
 
-/// Where a window starts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Align {
-    /// At each multiple of its length.
-    #[default]
-    Clock,
-    /// At the first request after the last one ended.
-    FirstRequest,
-}
-
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         check_count("limit", self.limit.get())
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " limit={} window={}", self.limit, self.window)?;
-        write_if(
-            out,
-            self.align == Align::FirstRequest,
-            "align=first-request",
-        )?;
-        write_if(out, self.count_rejected, "count_rejected")
+    fn spec_keys(&self) -> String {
+        format!(" limit={} window={}", self.limit, self.window)
+            + &key_if(self.align == Align::FirstRequest, "align=first-request")
+            + &key_if(self.count_rejected, "count_rejected")
     }
 
     fn nominal(&self) -> Option<Nominal> {
@@ -71,14 +58,39 @@ impl Model for Config {
         if self.align == Align::FirstRequest {
             return visitor.visit(FromFirstRequest(self.clone()));
         }
-        let grid = Grid::new(self.window, setting.origin);
-        let (last_window, _) = grid.locate(setting.horizon);
+        let windows = AlignedPeriods::new(self.window, setting.origin);
+        let (last_window, _) = windows.locate(setting.horizon);
         let stride = u128::from(self.limit.get() + 2);
-        if is_narrow((u128::from(last_window) + 1) * stride + u128::from(Cost::MAX)) {
-            visitor.visit_word(OnTheClock::<u64>::new(self, grid))
+        if fits_u64((u128::from(last_window) + 1) * stride + u128::from(Cost::MAX)) {
+            visitor.visit_word(ClockAligned::<u64>::new(self, windows))
         } else {
-            visitor.visit(OnTheClock::<u128>::new(self, grid))
+            visitor.visit(ClockAligned::<u128>::new(self, windows))
         }
+    }
+
+    /// Each window that the span touches gives at most the limit, and the span touches the most by
+    /// opening in the last nanosecond of one. If windows start with a request, either all of them
+    /// start inside the span, or the first was opened by an earlier request that is not in it.
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        let last_instant = self.window.get() - Nanos(1);
+        let from = |start| limit_per_window(self.limit, self.window, start, extent);
+        WorstCase::Known(match self.align {
+            Align::Clock => from(last_instant),
+            Align::FirstRequest => {
+                let opened_earlier =
+                    Strategy::greedy_from(last_instant, from(last_instant).released - 1);
+                from(Nanos::ZERO).or_better(opened_earlier.after_first_request())
+            }
+        })
+    }
+
+    /// The window is long, so that the state keeps its width with so high a limit.
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::FixedWindow(Self {
+            limit: HIGHEST_LIMIT,
+            window: Period::new(Nanos::DAY)?,
+            ..*self
+        }))
     }
 }
 
@@ -87,18 +99,18 @@ fn explain(used: u64, limit: u64, cost: Cost, remaining: Nanos) -> String {
     usage(used, limit, cost, &place)
 }
 
-struct OnTheClock<W> {
-    grid: Grid,
+struct ClockAligned<W> {
+    windows: AlignedPeriods,
     limit: u64,
-    /// How many counts are told apart: 0 to the limit, and "over it".
+    /// How many values a count can take: 0 to the limit, and one for "over the limit".
     stride: W,
     count_rejected: bool,
 }
 
-impl<W: Word> OnTheClock<W> {
-    fn new(config: &Config, grid: Grid) -> Self {
+impl<W: Unsigned> ClockAligned<W> {
+    fn new(config: &Config, windows: AlignedPeriods) -> Self {
         Self {
-            grid,
+            windows,
             limit: config.limit.get(),
             stride: (config.limit.get() + 2).into(),
             count_rejected: config.count_rejected,
@@ -106,24 +118,24 @@ impl<W: Word> OnTheClock<W> {
     }
 
     /// The state of a key that has used nothing of the current window.
-    #[inline(always)]
+    #[inline]
     fn empty(&self, now: Nanos) -> W {
-        W::from(self.grid.locate(now).0) * self.stride
+        W::from(self.windows.locate(now).0) * self.stride
     }
 }
 
-impl<W: Word> Algorithm for OnTheClock<W> {
+impl<W: Unsigned> Algorithm for ClockAligned<W> {
     /// The window's number times the stride, plus its count. Any earlier window is below `empty`.
     type State = W;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &state: &W, now: Nanos, cost: Cost) -> Verdict {
         let (empty, cost) = (self.empty(now), u64::from(cost));
         let is_room = state.max(empty) + cost.into() <= empty + self.limit.into();
         Verdict::of(is_room, Nanos::ZERO, cost <= self.limit)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, state: &mut W, now: Nanos, cost: Cost) {
         let empty = self.empty(now);
         let over = empty + (self.limit + 1).into();
@@ -134,10 +146,10 @@ impl<W: Word> Algorithm for OnTheClock<W> {
 
     fn explain(&self, &state: &W, now: Nanos, cost: Cost) -> String {
         let used = u64::saturating_from(state.saturating_sub(self.empty(now)).into());
-        explain(used, self.limit, cost, self.grid.remaining(now))
+        explain(used, self.limit, cost, self.windows.remaining(now))
     }
 
-    #[inline(always)]
+    #[inline]
     fn counts_rejected(&self) -> bool {
         self.count_rejected
     }
@@ -151,7 +163,7 @@ impl<W: Word> Algorithm for OnTheClock<W> {
         if self.check(state, now, cost).is_admit() {
             return Some(Nanos::ZERO);
         }
-        (u64::from(cost) <= self.limit).then(|| self.grid.remaining(now))
+        (u64::from(cost) <= self.limit).then(|| self.windows.remaining(now))
     }
 }
 
@@ -159,7 +171,7 @@ struct FromFirstRequest(Config);
 
 impl FromFirstRequest {
     /// The window that a request at `now` falls in or opens.
-    #[inline(always)]
+    #[inline]
     fn current(&self, (end, used): (u64, u64), now: Nanos) -> (u64, u64) {
         let opened = (now.0.saturating_add(self.0.window.get().0), 0);
         select_unpredictable(now.0 < end, (end, used), opened)
@@ -170,14 +182,14 @@ impl Algorithm for FromFirstRequest {
     /// When the window ends, and its count.
     type State = (u64, u64);
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &state: &Self::State, now: Nanos, cost: Cost) -> Verdict {
         let (_, used) = self.current(state, now);
         let (cost, limit) = (u64::from(cost), self.0.limit.get());
         Verdict::of(used + cost <= limit, Nanos::ZERO, cost <= limit)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, state: &mut Self::State, now: Nanos, cost: Cost) {
         let (end, used) = self.current(*state, now);
         *state = (end, (used + u64::from(cost)).min(self.0.limit.get() + 1));
@@ -188,7 +200,7 @@ impl Algorithm for FromFirstRequest {
         explain(used, self.0.limit.get(), cost, Nanos(end) - now)
     }
 
-    #[inline(always)]
+    #[inline]
     fn counts_rejected(&self) -> bool {
         self.0.count_rejected
     }

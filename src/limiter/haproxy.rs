@@ -5,15 +5,15 @@
 //! exactly 2 a second has 20 in its first period. Its 21st request sees all of those and itself, and
 //! from then on each denial adds what the old period loses, so it never gets in again.
 
-use std::fmt;
 use std::hint::select_unpredictable;
 use std::num::NonZeroU64;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::model::Model;
-use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
+use super::worst_case::window::most_in_sliding_window;
+use super::worst_case::{Strategy, WorstCase, ticks_within};
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
 
@@ -35,7 +35,7 @@ impl Config {
     }
 }
 
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         Invalid::unless(
             self.limit.get() < u32::MAX.into(),
@@ -54,8 +54,8 @@ impl Model for Config {
         )
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " limit={} window={}", self.limit, self.window)
+    fn spec_keys(&self) -> String {
+        format!(" limit={} window={}", self.limit, self.window)
     }
 
     fn nominal(&self) -> Option<Nominal> {
@@ -75,6 +75,29 @@ impl Model for Config {
             period: self.period_ms(),
         })
     }
+
+    /// With an even period this is a sliding window on a clock of milliseconds, as denials only add
+    /// to the count. One request starts the periods, and by the end of the second it weighs nothing.
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        match self.period_ms() {
+            // In an odd millisecond the period is always over, so each request starts a new count.
+            1 => WorstCase::Unbounded,
+            period if period.is_multiple_of(2) => {
+                let ticks = ticks_within(extent, Nanos::MILLISECOND);
+                let released = most_in_sliding_window(self.limit, period.into(), ticks);
+                let start = self.window.get().saturating_mul(2) - Nanos(1);
+                WorstCase::Known(Strategy::greedy_from(start, released).after_first_request())
+            }
+            _ => WorstCase::Unknown,
+        }
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::Haproxy(Self {
+            limit: NonZeroU64::new(4_000_000_000)?,
+            window: Period::SECOND,
+        }))
+    }
 }
 
 struct Haproxy {
@@ -86,54 +109,75 @@ struct Haproxy {
 type Counter = (u64, u32, u32);
 
 /// HAProxy's clock: even at time 0, and late enough that a new key's zero state is two periods old.
-#[inline(always)]
+#[inline]
 fn clock(now: Nanos) -> u64 {
     now.0 / Nanos::MILLISECOND.0 + 2 * MAX_PERIOD
 }
 
-impl Haproxy {
-    /// The counter with one more request.
-    #[inline(always)]
-    fn counted(&self, (start, current, previous): Counter, now: Nanos) -> Counter {
-        let now = clock(now).max(start);
-        let (is_running, is_recent) = (now - start < self.period, now - start < 2 * self.period);
-        let (next_start, ended) =
-            select_unpredictable(is_recent, (start + self.period, current), (now, 0));
-        (
-            // HAProxy uses the lowest bit as a lock, so a period starts on an even millisecond.
-            select_unpredictable(is_running, start, next_start & !1),
-            select_unpredictable(is_running, current.saturating_add(1), 1),
-            select_unpredictable(is_running, previous, ended),
-        )
+/// The counter with one more request, moved on to the period that holds `now`.
+#[inline]
+fn counted((start, current, previous): Counter, period: u64, now: Nanos) -> Counter {
+    let now = clock(now).max(start);
+    let (is_running, is_recent) = (now - start < period, now - start < 2 * period);
+    let (next_start, ended) = select_unpredictable(is_recent, (start + period, current), (now, 0));
+    (
+        // HAProxy uses the lowest bit as a lock, so a period starts on an even millisecond.
+        select_unpredictable(is_running, start, next_start & !1),
+        select_unpredictable(is_running, current.saturating_add(1), 1),
+        select_unpredictable(is_running, previous, ended),
+    )
+}
+
+/// The previous count's share, multiplied by the period.
+#[inline]
+fn weight((start, _, previous): Counter, period: u64, now: Nanos) -> u64 {
+    u64::from(previous) * (start + period - clock(now).max(start))
+}
+
+/// One rate of a stick table, for rules that read it at other times than they add to it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RateCounter(Counter);
+
+impl RateCounter {
+    pub fn add(&mut self, period_ms: u64, now: Nanos) {
+        self.0 = counted(self.0, period_ms, now);
     }
 
-    /// The previous count's share, multiplied by the period.
-    #[inline(always)]
-    fn weight(&self, (start, _, previous): Counter, now: Nanos) -> u64 {
-        u64::from(previous) * (start + self.period - clock(now).max(start))
+    pub fn read(&self, period_ms: u64, now: Nanos) -> u64 {
+        let (start, current, previous) = self.0;
+        let (current, previous, end) = match clock(now).saturating_sub(start) {
+            age if age <= period_ms => (current, previous, start + period_ms),
+            age if age <= 2 * period_ms => (0, current, start + 2 * period_ms),
+            _ => return 0,
+        };
+        // HAProxy does not let a lone request fade, so that the lowest rates do not flap.
+        if current == 0 && previous <= 1 {
+            return previous.into();
+        }
+        u64::from(current) + u64::from(previous) * (end - clock(now)) / period_ms
     }
 }
 
 impl Algorithm for Haproxy {
     type State = Counter;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &counter: &Counter, now: Nanos, _: Cost) -> Verdict {
-        let counter @ (_, current, _) = self.counted(counter, now);
+        let counter @ (_, current, _) = counted(counter, self.period, now);
         // ⌊weight / period⌋ ≤ room, as weight < (room + 1) × period.
         let above_room = (self.limit + 1).saturating_sub(current.into());
-        let is_room = self.weight(counter, now) < above_room * self.period;
+        let is_room = weight(counter, self.period, now) < above_room * self.period;
         Verdict::of(is_room, Nanos::ZERO, true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, counter: &mut Counter, now: Nanos, _: Cost) {
-        *counter = self.counted(*counter, now);
+        *counter = counted(*counter, self.period, now);
     }
 
     fn explain(&self, &counter: &Counter, now: Nanos, _: Cost) -> String {
-        let counter @ (_, current, previous) = self.counted(counter, now);
-        let carried = self.weight(counter, now) / self.period;
+        let counter @ (_, current, previous) = counted(counter, self.period, now);
+        let carried = weight(counter, self.period, now) / self.period;
         let rate = u64::from(current) + carried;
         let (side, note) = if rate > self.limit {
             ("over", "; denials count")
@@ -147,15 +191,8 @@ impl Algorithm for Haproxy {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     fn counts_rejected(&self) -> bool {
         true
-    }
-
-    #[inline(always)]
-    fn decide(&self, counter: &mut Counter, now: Nanos, cost: Cost) -> Verdict {
-        let verdict = self.check(counter, now, cost);
-        self.charge(counter, now, cost);
-        verdict
     }
 }

@@ -3,15 +3,17 @@
 //! Rate and queue are in cost, and time is in ticks. At 10 a second with a queue of 2, of four
 //! requests at once the first leaves now, two wait 100 ms and 200 ms, and the fourth is rejected.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::algorithm::{LONGEST_RETRY, decide_without_branch};
-use super::model::{Model, check_count};
-use super::ticks::{Pace, Word, is_narrow};
-use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
+use super::config::{HIGHEST_LIMIT, check_count, unreachable_rate};
+use super::ticks::{TickRate, Unsigned, fits_u64};
+use super::worst_case::WorstCase;
+use super::worst_case::bucket::Bucket;
+use super::{
+    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate};
 
@@ -23,74 +25,97 @@ pub struct Config {
     pub queue: u64,
 }
 
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         check_count("queue", self.queue)
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " rate={} queue={}", self.rate, self.queue)
+    fn spec_keys(&self) -> String {
+        format!(" rate={} queue={}", self.rate, self.queue)
     }
 
     fn nominal(&self) -> Option<Nominal> {
         Some(Nominal::of_rate(self.rate))
     }
 
-    fn can_delay(&self) -> bool {
-        self.queue > 0
+    fn longest_delay(&self) -> Option<MaxWait> {
+        Some(MaxWait::Within(
+            self.rate.time_for(self.queue).min(Nanos::HORIZON),
+        ))
     }
 
     fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
-        let pace = Pace::new(self.rate);
-        let depth = pace.of_units(self.queue).min(pace.of_time(Nanos::HORIZON));
+        let rate = TickRate::new(self.rate);
+        let max_wait = rate.of_units(self.queue).min(rate.of_time(Nanos::HORIZON));
         // Any cost is admitted, and the time to drain it must be exact as long as a retry can be.
-        let heaviest = pace
+        let longest_drain = rate
             .of_time::<u128>(LONGEST_RETRY)
-            .min(pace.of_cost(Cost::MAX));
-        if is_narrow(pace.of_time::<u128>(setting.horizon) + depth + heaviest) {
-            let depth = depth as u64;
-            visitor.visit_word(LeakyBucket { pace, depth })
+            .min(rate.of_cost(Cost::MAX));
+        if fits_u64(rate.of_time::<u128>(setting.horizon) + max_wait + longest_drain) {
+            let max_wait = max_wait as u64;
+            visitor.visit_word(LeakyBucket { rate, max_wait })
         } else {
-            visitor.visit(LeakyBucket { pace, depth })
+            visitor.visit(LeakyBucket { rate, max_wait })
         }
+    }
+
+    /// It releases as a token bucket of size 1 does when its requests may wait. That does not hold
+    /// for a queue that drains within a nanosecond.
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        let bucket = Bucket::new(1, self.rate, Nanos(1));
+        if self.queue > 0 && u128::from(self.queue) * bucket.token < bucket.gain {
+            return WorstCase::Unknown;
+        }
+        WorstCase::Known(bucket.strategy(Nanos(1), extent, self.queue > 0, Align::Clock))
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::LeakyBucket(Self {
+            rate: unreachable_rate()?,
+            queue: HIGHEST_LIMIT.get(),
+        }))
     }
 }
 
 struct LeakyBucket<W> {
-    pace: Pace,
+    rate: TickRate,
     /// The longest wait, in ticks.
-    depth: W,
+    max_wait: W,
 }
 
-impl<W: Word> LeakyBucket<W> {
-    #[inline(always)]
+impl<W: Unsigned> LeakyBucket<W> {
+    #[inline]
     fn ahead(&self, free_at: W, now: Nanos) -> W {
-        free_at.saturating_sub(self.pace.of_time(now))
+        free_at.saturating_sub(self.rate.of_time(now))
     }
 }
 
-impl<W: Word> Algorithm for LeakyBucket<W> {
+impl<W: Unsigned> Algorithm for LeakyBucket<W> {
     /// The tick at which the next request may leave.
     type State = W;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &free_at: &W, now: Nanos, _: Cost) -> Verdict {
         let ahead = self.ahead(free_at, now);
-        Verdict::of(ahead <= self.depth, self.pace.time_of(ahead.into()), true)
+        Verdict::of(
+            ahead <= self.max_wait,
+            self.rate.time_of(ahead.into()),
+            true,
+        )
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, free_at: &mut W, now: Nanos, cost: Cost) {
-        let leaves_at = (*free_at).max(self.pace.of_time(now));
-        *free_at = leaves_at.saturating_add(self.pace.of_cost(cost));
+        let leaves_at = (*free_at).max(self.rate.of_time(now));
+        *free_at = leaves_at.saturating_add(self.rate.of_cost(cost));
     }
 
     fn explain(&self, &free_at: &W, now: Nanos, _: Cost) -> String {
         let ahead = self.ahead(free_at, now);
-        let [queued, room] = [ahead, self.depth].map(|ticks| self.pace.units_text(ticks.into()));
+        let [queued, room] = [ahead, self.max_wait].map(|ticks| self.rate.units_text(ticks.into()));
         if ahead == W::default() {
             "the queue is empty".into()
-        } else if ahead <= self.depth {
+        } else if ahead <= self.max_wait {
             format!("waits for {queued} ahead of it in a queue of {room}")
         } else {
             format!("the queue of {room} is full: {queued} still to drain")
@@ -103,8 +128,8 @@ impl<W: Word> Algorithm for LeakyBucket<W> {
     }
 
     fn retry_after(&self, &free_at: &W, now: Nanos, _: Cost) -> Option<Nanos> {
-        let excess = self.ahead(free_at, now).saturating_sub(self.depth);
-        let wait = self.pace.time_of(excess.into());
+        let excess = self.ahead(free_at, now).saturating_sub(self.max_wait);
+        let wait = self.rate.time_of(excess.into());
         (free_at < W::MAX && wait <= LONGEST_RETRY).then_some(wait)
     }
 }

@@ -1,44 +1,80 @@
-//! A limit on what a key has spent lately, for the algorithms that remember when it was spent.
+//! The algorithm of the sliding log and the bucketed window, which remember when cost was spent.
 
 use std::collections::VecDeque;
 use std::hint::black_box;
 
-use super::wording::usage;
+use super::clock::AlignedPeriods;
+use super::explanation::usage;
 use super::{Algorithm, Verdict};
 use crate::units::{Cost, Nanos, Period};
 
-/// Says what time a request is logged at. It counts until it is a window old by that time.
-pub(super) trait Stamps: Send + Sync + 'static {
-    /// The stamp of a request at `now`. It grows with `now`, and stays below 2⁶³.
-    fn stamp(&self, now: Nanos) -> u64;
-
-    /// The stretch of time that counts, as in "in the last 1m".
-    fn describe(&self, window: Period) -> String;
+/// The clock-aligned slices of a window.
+pub(super) struct Slices {
+    periods: AlignedPeriods,
+    per_period: u64,
+    per_window: u64,
 }
 
-pub(super) struct Logged<S> {
-    pub stamps: S,
+impl Slices {
+    pub fn new(window: Period, count: u64, origin: Nanos) -> Self {
+        // 1 s in 3 slices has edges between nanoseconds, which repeat only with the whole window.
+        let (period, per_period) = match Period::new(Nanos(window.get().0 / count)) {
+            Some(slice) if window.get().0.is_multiple_of(count) => (slice, 1),
+            _ => (window, count),
+        };
+        Self {
+            periods: AlignedPeriods::new(period, origin),
+            per_period,
+            per_window: count,
+        }
+    }
+
+    /// When the slice that holds `now` began, counted from the start of the first period.
+    #[inline]
+    fn start(&self, now: Nanos) -> u64 {
+        let (period, elapsed) = self.periods.locate(now);
+        let period_start = period * self.periods.length();
+        if self.per_period == 1 {
+            return period_start;
+        }
+        let (length, slices) = (
+            u128::from(self.periods.length()),
+            u128::from(self.per_period),
+        );
+        let slice = u128::from(elapsed) * slices / length;
+        period_start + (slice * length).div_ceil(slices) as u64
+    }
+}
+
+/// A request counts until its stamp is a window old.
+pub(super) struct WindowLog {
+    /// With slices a request is stamped with the start of its slice, and otherwise with its own time.
+    pub slices: Option<Slices>,
     pub limit: u64,
     pub window: Period,
     pub count_rejected: bool,
 }
 
-impl<S: Stamps> Logged<S> {
-    /// The earliest stamp that still counts when requests get `stamp`.
-    #[inline(always)]
-    fn oldest_counted(&self, stamp: u64) -> u64 {
-        stamp.saturating_sub(self.window.get().0 - 1)
+impl WindowLog {
+    /// The stamp of a request at `now`, and the oldest stamp that still counts then.
+    #[inline]
+    fn stamps(&self, now: Nanos) -> (u64, u64) {
+        let stamp = self
+            .slices
+            .as_ref()
+            .map_or(now.0, |slices| slices.start(now));
+        (stamp, stamp.saturating_sub(self.window.get().0 - 1))
     }
 }
 
-impl<S: Stamps> Algorithm for Logged<S> {
+impl Algorithm for WindowLog {
     /// A key that has not been seen takes one null pointer.
     type State = Option<Box<Log>>;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, log: &Self::State, now: Nanos, cost: Cost) -> Verdict {
         let room = self.limit.checked_sub(cost.into());
-        let oldest = self.oldest_counted(self.stamps.stamp(now));
+        let (_, oldest) = self.stamps(now);
         let is_room = room.is_some_and(|room| {
             log.as_ref()
                 .is_none_or(|log| log.spent(oldest, room) <= room)
@@ -46,20 +82,26 @@ impl<S: Stamps> Algorithm for Logged<S> {
         Verdict::of(is_room, Nanos::ZERO, room.is_some())
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, log: &mut Self::State, now: Nanos, cost: Cost) {
         if cost > 0 {
-            let stamp = self.stamps.stamp(now);
+            let (stamp, oldest) = self.stamps(now);
             let log = log.get_or_insert_default();
-            log.forget(self.oldest_counted(stamp), self.limit);
+            log.forget(oldest, self.limit);
             log.add(stamp, cost, self.limit);
         }
     }
 
     fn explain(&self, log: &Self::State, now: Nanos, cost: Cost) -> String {
-        let oldest = self.oldest_counted(self.stamps.stamp(now));
+        let (_, oldest) = self.stamps(now);
         let used = log.as_ref().map_or(0, |log| log.spent(oldest, 0));
-        usage(used, self.limit, cost, &self.stamps.describe(self.window))
+        let slice = |count| Nanos(self.window.get().0 / count).rounded();
+        let place = match self.slices.as_ref().map(|slices| slices.per_window) {
+            None => format!("in the last {}", self.window),
+            Some(1) => format!("in this slice of {}", slice(1)),
+            Some(count) => format!("in the last {count} slices of {}", slice(count)),
+        };
+        usage(used, self.limit, cost, &place)
     }
 
     fn heap_bytes(&self, log: &Self::State) -> usize {
@@ -68,12 +110,12 @@ impl<S: Stamps> Algorithm for Logged<S> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn fetch(&self, log: &Self::State) {
         black_box(log.as_ref().and_then(|log| log.words.front().copied()));
     }
 
-    #[inline(always)]
+    #[inline]
     fn counts_rejected(&self) -> bool {
         self.count_rejected
     }
@@ -101,7 +143,7 @@ impl Clone for Log {
 
 impl Log {
     /// The stamp at word `index`, its cost, and how many words the two take.
-    #[inline(always)]
+    #[inline]
     fn entry(&self, index: usize) -> Option<(u64, u64, usize)> {
         let stamp = *self.words.get(index)?;
         Some(match self.words.get(index + 1) {
@@ -110,8 +152,8 @@ impl Log {
         })
     }
 
-    /// The cost from stamp `oldest` on. Once that is known to be at most `enough`, any such figure.
-    #[inline(always)]
+    /// The cost spent from stamp `oldest` on. The sum stops early once it is at most `enough`.
+    #[inline]
     fn spent(&self, oldest: u64, enough: u64) -> u64 {
         let (mut total, mut index) = (self.total, 0);
         while total > enough
@@ -126,7 +168,7 @@ impl Log {
 
     /// Drops what is older than `oldest`, and what cannot matter because later entries exceed the
     /// limit by themselves. So a flood of counted rejections takes no more memory than the limit.
-    #[inline(always)]
+    #[inline]
     fn forget(&mut self, oldest: u64, limit: u64) {
         while let Some((stamp, cost, words)) = self.entry(0)
             && (stamp < oldest || self.total - cost > limit)
@@ -138,7 +180,7 @@ impl Log {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, stamp: u64, cost: Cost, limit: u64) {
         let length = self.words.len();
         let (earlier, cost) = match self.words.back() {
@@ -160,7 +202,7 @@ impl Log {
     }
 
     /// Doubles the room as usual, but stops at the `limit` words that admissions alone can need.
-    #[inline(always)]
+    #[inline]
     fn push(&mut self, word: u64, limit: u64) {
         let length = self.words.len() as u64;
         if self.words.len() == self.words.capacity() {

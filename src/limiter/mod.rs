@@ -1,17 +1,22 @@
 //! Rate-limiting algorithms, as pure state machines: time and cost in, a verdict out.
 //!
-//! To add one, write a file with a `Config` that implements `Model`, and list it in `registry.rs`.
+//! To add one, write a file with a `Config` that implements [`LimiterConfig`], and list it in
+//! `registry.rs`.
 
 mod algorithm;
 mod clock;
+mod config;
 mod creation;
+mod explanation;
 mod log;
-mod model;
+mod recent_keys;
 mod registry;
-mod sliding;
 mod store;
 mod ticks;
-mod wording;
+
+pub mod shared;
+pub mod table;
+pub mod worst_case;
 
 pub mod bucketed_window;
 pub mod fixed_window;
@@ -20,13 +25,12 @@ pub mod haproxy;
 pub mod leaky_bucket;
 pub mod nginx;
 pub mod none;
-pub mod shared;
 pub mod sliding_log;
 pub mod sliding_window;
-pub mod table;
 pub mod token_bucket;
 
-pub use algorithm::{Algorithm, Nominal, Refusal, Verdict, Visitor};
-pub use model::MaxWait;
+pub use algorithm::{Algorithm, Refusal, Verdict, Visitor};
+pub use clock::Align;
+pub use config::{LimiterConfig, MaxWait, Nominal};
 pub use registry::AlgorithmConfig;
 pub use store::{Key, Keys, Limiter, Setting, Sifted};

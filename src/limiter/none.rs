@@ -2,49 +2,42 @@
 //!
 //! It has no units and no state. Of 1,000 requests at once, 1,000 are released at once.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::model::Model;
-use super::{Algorithm, Nominal, Setting, Verdict, Visitor};
-use crate::config::Invalid;
+use super::worst_case::WorstCase;
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 /// Admits everything.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct Config {}
 
-impl Model for Config {
-    fn validate(&self) -> Result<(), Invalid> {
-        Ok(())
-    }
-
-    fn write_keys(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ok(())
-    }
-
+impl LimiterConfig for Config {
     fn nominal(&self) -> Option<Nominal> {
         None
     }
 
     fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
-        visitor.visit(Unlimited)
+        visitor.visit(Self {})
+    }
+
+    fn worst_case(&self, _: Nanos) -> WorstCase {
+        WorstCase::Unbounded
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::None(Self {}))
     }
 }
 
-struct Unlimited;
-
-impl Algorithm for Unlimited {
+impl Algorithm for Config {
     type State = ();
 
-    #[inline]
     fn check(&self, (): &(), _: Nanos, _: Cost) -> Verdict {
         Verdict::AT_ONCE
     }
 
-    #[inline]
     fn charge(&self, (): &mut (), _: Nanos, _: Cost) {}
 
     fn explain(&self, (): &(), _: Nanos, _: Cost) -> String {

@@ -1,16 +1,17 @@
 //! Every algorithm, by name.
 
 use std::fmt;
+use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::model::Model;
-use super::{Limiter, Nominal, Setting, Visitor};
+use super::{Limiter, LimiterConfig, Setting, Visitor};
 use crate::config::{SpecError, Table};
 
 macro_rules! register {
     ($($variant:ident($module:ident) = $name:literal $(| $alias:literal)*,)*) => {
         /// An algorithm with valid settings, from which any number of limiters can be started.
+        /// It dereferences to [`LimiterConfig`], which has most of its methods.
         #[derive(Debug, Clone, PartialEq, Eq)]
         pub enum AlgorithmConfig {
             $($variant(super::$module::Config),)*
@@ -47,14 +48,29 @@ macro_rules! register {
                     $(Self::$variant(_) => $name,)*
                 }
             }
+
+            pub fn start(&self, setting: Setting) -> Box<dyn Limiter> {
+                match self {
+                    $(Self::$variant(config) => config.start(setting),)*
+                }
+            }
+
+            /// See [`LimiterConfig::visit`].
+            pub fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+                match self {
+                    $(Self::$variant(config) => config.visit(setting, visitor),)*
+                }
+            }
         }
 
-        macro_rules! with_config {
-            ($rule:expr, $config:ident => $body:expr) => {
-                match $rule {
-                    $(AlgorithmConfig::$variant($config) => $body,)*
+        impl Deref for AlgorithmConfig {
+            type Target = dyn LimiterConfig;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$variant(config) => config,)*
                 }
-            };
+            }
         }
     };
 }
@@ -72,42 +88,10 @@ register! {
     Haproxy(haproxy) = "haproxy",
 }
 
-impl AlgorithmConfig {
-    /// What it promises; `none` promises nothing.
-    pub fn nominal(&self) -> Option<Nominal> {
-        with_config!(self, config => config.nominal())
-    }
-
-    /// Whether it can ever make an admitted request wait.
-    pub fn can_delay(&self) -> bool {
-        with_config!(self, config => config.can_delay())
-    }
-
-    /// Whether the requests of one key are always released in the order of their arrival.
-    pub fn keeps_order(&self) -> bool {
-        with_config!(self, config => config.keeps_order())
-    }
-
-    /// Whether a rejected request is charged too.
-    pub fn counts_rejected(&self) -> bool {
-        with_config!(self, config => config.counts_rejected())
-    }
-
-    pub fn start(&self, setting: Setting) -> Box<dyn Limiter> {
-        with_config!(self, config => config.start(setting))
-    }
-
-    /// Hands the algorithm, in the narrowest arithmetic that `setting` allows, to generic code.
-    pub fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
-        with_config!(self, config => config.visit(setting, visitor))
-    }
-}
-
-/// A SPEC that parses back to the same rule.
+/// A SPEC that parses back to the same settings.
 impl fmt::Display for AlgorithmConfig {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.name())?;
-        with_config!(self, config => config.write_keys(out))
+        write!(out, "{}{}", self.name(), self.spec_keys())
     }
 }
 

@@ -62,7 +62,7 @@ impl<A: Algorithm, T: Table<A::State>> Locked<A, T> {
 }
 
 /// `shards` is a power of two.
-#[inline(always)]
+#[inline]
 fn shard_of(spread: usize, shards: usize) -> usize {
     spread & (shards - 1)
 }

@@ -5,33 +5,73 @@
 //! three quarters of those, 60, so this minute may hold 40 by then.
 
 use std::hint::select_unpredictable;
+use std::num::NonZeroU64;
 
-use super::clock::Grid;
-use super::sliding::{self, Method};
-use super::wording::{needs, never_fits};
-use super::{Algorithm, Setting, Verdict, Visitor};
-use crate::units::{Cost, Nanos, grouped};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-pub type Config = sliding::Config<Estimate>;
+use super::clock::AlignedPeriods;
+use super::config::{HIGHEST_LIMIT, check_count, key_if};
+use super::explanation::{needs, never_fits};
+use super::worst_case::window::most_in_sliding_window;
+use super::worst_case::{Strategy, WorstCase};
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
+use crate::config::Invalid;
+use crate::units::{Cost, Nanos, Period, grouped};
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Estimate;
+/// This window's count, plus a fading share of the previous one's.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct Config {
+    /// The most cost that the count over a window may reach.
+    pub limit: NonZeroU64,
+    pub window: Period,
+    /// Whether rejected requests use up the limit too.
+    #[serde(default)]
+    pub count_rejected: bool,
+}
 
-impl Method for Estimate {
-    const DESCRIPTION: &str = "This window's count, plus a fading share of the previous one's.";
-    const CLOCK_ALIGNED: bool = true;
+impl LimiterConfig for Config {
+    fn validate(&self) -> Result<(), Invalid> {
+        check_count("limit", self.limit.get())
+    }
 
-    fn visit<V: Visitor>(config: &Config, setting: Setting, visitor: V) -> V::Output {
+    fn spec_keys(&self) -> String {
+        format!(" limit={} window={}", self.limit, self.window)
+            + &key_if(self.count_rejected, "count_rejected")
+    }
+
+    fn nominal(&self) -> Option<Nominal> {
+        Some(Nominal::of_window(self.limit, self.window, true))
+    }
+
+    fn counts_rejected(&self) -> bool {
+        self.count_rejected
+    }
+
+    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
         visitor.visit(SlidingWindow {
-            grid: Grid::new(config.window, setting.origin),
-            limit: config.limit.get(),
-            count_rejected: config.count_rejected,
+            windows: AlignedPeriods::new(self.window, setting.origin),
+            limit: self.limit.get(),
+            count_rejected: self.count_rejected,
         })
+    }
+
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        let window = self.window.get();
+        let released = most_in_sliding_window(self.limit, window.0.into(), extent.0.into());
+        WorstCase::Known(Strategy::greedy_from(window - Nanos(1), released))
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::SlidingWindow(Self {
+            limit: HIGHEST_LIMIT,
+            ..*self
+        }))
     }
 }
 
 struct SlidingWindow {
-    grid: Grid,
+    windows: AlignedPeriods,
     limit: u64,
     count_rejected: bool,
 }
@@ -40,9 +80,9 @@ struct SlidingWindow {
 type Counts = (u64, u64, u64);
 
 impl SlidingWindow {
-    #[inline(always)]
+    #[inline]
     fn counts_at(&self, (window, current, previous): Counts, now: Nanos) -> Counts {
-        let this_window = self.grid.locate(now).0.max(window);
+        let this_window = self.windows.locate(now).0.max(window);
         let age = this_window - window;
         let just_ended = select_unpredictable(age == 1, current, 0);
         let (current, previous) =
@@ -51,28 +91,28 @@ impl SlidingWindow {
     }
 
     /// The previous count's share, multiplied by the window's length.
-    #[inline(always)]
+    #[inline]
     fn weight(&self, (window, _, previous): Counts, now: Nanos) -> u128 {
-        let (this_window, elapsed) = self.grid.locate(now);
+        let (this_window, elapsed) = self.windows.locate(now);
         let elapsed = if this_window < window { 0 } else { elapsed };
-        u128::from(previous) * u128::from(self.grid.period() - elapsed)
+        u128::from(previous) * u128::from(self.windows.length() - elapsed)
     }
 }
 
 impl Algorithm for SlidingWindow {
     type State = Counts;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &counts: &Counts, now: Nanos, cost: Cost) -> Verdict {
         let counts @ (_, current, _) = self.counts_at(counts, now);
         // ⌊weight / window⌋ ≤ room, as weight < (room + 1) × window.
         let above_room = (self.limit + 1).saturating_sub(current.saturating_add(cost.into()));
         let is_room =
-            self.weight(counts, now) < u128::from(above_room) * u128::from(self.grid.period());
+            self.weight(counts, now) < u128::from(above_room) * u128::from(self.windows.length());
         Verdict::of(is_room, Nanos::ZERO, u64::from(cost) <= self.limit)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, counts: &mut Counts, now: Nanos, cost: Cost) {
         let (window, current, previous) = self.counts_at(*counts, now);
         *counts = (window, current.saturating_add(cost.into()), previous);
@@ -83,7 +123,7 @@ impl Algorithm for SlidingWindow {
             return never_fits(cost, "limit", self.limit);
         }
         let counts @ (_, current, previous) = self.counts_at(counts, now);
-        let carried = (self.weight(counts, now) / u128::from(self.grid.period())) as u64;
+        let carried = (self.weight(counts, now) / u128::from(self.windows.length())) as u64;
         let [used, limit, current, carried, previous] = [
             current.saturating_add(carried),
             self.limit,
@@ -98,7 +138,7 @@ impl Algorithm for SlidingWindow {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     fn counts_rejected(&self) -> bool {
         self.count_rejected
     }

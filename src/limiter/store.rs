@@ -46,7 +46,7 @@ impl Setting {
     }
 }
 
-/// The rows of a batch, sorted by their verdicts.
+/// The row numbers of a batch, split by their verdicts.
 #[derive(Debug, Default)]
 pub struct Sifted {
     pub admitted: Vec<u32>,
@@ -69,7 +69,7 @@ impl Sifted {
             &mut self.rejected[..len],
         );
         let (mut admits, mut wait_bits) = (0, 0);
-        // Verdicts are as good as random, so each row is written to both lists and one keeps it.
+        // Verdicts are hard to predict, so each row is written to both lists and only one keeps it.
         for row in 0..len {
             let verdict = decide(row);
             let wait = if let Verdict::Admit(wait) = verdict {
@@ -90,14 +90,14 @@ impl Sifted {
     }
 }
 
-/// With many keys, most of a decision's time is the wait for its state. A loop that only reads
-/// states waits for many at once.
+/// With many keys, a decision mostly waits for its state to come from memory. A loop that only
+/// reads states overlaps those waits, so this many are read ahead of their decisions.
 const FETCHED_TOGETHER: usize = 256;
 
 /// A running limiter. The methods mean what those of [`Algorithm`] mean, for one of many keys.
 pub trait Limiter: Send {
     fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict;
-    /// Charges nothing, but counts as a look-up where the product keeps track of those.
+    /// Charges nothing, but is a real request in other ways: it can create its key or start a block.
     fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict;
     fn charge(&mut self, now: Nanos, key: Key, cost: Cost);
     /// Call it after [`Self::decide`], which may count the rejection.
@@ -105,7 +105,7 @@ pub trait Limiter: Send {
     /// Call it before [`Self::decide`], which changes what it describes.
     fn explain(&self, now: Nanos, key: Key, cost: Cost) -> String;
 
-    /// Says that these keys come next. Nothing depends on it but speed.
+    /// Brings the states of the keys that come next into the processor's cache.
     fn fetch(&self, _keys: &[Key]) {}
 
     /// [`Self::decide`] for each row of a batch.
@@ -161,12 +161,12 @@ trait States<S>: Send + 'static {
 struct One<S>(S);
 
 impl<S: Send + 'static> States<S> for One<S> {
-    #[inline(always)]
+    #[inline]
     fn of(&self, _: Key) -> &S {
         &self.0
     }
 
-    #[inline(always)]
+    #[inline]
     fn of_mut(&mut self, _: Key) -> &mut S {
         &mut self.0
     }
@@ -177,12 +177,12 @@ impl<S: Send + 'static> States<S> for One<S> {
 }
 
 impl<S: Send + 'static> States<S> for Vec<S> {
-    #[inline(always)]
+    #[inline]
     fn of(&self, key: Key) -> &S {
         &self[key as usize]
     }
 
-    #[inline(always)]
+    #[inline]
     fn of_mut(&mut self, key: Key) -> &mut S {
         &mut self[key as usize]
     }
@@ -205,7 +205,12 @@ impl<A: Algorithm, S: States<A::State>> Limiter for Store<A, S> {
     }
 
     fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.algorithm.check(self.states.of(key), now, cost)
+        let state = self.states.of_mut(key);
+        let verdict = self.algorithm.check(state, now, cost);
+        if !verdict.is_admit() {
+            self.algorithm.on_reject(state, now, cost);
+        }
+        verdict
     }
 
     fn charge(&mut self, now: Nanos, key: Key, cost: Cost) {
@@ -230,10 +235,10 @@ impl<A: Algorithm, S: States<A::State>> Limiter for Store<A, S> {
     }
 }
 
-/// Gives the algorithm that it visits a state for each key.
-pub(super) struct Stored(pub Keys);
+/// Makes a [`Limiter`] of the algorithm that it visits, with a state for each key.
+pub(super) struct WithStates(pub Keys);
 
-impl Visitor for Stored {
+impl Visitor for WithStates {
     type Output = Box<dyn Limiter>;
 
     fn visit<A: Algorithm>(self, algorithm: A) -> Box<dyn Limiter> {

@@ -31,12 +31,12 @@ impl<S: Clone + Default + Send + 'static> Table<S> for Interned<S> {
         Self(vec![S::default(); keys])
     }
 
-    #[inline(always)]
+    #[inline]
     fn spread(key: Key) -> usize {
         key as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn state(&mut self, key: Key, shard_bits: u32) -> &mut S {
         &mut self.0[(key >> shard_bits) as usize]
     }
@@ -57,12 +57,12 @@ impl<S: Default + Send + 'static> Table<S> for Hashed<S> {
     }
 
     /// Fibonacci hashing, so that keys with the same low bits do not share a shard.
-    #[inline(always)]
+    #[inline]
     fn spread(key: u64) -> usize {
         (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn state(&mut self, key: u64, _: u32) -> &mut S {
         self.0.entry(key).or_default()
     }

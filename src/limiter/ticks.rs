@@ -9,8 +9,8 @@ use strength_reduce::StrengthReducedU64;
 
 use crate::units::{Cost, Nanos, Rate};
 
-/// An unsigned integer: `u64` where the run fits, for speed and size, and otherwise `u128`.
-pub(super) trait Word:
+/// An unsigned integer: `u64` where the run fits in it, for speed and size, and otherwise `u128`.
+pub(super) trait Unsigned:
     Copy
     + Default
     + Ord
@@ -30,22 +30,22 @@ pub(super) trait Word:
     fn saturating_sub(self, other: Self) -> Self;
 }
 
-macro_rules! words {
+macro_rules! impl_unsigned {
     ($($type:ty),*) => {$(
-        impl Word for $type {
+        impl Unsigned for $type {
             const MAX: Self = <$type>::MAX;
 
-            #[inline(always)]
+            #[inline]
             fn saturating_from(wide: u128) -> Self {
                 Self::try_from(wide).unwrap_or(Self::MAX)
             }
 
-            #[inline(always)]
+            #[inline]
             fn saturating_add(self, other: Self) -> Self {
                 <$type>::saturating_add(self, other)
             }
 
-            #[inline(always)]
+            #[inline]
             fn saturating_sub(self, other: Self) -> Self {
                 <$type>::saturating_sub(self, other)
             }
@@ -53,53 +53,53 @@ macro_rules! words {
     )*};
 }
 
-words!(u64, u128);
+impl_unsigned!(u64, u128);
 
 /// Whether 64 bits hold `largest` and leave their highest value free to mean "saturated".
-pub(super) fn is_narrow(largest: u128) -> bool {
+pub(super) fn fits_u64(largest: u128) -> bool {
     largest < u64::MAX.into()
 }
 
 /// A rate, as the length in ticks of a nanosecond and of a unit of cost.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Pace {
-    nano: StrengthReducedU64,
-    unit: u64,
+pub(super) struct TickRate {
+    per_nano: StrengthReducedU64,
+    per_unit: u64,
 }
 
-impl Pace {
+impl TickRate {
     pub fn new(rate: Rate) -> Self {
         let (events, nanos) = rate.ratio();
         Self {
-            nano: StrengthReducedU64::new(events),
-            unit: nanos.0,
+            per_nano: StrengthReducedU64::new(events),
+            per_unit: nanos.0,
         }
     }
 
-    /// The caller has chosen a `W` that holds it.
-    #[inline(always)]
-    pub fn of_time<W: Word>(&self, time: Nanos) -> W {
-        W::from(time.0) * W::from(self.nano.get())
+    /// The caller has chosen a `W` that holds the result.
+    #[inline]
+    pub fn of_time<W: Unsigned>(&self, time: Nanos) -> W {
+        W::from(time.0) * W::from(self.per_nano.get())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of_units(&self, units: u64) -> u128 {
-        u128::from(units) * u128::from(self.unit)
+        u128::from(units) * u128::from(self.per_unit)
     }
 
-    #[inline(always)]
-    pub fn of_cost<W: Word>(&self, cost: Cost) -> W {
+    #[inline]
+    pub fn of_cost<W: Unsigned>(&self, cost: Cost) -> W {
         W::saturating_from(self.of_units(cost.into()))
     }
 
-    /// Rounded up to a nanosecond.
-    #[inline(always)]
+    /// How long `ticks` last, rounded up to a nanosecond.
+    #[inline]
     pub fn time_of(&self, ticks: u128) -> Nanos {
-        let nano = self.nano.get();
+        let nano = self.per_nano.get();
         match u64::try_from(ticks) {
             Ok(ticks) if nano == 1 => Nanos(ticks),
             Ok(ticks) => {
-                let (whole, rest) = StrengthReducedU64::div_rem(ticks, self.nano);
+                let (whole, rest) = StrengthReducedU64::div_rem(ticks, self.per_nano);
                 Nanos(whole + u64::from(rest > 0))
             }
             Err(_) => Nanos::saturating_from(ticks.div_ceil(nano.into())),
@@ -108,8 +108,8 @@ impl Pace {
 
     /// Units of cost for a reader, cut to three decimals so that "not quite 1" never reads as 1.
     pub fn units_text(&self, ticks: u128) -> String {
-        let unit = u128::from(self.unit);
+        let unit = u128::from(self.per_unit);
         let whole = u64::saturating_from(ticks / unit);
-        super::wording::with_thousandths(whole, (ticks % unit * 1000 / unit) as u64)
+        super::explanation::with_thousandths(whole, (ticks % unit * 1000 / unit) as u64)
     }
 }

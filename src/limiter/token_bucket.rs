@@ -5,7 +5,6 @@
 //! at time 0 move that instant to 500 ms. A sixth would move it to 600 ms, further ahead than five
 //! tokens take to refill, so it is rejected, or waits 100 ms if `max_wait` allows.
 
-use std::fmt;
 use std::num::NonZeroU64;
 
 use rust_decimal::prelude::ToPrimitive;
@@ -13,13 +12,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::algorithm::{LONGEST_RETRY, decide_without_branch};
-use super::clock::Grid;
+use super::clock::AlignedPeriods;
+use super::config::{HIGHEST_LIMIT, check_count, key_if, unreachable_rate};
 use super::creation::FromCreation;
-use super::fixed_window::Align;
-use super::model::{Model, check_count, write_if};
-use super::ticks::{Pace, Word, is_narrow};
-use super::wording::{needs, never_fits};
-use super::{Algorithm, MaxWait, Nominal, Setting, Verdict, Visitor};
+use super::explanation::{needs, never_fits};
+use super::ticks::{TickRate, Unsigned, fits_u64};
+use super::worst_case::WorstCase;
+use super::worst_case::bucket::Bucket;
+use super::{
+    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate, grouped};
 
@@ -55,25 +57,9 @@ impl Config {
         let as_written = || self.rate.count().ceil().to_u64().unwrap_or(Rate::MAX_COUNT);
         self.burst.map_or_else(as_written, NonZeroU64::get)
     }
-
-    fn visit_with<V: Visitor, const WAITS: bool>(
-        &self,
-        tap: impl Tap,
-        setting: Setting,
-        visitor: V,
-    ) -> V::Output {
-        let pace = Pace::new(self.rate);
-        let capacity = pace.of_units(self.burst());
-        let last_refill = tap.flowed(setting.horizon.saturating_add(self.max_wait.get()));
-        if is_narrow(pace.of_time::<u128>(last_refill) + 2 * capacity) {
-            visitor.visit_word(TokenBucket::<_, _, WAITS>::new(self, tap, capacity as u64))
-        } else {
-            visitor.visit(TokenBucket::<_, _, WAITS>::new(self, tap, capacity))
-        }
-    }
 }
 
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         Invalid::unless(
             self.align == Align::Clock || self.refill == Refill::Interval,
@@ -83,24 +69,12 @@ impl Model for Config {
         check_count("burst", self.burst())
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " rate={}", self.rate)?;
-        write_if(
-            out,
-            self.burst.is_some(),
-            format_args!("burst={}", self.burst()),
-        )?;
-        write_if(
-            out,
-            self.can_delay(),
-            format_args!("max_wait={}", self.max_wait),
-        )?;
-        write_if(out, self.refill == Refill::Interval, "refill=interval")?;
-        write_if(
-            out,
-            self.align == Align::FirstRequest,
-            "align=first-request",
-        )
+    fn spec_keys(&self) -> String {
+        format!(" rate={}", self.rate)
+            + &key_if(self.burst.is_some(), format!("burst={}", self.burst()))
+            + &key_if(self.can_delay(), format!("max_wait={}", self.max_wait))
+            + &key_if(self.refill == Refill::Interval, "refill=interval")
+            + &key_if(self.align == Align::FirstRequest, "align=first-request")
     }
 
     fn nominal(&self) -> Option<Nominal> {
@@ -110,116 +84,106 @@ impl Model for Config {
         })
     }
 
-    fn can_delay(&self) -> bool {
-        !self.max_wait.is_zero()
+    fn longest_delay(&self) -> Option<MaxWait> {
+        Some(self.max_wait)
     }
 
     fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
         if self.align == Align::FirstRequest {
-            let grid = Grid::new(self.rate.period(), Nanos::ZERO);
-            let capacity = Pace::new(self.rate).of_units(self.burst());
-            return visitor.visit(FromCreation(TokenBucket::<_, _, true>::new(
-                self, grid, capacity,
-            )));
+            return visitor.visit(FromCreation(TokenBucket::<u128>::new(self, Nanos::ZERO)));
         }
-        let grid = Grid::new(self.rate.period(), setting.origin);
-        match (self.refill, self.can_delay()) {
-            (Refill::Continuous, false) => self.visit_with::<V, false>(Steadily, setting, visitor),
-            (Refill::Continuous, true) => self.visit_with::<V, true>(Steadily, setting, visitor),
-            (Refill::Interval, false) => self.visit_with::<V, false>(grid, setting, visitor),
-            (Refill::Interval, true) => self.visit_with::<V, true>(grid, setting, visitor),
+        let wide = TokenBucket::<u128>::new(self, setting.origin);
+        let last_refill = wide.ticks(setting.horizon.saturating_add(wide.max_wait));
+        if !fits_u64(last_refill + 2 * wide.capacity) {
+            visitor.visit(wide)
+        } else if self.can_delay() || self.refill == Refill::Interval {
+            visitor.visit_word(TokenBucket::<u64>::new(self, setting.origin))
+        } else {
+            visitor.visit_word(TokenBucket::<u64, true>::new(self, setting.origin))
         }
     }
-}
 
-/// When the tokens that time earns reach the bucket.
-trait Tap: Send + Sync + 'static {
-    /// How much time's worth of tokens has come by `now`.
-    fn flowed(&self, now: Nanos) -> Nanos;
-
-    /// The first instant by which that reaches `worth`.
-    fn reaches(&self, worth: Nanos) -> Nanos;
-}
-
-struct Steadily;
-
-impl Tap for Steadily {
-    #[inline(always)]
-    fn flowed(&self, now: Nanos) -> Nanos {
-        now
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        let every = match self.refill {
+            Refill::Continuous => Nanos(1),
+            Refill::Interval => self.rate.period().get(),
+        };
+        let bucket = Bucket::new(self.burst(), self.rate, every);
+        WorstCase::Known(bucket.strategy(every, extent, self.can_delay(), self.align))
     }
 
-    #[inline(always)]
-    fn reaches(&self, worth: Nanos) -> Nanos {
-        worth
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::TokenBucket(Self {
+            rate: unreachable_rate()?,
+            burst: Some(HIGHEST_LIMIT),
+            ..*self
+        }))
     }
 }
 
-impl Tap for Grid {
-    #[inline(always)]
-    fn flowed(&self, now: Nanos) -> Nanos {
-        Nanos(self.locate(now).0 * self.period())
-    }
-
-    #[inline(always)]
-    fn reaches(&self, worth: Nanos) -> Nanos {
-        self.first_edge_from(worth.0)
-    }
-}
-
-/// Without `WAITS`, `max_wait` is zero and no wait is worked out.
-struct TokenBucket<W, T, const WAITS: bool> {
-    pace: Pace,
-    tap: T,
+/// `BASIC` promises a continuous refill and no waiting, so that the commonest bucket is compiled
+/// without the code for either.
+struct TokenBucket<W, const BASIC: bool = false> {
+    rate: TickRate,
+    /// The periods of an interval refill.
+    intervals: Option<AlignedPeriods>,
     burst: u64,
     /// The burst in ticks.
     capacity: W,
     max_wait: Nanos,
 }
 
-impl<W: Word, T: Tap, const WAITS: bool> TokenBucket<W, T, WAITS> {
-    fn new(config: &Config, tap: T, capacity: W) -> Self {
+impl<W: Unsigned, const BASIC: bool> TokenBucket<W, BASIC> {
+    fn new(config: &Config, origin: Nanos) -> Self {
+        let rate = TickRate::new(config.rate);
         Self {
-            pace: Pace::new(config.rate),
-            tap,
+            rate,
+            intervals: (config.refill == Refill::Interval)
+                .then(|| AlignedPeriods::new(config.rate.period(), origin)),
             burst: config.burst(),
-            capacity,
+            capacity: W::saturating_from(rate.of_units(config.burst())),
             max_wait: config.max_wait.get(),
         }
     }
 
-    #[inline(always)]
+    /// All the tokens that have been added by `now`, in ticks.
+    #[inline]
     fn ticks(&self, now: Nanos) -> W {
-        self.pace.of_time(self.tap.flowed(now))
+        self.rate.of_time(match &self.intervals {
+            Some(intervals) if !BASIC => Nanos(intervals.locate(now).0 * intervals.length()),
+            _ => now,
+        })
     }
 
     /// When the bucket is full again, if it pays `cost` now.
-    #[inline(always)]
+    #[inline]
     fn after_paying(&self, full_at: W, now: Nanos, cost: Cost) -> W {
         full_at
             .max(self.ticks(now))
-            .saturating_add(self.pace.of_cost(cost))
+            .saturating_add(self.rate.of_cost(cost))
     }
 
     /// How long from `now` the balance stays below zero.
-    #[inline(always)]
+    #[inline]
     fn time_in_debt(&self, full_at: W, now: Nanos) -> Nanos {
-        let worth = self
-            .pace
-            .time_of(full_at.saturating_sub(self.capacity).into());
-        self.tap.reaches(worth).saturating_sub(now)
+        let last_borrowed = full_at.saturating_sub(self.capacity);
+        let earned_at = self.rate.time_of(last_borrowed.into());
+        let added_at = self
+            .intervals
+            .map_or(earned_at, |intervals| intervals.end_after(earned_at.0));
+        added_at.saturating_sub(now)
     }
 }
 
-impl<W: Word, T: Tap, const WAITS: bool> Algorithm for TokenBucket<W, T, WAITS> {
+impl<W: Unsigned, const BASIC: bool> Algorithm for TokenBucket<W, BASIC> {
     /// The tick at which the bucket is full.
     type State = W;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &full_at: &W, now: Nanos, cost: Cost) -> Verdict {
         let fits = u64::from(cost) <= self.burst;
-        let spare = self.capacity.saturating_sub(self.pace.of_cost(cost));
-        let (deadline, wait) = if WAITS {
+        let spare = self.capacity.saturating_sub(self.rate.of_cost(cost));
+        let (deadline, wait) = if !BASIC && self.max_wait > Nanos::ZERO {
             let wait = self.time_in_debt(self.after_paying(full_at, now, cost), now);
             (now + self.max_wait, wait)
         } else {
@@ -228,7 +192,7 @@ impl<W: Word, T: Tap, const WAITS: bool> Algorithm for TokenBucket<W, T, WAITS> 
         Verdict::of(fits & (full_at <= self.ticks(deadline) + spare), wait, fits)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, full_at: &mut W, now: Nanos, cost: Cost) {
         *full_at = self.after_paying(*full_at, now, cost);
     }
@@ -239,10 +203,10 @@ impl<W: Word, T: Tap, const WAITS: bool> Algorithm for TokenBucket<W, T, WAITS> 
         }
         let missing = full_at.saturating_sub(self.ticks(now));
         let balance = if missing <= self.capacity {
-            let left = self.pace.units_text((self.capacity - missing).into());
+            let left = self.rate.units_text((self.capacity - missing).into());
             format!("{left} of {} tokens left", grouped(self.burst))
         } else {
-            let owed = self.pace.units_text((missing - self.capacity).into());
+            let owed = self.rate.units_text((missing - self.capacity).into());
             format!("tokens overdrawn by {owed}")
         };
         let wait = self.time_in_debt(self.after_paying(full_at, now, cost), now);

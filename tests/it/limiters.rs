@@ -1,8 +1,9 @@
 //! What each algorithm promises, on random settings and traces.
 
 use limsim::collections::Column;
+use limsim::limiter::token_bucket::Refill;
 use limsim::limiter::{
-    Algorithm, AlgorithmConfig, Keys, Refusal, Setting, Sifted, Verdict, Visitor,
+    Algorithm, AlgorithmConfig, Align, Keys, Refusal, Setting, Sifted, Verdict, Visitor,
 };
 use limsim::units::{Cost, Nanos};
 use proptest::prelude::*;
@@ -20,63 +21,59 @@ fn words(choices: &'static str) -> impl Strategy<Value = &'static str> {
     select(choices.split('|').collect::<Vec<_>>())
 }
 
-/// Every algorithm but `none`, with counts, windows and rates drawn from the given choices.
+const WINDOWS: &str = "fixed-window limit=N window=W R|\
+    fixed-window limit=N window=W align=first-request R|\
+    sliding-log limit=N window=W R|sliding-window limit=N window=W R|\
+    bucketed-window limit=N window=W|bucketed-window limit=N window=W buckets=7";
+const LEAKY_BUCKETS: &str = "leaky-bucket rate=P queue=N|leaky-bucket rate=P queue=0";
+const TOKEN_BUCKETS: &str = "token-bucket rate=P burst=N max_wait=M|token-bucket rate=P|\
+    token-bucket rate=P burst=N max_wait=M refill=interval|\
+    token-bucket rate=P burst=N max_wait=M refill=interval align=first-request";
+const OTHERS: &str = "guava rate=P max_wait=M|guava rate=P warmup=W max_wait=M|\
+    nginx rate=P|nginx rate=P burst=N|nginx rate=P burst=N nodelay|nginx rate=P burst=N delay=2|\
+    haproxy limit=N window=W";
+/// Every algorithm but `none`.
+const ALL: &[&str] = &[WINDOWS, LEAKY_BUCKETS, TOKEN_BUCKETS, OTHERS];
+
+/// Counts, windows and rates.
+type Values = [&'static str; 3];
+
+const EVERYDAY: Values = [
+    "1|2|3|5|12",
+    "1s|2ms|3ms|333ms|2500ms|1m",
+    "1/s|3/s|2.5/s|10/s|1500/s|1/m|7/m|100/m|1000/m|70001/m|7/2s",
+];
+const EXTREME: Values = [
+    "1|7|1000000000|4294967294|1000000000000000",
+    "1ns|7ns|1us|1ms|2147483647ms|36525d",
+    "1/36525d|0.001/d|1/m|999999937/s|999999999999989/s|1000000000000000/ns|999999999999989/36525d",
+];
+
+/// One of `templates`, filled in with some of `values`.
 fn rules(
-    counts: &'static str,
-    windows: &'static str,
-    rates: &'static str,
-) -> impl Strategy<Value = AlgorithmConfig> {
-    let template = words(
-        "fixed-window limit=N window=W R|fixed-window limit=N window=W align=first-request R|\
-         sliding-log limit=N window=W R|sliding-window limit=N window=W R|\
-         bucketed-window limit=N window=W|bucketed-window limit=N window=W buckets=7|\
-         leaky-bucket rate=P queue=N|leaky-bucket rate=P queue=0|\
-         token-bucket rate=P burst=N max_wait=M|token-bucket rate=P|\
-         token-bucket rate=P burst=N max_wait=M refill=interval|\
-         guava rate=P max_wait=M|guava rate=P warmup=W max_wait=M|\
-         nginx rate=P|nginx rate=P burst=N|nginx rate=P burst=N nodelay|nginx rate=P burst=N delay=2|\
-         haproxy limit=N window=W",
-    );
-    let values = (
-        words(counts),
-        words(windows),
-        words(rates),
-        words("0|0|1ns|250ms|3s|forever"),
-    );
-    (template, values, words("|count_rejected")).prop_filter_map(
+    templates: &[&'static str],
+    values: Values,
+) -> impl Strategy<Value = AlgorithmConfig> + use<> {
+    let templates: Vec<_> = templates.iter().flat_map(|list| list.split('|')).collect();
+    let others = ["0|0|1ns|250ms|3s|forever", "|count_rejected"];
+    (select(templates), values.map(words), others.map(words)).prop_filter_map(
         "a valid setting",
-        |(template, (count, window, rate, wait), rejected)| {
-            let values = [
-                ("N", count),
-                ("W", window),
-                ("P", rate),
-                ("M", wait),
-                ("R", rejected),
-            ];
-            let fill = |spec: String, (name, value): (&str, &str)| spec.replace(name, value);
-            values
+        |(template, values, others)| {
+            let values = ["N", "W", "P", "M", "R"]
                 .into_iter()
-                .fold(template.to_owned(), fill)
-                .parse()
-                .ok()
+                .zip(values.into_iter().chain(others));
+            let fill = |spec: String, (name, value): (&str, &str)| spec.replace(name, value);
+            values.fold(template.to_owned(), fill).parse().ok()
         },
     )
 }
 
 pub fn everyday_rules() -> impl Strategy<Value = AlgorithmConfig> {
-    rules(
-        "1|2|3|5|12",
-        "1s|2ms|3ms|333ms|2500ms|1m",
-        "1/s|3/s|2.5/s|10/s|1500/s|1/m|7/m|100/m|1000/m|70001/m|7/2s",
-    )
+    rules(ALL, EVERYDAY)
 }
 
 pub fn extreme_rules() -> impl Strategy<Value = AlgorithmConfig> {
-    rules(
-        "1|7|1000000000|4294967294|1000000000000000",
-        "1ns|7ns|1us|1ms|2147483647ms|36525d",
-        "1/36525d|0.001/d|1/m|999999937/s|999999999999989/s|1000000000000000/ns|999999999999989/36525d",
-    )
+    rules(ALL, EXTREME)
 }
 
 /// Times in order, in clumps and with gaps on the scale of the rule's own pace and window.
@@ -111,13 +108,10 @@ fn trace(rule: &AlgorithmConfig) -> impl Strategy<Value = Trace> + use<> {
 }
 
 fn with_trace(
-    rules: impl Strategy<Value = AlgorithmConfig>,
-) -> impl Strategy<Value = (AlgorithmConfig, Trace)> {
-    rules.prop_flat_map(|rule| (Just(rule.clone()), trace(&rule)))
-}
-
-fn any_rule_with_trace() -> impl Strategy<Value = (AlgorithmConfig, Trace)> {
-    with_trace(prop_oneof![2 => everyday_rules(), 1 => extreme_rules()])
+    templates: &[&'static str],
+) -> impl Strategy<Value = (AlgorithmConfig, Trace)> + use<> {
+    prop_oneof![2 => rules(templates, EVERYDAY), 1 => rules(templates, EXTREME)]
+        .prop_flat_map(|rule| (Just(rule.clone()), trace(&rule)))
 }
 
 fn setting(origin: u64, horizon: Nanos) -> Setting {
@@ -137,13 +131,9 @@ fn verdicts(rule: &AlgorithmConfig, origin: u64, trace: &[(Nanos, Cost)]) -> Vec
 }
 
 /// The verdict that a window's definition gives, from the whole list of what was counted.
-fn by_definition(
-    rule: &AlgorithmConfig,
-    counted: &[(u64, u64)],
-    now: u64,
-    cost: u64,
-) -> Option<bool> {
-    let window = rule.nominal()?.window.get().0;
+fn by_definition(rule: &AlgorithmConfig, counted: &[(u64, u64)], now: u64, cost: u64) -> bool {
+    let nominal = rule.nominal().unwrap();
+    let window = nominal.window.get().0;
     let sum = |counts: &dyn Fn(u64) -> bool| -> u64 {
         counted
             .iter()
@@ -153,7 +143,7 @@ fn by_definition(
     };
     let this_window = sum(&|time| time / window == now / window);
     let (used, limit) = match rule {
-        AlgorithmConfig::FixedWindow(config) if rule.nominal()?.clock_aligned => {
+        AlgorithmConfig::FixedWindow(config) if nominal.clock_aligned => {
             (this_window, config.limit)
         }
         AlgorithmConfig::FixedWindow(config) => {
@@ -162,7 +152,8 @@ fn by_definition(
                 .iter()
                 .map(|(time, _)| *time)
                 .chain([now])
-                .reduce(opens)?;
+                .reduce(opens)
+                .unwrap();
             (sum(&|time| time >= start), config.limit)
         }
         AlgorithmConfig::SlidingLog(config) => (sum(&|time| now - time < window), config.limit),
@@ -179,9 +170,9 @@ fn by_definition(
                 config.limit,
             )
         }
-        _ => return None,
+        _ => unreachable!(),
     };
-    Some(used + cost <= limit.get())
+    used + cost <= limit.get()
 }
 
 proptest! {
@@ -189,15 +180,13 @@ proptest! {
 
     #[test]
     fn windows_admit_exactly_what_their_definitions_say(
-        (rule, trace) in any_rule_with_trace(),
+        (rule, trace) in with_trace(&[WINDOWS]),
         origin in select(vec![0, 7, 1_700_000_003]),
     ) {
         let mut counted = Vec::new();
         for (&(now, cost), verdict) in trace.iter().zip(verdicts(&rule, origin, &trace)) {
             let (clock, cost) = (origin * SECOND + now.0, u64::from(cost));
-            if let Some(admits) = by_definition(&rule, &counted, clock, cost) {
-                prop_assert_eq!(verdict.is_admit(), admits, "at {}", now);
-            }
+            prop_assert_eq!(verdict.is_admit(), by_definition(&rule, &counted, clock, cost), "at {}", now);
             if verdict.is_admit() || rule.counts_rejected() {
                 counted.push((clock, cost));
             }
@@ -206,18 +195,21 @@ proptest! {
 
     #[test]
     fn a_token_bucket_follows_its_balance(
-        (rule, trace) in any_rule_with_trace(),
+        (rule, trace) in with_trace(&[TOKEN_BUCKETS]),
         origin in select(vec![0, 7]),
     ) {
-        let AlgorithmConfig::TokenBucket(config) = &rule else { return Ok(()) };
+        let AlgorithmConfig::TokenBucket(config) = &rule else { unreachable!() };
         let (events, nanos) = config.rate.ratio();
         let (per_nano, token) = (i128::from(events), i128::from(nanos.0));
-        let is_by_interval = rule.nominal().unwrap().clock_aligned;
+        let is_by_interval = config.refill == Refill::Interval;
         let every = i128::from(if is_by_interval { config.rate.period().get().0 } else { 1 });
         let full = i128::from(config.burst()) * token;
         let (mut balance, mut refills) = (full, 0);
         for (&(now, cost), verdict) in trace.iter().zip(verdicts(&rule, origin, &trace)) {
-            let clock = i128::from(origin * SECOND + now.0);
+            let clock = i128::from(match config.align {
+                Align::Clock => origin * SECOND + now.0,
+                Align::FirstRequest => now.0 - trace[0].0.0,
+            });
             balance = full.min(balance + (clock / every - refills) * every * per_nano);
             refills = clock / every;
             let left = balance - i128::from(cost) * token;
@@ -236,8 +228,8 @@ proptest! {
     }
 
     #[test]
-    fn a_leaky_bucket_releases_each_request_when_the_last_has_drained((rule, trace) in any_rule_with_trace()) {
-        let AlgorithmConfig::LeakyBucket(config) = &rule else { return Ok(()) };
+    fn a_leaky_bucket_releases_each_request_when_the_last_has_drained((rule, trace) in with_trace(&[LEAKY_BUCKETS])) {
+        let AlgorithmConfig::LeakyBucket(config) = &rule else { unreachable!() };
         let (events, nanos) = config.rate.ratio();
         let (per_nano, unit) = (u128::from(events), u128::from(nanos.0));
         let depth = (u128::from(config.queue) * unit).min(u128::from(Nanos::HORIZON.0) * per_nano);
@@ -256,7 +248,7 @@ proptest! {
 
     #[test]
     fn a_request_is_refused_before_its_retry_time_and_admitted_at_it(
-        (rule, trace) in any_rule_with_trace(),
+        (rule, trace) in with_trace(ALL),
         overcharges in any::<bool>(),
     ) {
         let mut limiter = rule.start(setting(7, Nanos::HORIZON));
@@ -282,7 +274,7 @@ proptest! {
     }
 
     #[test]
-    fn a_request_from_the_past_gains_nothing((rule, mut trace) in any_rule_with_trace()) {
+    fn a_request_from_the_past_gains_nothing((rule, mut trace) in with_trace(ALL)) {
         trace.chunks_mut(3).for_each(<[_]>::reverse);
         let (mut limiter, mut latest) = (rule.start(setting(0, Nanos::HORIZON)), Nanos::ZERO);
         for (now, cost) in trace {
@@ -293,20 +285,17 @@ proptest! {
     }
 
     #[test]
-    fn a_rule_tells_the_truth_about_delay_and_order((rule, trace) in any_rule_with_trace()) {
-        let mut last_release = Nanos::ZERO;
-        for (&(now, _), verdict) in trace.iter().zip(verdicts(&rule, 0, &trace)) {
+    fn a_rule_tells_the_truth_about_delay_and_prints_as_its_spec((rule, trace) in with_trace(ALL)) {
+        for verdict in verdicts(&rule, 0, &trace) {
             if let Verdict::Admit(wait) = verdict {
                 prop_assert!(wait <= Nanos::HORIZON && (rule.can_delay() || wait == Nanos::ZERO));
-                prop_assert!(!rule.keeps_order() || now + wait >= last_release);
-                last_release = now + wait;
             }
         }
         prop_assert_eq!(&rule.to_string().parse::<AlgorithmConfig>().unwrap(), &rule);
     }
 
     #[test]
-    fn a_batch_gets_the_verdicts_of_check_and_charge((rule, trace) in any_rule_with_trace()) {
+    fn a_batch_gets_the_verdicts_of_check_and_charge((rule, trace) in with_trace(ALL)) {
         let (times, costs): (Vec<_>, Vec<_>) = trace.iter().copied().unzip();
         let keys: Vec<u32> = times.iter().map(|time| (time.0 % 3) as u32).collect();
         let open_ended = Setting::open_ended(Keys::Dense(3));

@@ -10,7 +10,7 @@ use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 use super::{Clock, Row, most_threads};
 use crate::units::{counted, percent, significant};
 
-/// A measurement on one thread is unsteady if its quartiles are further apart than this.
+/// A measurement on one thread is unsteady if its quartiles are further not_overlapped than this.
 const STEADY_SPREAD: f64 = 0.1;
 
 /// The share of those measurements that may be unsteady on a quiet machine.
@@ -93,7 +93,7 @@ impl Observer {
             all_cores: cpus.len() as u32,
             busy_cores,
             unsteady: unsteady_share(rows),
-            apart: rows
+            not_overlapped: rows
                 .iter()
                 .flat_map(Row::timings)
                 .filter(|timing| !timing.overlapped)
@@ -155,7 +155,7 @@ struct Conditions {
     busy_cores: f64,
     unsteady: f64,
     /// The measurements whose threads did not overlap.
-    apart: u32,
+    not_overlapped: u32,
     optimised: bool,
 }
 
@@ -183,11 +183,11 @@ impl Conditions {
                 percent(STEADY_SPREAD)
             ));
         }
-        if self.apart > 0 {
+        if self.not_overlapped > 0 {
             warnings.push(format!(
                 "in {} the threads seldom ran at once, so the summary and chart leave those out and \
                  bench.csv has `overlapped` false; use a quieter machine or a longer --time",
-                counted(self.apart.into(), "shared timing")
+                counted(self.not_overlapped.into(), "shared timing")
             ));
         }
         if !self.optimised {
@@ -207,7 +207,7 @@ mod tests {
         all_cores: 2,
         busy_cores: 0.1,
         unsteady: 0.05,
-        apart: 0,
+        not_overlapped: 0,
         optimised: true,
     };
 
@@ -223,7 +223,7 @@ mod tests {
         assert!(warnings(|it| it.busy_cores = 0.9).contains("kept 0.9 of its cores busy"));
         assert_eq!(warnings(|it| (it.busy_cores, it.all_cores) = (3.0, 16)), "");
         assert!(warnings(|it| it.unsteady = 0.5).contains("50% of the timings"));
-        assert!(warnings(|it| it.apart = 3).contains("in 3 shared timings"));
+        assert!(warnings(|it| it.not_overlapped = 3).contains("in 3 shared timings"));
         assert!(warnings(|it| it.optimised = false).contains("debug build"));
     }
 }

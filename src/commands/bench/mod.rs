@@ -2,10 +2,10 @@
 
 pub mod chart;
 mod clock;
+mod fixture;
 pub mod machine;
 mod overlap;
 mod prepare;
-mod rig;
 mod schedule;
 pub mod stopwatch;
 pub mod tables;
@@ -142,12 +142,12 @@ pub enum BenchError {
     )]
     Nothing,
     #[error(
-        "`{rule}` left the {path} path on {strays} of {decisions} decisions, so its timing would mislead"
+        "`{rule}` left the {path} path on {off_path} of {decisions} decisions, so its timing would mislead"
     )]
     LeftPath {
         rule: AlgorithmConfig,
         path: &'static str,
-        strays: u64,
+        off_path: u64,
         decisions: u64,
     },
     #[error("cannot start the threads")]

@@ -1,39 +1,39 @@
-//! When all callers were running at once. While the system keeps one of them off its core, the
-//! others meet no contention, and a lock looks as quick as it is on one thread.
+//! Finds the slices in which all callers were running. While the system keeps one of them off its core, the
+//! others meet no contention, and a lock readings as quick as it is on one thread.
 
 use std::ops::Range;
 
 use hdrhistogram::Histogram;
 
 /// A caller may wait this many nanoseconds for each thread's batch, as it does at an unfair lock.
-const LONGEST_TURN: u64 = 500_000;
+const LONGEST_WAIT_PER_THREAD: u64 = 500_000;
 
 /// A stall also lasts this many times as long as a usual batch, however slow the limiter is.
 const USUAL_BATCHES: u64 = 4;
 
-/// A slice is spoilt if a caller was stalled for more than one part in so many of it.
+/// A slice is left out if a caller was stalled for more than one part in so many of it.
 const PARTS: u64 = 10;
 
-/// The times between one caller's looks at the clock, in nanoseconds from the start.
-pub struct Pace {
+/// The gaps between one caller's readings of the clock, in nanoseconds.
+pub struct ClockGaps {
     longest_wait: u64,
-    last_look: u64,
+    last_reading: u64,
     gaps: Histogram<u64>,
     long_gaps: Vec<Range<u64>>,
 }
 
-impl Pace {
+impl ClockGaps {
     pub fn new(threads: usize) -> Self {
         Self {
-            longest_wait: LONGEST_TURN * threads as u64,
-            last_look: 0,
+            longest_wait: LONGEST_WAIT_PER_THREAD * threads as u64,
+            last_reading: 0,
             gaps: Histogram::new(1).expect("1 digit is allowed"),
             long_gaps: Vec::new(),
         }
     }
 
-    pub fn look(&mut self, now: u64) {
-        let then = std::mem::replace(&mut self.last_look, now);
+    pub fn record(&mut self, now: u64) {
+        let then = std::mem::replace(&mut self.last_reading, now);
         let gap = now.saturating_sub(then);
         self.gaps += gap;
         if gap > self.longest_wait {
@@ -54,12 +54,12 @@ impl Pace {
 }
 
 /// Those of the `slices`, each `length` nanoseconds long, in which no caller was stalled.
-pub fn overlapping(paces: &[&Pace], slices: Range<usize>, length: u64) -> Vec<usize> {
-    let medians = paces.iter().map(|pace| pace.gaps.value_at_quantile(0.5));
+pub fn overlapping(callers: &[&ClockGaps], slices: Range<usize>, length: u64) -> Vec<usize> {
+    let medians = callers.iter().map(|gaps| gaps.gaps.value_at_quantile(0.5));
     let usual = medians.min().unwrap_or_default();
     let all_ran = |&slice: &usize| {
         let times = slice as u64 * length..(slice as u64 + 1) * length;
-        (paces.iter()).all(|pace| pace.stalled_during(&times, usual) * PARTS <= length)
+        (callers.iter()).all(|gaps| gaps.stalled_during(&times, usual) * PARTS <= length)
     };
     slices.filter(all_ran).collect()
 }
@@ -68,13 +68,13 @@ pub fn overlapping(paces: &[&Pace], slices: Range<usize>, length: u64) -> Vec<us
 mod tests {
     use super::*;
 
-    /// Of ten slices of 4 ms, for two callers that look every `gap` µs while they run.
+    /// Of ten slices of 4 ms, for two callers that read the clock every `gap` µs while they run.
     fn kept(gap: usize, runs: fn(usize, u64) -> bool) -> Vec<usize> {
         let [first, second] = [0, 1].map(|caller| {
-            let mut pace = Pace::new(2);
-            let looks = (0..50_000).step_by(gap).filter(|&us| runs(caller, us));
-            looks.for_each(|us| pace.look(us * 1_000));
-            pace
+            let mut gaps = ClockGaps::new(2);
+            let readings = (0..50_000).step_by(gap).filter(|&us| runs(caller, us));
+            readings.for_each(|us| gaps.record(us * 1_000));
+            gaps
         });
         overlapping(&[&first, &second], 0..10, 4_000_000)
     }

@@ -1,19 +1,17 @@
-//! Keeps a limiter on one path: finds a pace at which it admits all, and a state that rejects all.
+//! Finds a gap between requests at which a limiter admits all, and a state in which it rejects all.
 
 use rust_decimal::prelude::ToPrimitive;
 
 use super::stopwatch::BATCH;
-use crate::limiter::fixed_window::Align;
-use crate::limiter::token_bucket::Refill;
 use crate::limiter::{Algorithm, AlgorithmConfig, Keys, Setting};
-use crate::units::{Nanos, Rate};
+use crate::units::Nanos;
 
 /// The most requests of one cost that are tried on a key.
 const LONGEST_TRIAL: u64 = 1 << 20;
 
 /// A key's state, and the time from which it holds.
 #[derive(Clone)]
-pub(super) struct Primed<S> {
+pub(super) struct PreparedKey<S> {
     pub state: S,
     pub time: Nanos,
 }
@@ -26,7 +24,7 @@ fn interval(rule: &AlgorithmConfig) -> Nanos {
     })
 }
 
-/// Long enough for many batches at the rule's pace, and short enough for the 64-bit arithmetic
+/// Long enough for many batches at the limiter's rate, and short enough for the 64-bit arithmetic
 /// that a simulation would use.
 pub(super) fn setting(rule: &AlgorithmConfig, keys: u32) -> Setting {
     Setting {
@@ -39,11 +37,11 @@ pub(super) fn setting(rule: &AlgorithmConfig, keys: u32) -> Setting {
 
 /// A gap between requests at which all are admitted, starting just under the nominal rate, and a
 /// key that has kept to it for a few windows. Half of `horizon` is left for what follows.
-pub(super) fn paced<A: Algorithm>(
+pub(super) fn admitting<A: Algorithm>(
     algorithm: &A,
     rule: &AlgorithmConfig,
     horizon: Nanos,
-) -> Option<(Nanos, Primed<A::State>)> {
+) -> Option<(Nanos, PreparedKey<A::State>)> {
     let count = rule.nominal().and_then(|nominal| nominal.count.to_u64());
     let wanted = (4 * count.unwrap_or(0)).clamp(BATCH as u64, LONGEST_TRIAL);
     let first = interval(rule)
@@ -56,12 +54,12 @@ pub(super) fn paced<A: Algorithm>(
             let (mut state, time) = (A::State::default(), Nanos(requests * gap));
             (0..requests)
                 .all(|request| (algorithm.decide(&mut state, Nanos(request * gap), 1)).is_admit())
-                .then_some((Nanos(gap), Primed { state, time }))
+                .then_some((Nanos(gap), PreparedKey { state, time }))
         })
 }
 
 /// A key that has used its whole limit, and so rejects for as long as the clock stands still.
-pub(super) fn exhausted<A: Algorithm>(algorithm: &A) -> Option<Primed<A::State>> {
+pub(super) fn exhausted<A: Algorithm>(algorithm: &A) -> Option<PreparedKey<A::State>> {
     let (mut state, mut time) = (A::State::default(), Nanos::ZERO);
     // Each at a time of its own, because a log keeps one entry for requests that share one.
     while time.0 < LONGEST_TRIAL && algorithm.decide(&mut state, time, 1).is_admit() {
@@ -75,49 +73,5 @@ pub(super) fn exhausted<A: Algorithm>(algorithm: &A) -> Option<Primed<A::State>>
             algorithm.charge(&mut state, time, cost);
         }
     }
-    (!algorithm.check(&state, time, 1).is_admit()).then_some(Primed { state, time })
-}
-
-/// The same algorithm and options, with a limit that no machine reaches on the real clock, even
-/// when threads bring their times out of order.
-pub(super) fn out_of_reach(rule: &AlgorithmConfig) -> AlgorithmConfig {
-    let (most, fast) = (Rate::MAX_COUNT, "rate=1000000000/s");
-    let with = |applies: bool, option| if applies { option } else { "" };
-    let counted = with(rule.counts_rejected(), "count_rejected");
-    let keys = match rule {
-        AlgorithmConfig::None(_) => String::new(),
-        AlgorithmConfig::FixedWindow(config) => {
-            let align = with(config.align == Align::FirstRequest, "align=first-request");
-            format!("limit={most} window=1d {align} {counted}")
-        }
-        // Short, so that the log forgets as fast as it grows.
-        AlgorithmConfig::SlidingLog(_) => format!("limit={most} window=100us {counted}"),
-        AlgorithmConfig::SlidingWindow(config) => {
-            format!("limit={most} window={} {counted}", config.window)
-        }
-        AlgorithmConfig::BucketedWindow(config) => {
-            let (window, buckets) = (config.window, config.buckets);
-            format!("limit={most} window={window} buckets={buckets}")
-        }
-        AlgorithmConfig::LeakyBucket(_) => format!("{fast} queue={most}"),
-        AlgorithmConfig::TokenBucket(config) => {
-            let refill = with(config.refill == Refill::Interval, "refill=interval");
-            let align = with(config.align == Align::FirstRequest, "align=first-request");
-            format!(
-                "{fast} burst={most} max_wait={} {refill} {align}",
-                config.max_wait
-            )
-        }
-        AlgorithmConfig::Guava(config) => {
-            let warmup = with(config.warmup.is_some(), "warmup=1s");
-            format!("{fast} max_wait=forever {warmup}")
-        }
-        AlgorithmConfig::Nginx(_) => {
-            let nodelay = with(!rule.can_delay(), "nodelay");
-            format!("{fast} burst=1000000000 {nodelay}")
-        }
-        AlgorithmConfig::Haproxy(_) => "limit=4000000000 window=1s".into(),
-    };
-    let spec = format!("{} {keys}", rule.name());
-    spec.parse().expect("valid settings")
+    (!algorithm.check(&state, time, 1).is_admit()).then_some(PreparedKey { state, time })
 }

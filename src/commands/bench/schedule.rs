@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::rig::{Blueprint, Traits};
+use super::fixture::{FixtureSpec, Properties};
 use super::stopwatch::{Order, Stopwatch, Timing};
 use super::{BenchError, Clock, Measurement, Plan, Row, Sharing, Subject, Variant};
 use crate::limiter::AlgorithmConfig;
@@ -16,10 +16,10 @@ const MOST_BYTES: u64 = 1 << 30;
 /// The least time for one measurement, however little is left.
 const LEAST_TIME: Nanos = Nanos(500_000);
 
-/// The rows that differ only in their threads, and so can use the same rigs.
+/// The rows that differ only in their threads, and so can use the same fixtures.
 struct Group<'a> {
     subject: &'a Subject,
-    traits: Traits,
+    properties: Properties,
     sharing: Sharing,
     keys: u32,
     threads: &'a [u32],
@@ -29,7 +29,7 @@ impl Group<'_> {
     fn variants(&self) -> impl Iterator<Item = Variant> {
         Variant::ALL.into_iter().filter(|variant| match variant {
             Variant::Admit => true,
-            Variant::Reject => self.traits.can_be_exhausted,
+            Variant::Reject => self.properties.can_reject_all,
             Variant::Hashed => self.keys > 1 && self.sharing != Sharing::Atomic,
             Variant::Tasks => self.sharing != Sharing::None,
         })
@@ -48,17 +48,18 @@ impl<'a> Schedule<'a> {
     pub fn new(plan: &'a Plan) -> Result<Self, BenchError> {
         let (mut groups, mut notes) = (Vec::new(), Vec::new());
         for subject @ Subject { name, rule } in &plan.subjects {
-            let traits = Traits::of(rule);
-            if !traits.can_be_paced {
+            let properties = Properties::of(rule);
+            if !properties.can_admit_all {
                 return Err(BenchError::TooSlow(rule.clone()));
             }
-            if !traits.can_be_exhausted && rule.nominal().is_some() {
+            if !properties.can_reject_all && rule.nominal().is_some() {
                 notes.push(format!(
                     "the reject path of {name} is left out: its limit is too high to use up"
                 ));
             }
+            let can_be_shared = rule.with_unreachable_limit().is_some();
             for &keys in &plan.keys {
-                let each = (traits.state_bytes + traits.heap_bytes) as u64;
+                let each = (properties.state_bytes + properties.heap_bytes) as u64;
                 if each * u64::from(keys) > MOST_BYTES {
                     let [keys, each] = [keys.into(), each].map(grouped);
                     notes.push(format!(
@@ -66,11 +67,14 @@ impl<'a> Schedule<'a> {
                     ));
                     continue;
                 }
-                let exists =
-                    |sharing: &&Sharing| traits.fits_atomic || **sharing != Sharing::Atomic;
+                let exists = |sharing: &&Sharing| match sharing {
+                    Sharing::None => true,
+                    Sharing::Atomic => can_be_shared && properties.fits_atomic,
+                    Sharing::Mutex | Sharing::Sharded => can_be_shared,
+                };
                 groups.extend(plan.sharings.iter().filter(exists).map(|&sharing| Group {
                     subject,
-                    traits,
+                    properties,
                     sharing,
                     keys,
                     threads: match sharing {
@@ -115,11 +119,11 @@ impl<'a> Schedule<'a> {
 impl<'a> Group<'a> {
     fn measure(
         &self,
-        mut limit_usage: impl FnMut() -> Stopwatch,
+        mut stopwatch: impl FnMut() -> Stopwatch,
     ) -> Result<Vec<Row<'a>>, BenchError> {
         let Self {
             subject,
-            traits,
+            properties,
             sharing,
             keys,
             ..
@@ -134,18 +138,19 @@ impl<'a> Group<'a> {
         let mut rows: Vec<Row> = self.threads.iter().map(row).collect();
         for variant in self.variants() {
             let rule = &subject.rule;
-            let blueprint = Blueprint {
+            let spec = FixtureSpec {
                 rule,
                 sharing,
                 variant,
                 keys,
             };
-            let mut rig = blueprint
-                .build(traits)
+            let mut fixture = spec
+                .build(properties)
                 .expect("only what exists is scheduled");
-            let bytes_per_key = rig.bytes as f64 / f64::from(keys) + traits.heap_bytes as f64;
+            let bytes_per_key =
+                fixture.bytes as f64 / f64::from(keys) + properties.heap_bytes as f64;
             for row in &mut rows {
-                let timing = rig.time(limit_usage(), variant, row.threads as usize)?;
+                let timing = fixture.time(stopwatch(), variant, row.threads as usize)?;
                 check_path(rule, variant, &timing)?;
                 row.measurements[variant as usize] = Some(Measurement {
                     timing,
@@ -196,17 +201,17 @@ impl Budget {
 
 /// Refuses a timing unless every one of its decisions took the path that it is named for.
 fn check_path(rule: &AlgorithmConfig, variant: Variant, timing: &Timing) -> Result<(), BenchError> {
-    let (path, strays) = match variant {
+    let (path, off_path) = match variant {
         Variant::Reject => (Variant::Reject, timing.admitted),
         _ => (Variant::Admit, timing.decisions - timing.admitted),
     };
-    if strays == 0 {
+    if off_path == 0 {
         return Ok(());
     }
     Err(BenchError::LeftPath {
         rule: rule.clone(),
         path: path.name(),
-        strays,
+        off_path,
         decisions: timing.decisions,
     })
 }
@@ -220,8 +225,8 @@ mod tests {
         let rule: AlgorithmConfig = "token-bucket rate=10/s".parse().unwrap();
         let mut stray = 1;
         let caller = move |keys: &[u32]| keys.len() - std::mem::take(&mut stray);
-        let limit_usage = Stopwatch::new(&Order::in_turn(1), LEAST_TIME);
-        let timing = limit_usage.on_threads(vec![caller]).unwrap();
+        let stopwatch = Stopwatch::new(&Order::in_turn(1), LEAST_TIME);
+        let timing = stopwatch.on_threads(vec![caller]).unwrap();
         let error = |variant| check_path(&rule, variant, &timing).unwrap_err().to_string();
         assert!(error(Variant::Admit).contains("left the admit path on 1 of"));
         assert!(error(Variant::Reject).contains("left the reject path"));

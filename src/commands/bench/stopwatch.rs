@@ -14,7 +14,7 @@ use hdrhistogram::Histogram;
 use rand::seq::SliceRandom;
 
 use super::Clock;
-use super::overlap::{Pace, overlapping};
+use super::overlap::{ClockGaps, overlapping};
 use crate::limiter::Key;
 use crate::rng::Seed;
 use crate::units::Nanos;
@@ -106,16 +106,16 @@ impl Stopwatch {
         let threads = callers.len();
         let absent = AtomicUsize::new(threads);
         let work = |place, mut caller| {
-            let mut meter = Meter::new(&self, place, threads, threads);
+            let mut log = CallerLog::new(&self, place, threads, threads);
             absent.fetch_sub(1, Relaxed);
             // Threads that sleep at a barrier tend to wake on the same core.
             while absent.load(Relaxed) > 0 {
                 thread::yield_now();
             }
-            while meter.step(&mut caller, BATCH, BATCH) {}
-            meter
+            while log.step(&mut caller, BATCH, BATCH) {}
+            log
         };
-        let meters = thread::scope(|scope| {
+        let logs = thread::scope(|scope| {
             let spawn = |(place, caller)| {
                 let spawned =
                     thread::Builder::new().spawn_scoped(scope, move || work(place, caller));
@@ -127,7 +127,7 @@ impl Stopwatch {
             };
             running.map(|running| running.into_iter().map(join).collect())
         })?;
-        Ok(summarise(meters, threads))
+        Ok(summarise(logs, threads))
     }
 
     /// Runs copies of `caller` as tokio tasks that yield after each decision, as handlers do.
@@ -141,13 +141,13 @@ impl Stopwatch {
             .build()?;
         let tasks = threads * TASKS_PER_THREAD;
         let task = |place| {
-            let (mut meter, mut caller) =
-                (Meter::new(&self, place, tasks, threads), caller.clone());
+            let (mut log, mut caller) =
+                (CallerLog::new(&self, place, tasks, threads), caller.clone());
             async move {
-                while meter.step(&mut caller, 1, TASK_BATCH) {
+                while log.step(&mut caller, 1, TASK_BATCH) {
                     tokio::task::yield_now().await;
                 }
-                meter
+                log
             }
         };
         let tasks: Vec<_> = (0..tasks).map(task).collect();
@@ -157,45 +157,45 @@ impl Stopwatch {
 }
 
 /// What one caller has done so far.
-struct Meter {
-    limit_usage: Stopwatch,
+struct CallerLog {
+    stopwatch: Stopwatch,
     /// Its place in the order of keys.
     next: usize,
     decisions: u64,
     admitted: u64,
     /// The time, and the count of decisions, at which it last noticed that a slice had ended.
-    mark: (u64, u64),
+    last_slice_end: (u64, u64),
     /// Decisions a nanosecond, in each slice that has ended.
     rates: Vec<f64>,
-    pace: Pace,
+    gaps: ClockGaps,
     single_ns: Histogram<u64>,
     /// The time for a decision in each batch, if this is the only caller.
     batch_picos: Option<Histogram<u64>>,
 }
 
-impl Meter {
-    fn new(limit_usage: &Stopwatch, place: usize, callers: usize, threads: usize) -> Self {
+impl CallerLog {
+    fn new(stopwatch: &Stopwatch, place: usize, callers: usize, threads: usize) -> Self {
         Self {
-            next: limit_usage.order.0.len() / callers * place,
-            limit_usage: limit_usage.clone(),
+            next: stopwatch.order.0.len() / callers * place,
+            stopwatch: stopwatch.clone(),
             decisions: 0,
             admitted: 0,
-            mark: (0, 0),
+            last_slice_end: (0, 0),
             rates: Vec::with_capacity(SLICES),
-            pace: Pace::new(threads),
+            gaps: ClockGaps::new(threads),
             single_ns: Histogram::new_with_max(Nanos::MINUTE.0, 2).expect("valid bounds"),
             batch_picos: (callers == 1).then(picos_histogram),
         }
     }
 
     fn elapsed(&self) -> u64 {
-        let Stopwatch { clock, start, .. } = &self.limit_usage;
+        let Stopwatch { clock, start, .. } = &self.stopwatch;
         let start = *start.get_or_init(|| clock.now());
         clock.now().saturating_sub(start).0
     }
 
     fn call(&mut self, caller: &mut impl Caller, most: usize) {
-        let order = &self.limit_usage.order.0;
+        let order = &self.stopwatch.order.0;
         let end = order.len().min(self.next + most);
         self.admitted += caller(&order[self.next..end]) as u64;
         self.decisions += (end - self.next) as u64;
@@ -210,7 +210,7 @@ impl Meter {
             let after = self.elapsed();
             self.single_ns
                 .saturating_record(after.saturating_sub(before));
-            return after < self.limit_usage.slice * (SLICES + TAIL_SLICES) as u64;
+            return after < self.stopwatch.slice * (SLICES + TAIL_SLICES) as u64;
         }
         let before = (self.batch_picos.is_some()).then(|| (self.elapsed(), self.decisions));
         self.call(caller, most);
@@ -220,10 +220,11 @@ impl Meter {
                 let picos = now.saturating_sub(then) * PICOS_PER_NANO / (self.decisions - earlier);
                 *batches += picos.max(1);
             }
-            self.pace.look(now);
-            let ended = SLICES.min((now / self.limit_usage.slice) as usize);
+            self.gaps.record(now);
+            let ended = SLICES.min((now / self.stopwatch.slice) as usize);
             if ended > self.rates.len() {
-                let (then, earlier) = std::mem::replace(&mut self.mark, (now, self.decisions));
+                let (then, earlier) =
+                    std::mem::replace(&mut self.last_slice_end, (now, self.decisions));
                 let rate = (self.decisions - earlier) as f64 / (now - then) as f64;
                 self.rates.resize(ended, rate);
             }
@@ -236,23 +237,23 @@ fn picos_histogram() -> Histogram<u64> {
     Histogram::new(3).expect("3 digits are allowed")
 }
 
-fn summarise(meters: Vec<Meter>, threads: usize) -> Timing {
+fn summarise(logs: Vec<CallerLog>, threads: usize) -> Timing {
     const PICOS: f64 = PICOS_PER_NANO as f64;
     let mut slice_picos = picos_histogram();
-    let paces: Vec<&Pace> = meters.iter().map(|meter| &meter.pace).collect();
-    let mut slices = overlapping(&paces, WARM_UP_SLICES..SLICES, meters[0].limit_usage.slice);
+    let gaps: Vec<&ClockGaps> = logs.iter().map(|log| &log.gaps).collect();
+    let mut slices = overlapping(&gaps, WARM_UP_SLICES..SLICES, logs[0].stopwatch.slice);
     let are_enough = slices.len() >= FEWEST_SLICES;
     if !are_enough {
         slices = (WARM_UP_SLICES..SLICES).collect();
     }
     for slice in slices {
-        let rate: f64 = meters.iter().map(|meter| meter.rates[slice]).sum();
+        let rate: f64 = logs.iter().map(|log| log.rates[slice]).sum();
         slice_picos += (threads as f64 / rate * PICOS).ceil() as u64;
     }
     let [low, median, high] =
         [0.25, 0.5, 0.75].map(|share| slice_picos.value_at_quantile(share) as f64 / PICOS);
-    let single_ns: Histogram<u64> = meters.iter().map(|meter| meter.single_ns.clone()).sum();
-    let ns_per_decision = (meters[0].batch_picos.as_ref()).map_or(median, |batches| {
+    let single_ns: Histogram<u64> = logs.iter().map(|log| log.single_ns.clone()).sum();
+    let ns_per_decision = (logs[0].batch_picos.as_ref()).map_or(median, |batches| {
         batches.value_at_quantile(0.5) as f64 / PICOS
     });
     Timing {
@@ -262,7 +263,7 @@ fn summarise(meters: Vec<Meter>, threads: usize) -> Timing {
         p99_ns: single_ns.value_at_quantile(0.99),
         p999_ns: single_ns.value_at_quantile(0.999),
         per_second: threads as f64 * 1e9 / ns_per_decision,
-        decisions: meters.iter().map(|meter| meter.decisions).sum(),
-        admitted: meters.iter().map(|meter| meter.admitted).sum(),
+        decisions: logs.iter().map(|log| log.decisions).sum(),
+        admitted: logs.iter().map(|log| log.admitted).sum(),
     }
 }

@@ -1,22 +1,12 @@
-//! The most unit-cost requests that one client, alone, can get released in any span of time.
-//!
-//! Each closed form comes with its argument and with an attack that reaches it. A span is
-//! [t, t + span), so its first and last instants are a nanosecond less than its length apart.
-//! That distance is called the reach.
+//! The most requests of cost 1 that one client, alone, can get released in any span of time.
 
-mod buckets;
-mod client;
-mod guava;
-mod nginx;
 mod search;
 mod trace_file;
-mod windows;
 
-use client::Client;
-pub use client::Request;
 pub use trace_file::write_trace;
 
-use crate::limiter::{AlgorithmConfig, MaxWait};
+use crate::limiter::worst_case::{Client, Request, Strategy, WorstCase};
+use crate::limiter::{AlgorithmConfig, Keys, MaxWait, Setting};
 use crate::units::{Nanos, Period};
 
 /// The most requests in a witness.
@@ -36,7 +26,7 @@ pub struct Figure {
     pub exact: bool,
 }
 
-/// Requests whose releases peak at exactly `figure`.
+/// A trace that proves a figure: its releases peak at exactly `figure`.
 #[derive(Debug, Clone)]
 pub struct Witness {
     pub figure: Figure,
@@ -53,87 +43,26 @@ pub enum NoWitness {
     TooLong,
 }
 
-/// A way to get `released` requests into one span.
-struct Attack {
-    released: u128,
-    exact: bool,
-    /// Further requests, which bring the limiter into the right state first.
-    lead_in: u128,
-    play: Box<dyn Fn(&mut Client)>,
+fn client_of(rule: &AlgorithmConfig) -> Client {
+    Client::new(rule.start(Setting::open_ended(Keys::Global)))
 }
 
-impl Attack {
-    /// From `start` on, sends each request at the first instant that it is admitted.
-    fn greedy_from(start: Nanos, released: u128) -> Self {
-        Self {
-            released,
-            exact: true,
-            lead_in: 0,
-            play: Box::new(move |client| {
-                client.wait_until(start);
-                client.send_greedily(released);
-            }),
-        }
+/// The best strategy known, unless there is no limit to what gets through.
+fn best_strategy(rule: &AlgorithmConfig, span: Period) -> Option<Strategy> {
+    match rule.worst_case(span.get() - Nanos(1)) {
+        WorstCase::Unbounded => None,
+        WorstCase::Known(strategy) => Some(strategy),
+        WorstCase::Unknown => Some(search::best_strategy(rule, span)),
     }
-
-    /// The same after one request at time 0, which starts the key's own clock.
-    fn primed(self) -> Self {
-        Self {
-            lead_in: self.lead_in + 1,
-            play: Box::new(move |client| {
-                client.send_greedily(1);
-                (self.play)(client);
-            }),
-            ..self
-        }
-    }
-
-    /// Prefers `self` on a tie.
-    fn or_better(self, other: Self) -> Self {
-        if other.released > self.released {
-            other
-        } else {
-            self
-        }
-    }
-
-    /// The best attack known, unless there is no limit to what gets through.
-    fn on(rule: &AlgorithmConfig, span: Period) -> Option<Self> {
-        let reach = span.get() - Nanos(1);
-        let closed_form = match rule {
-            AlgorithmConfig::None(_) => return None,
-            // A permit's time is truncated to whole microseconds.
-            AlgorithmConfig::Guava(config) if config.interval() < 1.0 => return None,
-            // In an odd millisecond the period is always over, so each request starts a new count.
-            AlgorithmConfig::Haproxy(config) if config.period_ms() == 1 => return None,
-            AlgorithmConfig::FixedWindow(config) => Some(windows::fixed(config, reach)),
-            AlgorithmConfig::SlidingLog(config) => Some(windows::sliding_log(config, reach)),
-            AlgorithmConfig::SlidingWindow(config) => Some(windows::sliding(config, reach)),
-            AlgorithmConfig::BucketedWindow(config) => Some(windows::bucketed(config, reach)),
-            AlgorithmConfig::LeakyBucket(config) => buckets::leaky(config, reach),
-            AlgorithmConfig::TokenBucket(config) => Some(buckets::token(config, reach)),
-            AlgorithmConfig::Guava(config) => Some(guava::attack(config, reach)),
-            AlgorithmConfig::Nginx(config) => Some(nginx::attack(config, reach)),
-            AlgorithmConfig::Haproxy(config) if config.period_ms().is_multiple_of(2) => {
-                Some(windows::haproxy(config, reach))
-            }
-            _ => None,
-        };
-        Some(closed_form.unwrap_or_else(|| search::attack(rule, span)))
-    }
-}
-
-/// How often a clock that ticks every `tick` can do so within `reach`: most often if the span opens
-/// in the last nanosecond before a tick.
-fn ticks_within(reach: Nanos, tick: Nanos) -> u128 {
-    reach.0.div_ceil(tick.0).into()
 }
 
 pub fn most_released(rule: &AlgorithmConfig, span: Period) -> Figure {
-    let attack = Attack::on(rule, span);
+    let strategy = best_strategy(rule, span);
     Figure {
-        exact: attack.as_ref().is_none_or(|attack| attack.exact),
-        released: attack.map_or(Bound::Unbounded, |attack| Bound::Finite(attack.released)),
+        exact: strategy.as_ref().is_none_or(|strategy| strategy.exact),
+        released: strategy.map_or(Bound::Unbounded, |strategy| {
+            Bound::Finite(strategy.released)
+        }),
     }
 }
 
@@ -143,43 +72,29 @@ pub fn largest_burst(rule: &AlgorithmConfig) -> Figure {
 }
 
 /// The longest that an admitted request can wait, where that is known.
-///
-/// A client reaches a `max_wait` by sending until it is rejected and retrying as soon as it may.
 pub fn longest_delay(rule: &AlgorithmConfig) -> Option<Bound<Nanos>> {
-    let up_to = |max_wait, tick: Nanos| match max_wait {
-        MaxWait::Within(wait) => Bound::Finite(Nanos(wait.0 - wait.0 % tick.0)),
+    rule.longest_delay().map(|delay| match delay {
+        MaxWait::Within(wait) => Bound::Finite(wait),
         MaxWait::Forever => Bound::Unbounded,
-    };
-    Some(match rule {
-        _ if !rule.can_delay() => Bound::Finite(Nanos::ZERO),
-        AlgorithmConfig::LeakyBucket(config) => {
-            Bound::Finite(config.rate.time_for(config.queue).min(Nanos::HORIZON))
-        }
-        AlgorithmConfig::TokenBucket(config) => up_to(config.max_wait, Nanos(1)),
-        AlgorithmConfig::Guava(config) if config.interval() >= 1.0 => {
-            up_to(config.max_wait, Nanos::MICROSECOND)
-        }
-        AlgorithmConfig::Nginx(config) => Bound::Finite(config.longest_delay()),
-        _ => return None,
     })
 }
 
 /// A trace that reaches [`most_released`]. Where that is not exact, it may do slightly better.
 pub fn witness(rule: &AlgorithmConfig, span: Period) -> Result<Witness, NoWitness> {
-    let attack = Attack::on(rule, span).ok_or(NoWitness::Unbounded)?;
-    let size = attack.lead_in + attack.released;
+    let strategy = best_strategy(rule, span).ok_or(NoWitness::Unbounded)?;
+    let size = strategy.setup_requests + strategy.released;
     if size > MAX_WITNESS.into() {
         return Err(NoWitness::TooManyRequests(size));
     }
-    let mut client = Client::new(rule);
-    (attack.play)(&mut client);
+    let mut client = client_of(rule);
+    (strategy.send)(&mut client);
     if client.is_out_of_time() {
         return Err(NoWitness::TooLong);
     }
     Ok(Witness {
         figure: Figure {
             released: Bound::Finite(client.peak(span)),
-            exact: attack.exact,
+            exact: strategy.exact,
         },
         requests: client.into_requests(),
     })

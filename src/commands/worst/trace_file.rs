@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
-use super::Request;
+use crate::limiter::worst_case::Request;
 use crate::units::Nanos;
 
 /// The first line of a witness, by which an older one is told from somebody's own trace.

@@ -5,9 +5,10 @@
 //! each millisecond drains 10. So with no `burst` a second request within 100 ms is rejected,
 //! although only two came in that second. With `burst=20` it waits instead.
 
+mod worst_case;
 mod zone;
 
-use std::fmt;
+pub use zone::Zone;
 
 use rust_decimal::prelude::ToPrimitive;
 use schemars::JsonSchema;
@@ -15,10 +16,14 @@ use serde::Deserialize;
 use strength_reduce::StrengthReducedU64;
 
 use super::algorithm::decide_without_branch;
-use super::model::{Model, write_if};
-use super::store::Stored;
-use super::wording::with_thousandths;
-use super::{Algorithm, Keys, Limiter, Nominal, Setting, Verdict, Visitor};
+use super::config::{key_if, unreachable_rate};
+use super::explanation::with_thousandths;
+use super::store::WithStates;
+use super::worst_case::WorstCase;
+use super::{
+    Algorithm, AlgorithmConfig, Keys, Limiter, LimiterConfig, MaxWait, Nominal, Setting, Verdict,
+    Visitor,
+};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, grouped};
 
@@ -73,18 +78,18 @@ impl Config {
     }
 
     /// The wait of a request that fills the burst.
-    pub fn longest_delay(&self) -> Nanos {
+    fn delay_at_burst(&self) -> Nanos {
         let level = (self.burst - self.undelayed()) * REQUEST;
         Nanos::MILLISECOND.saturating_mul(level * 1000 / self.drain_rate())
     }
 
-    /// A forgotten key comes back at level 0. So does a remembered one, if the shortest time before
-    /// it can be forgotten drains a whole burst and the new request too.
+    /// Whether forgetting a key can change a verdict. A forgotten key comes back at level 0. So does
+    /// a remembered one, if a whole burst and the new request drain before it can be forgotten.
     pub fn forgetting_matters(&self) -> bool {
         self.drain_rate().saturating_mul(REMEMBERED_MS / 1000) < (self.burst + 1) * REQUEST
     }
 
-    fn algorithm(&self) -> Nginx {
+    pub fn algorithm(&self) -> Nginx {
         Nginx {
             rate: StrengthReducedU64::new(self.drain_rate()),
             longest_gap: u64::MAX / self.drain_rate(),
@@ -94,7 +99,7 @@ impl Config {
     }
 }
 
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         Invalid::unless(
             self.rate.count().is_integer()
@@ -109,17 +114,17 @@ impl Model for Config {
         )?;
         Invalid::unless(self.burst <= MAX_BURST, "burst", "must be at most 10^9")?;
         Invalid::unless(
-            self.longest_delay() <= Nanos::HORIZON,
+            self.delay_at_burst() <= Nanos::HORIZON,
             "burst",
             "at this rate it would take over 100 years to drain",
         )
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " rate={}", self.rate_text())?;
-        write_if(out, self.burst > 0, format_args!("burst={}", self.burst))?;
-        write_if(out, self.nodelay, "nodelay")?;
-        write_if(out, self.delay > 0, format_args!("delay={}", self.delay))
+    fn spec_keys(&self) -> String {
+        format!(" rate={}", self.rate_text())
+            + &key_if(self.burst > 0, format!("burst={}", self.burst))
+            + &key_if(self.nodelay, "nodelay")
+            + &key_if(self.delay > 0, format!("delay={}", self.delay))
     }
 
     fn nominal(&self) -> Option<Nominal> {
@@ -129,14 +134,12 @@ impl Model for Config {
         })
     }
 
-    fn can_delay(&self) -> bool {
-        self.longest_delay() > Nanos::ZERO
+    fn longest_delay(&self) -> Option<MaxWait> {
+        Some(MaxWait::Within(self.delay_at_burst()))
     }
 
-    /// Waits are whole milliseconds, so two releases in one millisecond can swap. They share one
-    /// only above 1000r/s, or when a key is forgotten just as its last request leaves.
-    fn keeps_order(&self) -> bool {
-        !self.can_delay() || (self.drain_rate() <= 1000 * REQUEST && !self.forgetting_matters())
+    fn forgets_keys(&self) -> bool {
+        self.forgetting_matters()
     }
 
     fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
@@ -146,15 +149,28 @@ impl Model for Config {
     fn start(&self, setting: Setting) -> Box<dyn Limiter> {
         match setting.keys {
             Keys::Dense(count) if count > 1 && self.forgetting_matters() => {
-                Box::new(zone::Zone::new(self.algorithm(), count))
+                Box::new((self.algorithm(), Zone::new(self, count, count)))
             }
-            keys => self.visit(setting, Stored(keys)),
+            keys => self.visit(setting, WithStates(keys)),
         }
+    }
+
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        WorstCase::Known(worst_case::strategy(self, extent))
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::Nginx(Self {
+            rate: unreachable_rate()?,
+            burst: MAX_BURST,
+            nodelay: !self.can_delay(),
+            delay: 0,
+        }))
     }
 }
 
-/// The settings, as levels.
-struct Nginx {
+/// The settings of a `limit_req` line, as levels.
+pub struct Nginx {
     /// Drained each second.
     rate: StrengthReducedU64,
     /// The most milliseconds whose drain fits 64 bits, which is far more than any level.
@@ -167,24 +183,24 @@ struct Nginx {
 type State = (u64, u64);
 
 /// nginx's clock, started late enough that a new key's zero state has drained at any rate.
-#[inline(always)]
+#[inline]
 fn clock(now: Nanos) -> u64 {
     now.0 / Nanos::MILLISECOND.0 + 2 * REMEMBERED_MS
 }
 
 impl Nginx {
-    #[inline(always)]
+    #[inline]
     fn drained(&self, since: u64, now: Nanos) -> u64 {
         self.rate.get() * self.longest_gap.min(clock(now).saturating_sub(since)) / 1000
     }
 
     /// The level with one more request.
-    #[inline(always)]
+    #[inline]
     fn raised(&self, (admitted_at, level): State, now: Nanos) -> u64 {
         (level + REQUEST).saturating_sub(self.drained(admitted_at, now))
     }
 
-    #[inline(always)]
+    #[inline]
     fn may_forget(&self, (admitted_at, level): State, now: Nanos) -> bool {
         clock(now) >= admitted_at + REMEMBERED_MS && level <= self.drained(admitted_at, now)
     }
@@ -193,7 +209,7 @@ impl Nginx {
 impl Algorithm for Nginx {
     type State = State;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &state: &State, now: Nanos, _: Cost) -> Verdict {
         let level = self.raised(state, now);
         let wait = if self.undelayed < self.burst {
@@ -205,7 +221,7 @@ impl Algorithm for Nginx {
         Verdict::of(level <= self.burst, wait, true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, state: &mut State, now: Nanos, _: Cost) {
         *state = (clock(now).max(state.0), self.raised(*state, now));
     }

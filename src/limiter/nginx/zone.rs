@@ -1,108 +1,118 @@
-//! A zone that forgets idle keys as nginx does, for the settings where that can change a verdict.
+//! A `limit_req_zone`: the states of its keys, which it forgets as nginx does.
 
 use std::hint::black_box;
 
-use super::{Nginx, State};
+use super::{Config, Nginx, State};
+use crate::limiter::recent_keys::RecentKeys;
 use crate::limiter::{Algorithm, Key, Limiter, Verdict};
 use crate::units::{Cost, Nanos};
 
-/// How many keys nginx tries to forget before it adds one.
+/// How many idle keys nginx tries to forget before it adds one.
 const FORGOTTEN_PER_NEW_KEY: usize = 2;
 
-/// A key's number plus one, which leaves 0 for both ends of the list.
-type Slot = u32;
-
-const ENDS: Slot = 0;
-
-/// The keys in the order of their last look-up, as a ring through [`ENDS`].
-pub(super) struct Zone {
+/// Several `limit_req` lines can share a zone, so each method takes the line that asks.
+pub struct Zone {
+    /// Only its rate is used, to tell which keys have drained.
     nginx: Nginx,
     states: Vec<State>,
-    /// Each slot's older and newer neighbour, or zeros outside the ring.
-    links: Vec<(Slot, Slot)>,
+    recent: RecentKeys,
+    capacity: u32,
 }
 
 impl Zone {
-    pub fn new(nginx: Nginx, keys: u32) -> Self {
+    /// A zone for keys numbered below `keys`, with memory for `capacity` of them.
+    pub fn new(config: &Config, keys: u32, capacity: u32) -> Self {
         Self {
-            nginx,
+            nginx: config.algorithm(),
             states: vec![State::default(); keys as usize],
-            links: vec![(ENDS, ENDS); keys as usize + 1],
+            recent: RecentKeys::new(keys),
+            capacity,
         }
     }
 
-    #[inline(always)]
-    fn join(&mut self, older: Slot, newer: Slot) {
-        self.links[older as usize].1 = newer;
-        self.links[newer as usize].0 = older;
+    #[inline]
+    pub fn check(&mut self, line: &Nginx, now: Nanos, key: Key) -> Verdict {
+        line.check(self.look_up(now, key), now, 1)
     }
 
-    /// Makes `key` the most recently looked up, adding it if it is new.
-    #[inline(always)]
-    fn look_up(&mut self, now: Nanos, key: Key) {
-        let slot = key + 1;
-        let (older, newer) = self.links[slot as usize];
-        let (_, oldest) = self.links[ENDS as usize];
-        if older != ENDS || oldest == slot {
-            self.join(older, newer);
-        } else {
+    #[inline]
+    pub fn charge(&mut self, line: &Nginx, now: Nanos, key: Key) {
+        line.charge(self.look_up(now, key), now, 1);
+    }
+
+    pub fn retry_after(&self, line: &Nginx, now: Nanos, key: Key) -> Option<Nanos> {
+        line.retry_after(&self.states[key as usize], now, 1)
+    }
+
+    pub fn explain(&self, line: &Nginx, now: Nanos, key: Key) -> String {
+        line.explain(&self.states[key as usize], now, 1)
+    }
+
+    /// Makes `key` the most recently used, adding it if it is new.
+    #[inline]
+    fn look_up(&mut self, now: Nanos, key: Key) -> &mut State {
+        if !self.recent.remove(key) {
+            self.make_room(now);
+        }
+        self.recent.push(key);
+        &mut self.states[key as usize]
+    }
+
+    fn make_room(&mut self, now: Nanos) {
+        self.forget_idle_keys(now);
+        if self.recent.len() >= self.capacity
+            && let Some(oldest) = self.recent.oldest()
+        {
+            self.forget(oldest);
             self.forget_idle_keys(now);
         }
-        let (newest, _) = self.links[ENDS as usize];
-        self.join(newest, slot);
-        self.join(slot, ENDS);
     }
 
     fn forget_idle_keys(&mut self, now: Nanos) {
         for _ in 0..FORGOTTEN_PER_NEW_KEY {
-            let (_, oldest) = self.links[ENDS as usize];
-            if oldest == ENDS || !self.nginx.may_forget(*self.state(oldest - 1), now) {
-                return;
+            match self.recent.oldest() {
+                Some(key) if self.nginx.may_forget(self.states[key as usize], now) => {
+                    self.forget(key)
+                }
+                _ => return,
             }
-            let (_, next) = std::mem::take(&mut self.links[oldest as usize]);
-            self.join(ENDS, next);
-            self.states[oldest as usize - 1] = State::default();
         }
     }
 
-    fn state(&self, key: Key) -> &State {
-        &self.states[key as usize]
+    fn forget(&mut self, key: Key) {
+        self.recent.remove(key);
+        self.states[key as usize] = State::default();
     }
 }
 
-impl Limiter for Zone {
+/// A zone and its one `limit_req` line.
+impl Limiter for (Nginx, Zone) {
     #[inline(always)]
     fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.look_up(now, key);
-        self.nginx.decide(&mut self.states[key as usize], now, cost)
+        self.0.decide(self.1.look_up(now, key), now, cost)
     }
 
-    fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.look_up(now, key);
-        self.nginx.check(self.state(key), now, cost)
+    fn check(&mut self, now: Nanos, key: Key, _: Cost) -> Verdict {
+        self.1.check(&self.0, now, key)
     }
 
-    fn charge(&mut self, now: Nanos, key: Key, cost: Cost) {
-        self.look_up(now, key);
-        self.nginx.charge(&mut self.states[key as usize], now, cost);
+    fn charge(&mut self, now: Nanos, key: Key, _: Cost) {
+        self.1.charge(&self.0, now, key);
     }
 
-    fn retry_after(&self, now: Nanos, key: Key, cost: Cost) -> Option<Nanos> {
-        self.nginx.retry_after(self.state(key), now, cost)
+    fn retry_after(&self, now: Nanos, key: Key, _: Cost) -> Option<Nanos> {
+        self.1.retry_after(&self.0, now, key)
     }
 
-    fn explain(&self, now: Nanos, key: Key, cost: Cost) -> String {
-        self.nginx.explain(self.state(key), now, cost)
+    fn explain(&self, now: Nanos, key: Key, _: Cost) -> String {
+        self.1.explain(&self.0, now, key)
     }
 
     #[inline(never)]
     fn fetch(&self, keys: &[Key]) {
         for &key in keys {
-            black_box((*self.state(key), self.links[key as usize + 1]));
+            black_box(self.1.states[key as usize]);
         }
-        for &key in keys {
-            let (older, newer) = self.links[key as usize + 1];
-            black_box((self.links[older as usize], self.links[newer as usize]));
-        }
+        self.1.recent.prefetch(keys);
     }
 }

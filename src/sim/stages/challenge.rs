@@ -47,7 +47,6 @@ impl Challenge {
             limit: config.limit,
             window: config.window,
             count_rejected: true,
-            method: sliding_window::Estimate,
         };
         Self {
             counter: AlgorithmConfig::SlidingWindow(counter).start(setting),

@@ -1,6 +1,6 @@
 //! A client that knows the limiter's state, and so sends only requests that will be admitted.
 
-use crate::limiter::{AlgorithmConfig, Keys, Limiter, Setting, Verdict};
+use crate::limiter::{Limiter, Verdict};
 use crate::units::{Nanos, Period};
 
 /// From here on, a trace's plain seconds are read as a date.
@@ -14,11 +14,11 @@ pub struct Request {
 
 /// When a client may send.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Schedule {
-    /// It sends now, at multiples of this, and at `last_call`.
+pub struct Schedule {
+    /// The client sends now, at multiples of this, and at `last_chance`.
     pub every: Nanos,
-    pub last_call: Nanos,
-    /// It holds back a request that would be released after this.
+    pub last_chance: Nanos,
+    /// The client holds back a request that would be released after this.
     pub deadline: Nanos,
 }
 
@@ -27,31 +27,31 @@ impl Schedule {
     pub fn until(deadline: Nanos) -> Self {
         Self {
             every: Nanos(1),
-            last_call: deadline,
+            last_chance: deadline,
             deadline,
         }
     }
 
-    /// At the start of every so many `tick`s of the limiter's clock, and of the last one in time.
+    /// Every `ticks` ticks of the limiter's clock, and at the last tick before `deadline`.
     pub fn on_ticks(tick: Nanos, ticks: u64, deadline: Nanos) -> Self {
         Self {
             every: tick.saturating_mul(ticks),
-            last_call: Nanos(deadline.0 - deadline.0 % tick.0),
+            last_chance: Nanos(deadline.0 - deadline.0 % tick.0),
             deadline,
         }
     }
 }
 
-pub(super) struct Client {
+pub struct Client {
     limiter: Box<dyn Limiter>,
     now: Nanos,
     sent: Vec<Request>,
 }
 
 impl Client {
-    pub fn new(rule: &AlgorithmConfig) -> Self {
+    pub fn new(limiter: Box<dyn Limiter>) -> Self {
         Self {
-            limiter: rule.start(Setting::open_ended(Keys::Global)),
+            limiter,
             now: Nanos::ZERO,
             sent: Vec::new(),
         }
@@ -97,14 +97,14 @@ impl Client {
                 continue;
             }
             let earliest = request.time.max(self.now + Nanos(1));
-            // A later request is released at most one beat of the schedule sooner.
-            let is_hopeless =
+            // A later request is released at most one step of the schedule sooner.
+            let is_too_late =
                 request.time + request.delay >= schedule.deadline.saturating_add(schedule.every);
-            if earliest > schedule.last_call || is_hopeless {
+            if earliest > schedule.last_chance || is_too_late {
                 return;
             }
-            let next_call = Nanos(earliest.0.next_multiple_of(schedule.every.0));
-            self.wait_until(next_call.min(schedule.last_call));
+            let next_chance = Nanos(earliest.0.next_multiple_of(schedule.every.0));
+            self.wait_until(next_chance.min(schedule.last_chance));
         }
     }
 

@@ -1,17 +1,17 @@
-//! nginx: a token bucket of burst + 1 on a clock of milliseconds, which rounds the drain down at each
-//! admission. A client that sends only when the drain is a whole number loses nothing to that.
+//! nginx's worst case. It is a token bucket of burst + 1 on a clock of milliseconds, which rounds the
+//! drain down at each admission. A client that sends only when the drain is whole loses nothing.
 
-use super::buckets::Bucket;
-use super::client::Schedule;
-use super::{Attack, ticks_within};
-use crate::limiter::nginx::{self, REQUEST};
+use super::{Config, REQUEST};
+use crate::limiter::LimiterConfig;
+use crate::limiter::worst_case::bucket::Bucket;
+use crate::limiter::worst_case::{Schedule, Strategy, ticks_within};
 use crate::units::Nanos;
 
 const TOKEN: u128 = REQUEST as u128;
 
 /// A span, in nginx's terms.
 struct Span<'a> {
-    config: &'a nginx::Config,
+    config: &'a Config,
     /// The level drained in a second.
     rate: u128,
     /// How far the clock moves.
@@ -33,57 +33,57 @@ impl Span<'_> {
         admitted.min(u128::from(self.config.undelayed()) + 1 + (drained + hidden) / TOKEN)
     }
 
-    /// No client loses less to rounding than one that loses nothing.
-    fn ceiling(&self) -> u128 {
+    /// What a client would get if it lost nothing to rounding.
+    fn upper_bound(&self) -> u128 {
         let drained = self.drain(self.millis);
         let by_the_end = (self.rate * (self.millis + 1) - 1) / 1000;
         self.released(drained, by_the_end - drained)
     }
 
-    fn bucket(&self, beat: u128) -> Bucket {
+    fn bucket(&self, gap: u128) -> Bucket {
         Bucket {
             size: u128::from(self.config.burst) + 1,
             token: TOKEN,
-            gain: self.drain(beat),
+            gain: self.drain(gap),
         }
     }
 
-    /// What a client is sure to get by sending all it may every `beat` milliseconds, and at the end.
-    fn on_beat(&self, beat: u128) -> u128 {
-        let (bucket, beats) = (self.bucket(beat), self.millis / beat);
-        if bucket.never_spills() {
-            let drained = beats * bucket.gain + self.drain(self.millis % beat);
+    /// What a client is sure to get by sending all it may every `gap` milliseconds, and at the end.
+    fn with_gap(&self, gap: u128) -> u128 {
+        let (bucket, gaps) = (self.bucket(gap), self.millis / gap);
+        if bucket.never_overflows() {
+            let drained = gaps * bucket.gain + self.drain(self.millis % gap);
             self.released(drained, (self.rate - 1) / 1000)
-        } else if self.config.longest_delay() == Nanos::ZERO {
-            bucket.yields(beats)
+        } else if !self.config.can_delay() {
+            bucket.yields(gaps)
         } else {
             1
         }
     }
 }
 
-pub(super) fn attack(config: &nginx::Config, reach: Nanos) -> Attack {
+pub(super) fn strategy(config: &Config, extent: Nanos) -> Strategy {
     let span = Span {
         config,
         rate: config.drain_rate().into(),
-        millis: ticks_within(reach, Nanos::MILLISECOND),
+        millis: ticks_within(extent, Nanos::MILLISECOND),
     };
     // Without a burst each admission leaves level 0, so the shortest gap is always the best one.
     let shortest_gap = (TOKEN * 1000).div_ceil(span.rate);
-    // A second drains a whole number, so a longer beat has nothing to gain.
-    let beat = (1..=1000)
+    // A second drains a whole number, so a longer gap has nothing to gain.
+    let gap = (1..=1000)
         .chain([shortest_gap])
-        .min_by_key(|&beat| std::cmp::Reverse(span.on_beat(beat)))
+        .min_by_key(|&gap| std::cmp::Reverse(span.with_gap(gap)))
         .unwrap_or(1);
-    let released = span.on_beat(beat);
-    let is_plain_bucket = span.rate.is_multiple_of(1000) && config.longest_delay() == Nanos::ZERO;
+    let released = span.with_gap(gap);
+    let is_plain_bucket = span.rate.is_multiple_of(1000) && !config.can_delay();
     let start = Nanos::MILLISECOND - Nanos(1);
-    let schedule = Schedule::on_ticks(Nanos::MILLISECOND, beat as u64, start + reach);
-    Attack {
+    let schedule = Schedule::on_ticks(Nanos::MILLISECOND, gap as u64, start + extent);
+    Strategy {
         released,
-        exact: config.burst == 0 || is_plain_bucket || released == span.ceiling(),
-        lead_in: 0,
-        play: Box::new(move |client| {
+        exact: config.burst == 0 || is_plain_bucket || released == span.upper_bound(),
+        setup_requests: 0,
+        send: Box::new(move |client| {
             client.wait_until(start);
             client.send(released, schedule);
         }),

@@ -1,17 +1,14 @@
-//! Closed forms for the token bucket, and for the leaky bucket, which releases as a token bucket of
-//! size 1 does when its requests may wait.
+//! The worst case of a token bucket, which also serves the leaky bucket and nginx.
 
 use num_integer::Integer;
 
-use super::{Attack, ticks_within};
-use crate::limiter::fixed_window::Align;
-use crate::limiter::leaky_bucket;
-use crate::limiter::token_bucket::{self, Refill};
+use super::{Strategy, ticks_within};
+use crate::limiter::Align;
 use crate::units::{Nanos, Rate};
 
 /// A bucket of `size` tokens, each of `token` parts, which gains `gain` parts in each refill.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Bucket {
+pub struct Bucket {
     pub size: u128,
     pub token: u128,
     pub gain: u128,
@@ -19,7 +16,7 @@ pub(super) struct Bucket {
 
 impl Bucket {
     /// A bucket refilled `every` so often, with `token` and `gain` in lowest terms.
-    fn new(size: u64, rate: Rate, every: Nanos) -> Self {
+    pub fn new(size: u64, rate: Rate, every: Nanos) -> Self {
         let (events, nanos) = rate.ratio();
         let (token, gain) = (
             u128::from(nanos.0),
@@ -34,7 +31,7 @@ impl Bucket {
     }
 
     /// Whether a refill always fits beside the part of a token that a greedy client leaves.
-    pub fn never_spills(self) -> bool {
+    pub fn never_overflows(self) -> bool {
         self.gain <= (self.size - 1) * self.token
     }
 
@@ -45,64 +42,44 @@ impl Bucket {
 
     /// The most that can be taken, without waiting, from a full bucket and so many `refills`.
     ///
-    /// Taking each token at once spills the least. If a refill can spill all the same, each gives
+    /// Taking each token at once overflows the least. If a refill can overflow all the same, each gives
     /// size − 1 tokens and a rest. The rests add up until the bucket is full, and then start from 0.
     pub fn yields(self, refills: u128) -> u128 {
-        if self.never_spills() {
+        if self.never_overflows() {
             return self.supply(refills);
         }
         let rest = self.gain - (self.size - 1) * self.token;
         self.size + (self.size - 1) * refills + refills / self.token.div_ceil(rest)
     }
 
-    /// Requests that wait take each refill as it comes, so nothing spills.
+    /// Requests that wait take each refill as it comes, so nothing overflows.
     ///
     /// If the span's first release did not wait, the span has at most a full bucket and the refills
     /// after its first instant. If it did, the span opens with a refill, which found less than a token.
-    fn attack(self, every: Nanos, reach: Nanos, may_wait: bool, align: Align) -> Attack {
-        let refills = ticks_within(reach, every);
+    pub fn strategy(self, every: Nanos, extent: Nanos, may_wait: bool, align: Align) -> Strategy {
+        let refills = ticks_within(extent, every);
         let from_full = |released| match align {
-            Align::Clock => Attack::greedy_from(every - Nanos(1), released),
+            Align::Clock => Strategy::greedy_from(every - Nanos(1), released),
             // One request starts the periods, and the span opens once its token has come back.
             Align::FirstRequest => {
                 let periods = self.token.div_ceil(self.gain) as u64 + 1;
-                Attack::greedy_from(every.saturating_mul(periods) - Nanos(1), released).primed()
+                Strategy::greedy_from(every.saturating_mul(periods) - Nanos(1), released)
+                    .after_first_request()
             }
         };
         if !may_wait {
             return from_full(self.yields(refills));
         }
-        let refills_from_start = u128::from(reach.0 / every.0) + 1;
+        let refills_from_start = u128::from(extent.0 / every.0) + 1;
         let released = (refills_from_start * self.gain).div_ceil(self.token);
         // The j-th request to wait is one part short before its refill if j × token ≡ 1 (mod gain).
         let (token, gain) = (self.token as i128, self.gain as i128);
-        let lead_in = self.size + (token.extended_gcd(&gain).x - 1).rem_euclid(gain) as u128;
-        let from_backlog = Attack {
+        let setup_requests = self.size + (token.extended_gcd(&gain).x - 1).rem_euclid(gain) as u128;
+        let from_backlog = Strategy {
             released,
-            lead_in,
-            ..Attack::greedy_from(Nanos::ZERO, lead_in + released)
+            setup_requests,
+            ..Strategy::greedy_from(Nanos::ZERO, setup_requests + released)
         };
         from_full(self.supply(refills)).or_better(from_backlog)
     }
-}
-
-pub(super) fn token(config: &token_bucket::Config, reach: Nanos) -> Attack {
-    let every = match config.refill {
-        Refill::Continuous => Nanos(1),
-        Refill::Interval => config.rate.period().get(),
-    };
-    Bucket::new(config.burst(), config.rate, every).attack(
-        every,
-        reach,
-        !config.max_wait.is_zero(),
-        config.align,
-    )
-}
-
-/// There is no closed form here for a queue that drains within a nanosecond.
-pub(super) fn leaky(config: &leaky_bucket::Config, reach: Nanos) -> Option<Attack> {
-    let bucket = Bucket::new(1, config.rate, Nanos(1));
-    let holds_a_refill = u128::from(config.queue) * bucket.token >= bucket.gain;
-    (config.queue == 0 || holds_a_refill)
-        .then(|| bucket.attack(Nanos(1), reach, holds_a_refill, Align::Clock))
 }

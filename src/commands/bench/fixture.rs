@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::io;
 use std::sync::Arc;
 
-use super::prepare::{self, Primed};
+use super::prepare::{self, PreparedKey};
 use super::stopwatch::{Caller, Stopwatch, Timing};
 use super::{Clock, Sharing, Variant};
 use crate::limiter::shared::{Atomic, Locked, Shared};
@@ -12,7 +12,7 @@ use crate::limiter::table::{Hashed, Interned, Table};
 use crate::limiter::{Algorithm, AlgorithmConfig, Key, Setting, Verdict, Visitor};
 use crate::units::Nanos;
 
-pub(super) struct Rig {
+pub(super) struct Fixture {
     calls: Calls,
     /// What holds the states, apart from what they allocate themselves.
     pub bytes: usize,
@@ -25,21 +25,21 @@ enum Calls {
 
 type SharedCaller = dyn Fn(&[Key]) -> usize + Send + Sync;
 
-impl Rig {
+impl Fixture {
     pub fn time(
         &mut self,
-        limit_usage: Stopwatch,
+        stopwatch: Stopwatch,
         variant: Variant,
         threads: usize,
     ) -> io::Result<Timing> {
         match &mut self.calls {
-            Calls::Alone(caller) => limit_usage.on_threads(vec![caller]),
+            Calls::Alone(caller) => stopwatch.on_threads(vec![caller]),
             Calls::Shared(call) => {
                 let call = Arc::clone(call);
                 let caller = move |keys: &[Key]| call(keys);
                 match variant {
-                    Variant::Tasks => limit_usage.on_tasks(threads, caller),
-                    _ => limit_usage.on_threads(vec![caller; threads]),
+                    Variant::Tasks => stopwatch.on_tasks(threads, caller),
+                    _ => stopwatch.on_threads(vec![caller; threads]),
                 }
             }
         }
@@ -53,18 +53,18 @@ fn count_admitted(keys: &[Key], mut decide: impl FnMut(Key) -> Verdict) -> usize
     keys.iter().map(admits).sum()
 }
 
-/// What can be said of a rule before any rig is built.
+/// What is known of a limiter before any fixture is built.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Traits {
+pub(super) struct Properties {
     pub fits_atomic: bool,
-    pub can_be_paced: bool,
-    pub can_be_exhausted: bool,
+    pub can_admit_all: bool,
+    pub can_reject_all: bool,
     pub state_bytes: usize,
     /// The most that a key allocates, whether it keeps to its limit or has run into it.
     pub heap_bytes: usize,
 }
 
-impl Traits {
+impl Properties {
     pub fn of(rule: &AlgorithmConfig) -> Self {
         let setting = prepare::setting(rule, 1);
         rule.visit(setting, Inspect(rule, setting.horizon))
@@ -74,65 +74,66 @@ impl Traits {
 struct Inspect<'a>(&'a AlgorithmConfig, Nanos);
 
 impl Visitor for Inspect<'_> {
-    type Output = Traits;
+    type Output = Properties;
 
-    fn visit<A: Algorithm>(self, algorithm: A) -> Traits {
-        let paced = prepare::paced(&algorithm, self.0, self.1).map(|(_, primed)| primed);
+    fn visit<A: Algorithm>(self, algorithm: A) -> Properties {
+        let admitting =
+            prepare::admitting(&algorithm, self.0, self.1).map(|(_, prepared)| prepared);
         let exhausted = prepare::exhausted(&algorithm);
-        let heap = (paced.iter().chain(&exhausted)).map(|key| algorithm.heap_bytes(&key.state));
-        Traits {
+        let heap = (admitting.iter().chain(&exhausted)).map(|key| algorithm.heap_bytes(&key.state));
+        Properties {
             fits_atomic: false,
-            can_be_paced: paced.is_some(),
-            can_be_exhausted: exhausted.is_some(),
+            can_admit_all: admitting.is_some(),
+            can_reject_all: exhausted.is_some(),
             state_bytes: size_of::<A::State>(),
             heap_bytes: heap.max().unwrap_or(0),
         }
     }
 
-    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Traits {
-        Traits {
+    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Properties {
+        Properties {
             fits_atomic: true,
             ..self.visit(algorithm)
         }
     }
 }
 
-/// A combination to build a rig for.
+/// A combination to build a fixture for.
 #[derive(Clone, Copy)]
-pub(super) struct Blueprint<'a> {
+pub(super) struct FixtureSpec<'a> {
     pub rule: &'a AlgorithmConfig,
     pub sharing: Sharing,
     pub variant: Variant,
     pub keys: u32,
 }
 
-impl Blueprint<'_> {
-    /// Nothing, if the combination does not exist.
-    pub fn build(self, traits: Traits) -> Option<Rig> {
+impl FixtureSpec<'_> {
+    /// Returns `None` if the combination does not exist.
+    pub fn build(self, properties: Properties) -> Option<Fixture> {
         let setting = prepare::setting(self.rule, self.keys);
         if self.sharing == Sharing::None || self.variant == Variant::Reject {
             return self.rule.visit(setting, self);
         }
-        // The horizon picks the width of the state, which must stay that of the user's rule.
-        let horizon = if traits.fits_atomic {
+        // The horizon picks the width of the state, which must stay that of the user's limiter.
+        let horizon = if properties.fits_atomic {
             Nanos::DAY
         } else {
             Nanos::NEVER
         };
-        prepare::out_of_reach(self.rule).visit(Setting { horizon, ..setting }, self)
+        (self.rule.with_unreachable_limit()?).visit(Setting { horizon, ..setting }, self)
     }
 
     /// Time is passed in. It moves on with each request, or stands still on the reject path.
-    fn alone<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Rig> {
+    fn alone<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Fixture> {
         let horizon = prepare::setting(self.rule, self.keys).horizon;
-        let (gap, primed) = match self.variant {
+        let (gap, prepared) = match self.variant {
             Variant::Reject => (Nanos::ZERO, prepare::exhausted(&algorithm)?),
-            _ => prepare::paced(&algorithm, self.rule, horizon)?,
+            _ => prepare::admitting(&algorithm, self.rule, horizon)?,
         };
         let (count, step) = (self.keys, Nanos(gap.0.div_ceil(self.keys.into())));
         let start_over = move |table: &mut T| {
-            (0..count).for_each(|key| table.state(key.into(), 0).clone_from(&primed.state));
-            primed.time
+            (0..count).for_each(|key| table.state(key.into(), 0).clone_from(&prepared.state));
+            prepared.time
         };
         let mut table = T::with_room(count as usize);
         let mut time = start_over(&mut table);
@@ -150,7 +151,7 @@ impl Blueprint<'_> {
             admitted
         };
         let calls = Calls::Alone(Box::new(caller));
-        Some(Rig { calls, bytes })
+        Some(Fixture { calls, bytes })
     }
 
     /// Each request reads the real clock. On the reject path the reading is then held back, so
@@ -159,13 +160,13 @@ impl Blueprint<'_> {
         self,
         algorithm: A,
         share: impl FnOnce(A, u32, &A::State) -> S,
-    ) -> Option<Rig> {
-        let (Primed { state, time }, runs_for) = if self.variant == Variant::Reject {
+    ) -> Option<Fixture> {
+        let (PreparedKey { state, time }, runs_for) = if self.variant == Variant::Reject {
             (prepare::exhausted(&algorithm)?, Nanos::ZERO)
         } else {
             let (mut state, time) = (A::State::default(), Nanos::ZERO);
             algorithm.decide(&mut state, time, 1);
-            (Primed { state, time }, Nanos::DAY)
+            (PreparedKey { state, time }, Nanos::DAY)
         };
         let (limiter, clock) = (share(algorithm, self.keys, &state), Clock::start());
         let bytes = limiter.bytes();
@@ -174,10 +175,10 @@ impl Blueprint<'_> {
                 limiter.decide(time + clock.now().min(runs_for), key.into(), 1)
             })
         }));
-        Some(Rig { calls, bytes })
+        Some(Fixture { calls, bytes })
     }
 
-    fn with_table<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Rig> {
+    fn with_table<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Fixture> {
         match self.sharing {
             Sharing::None => self.alone::<A, T>(algorithm),
             Sharing::Mutex | Sharing::Sharded => {
@@ -194,17 +195,17 @@ impl Blueprint<'_> {
     }
 }
 
-impl Visitor for Blueprint<'_> {
-    type Output = Option<Rig>;
+impl Visitor for FixtureSpec<'_> {
+    type Output = Option<Fixture>;
 
-    fn visit<A: Algorithm>(self, algorithm: A) -> Option<Rig> {
+    fn visit<A: Algorithm>(self, algorithm: A) -> Option<Fixture> {
         match self.variant {
             Variant::Hashed => self.with_table::<A, Hashed<_>>(algorithm),
             _ => self.with_table::<A, Interned<_>>(algorithm),
         }
     }
 
-    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Option<Rig> {
+    fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Option<Fixture> {
         if self.sharing != Sharing::Atomic || self.variant == Variant::Hashed {
             return self.visit(algorithm);
         }

@@ -8,13 +8,16 @@
 //! take no time. With a warm-up of 1 s, stored permits are the slow ones instead: the first gap
 //! is 1 s, and the later ones 500 ms.
 
-use std::fmt;
+mod worst_case;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::model::{Model, write_if};
-use super::{Algorithm, Keys, MaxWait, Nominal, Setting, Verdict, Visitor};
+use super::config::{key_if, unreachable_rate};
+use super::worst_case::WorstCase;
+use super::{
+    Algorithm, AlgorithmConfig, Keys, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, significant};
 
@@ -40,13 +43,13 @@ impl Config {
         1e6 / self.rate.per_second()
     }
 
-    pub(crate) fn algorithm(&self, keys: Keys) -> Guava {
+    fn algorithm(&self, keys: Keys) -> Guava {
         let interval = self.interval();
         let bursty = Guava {
             interval,
             max_permits: self.rate.per_second(),
             cool_down: interval,
-            ramp: None,
+            warmup_curve: None,
             max_wait: self.max_wait.get().0 / MICRO,
             starts_with_run: keys == Keys::Global,
         };
@@ -61,13 +64,13 @@ impl Config {
         Guava {
             max_permits,
             cool_down: warmup / max_permits,
-            ramp: Some(Ramp { threshold, slope }),
+            warmup_curve: Some(Warmup { threshold, slope }),
             ..bursty
         }
     }
 }
 
-impl Model for Config {
+impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         Invalid::unless(
             self.warmup.is_none_or(|warmup| warmup.get().0 >= MICRO),
@@ -76,50 +79,62 @@ impl Model for Config {
         )
     }
 
-    fn write_keys(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, " rate={}", self.rate)?;
-        if let Some(warmup) = self.warmup {
-            write!(out, " warmup={warmup}")?;
-        }
-        write_if(
-            out,
-            !self.max_wait.is_zero(),
-            format_args!("max_wait={}", self.max_wait),
-        )
+    fn spec_keys(&self) -> String {
+        let warmup = self.warmup.map(|warmup| format!(" warmup={warmup}"));
+        format!(" rate={}{}", self.rate, warmup.unwrap_or_default())
+            + &key_if(
+                !self.max_wait.is_zero(),
+                format!("max_wait={}", self.max_wait),
+            )
     }
 
     fn nominal(&self) -> Option<Nominal> {
         Some(Nominal::of_rate(self.rate))
     }
 
-    fn can_delay(&self) -> bool {
-        self.max_wait.get().0 >= MICRO
-    }
-
-    /// Waits are whole microseconds, so two releases in one microsecond can swap. A permit loses
-    /// under three to truncation, so from four up each waiting caller has a microsecond to itself.
-    fn keeps_order(&self) -> bool {
-        !self.can_delay() || self.interval() >= 4.0
+    fn longest_delay(&self) -> Option<MaxWait> {
+        let longest = match self.max_wait {
+            MaxWait::Within(wait) => MaxWait::Within(Nanos(wait.0 - wait.0 % MICRO)),
+            MaxWait::Forever => MaxWait::Forever,
+        };
+        (longest.is_zero() || self.interval() >= 1.0).then_some(longest)
     }
 
     fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
         visitor.visit(self.algorithm(setting.keys))
     }
+
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        match self.warmup {
+            // A permit's time is truncated to whole microseconds.
+            _ if self.interval() < 1.0 => WorstCase::Unbounded,
+            None => WorstCase::Known(worst_case::bursty(self, extent)),
+            Some(warmup) => WorstCase::Known(worst_case::warming_up(self, warmup, extent)),
+        }
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        Some(AlgorithmConfig::Guava(Self {
+            rate: unreachable_rate()?,
+            warmup: self.warmup.and(Some(Period::SECOND)),
+            max_wait: MaxWait::Forever,
+        }))
+    }
 }
 
-pub(crate) struct Guava {
+struct Guava {
     interval: f64,
     max_permits: f64,
     /// The idle microseconds that store one permit.
     cool_down: f64,
-    ramp: Option<Ramp>,
+    warmup_curve: Option<Warmup>,
     max_wait: u64,
     /// Whether the limiter is created at time 0, rather than by its first request.
     starts_with_run: bool,
 }
 
 /// Stored permits above the threshold take longer, by `slope` microseconds for each.
-struct Ramp {
+struct Warmup {
     threshold: f64,
     slope: f64,
 }
@@ -128,22 +143,22 @@ struct Ramp {
 type State = (u64, f64);
 
 /// Guava's clock, started at 1 to leave 0 free.
-#[inline(always)]
+#[inline]
 fn clock(now: Nanos) -> u64 {
     now.0 / MICRO + 1
 }
 
-/// As Java casts to `long`, which is also quicker than to an unsigned number.
-#[inline(always)]
+/// Truncates as Java's cast to `long` does, which is also quicker than a cast to `u64`.
+#[inline]
 fn truncated(micros: f64) -> u64 {
     (micros as i64).max(0).cast_unsigned()
 }
 
 impl Guava {
     /// The state once idle time up to `now` has been stored.
-    #[inline(always)]
-    fn rested(&self, state: State, now: u64) -> State {
-        let (free_at, stored) = match (state, &self.ramp) {
+    #[inline]
+    fn with_idle_time(&self, state: State, now: u64) -> State {
+        let (free_at, stored) = match (state, &self.warmup_curve) {
             ((0, _), Some(_)) => (now, self.max_permits),
             ((0, _), None) if self.starts_with_run => (clock(Nanos::ZERO), 0.0),
             ((0, _), None) => (now, 0.0),
@@ -157,9 +172,9 @@ impl Guava {
     }
 
     /// The microseconds that `taken` of `stored` permits take.
-    #[inline(always)]
+    #[inline]
     fn time_for_stored(&self, stored: f64, taken: f64) -> u64 {
-        let Some(Ramp { threshold, slope }) = self.ramp else {
+        let Some(Warmup { threshold, slope }) = self.warmup_curve else {
             return 0;
         };
         let above = (stored - threshold).max(0.0);
@@ -173,7 +188,7 @@ impl Guava {
 impl Algorithm for Guava {
     type State = State;
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, &(free_at, _): &State, now: Nanos, cost: Cost) -> Verdict {
         let ahead = free_at.saturating_sub(clock(now));
         // Guava has no call for zero permits. Such a request shares its microsecond with the next
@@ -183,9 +198,9 @@ impl Algorithm for Guava {
         Verdict::of(ahead <= self.max_wait, Nanos(wait), true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, state: &mut State, now: Nanos, cost: Cost) {
-        let (free_at, stored) = self.rested(*state, clock(now));
+        let (free_at, stored) = self.with_idle_time(*state, clock(now));
         let taken = stored.min(cost.into());
         let fresh = (f64::from(cost) - taken) * self.interval;
         let time = self
@@ -195,12 +210,12 @@ impl Algorithm for Guava {
     }
 
     fn explain(&self, &state: &State, now: Nanos, _: Cost) -> String {
-        let (free_at, stored) = self.rested(state, clock(now));
+        let (free_at, stored) = self.with_idle_time(state, clock(now));
         let ahead = free_at - clock(now);
         let away = Nanos::MICROSECOND.saturating_mul(ahead).rounded();
         let [permits, most] = [stored, self.max_permits].map(|permits| significant(permits, 3));
-        let store = match &self.ramp {
-            Some(ramp) if stored > ramp.threshold => "cold, ",
+        let store = match &self.warmup_curve {
+            Some(warmup_curve) if stored > warmup_curve.threshold => "cold, ",
             Some(_) => "warm, ",
             None => "",
         };

@@ -1,11 +1,10 @@
-//! Guava: a greedy client, beside a ceiling that allows for every way to gain from truncation.
+//! Guava's worst case: what a greedy client gets, checked against the most that truncation allows.
 //!
-//! A wait that should be a whole number of microseconds can come out a hair less in floating point,
+//! A wait that should be a whole number of microseconds can come out slightly less in floating point,
 //! and so lose a whole one. Where that could add up to another request, the figure is not exact.
 
-use super::client::{Client, Schedule};
-use super::{Attack, ticks_within};
-use crate::limiter::guava;
+use super::Config;
+use crate::limiter::worst_case::{Client, Schedule, Strategy, ticks_within};
 use crate::units::{Nanos, Period};
 
 const MICRO: Nanos = Nanos::MICROSECOND;
@@ -23,57 +22,50 @@ fn following(micros: u128, first: u128, step: u128) -> u128 {
 }
 
 /// Opens the span in the last nanosecond of the microsecond that starts at `free_at`.
-fn fill_span(client: &mut Client, free_at: Nanos, reach: Nanos, count: u128) {
+fn fill_span(client: &mut Client, free_at: Nanos, extent: Nanos, count: u128) {
     let start = free_at.saturating_add(MICRO - Nanos(1));
     client.wait_until(start);
     client.send(
         count,
-        Schedule::on_ticks(MICRO, 1, start.saturating_add(reach)),
+        Schedule::on_ticks(MICRO, 1, start.saturating_add(extent)),
     );
-}
-
-pub(super) fn attack(config: &guava::Config, reach: Nanos) -> Attack {
-    match config.warmup {
-        None => bursty(config, reach),
-        Some(warmup) => warming_up(config, warmup, reach),
-    }
 }
 
 /// From a full store, each whole permit is free, and so is the request after them, whose cost falls
 /// on the next. Idling later on stores exactly the time that it wastes.
-fn bursty(config: &guava::Config, reach: Nanos) -> Attack {
+pub fn bursty(config: &Config, extent: Nanos) -> Strategy {
     let (interval, stored) = (config.interval(), config.rate.per_second());
-    let micros = ticks_within(reach, MICRO);
+    let micros = ticks_within(extent, MICRO);
     let first_gap = (1.0 - stored.fract()) * interval;
     let later = following(micros, first_gap as u128, interval as u128);
     let released = stored as u128 + 1 + later;
     let is_full_at = MICRO.saturating_mul((interval as u64).saturating_add(2_000_000));
-    let attack = Attack {
+    let strategy = Strategy {
         released,
         exact: later == following(micros, at_least(first_gap), at_least(interval)),
-        lead_in: 0,
-        play: Box::new(move |client| fill_span(client, is_full_at, reach, released)),
+        setup_requests: 0,
+        send: Box::new(move |client| fill_span(client, is_full_at, extent, released)),
     };
-    attack.primed()
+    strategy.after_first_request()
 }
 
 /// No permit is quicker than a fresh one, so the best is a warm limiter that is never left idle.
 ///
 /// A permit is truncated once more where it crosses the threshold, and where it empties the store.
 /// To get those two microseconds again, a client must idle for one.
-fn warming_up(config: &guava::Config, warmup: Period, reach: Nanos) -> Attack {
-    let (interval, micros) = (config.interval(), ticks_within(reach, MICRO));
+pub fn warming_up(config: &Config, warmup: Period, extent: Nanos) -> Strategy {
+    let (interval, micros) = (config.interval(), ticks_within(extent, MICRO));
     let later = micros / interval as u128;
-    let ceiling = (micros + 2).checked_div(at_least(interval).saturating_sub(1));
+    let upper_bound = (micros + 2).checked_div(at_least(interval).saturating_sub(1));
     let cold_permits = (warmup.get().0 as f64 / MICRO.0 as f64 / interval / 2.0) as u128 + 1;
-    Attack {
+    Strategy {
         released: later + 1,
-        exact: ceiling == Some(later),
-        lead_in: cold_permits,
-        play: Box::new(move |client| {
+        exact: upper_bound == Some(later),
+        setup_requests: cold_permits,
+        send: Box::new(move |client| {
             client.send_greedily(cold_permits);
             let next = client.next_request();
-            fill_span(client, next.time + next.delay, reach, later + 1);
+            fill_span(client, next.time + next.delay, extent, later + 1);
         }),
     }
 }
