@@ -119,7 +119,7 @@ impl Names {
         self.texts.get(id as usize)
     }
 
-    fn written(&self, id: u32) -> &[u8] {
+    pub fn written(&self, id: u32) -> &[u8] {
         (self.written.as_ref()).map_or(self.get(id).as_bytes(), |written| written.get(id as usize))
     }
 

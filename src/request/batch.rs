@@ -7,8 +7,9 @@ use crate::units::Nanos;
 /// A client, as a dense index across all sources.
 pub type ClientId = u32;
 
-/// A row of the [`super::Catalog`], which says what a request costs and asks for.
-pub type Kind = u32;
+/// An entry of the [`super::RequestTable`], which says what a request costs and asks for. A trace
+/// has an entry for each of its requests, and a synthetic source one for each of its paths.
+pub type EntryId = u32;
 
 /// A request at one moment of its life.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -19,7 +20,7 @@ pub struct Request {
     /// Its place in the order of arrival, from 0.
     pub number: u64,
     pub client: ClientId,
-    pub kind: Kind,
+    pub kind: EntryId,
 }
 
 impl Request {
@@ -51,7 +52,7 @@ pub struct Batch {
     /// All zero in a run where nothing asks for them.
     pub numbers: Column<u64>,
     pub clients: Column<ClientId>,
-    pub kinds: Column<Kind>,
+    pub kinds: Column<EntryId>,
     /// Whether `times` may go backwards.
     pub shuffled: bool,
 }

@@ -32,6 +32,8 @@ pub enum Field {
     Duration,
     /// The class that reports count the request in.
     Class,
+    /// The name of the request's source. Only `except_clients` tests it.
+    Source,
     /// Any other column, header, cookie or variable, as the user spelled it.
     Named(String),
 }
@@ -85,6 +87,7 @@ impl fmt::Display for Field {
             Self::UserAgent => "user-agent",
             Self::Duration => "duration",
             Self::Class => "class",
+            Self::Source => "source",
             Self::Named(name) => name,
         })
     }

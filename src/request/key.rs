@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::Field;
+use super::{Batch, ClientId, EntryId, Field, FieldValues, Lookup};
+use crate::collections::Column;
 use crate::units::UnitError;
 
 /// The fields that make up a limiter's key.
@@ -59,3 +60,49 @@ crate::spelled_as_text!(
     KeyBy,
     "global, or a field such as client, address, account, path or a column of a log."
 );
+
+/// Finds the key of a request.
+#[derive(Debug, Clone)]
+pub enum Keying {
+    Global,
+    By(FieldValues),
+}
+
+impl Keying {
+    #[inline]
+    pub fn key(&self, client: ClientId, entry: EntryId) -> u32 {
+        match self {
+            Self::Global => 0,
+            _ if self.is_client() => client,
+            Self::By(values) => look_up(values, client, entry),
+        }
+    }
+
+    /// The key of each request of `batch`, written to `scratch` if they must be looked up.
+    pub fn keys<'a>(&self, batch: &'a Batch, scratch: &'a mut Column<u32>) -> &'a Column<u32> {
+        match self {
+            Self::Global => &Column::Same(0),
+            Self::By(values) => values.ids(batch, scratch),
+        }
+    }
+
+    /// Whether each client is one key.
+    #[inline]
+    pub fn is_client(&self) -> bool {
+        matches!(self, Self::By(values) if matches!(values.lookup, Lookup::Client))
+    }
+
+    /// The keys, unless all requests count together.
+    pub fn values(&self) -> Option<&FieldValues> {
+        match self {
+            Self::Global => None,
+            Self::By(values) => Some(values),
+        }
+    }
+}
+
+/// Not inlined, so that the two commonest keys cost a comparison and not a jump through a table.
+#[inline(never)]
+fn look_up(values: &FieldValues, client: ClientId, entry: EntryId) -> u32 {
+    values.id(client, entry)
+}

@@ -1,42 +1,83 @@
-//! Which requests a limiter applies to, and what it counts them by.
+//! The settings that say which requests a limiter applies to, and what it counts them by.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::KeyBy;
+use super::{Field, KeyBy, Pattern, PatternKind};
 use crate::config::Invalid;
 
+/// Holds for a request whose `field` matches any of the `patterns`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FieldTest {
+    /// The setting that it was written in, such as `paths`.
+    pub setting: String,
+    pub field: Field,
+    pub patterns: Vec<Pattern>,
+}
+
 /// The keys that every limiter has for choosing and grouping requests.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 pub struct Selection {
     /// What it counts requests by.
     pub key: Option<KeyBy>,
-    /// Apply only to paths with one of these prefixes.
+    /// Apply only to these paths. Plain text is a prefix.
+    #[serde(default, deserialize_with = "prefixes")]
+    pub paths: Vec<Pattern>,
+    /// Do not apply to these paths. Plain text is a prefix.
+    #[serde(default, deserialize_with = "prefixes")]
+    pub except_paths: Vec<Pattern>,
+    /// Do not apply to these clients, sources or networks.
     #[serde(default)]
-    pub paths: Vec<String>,
-    /// Do not apply to paths with one of these prefixes.
-    #[serde(default)]
-    pub except_paths: Vec<String>,
-    /// Do not apply to these clients, sources or address ranges.
-    #[serde(default)]
-    pub except_clients: Vec<String>,
+    pub except_clients: Vec<Pattern>,
+}
+
+fn prefixes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Pattern>, D::Error> {
+    let patterns = Vec::<Pattern>::deserialize(input)?;
+    Ok(patterns.into_iter().map(Pattern::into_prefix).collect())
+}
+
+/// No test if the setting is not given.
+fn test(setting: &str, field: Field, patterns: &[Pattern]) -> Option<FieldTest> {
+    (!patterns.is_empty()).then(|| FieldTest {
+        setting: setting.into(),
+        field,
+        patterns: patterns.to_vec(),
+    })
 }
 
 impl Selection {
-    pub fn filters_paths(&self) -> bool {
-        !self.paths.is_empty() || !self.except_paths.is_empty()
+    /// The limiter applies only where all of these hold.
+    pub fn required(&self) -> Vec<FieldTest> {
+        test("paths", Field::Path, &self.paths)
+            .into_iter()
+            .collect()
+    }
+
+    /// The limiter skips a request for which all tests of one of these lists hold.
+    pub fn exceptions(&self) -> Vec<Vec<FieldTest>> {
+        let tests = [
+            test("except_paths", Field::Path, &self.except_paths),
+            test("except_clients", Field::Client, &self.except_clients),
+            test("except_clients", Field::Source, &self.except_clients),
+        ];
+        tests.into_iter().flatten().map(|test| vec![test]).collect()
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = FieldTest> + use<> {
+        let exceptions = self.exceptions().into_iter().flatten();
+        self.required().into_iter().chain(exceptions)
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
-        let is_excepted = |path: &&String| {
-            self.except_paths
-                .iter()
-                .any(|except| path.starts_with(except))
+        let is_prefix = |pattern: &&Pattern| pattern.kind == PatternKind::Prefix;
+        let is_excepted = |path: &&Pattern| {
+            let mut exceptions = self.except_paths.iter().filter(is_prefix);
+            exceptions.any(|exception| path.text.starts_with(&exception.text))
         };
         match self.paths.iter().find(is_excepted) {
             Some(path) => Err(Invalid::new(
                 "except_paths",
-                format!("it takes away all of `{path}`, which `paths` lists"),
+                format!("it takes away all of `{}`, which `paths` lists", path.text),
             )),
             None => Ok(()),
         }

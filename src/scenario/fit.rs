@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::Plan;
 use crate::config::{Invalid, SpecError};
 use crate::metrics::MAX_ROWS;
-use crate::request::{Field, KeyBy};
 use crate::sim::StageSpec;
-use crate::traffic::{MAX_CLIENTS, MAX_REQUESTS, Traffic};
+use crate::traffic::{MAX_CLIENTS, Traffic};
 use crate::units::{Nanos, grouped};
 
 /// Each policy has its own timeline, and its own state and counts for each client.
@@ -49,32 +48,20 @@ pub(super) fn check(
 ) -> Result<Vec<String>, SpecError> {
     check_size(plan, traffic, duration).map_err(|invalid| plan.blame(invalid))?;
     let mut notes = without_effect(plan, duration);
-    let mut requests = 0.0;
-    for (feed, source) in traffic.feeds.iter().zip(&plan.sources) {
-        let expected = feed.expected(duration);
-        requests += expected;
-        if requests > MAX_REQUESTS as f64 {
-            return Err(source.error(format!(
-                "in {duration} the traffic has about {requests:.1e} requests, and the limit is {}",
-                grouped(MAX_REQUESTS)
-            )));
-        }
-        if let Some(trace) = feed.trace() {
-            notes.extend(trace.notes.iter().cloned());
-            let left_out = trace.times.len() as u64 - expected as u64;
-            if left_out > 0 {
-                notes.push(format!("{} requests of `{}` come at or after the duration of {duration} and are left out.", grouped(left_out), feed.name));
-            }
-        } else if expected == 0.0 {
-            notes.push(format!(
-                "`{}` sends nothing within the duration of {duration}.",
-                feed.name
-            ));
-        }
+    notes.extend(traffic.check_sources(&plan.sources, duration)?);
+    for stage in plan
+        .stages()
+        .unique_by(|stage| (&stage.key, &stage.selection))
+    {
+        notes.extend(traffic.check_selection(
+            &stage.name,
+            &stage.key,
+            &stage.selection,
+            &stage.table,
+        )?);
     }
     for stage in plan.stages().unique_by(|stage| &stage.name) {
-        check_key(stage, traffic)?;
-        notes.extend(check_scope(stage, traffic)?);
+        check_replicas(stage, traffic)?;
         let classes = &traffic.catalog.class_names;
         if let Some(class) = stage
             .classes()
@@ -141,72 +128,14 @@ fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Inv
     Invalid::unless(policies * clients <= MAX_CLIENTS_TOGETHER, "traffic", cause)
 }
 
-fn check_key(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError> {
-    let (key, has_trace) = (stage.key.to_string(), traffic.traces().next().is_some());
-    let synthetic = ["global", "client", "address", "account", "path"];
-    if !has_trace && !synthetic.contains(&key.as_str()) {
-        let error = SpecError::unknown("`key` for synthetic traffic", &key, &synthetic);
-        return Err(error.or_at(stage.table.place_of("key")));
-    }
+fn check_replicas(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError> {
     let keys = u64::from(traffic.keying(&stage.key).range(traffic).count());
     let replicas = u64::from(stage.replication.replicas());
+    let limit = grouped(MAX_CLIENTS);
     Invalid::unless(
-        !has_trace || stage.key != KeyBy::Field(Field::Account),
-        "key",
-        "a trace has no accounts as such: name the column that holds them",
-    )
-    .and(Invalid::unless(
         replicas == 1 || keys * replicas <= MAX_CLIENTS,
         "replicas",
-        format!(
-            "together they would hold more than the limit of {} keys",
-            grouped(MAX_CLIENTS)
-        ),
-    ))
+        format!("together they would hold more than the limit of {limit} keys"),
+    )
     .map_err(|invalid| stage.table.blame(invalid))
-}
-
-fn check_scope(stage: &StageSpec, traffic: &Traffic) -> Result<Vec<String>, SpecError> {
-    let (place, name) = (&stage.selection, &stage.name);
-    if place.filters_paths() && traffic.traces().any(|trace| trace.paths.is_none()) {
-        let key = if place.paths.is_empty() {
-            "except_paths"
-        } else {
-            "paths"
-        };
-        return Err(stage
-            .table
-            .blame(Invalid::new(key, "the trace has no paths")));
-    }
-    let mut notes = Vec::new();
-    for client in place
-        .except_clients
-        .iter()
-        .filter(|client| traffic.clients_named(client).is_empty())
-    {
-        if traffic.traces().next().is_none() {
-            let sources: Vec<&String> = traffic
-                .feeds
-                .iter()
-                .map(|feed| &feed.name)
-                .unique()
-                .collect();
-            return Err(SpecError::unknown("client", client, &sources)
-                .or_at(stage.table.place_of_item("except_clients", client)));
-        }
-        notes.push(format!(
-            "One of the `except_clients` of `{name}` matches no client."
-        ));
-    }
-    let all = &traffic.catalog.paths;
-    for prefix in place
-        .paths
-        .iter()
-        .filter(|prefix| !(0..all.count()).any(|id| all.name(id).starts_with(*prefix)))
-    {
-        notes.push(format!(
-            "`{name}` applies to paths under {prefix}, and no request has one."
-        ));
-    }
-    Ok(notes)
 }

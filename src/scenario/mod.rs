@@ -19,9 +19,8 @@ pub use policy::{MAX_LAYERS, Policy};
 pub use schema::schema;
 
 use crate::config::{Invalid, SpecError, Table};
-use crate::logs::Wanted;
 use crate::metrics::{PeakSpan, RunSettings, Target};
-use crate::request::{Field, KeyBy};
+use crate::request::Field;
 use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
 use crate::traffic::{Source, Traffic};
 use crate::units::{Nanos, Period};
@@ -92,22 +91,12 @@ impl Plan {
 
     /// The same. With `keep_paths`, a trace's paths stay whole even if no policy reads them.
     pub fn load_keeping_paths(self, keep_paths: bool) -> anyhow::Result<Scenario> {
-        let is_derived = |key: &KeyBy| {
-            matches!(
-                key,
-                KeyBy::Global | KeyBy::Field(Field::Client | Field::Address | Field::Account)
-            )
-        };
-        let wanted = Wanted {
-            keys: self
-                .stages()
-                .map(|stage| stage.key.clone())
-                .filter(|key| !is_derived(key))
-                .unique()
-                .collect(),
-            exact_paths: keep_paths || self.stages().any(|stage| stage.selection.filters_paths()),
-        };
-        let traffic = Traffic::load(&self.sources, &self.base, wanted)?;
+        let used = self.stages().flat_map(|stage| {
+            let tested = stage.selection.tests().map(|test| test.field);
+            stage.key.fields().cloned().chain(tested)
+        });
+        let fields = used.chain(keep_paths.then_some(Field::Path)).unique();
+        let traffic = Traffic::load(&self.sources, &self.base, &fields.collect_vec())?;
         Ok(self.over(Arc::new(traffic))?)
     }
 

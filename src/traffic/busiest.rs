@@ -1,17 +1,15 @@
-//! The one key that stands for a keyed limiter in claims and charts: the one that offers the most
-//! within one of its windows.
+//! Finds the key that offers the most within one window. Findings and charts follow that key.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
-use super::{Feed, Keying, Scope, Supply, Synthetic, Traffic};
-use crate::collections::locked;
-use crate::limiter::Keys;
-use crate::logs::Trace;
-use crate::request::{ClientId, KeyBy, Kind};
+use super::loaded::{LoadedSource, Requests};
+use super::recorded::Recording;
+use super::synthetic::Generator;
+use crate::request::{ClientId, EntryId, FieldValues, KeyBy, RequestTable, Scope};
 use crate::units::{Nanos, Period};
 
-/// How to tell which key is busiest.
+/// The first clients of a synthetic source send the most, so this many are enough to look at.
+const SAMPLED_CLIENTS: usize = 1_000;
+
+/// How to measure the load of each key.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Density {
     pub by: KeyBy,
@@ -20,110 +18,83 @@ pub struct Density {
     pub duration: Nanos,
 }
 
-/// The client and kind of a request that has the key, unless there is no such request.
-type Sample = Option<(ClientId, Kind)>;
+/// The client and entry of a request that has the key.
+pub(super) type Example = (ClientId, EntryId);
 
-/// Finding it takes a pass over a trace, and a sweep asks the same for many candidates.
-pub(super) type Found = Mutex<HashMap<Density, Sample>>;
-
-impl Traffic {
-    pub fn busiest(&self, density: Density, scope: &Scope) -> Sample {
-        let find = |density: &Density| {
-            let keying = self.keying(&density.by);
-            let Keys::Dense(count) = keying.range(self) else {
-                return None;
-            };
-            let mut loads = Loads {
-                traffic: self,
-                density,
-                keying,
-                scope,
-                by_key: vec![0.0; count as usize],
-                most: (0.0, None),
-            };
-            for feed in &self.feeds {
-                match &feed.supply {
-                    Supply::Recorded { trace, .. } => loads.slide_over(trace, feed),
-                    Supply::Synthetic { source, .. } => loads.estimate(source, feed),
-                }
-            }
-            loads.most.1
-        };
-        if !scope.is_everything() {
-            return find(&density);
+pub(super) fn find(
+    sources: &[LoadedSource],
+    table: &RequestTable,
+    query: &Density,
+    keys: &FieldValues,
+    scope: &Scope,
+) -> Option<Example> {
+    let mut loads = vec![0.0; keys.len() as usize];
+    let (mut highest, mut busiest) = (0.0, None);
+    let mut add = |client, entry, requests: f64| {
+        if !scope.covers(client, entry) {
+            return;
         }
-        let mut found = locked(&self.busiest);
-        *found.entry(density).or_insert_with_key(find)
-    }
-}
-
-struct Loads<'a> {
-    traffic: &'a Traffic,
-    density: &'a Density,
-    keying: Keying,
-    scope: &'a Scope,
-    by_key: Vec<f64>,
-    most: (f64, Sample),
-}
-
-impl Loads<'_> {
-    #[inline(always)]
-    fn add(&mut self, client: ClientId, kind: Kind, requests: f64) {
-        if self.scope.covers(client, kind) {
-            let cost = if self.density.in_cost {
-                self.traffic.catalog.costs.get(kind as usize)
-            } else {
-                1
-            };
-            let load = &mut self.by_key[self.keying.key(client, kind) as usize];
-            *load += requests * f64::from(cost);
-            if *load > self.most.0 {
-                self.most = (*load, Some((client, kind)));
-            }
-        }
-    }
-
-    fn slide_over(&mut self, trace: &Trace, feed: &Feed) {
-        // Two whole-second stamps that are a window apart can hide a shorter gap.
-        let blur = if trace.whole_seconds {
-            Nanos(1)
+        let cost = if query.in_cost {
+            table.costs.get(entry as usize)
         } else {
-            Nanos::ZERO
+            1
         };
-        let window = self.density.window.get() + blur;
-        let times = &trace.times[..feed.expected(self.density.duration) as usize];
-        let (first_client, clients) = (feed.clients.start, &*trace.clients.ids);
-        let mut oldest = 0;
-        for (row, &time) in times.iter().enumerate() {
-            while time - times[oldest] >= window {
-                self.add(
-                    first_client + clients.get(oldest),
-                    feed.kinds.start + oldest as Kind,
-                    -1.0,
-                );
-                oldest += 1;
-            }
-            self.add(
-                first_client + clients.get(row),
-                feed.kinds.start + row as Kind,
-                1.0,
-            );
+        let load = &mut loads[keys.id(client, entry) as usize];
+        *load += requests * f64::from(cost);
+        if *load > highest {
+            (highest, busiest) = (*load, Some((client, entry)));
+        }
+    };
+    for source in sources {
+        match &source.requests {
+            Requests::Recorded(recording) => slide_window(source, recording, query, &mut add),
+            Requests::Synthetic(generator) => estimate(source, generator, query, &mut add),
         }
     }
+    busiest
+}
 
-    /// The first clients of a source send the most, so a sample of them is enough.
-    fn estimate(&mut self, source: &Synthetic, feed: &Feed) {
-        let active = source.senders.active(self.density.duration);
-        let densest = source.shape.densest(active, self.density.window.get());
-        let weight = |rank: usize| libm::pow(rank as f64, -source.senders.zipf.unwrap_or(0.0));
-        let clients = feed.clients.len();
-        let sampled = clients.min(1_000);
-        let rest = (clients - sampled) as f64 * weight(clients.midpoint(sampled));
-        let total = ((1..=sampled).map(weight).sum::<f64>() + rest) * feed.kinds.len() as f64;
-        for (client, rank) in feed.clients.clone().zip(1..=sampled) {
-            feed.kinds
-                .clone()
-                .for_each(|kind| self.add(client, kind, densest * weight(rank) / total));
+/// Adds each request as it enters the window, and subtracts it as it leaves.
+fn slide_window(
+    source: &LoadedSource,
+    recording: &Recording,
+    query: &Density,
+    add: &mut impl FnMut(ClientId, EntryId, f64),
+) {
+    // Two whole-second stamps that are a window apart can hide a shorter gap.
+    let window = query.window.get() + Nanos(recording.trace.whole_seconds.into());
+    let times = &recording.trace.times[..recording.rows_before(query.duration)];
+    let clients = recording.clients().ids;
+    let client = |row| source.clients.start + clients.get(row);
+    let entry = |row| source.kinds.start + row as EntryId;
+    let mut oldest = 0;
+    for (row, &time) in times.iter().enumerate() {
+        while time - times[oldest] >= window {
+            add(client(oldest), entry(oldest), -1.0);
+            oldest += 1;
+        }
+        add(client(row), entry(row), 1.0);
+    }
+}
+
+/// Adds each client's expected share of the source's busiest window.
+fn estimate(
+    source: &LoadedSource,
+    Generator {
+        shape, settings, ..
+    }: &Generator,
+    query: &Density,
+    add: &mut impl FnMut(ClientId, EntryId, f64),
+) {
+    let peak = shape.peak(settings.active(query.duration), query.window.get());
+    let weight = |rank: usize| libm::pow(rank as f64, -settings.zipf.unwrap_or(0.0));
+    let clients = source.clients.len();
+    let sampled = clients.min(SAMPLED_CLIENTS);
+    let rest = (clients - sampled) as f64 * weight(clients.midpoint(sampled));
+    let total = ((1..=sampled).map(weight).sum::<f64>() + rest) * source.kinds.len() as f64;
+    for (client, rank) in source.clients.clone().zip(1..=sampled) {
+        for entry in source.kinds.clone() {
+            add(client, entry, peak * weight(rank) / total);
         }
     }
 }

@@ -2,140 +2,293 @@
 
 use std::borrow::Cow;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::feed::{Feed, Supply};
+use super::MAX_CLIENTS;
+use super::busiest::{self, Density, Example};
+use super::fields::{Joined, Part, SourceValues, join};
+use super::loaded::{LoadedSource, Requests};
+use super::shapes::Sender;
 use super::source::{Origin, Source};
 use super::stream::{Stream, merged};
-use super::{Catalog, Class, MAX_CLIENTS, busiest};
+use crate::collections::{Cache, Column};
 use crate::config::unique_names;
-use crate::logs::{Spread, Trace, Wanted};
-use crate::request::{ClientId, Kind};
+use crate::limiter::Keys;
+use crate::logs::{Spread, Trace};
+use crate::request::{
+    Class, ClientId, EntryId, Field, FieldTest, FieldValues, KeyBy, Keying, Lookup, Matches,
+    RequestTable, Scope, Selection, Values,
+};
 use crate::units::{Nanos, grouped};
 
 /// Sources whose files are read, from which the same arrivals can be drawn any number of times.
 #[derive(Debug)]
 pub struct Traffic {
-    pub feeds: Vec<Feed>,
-    pub catalog: Catalog,
+    pub feeds: Vec<LoadedSource>,
+    pub catalog: RequestTable,
     /// What the clock reads at time 0, since the Unix epoch, if a trace has a calendar.
     pub origin: Option<Nanos>,
-    pub(super) wanted: Wanted,
-    pub(super) busiest: busiest::Found,
-    /// For each trace, the class of each of its clients.
-    recorded_classes: OnceLock<Vec<Option<Vec<Class>>>>,
+    clients: FieldValues,
+    // Each of these takes a pass over a trace, and a sweep asks the same for many candidates.
+    keyings: Cache<KeyBy, Keying>,
+    matches: Cache<FieldTest, Arc<Matches>>,
+    busiest: Cache<Density, Option<Example>>,
+    client_classes: OnceLock<Vec<Vec<Class>>>,
 }
 
 impl Traffic {
     /// Reads the traces among `sources`, whose file names are relative to the folder `base`.
-    pub fn load(sources: &[Source], base: &Path, wanted: Wanted) -> anyhow::Result<Self> {
+    /// Conditions and keys can later use only the listed `fields` of a trace.
+    pub fn load(sources: &[Source], base: &Path, fields: &[Field]) -> anyhow::Result<Self> {
         let mut clients = 0;
         for source in sources {
             if let Origin::Synthetic(synthetic) = &source.origin {
-                clients += u64::from(synthetic.senders.clients());
+                clients += u64::from(synthetic.settings.clients());
             }
             if clients > MAX_CLIENTS {
-                let cause = format!(
-                    "the sources have more than the limit of {} clients",
-                    grouped(MAX_CLIENTS)
-                );
+                let limit = grouped(MAX_CLIENTS);
+                let cause = format!("the sources have more than the limit of {limit} clients");
                 return Err(source.error(cause).into());
             }
         }
-        let names = unique_names(
-            sources
-                .iter()
-                .map(|source| (source.name.as_deref(), source.shape)),
-        );
-        let mut feeds = Vec::new();
-        for (source, name) in sources.iter().zip(names) {
-            feeds.push(Feed::load(source, name, &feeds, base, &wanted)?);
+        let names = (sources.iter()).map(|source| (source.name.as_deref(), source.shape));
+        let mut loaded = Vec::new();
+        for (source, name) in sources.iter().zip(unique_names(names)) {
+            loaded.push(LoadedSource::load(source, name, &loaded, base, fields)?);
         }
-        let origin = feeds.iter().filter_map(|feed| feed.trace()?.origin).min();
-        for feed in &mut feeds {
-            if let Supply::Recorded { trace, shift, .. } = &mut feed.supply {
-                *shift = trace
-                    .origin
-                    .zip(origin)
-                    .map_or(Nanos::ZERO, |(own, first)| own - first);
+        let origin = loaded
+            .iter()
+            .filter_map(|source| source.trace()?.origin)
+            .min();
+        let mut client_names = Joined::default();
+        for source in &mut loaded {
+            if let Requests::Recorded(recording) = &mut source.requests
+                && let Some((own, first)) = recording.trace.origin.zip(origin)
+            {
+                recording.shift = own - first;
             }
+            let clients = source
+                .field(&Field::Client)
+                .expect("every source has clients");
+            client_names.push(clients.by_entry.dictionary, None);
         }
         Ok(Self {
-            catalog: Catalog::new(&feeds),
-            feeds,
+            catalog: request_table(&loaded),
+            feeds: loaded,
             origin,
-            wanted,
-            busiest: Default::default(),
-            recorded_classes: OnceLock::new(),
+            clients: FieldValues {
+                lookup: Lookup::Client,
+                dictionary: Arc::new(client_names),
+            },
+            keyings: Cache::default(),
+            matches: Cache::default(),
+            busiest: Cache::default(),
+            client_classes: OnceLock::new(),
         })
     }
 
-    /// The arrivals before `duration`. `respread` overrides each trace's own `spread`.
+    /// The arrivals before `duration`. A `spread` overrides each trace's own.
     pub fn stream(
         &self,
         duration: Nanos,
         seed: u64,
-        respread: Option<Spread>,
+        spread: Option<Spread>,
     ) -> Box<dyn Stream + '_> {
+        let sources = self.feeds.iter();
         merged(
-            self.feeds
-                .iter()
-                .map(|feed| feed.stream(duration, seed, respread))
+            sources
+                .map(|source| source.stream(duration, seed, spread))
                 .collect(),
         )
     }
 
+    /// About how many requests arrive before `duration`.
+    pub fn expected(&self, duration: Nanos) -> f64 {
+        self.feeds
+            .iter()
+            .map(|source| source.expected(duration))
+            .sum()
+    }
+
     pub fn traces(&self) -> impl Iterator<Item = &Trace> {
-        self.feeds.iter().filter_map(Feed::trace)
+        self.feeds.iter().filter_map(LoadedSource::trace)
     }
 
     pub fn clients(&self) -> u32 {
-        self.feeds.last().map_or(0, |feed| feed.clients.end)
+        self.feeds.last().map_or(0, |source| source.clients.end)
     }
 
-    #[inline]
-    fn feed_index(&self, client: ClientId) -> usize {
-        self.feeds
-            .partition_point(|feed| feed.clients.end <= client)
+    fn source_index(&self, client: ClientId) -> usize {
+        (self.feeds).partition_point(|source| source.clients.end <= client)
     }
 
-    pub fn feed_of(&self, client: ClientId) -> &Feed {
-        &self.feeds[self.feed_index(client)]
+    pub fn feed_of(&self, client: ClientId) -> &LoadedSource {
+        &self.feeds[self.source_index(client)]
     }
 
     pub fn client_name(&self, client: ClientId) -> Cow<'_, str> {
-        self.feed_of(client).client_name(client)
-    }
-
-    /// The clients that go by `name`, in any source.
-    pub fn clients_named(&self, name: &str) -> Vec<ClientId> {
-        self.feeds
-            .iter()
-            .flat_map(|feed| feed.clients_named(name))
-            .collect()
+        self.clients.shown(client)
     }
 
     /// The class of each client. One that is in several counts as the last: a bot, in a log.
     pub fn client_classes(&self) -> impl Fn(ClientId) -> Class {
-        let class_of = |kind: Kind| self.catalog.classes.get(kind as usize);
-        let recorded = |feed: &Feed| {
-            let (trace, mut classes) = (feed.trace()?, vec![0; feed.clients.len()]);
-            for (row, kind) in feed.kinds.clone().enumerate() {
-                let class = &mut classes[trace.clients.ids.get(row) as usize];
-                *class = class_of(kind).max(*class);
+        let class_of = |entry: EntryId| self.catalog.classes.get(entry as usize);
+        let of_source = |source: &LoadedSource| {
+            let Some(recording) = source.recording() else {
+                return vec![class_of(source.kinds.start)];
+            };
+            let (clients, mut classes) = (recording.clients().ids, vec![0; source.clients.len()]);
+            for (row, entry) in source.kinds.clone().enumerate() {
+                let class = &mut classes[clients.get(row) as usize];
+                *class = class_of(entry).max(*class);
             }
-            Some(classes)
+            classes
         };
-        let recorded = self
-            .recorded_classes
-            .get_or_init(|| self.feeds.iter().map(recorded).collect());
+        let by_source =
+            (self.client_classes).get_or_init(|| self.feeds.iter().map(of_source).collect());
         move |client| {
-            let index = self.feed_index(client);
-            let feed = &self.feeds[index];
-            match &recorded[index] {
-                Some(classes) => classes[(client - feed.clients.start) as usize],
-                None => class_of(feed.kinds.start),
+            let index = self.source_index(client);
+            match by_source[index][..] {
+                [of_all] => of_all,
+                ref each => each[(client - self.feeds[index].clients.start) as usize],
             }
         }
+    }
+
+    /// The values of a field, unless no source has it. They are empty in a source that lacks it.
+    pub fn field(&self, field: &Field) -> Option<FieldValues> {
+        let is_known = self
+            .feeds
+            .iter()
+            .any(|source| source.field(field).is_some());
+        is_known.then(|| self.values(field))
+    }
+
+    fn values(&self, field: &Field) -> FieldValues {
+        match field {
+            Field::Client => self.clients.clone(),
+            _ => join_sources(&self.feeds, |source| source.field(field)),
+        }
+    }
+
+    pub fn keying(&self, key: &KeyBy) -> Keying {
+        self.keyings.get(key, || match key {
+            KeyBy::Global => Keying::Global,
+            KeyBy::Field(Field::Client) => Keying::By(self.clients.clone()),
+            _ => Keying::By(join_sources(&self.feeds, |source| {
+                // A synthetic source that lacks a log's field counts as one key of its own.
+                let name = || source.generator().and(source.field(&Field::Source));
+                key.fields()
+                    .find_map(|field| source.field(field))
+                    .or_else(name)
+            })),
+        })
+    }
+
+    pub fn matches(&self, test: &FieldTest) -> Arc<Matches> {
+        (self.matches).get(test, || {
+            Arc::new(Matches::new(test, self.values(&test.field)))
+        })
+    }
+
+    /// The requests that `selection` applies to.
+    pub fn scope(&self, selection: &Selection) -> Scope {
+        Scope::new(selection, |test| self.matches(test))
+    }
+
+    /// A request of the key that offers the most within one window.
+    pub fn busiest(&self, query: Density, scope: &Scope) -> Option<Example> {
+        let keying = self.keying(&query.by);
+        let find = || busiest::find(&self.feeds, &self.catalog, &query, keying.values()?, scope);
+        if scope.is_everything() {
+            self.busiest.get(&query, find)
+        } else {
+            find()
+        }
+    }
+}
+
+impl Keying {
+    pub fn range(&self, _: &Traffic) -> Keys {
+        self.values()
+            .map_or(Keys::Global, |values| Keys::Dense(values.len()))
+    }
+
+    /// What output calls a request's key. A global limiter has none, so the client stands in.
+    pub fn name<'a>(
+        &'a self,
+        client: ClientId,
+        entry: EntryId,
+        traffic: &'a Traffic,
+    ) -> Cow<'a, str> {
+        let values = self.values().unwrap_or(&traffic.clients);
+        values.shown(values.id(client, entry))
+    }
+}
+
+fn join_sources(
+    sources: &[LoadedSource],
+    values: impl Fn(&LoadedSource) -> Option<SourceValues>,
+) -> FieldValues {
+    let part = |source: &LoadedSource| Part {
+        values: values(source).unwrap_or_else(|| Values::of(&[""]).into()),
+        clients: source.clients.len(),
+        entries: source.kinds.len(),
+    };
+    join(&sources.iter().map(part).collect::<Vec<_>>())
+}
+
+fn request_table(sources: &[LoadedSource]) -> RequestTable {
+    fn joined<T: Copy + PartialEq>(
+        sources: &[LoadedSource],
+        column: impl Fn(&Requests) -> Arc<Column<T>>,
+    ) -> Arc<Column<T>> {
+        let part = |source: &LoadedSource| (column(&source.requests), source.kinds.len());
+        Column::joined(sources.iter().map(part).collect())
+    }
+    let sent_by = |senders: &[Sender]| {
+        joined(sources, |requests| match requests {
+            Requests::Synthetic(source) => {
+                Arc::new(Column::Same(senders.contains(&source.shape.sender())))
+            }
+            Requests::Recorded(source) => source.trace.bots.clone().unwrap_or_default(),
+        })
+    };
+    let is_bots = |class: &String| {
+        sources.iter().any(|source| match source.generator() {
+            Some(generator) => source.name == *class && generator.shape.sender() != Sender::Person,
+            None => class == RequestTable::BOTS,
+        })
+    };
+    let refused = |requests: &Requests| match requests {
+        Requests::Synthetic(_) => None,
+        Requests::Recorded(source) => source.trace.refused.clone(),
+    };
+    let classes = join_sources(sources, |source| match source.recording() {
+        Some(recording) => Some(recording.classes.clone().into()),
+        None => source.field(&Field::Source),
+    });
+    let class_names: Vec<String> = (0..classes.len())
+        .map(|id| classes.shown(id).into())
+        .collect();
+    let Lookup::ByEntry(classes) = classes.lookup else {
+        unreachable!("no class depends on a synthetic client")
+    };
+    RequestTable {
+        costs: joined(sources, |requests| match requests {
+            Requests::Synthetic(source) => {
+                Arc::new(Column::Same(source.settings.cost.map_or(1, Into::into)))
+            }
+            Requests::Recorded(source) => source.trace.costs.clone(),
+        }),
+        classes,
+        bot_classes: class_names.iter().map(is_bots).collect(),
+        class_names,
+        declared_bots: sent_by(&[Sender::DeclaredBot]),
+        bots: sent_by(&[Sender::DeclaredBot, Sender::HiddenBot]),
+        refused: (sources
+            .iter()
+            .any(|source| refused(&source.requests).is_some()))
+        .then(|| joined(sources, |requests| refused(requests).unwrap_or_default())),
     }
 }

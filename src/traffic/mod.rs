@@ -1,23 +1,28 @@
 //! Synthetic shapes and logs, as requests in time order.
+//!
+//! A [`Source`] is one `[[traffic]]` table. [`Traffic`] loads the sources of a run, and gives their
+//! requests and the fields of those requests.
 
 mod busiest;
-mod catalog;
-mod feed;
-mod keying;
+mod check;
+mod fields;
+mod loaded;
 mod mix;
+mod recorded;
 mod shapes;
-mod skew;
 mod source;
 mod stream;
+mod synthetic;
+mod zipf;
 
+pub use crate::request::{Class, Keying, RequestTable as Catalog, Scope};
 pub use busiest::Density;
-pub use catalog::{Catalog, Class, Labelling};
-pub use feed::{Feed, Supply};
-pub use keying::{Keying, Scope};
+pub use loaded::{LoadedSource, LoadedSource as Feed};
 pub use mix::Traffic;
 pub use shapes::SHAPES;
-pub use source::{Origin, Senders, Source, Synthetic};
+pub use source::{Origin, Source};
 pub use stream::Stream;
+pub use synthetic::{Synthetic, SyntheticSettings, SyntheticSettings as Senders};
 
 /// The most requests in a run: some minutes of work.
 pub const MAX_REQUESTS: u64 = 100_000_000_000;

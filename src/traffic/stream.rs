@@ -1,39 +1,38 @@
 //! Arrivals in time order, a batch at a time, and the merging of several sources.
 
 use std::hint::select_unpredictable;
-use std::sync::Arc;
 
 use rand::distr::{Distribution, Uniform};
 
-use super::skew::Skew;
+use super::zipf::ZipfTable;
 use crate::collections::Column;
-use crate::request::{Batch, ClientId, Kind};
+use crate::request::{Batch, ClientId, EntryId};
 use crate::rng::Prng;
 use crate::units::Nanos;
 
 pub trait Stream: Send {
-    /// Replaces the times, clients and kinds of `batch` with the next `len` arrivals, or as many
+    /// Replaces the times, clients and entries of `batch` with the next `len` arrivals, or as many
     /// as are left. How the arrivals are cut into batches does not change them.
     fn refill(&mut self, batch: &mut Batch, len: usize);
 }
 
 /// The clients of a synthetic source, and which of them sends next.
-pub struct ClientPicker {
+pub struct ClientPicker<'a> {
     pub first_client: ClientId,
     pub clients: u32,
-    pub first_kind: Kind,
-    pub skew: Option<Arc<Skew>>,
+    pub first_entry: EntryId,
+    pub zipf: Option<&'a ZipfTable>,
     pub rng: Prng,
 }
 
-impl ClientPicker {
-    /// Adds the next `count` senders to `senders`.
+impl<'a> ClientPicker<'a> {
+    /// Draws the clients of the next `count` requests, and adds them to `senders`.
     #[inline]
     pub fn draw(&mut self, count: usize, senders: &mut impl Extend<ClientId>) {
         let first = self.first_client;
         let mut rng = self.rng.clone();
-        match &self.skew {
-            Some(skew) => senders.extend((0..count).map(|_| first + skew.draw(&mut rng))),
+        match &self.zipf {
+            Some(zipf) => senders.extend((0..count).map(|_| first + zipf.draw(&mut rng))),
             None => {
                 let any = Uniform::new(first, first + self.clients).expect("at least one client");
                 senders.extend((0..count).map(|_| any.sample(&mut rng)));
@@ -43,28 +42,25 @@ impl ClientPicker {
     }
 
     /// Arrivals at these times, each from a client drawn at random.
-    pub fn sending_at<'a>(
-        self,
-        times: impl Iterator<Item = Nanos> + Send + 'a,
-    ) -> Box<dyn Stream + 'a> {
-        Box::new(Drawn {
+    pub fn stream_at(self, times: impl Iterator<Item = Nanos> + Send + 'a) -> Box<dyn Stream + 'a> {
+        Box::new(RandomClients {
             times,
             picker: self,
         })
     }
 }
 
-struct Drawn<I> {
+struct RandomClients<'a, I> {
     times: I,
-    picker: ClientPicker,
+    picker: ClientPicker<'a>,
 }
 
-impl<I: Iterator<Item = Nanos> + Send> Stream for Drawn<I> {
+impl<I: Iterator<Item = Nanos> + Send> Stream for RandomClients<'_, I> {
     fn refill(&mut self, batch: &mut Batch, len: usize) {
         batch.times.resize(len, Nanos::ZERO);
         let filled = fill(&mut batch.times, &mut self.times);
         batch.times.truncate(filled);
-        batch.kinds = Column::Same(self.picker.first_kind);
+        batch.kinds = Column::Same(self.picker.first_entry);
         match self.picker.clients {
             1 => batch.clients = Column::Same(self.picker.first_client),
             _ => self.picker.draw(filled, batch.clients.refill()),
@@ -72,7 +68,8 @@ impl<I: Iterator<Item = Nanos> + Send> Stream for Drawn<I> {
     }
 }
 
-/// Apart, so that the compiler knows that the two do not overlap and keeps the state in registers.
+/// Not inlined, so that the compiler knows that `slots` and `times` do not overlap, and keeps the
+/// iterator's state in registers.
 #[inline(never)]
 fn fill(slots: &mut [Nanos], times: &mut impl Iterator<Item = Nanos>) -> usize {
     let mut filled = 0;
@@ -85,61 +82,61 @@ fn fill(slots: &mut [Nanos], times: &mut impl Iterator<Item = Nanos>) -> usize {
     filled
 }
 
-/// Arrivals that come with their own client and kind.
-pub struct Scripted<I>(pub I);
+/// A stream of an iterator that gives each arrival's time, client and entry.
+pub struct Arrivals<I>(pub I);
 
-impl<I: Iterator<Item = (Nanos, ClientId, Kind)> + Send> Stream for Scripted<I> {
+impl<I: Iterator<Item = (Nanos, ClientId, EntryId)> + Send> Stream for Arrivals<I> {
     fn refill(&mut self, batch: &mut Batch, len: usize) {
-        let (times, clients, kinds) = (
+        let (times, clients, entries) = (
             &mut batch.times,
             batch.clients.refill(),
             batch.kinds.refill(),
         );
         times.resize(len, Nanos::ZERO);
         clients.resize(len, 0);
-        kinds.resize(len, 0);
+        entries.resize(len, 0);
         let mut filled = 0;
-        for (((time, client), kind), arrival) in times
+        for (((time, client), entry), arrival) in times
             .iter_mut()
             .zip(&mut *clients)
-            .zip(&mut *kinds)
+            .zip(&mut *entries)
             .zip(&mut self.0)
         {
-            (*time, *client, *kind) = arrival;
+            (*time, *client, *entry) = arrival;
             filled += 1;
         }
         times.truncate(filled);
         clients.truncate(filled);
-        kinds.truncate(filled);
+        entries.truncate(filled);
     }
 }
 
 /// One stream of all of `sources`. At one instant, an earlier source goes first.
 pub fn merged<'a>(mut sources: Vec<Box<dyn Stream + 'a>>) -> Box<dyn Stream + 'a> {
     if sources.len() <= 1 {
-        let nothing = || Box::new(Scripted(std::iter::empty())) as _;
+        let nothing = || Box::new(Arrivals(std::iter::empty())) as _;
         return sources.pop().unwrap_or_else(nothing);
     }
     let later = sources.split_off(sources.len() / 2);
-    let side = |sources| Side {
+    let input = |sources| MergeInput {
         source: merged(sources),
         batch: Batch::default(),
         next: 0,
         ended: false,
     };
-    Box::new(Merge([side(sources), side(later)]))
+    Box::new(Merge([input(sources), input(later)]))
 }
 
-struct Side<'a> {
+struct MergeInput<'a> {
     source: Box<dyn Stream + 'a>,
     batch: Batch,
     next: usize,
     ended: bool,
 }
 
-impl Side<'_> {
-    /// How many rows are at hand, after fetching more if there were none.
-    fn stock(&mut self, len: usize) -> usize {
+impl MergeInput<'_> {
+    /// How many rows are buffered, after fetching more if there were none.
+    fn available(&mut self, len: usize) -> usize {
         if self.next == self.batch.len() && !self.ended {
             self.source.refill(&mut self.batch, len);
             self.next = 0;
@@ -149,7 +146,7 @@ impl Side<'_> {
     }
 
     #[inline(always)]
-    fn row(&self, row: usize) -> (Nanos, ClientId, Kind) {
+    fn row(&self, row: usize) -> (Nanos, ClientId, EntryId) {
         let batch = &self.batch;
         (
             batch.times[row],
@@ -159,23 +156,23 @@ impl Side<'_> {
     }
 }
 
-struct Merge<'a>([Side<'a>; 2]);
+struct Merge<'a>([MergeInput<'a>; 2]);
 
 impl Stream for Merge<'_> {
     fn refill(&mut self, batch: &mut Batch, len: usize) {
         batch.times.clear();
-        let (clients, kinds) = (batch.clients.refill(), batch.kinds.refill());
+        let (clients, entries) = (batch.clients.refill(), batch.kinds.refill());
         let [first, second] = &mut self.0;
         // Halving at each level keeps the buffers of a thousand sources small.
         let fetch = (len / 2).max(64);
         while batch.times.len() < len {
             let room = len - batch.times.len();
-            let mut emit = |(time, client, kind)| {
+            let mut emit = |(time, client, entry)| {
                 batch.times.push(time);
                 clients.push(client);
-                kinds.push(kind);
+                entries.push(entry);
             };
-            match (first.stock(fetch), second.stock(fetch)) {
+            match (first.available(fetch), second.available(fetch)) {
                 (0, 0) => break,
                 (left, 0) | (0, left) => {
                     let only = if first.next < first.batch.len() {

@@ -3,6 +3,7 @@
 mod bench;
 mod compare;
 mod engine;
+mod fields;
 mod folder;
 mod habits;
 mod limiters;

@@ -1,6 +1,6 @@
 //! When each shape sends, and who.
 
-use limsim::request::{Batch, Request};
+use limsim::request::{Batch, Field, Request};
 use limsim::units::Nanos;
 
 use crate::simulated::{Run, assert_near, scenario};
@@ -194,8 +194,18 @@ fn a_polite_crawler_obeys_robots_txt_and_its_hours() {
         .take(7)
         .collect();
     assert_eq!(seconds, [0, 20, 40, 86_340, 86_360, 86_380, 86_400]);
-    let paths = &scenario(&crawler("Nice")).traffic.catalog.paths;
-    assert_eq!((paths.count(), paths.name(0)), (1, "/shop"));
+    let paths = scenario(&crawler("Nice"))
+        .traffic
+        .field(&Field::Path)
+        .unwrap();
+    assert_eq!((paths.len(), &*paths.shown(0)), (1, "/shop"));
+    for agent in [
+        "nice/2.1",
+        "Mozilla/5.0 (compatible, Nice/2.1, +https://example.com/bot)",
+    ] {
+        assert_eq!(millis(&crawler(agent)), millis(&crawler("Nice")), "{agent}");
+    }
+    assert!(millis(&crawler("Nicer/1 (+https://example.com/nice)")).is_empty());
     assert!(millis(&crawler("Other")).is_empty());
 }
 
@@ -203,4 +213,21 @@ fn a_polite_crawler_obeys_robots_txt_and_its_hours() {
 fn repeats_of_a_burst_may_overlap() {
     let times = millis("duration='3s'; [[traffic]]; shape='burst'; count=2; over='3s'; every='1s'");
     assert_eq!(times, [0, 1_000, 1_500, 2_000, 2_500]);
+}
+
+#[test]
+fn a_crawlers_clients_can_be_skewed() {
+    let requests =
+        arrivals("duration='10s'; [[traffic]]; shape='crawler'; rate='300/s'; clients=2; zipf=1");
+    let of_first = requests.iter().filter(|request| request.client == 0);
+    assert_near(of_first.count() as f64, 2_000.0, 0.05);
+}
+
+#[test]
+fn the_part_of_a_burst_before_the_start_takes_no_work() {
+    let burst = "[[traffic]]; shape='burst'; count=50_000_000_000; over='100s'";
+    assert_eq!(
+        nanos(&format!("{burst}; start='99.999999995s'")),
+        [99_999_999_996, 99_999_999_998]
+    );
 }

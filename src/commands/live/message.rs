@@ -11,7 +11,7 @@ use hyper::http::uri::{PathAndQuery, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::{Target, server};
-use crate::request::{Field, KeyBy, Request};
+use crate::request::{Field, FieldValues, KeyBy, Request};
 use crate::scenario::Scenario;
 use crate::traffic::{Keying, Traffic};
 
@@ -84,7 +84,8 @@ pub struct Messages<'a> {
     keying: Keying,
     key_header: HeaderName,
     common: HeaderMap,
-    /// By path of the catalog, once it has been asked for.
+    paths: Option<FieldValues>,
+    /// The URI of each of `paths`, once it has been asked for.
     places: Vec<Option<Uri>>,
     /// The URL itself.
     home: Uri,
@@ -114,13 +115,15 @@ impl<'a> Messages<'a> {
         let mut keys = scenario.plan.stages().map(|stage| &stage.key);
         let key = keys.find(|key| !matches!(key, KeyBy::Global | KeyBy::Field(Field::Path)));
         let traffic = &*scenario.traffic;
+        let paths = traffic.field(&Field::Path);
         Ok(Self {
             traffic,
             target,
             keying: traffic.keying(key.unwrap_or(&KeyBy::Field(Field::Client))),
             key_header: headers.key,
             common,
-            places: vec![None; traffic.catalog.paths.count() as usize],
+            places: vec![None; paths.as_ref().map_or(0, |paths| paths.len() as usize)],
+            paths,
             home: place(target, "/").context("--url has a path that cannot be sent")?,
             sends_trace_paths: false,
             is_labelled: false,
@@ -141,12 +144,16 @@ impl<'a> Messages<'a> {
     }
 
     fn place(&mut self, request: Request) -> Uri {
-        if !self.sends_trace_paths && self.traffic.feed_of(request.client).trace().is_some() {
+        let is_sent =
+            self.sends_trace_paths || self.traffic.feed_of(request.client).trace().is_none();
+        let Some(paths) = self.paths.as_ref().filter(|_| is_sent) else {
             return self.home.clone();
-        }
-        let paths = &self.traffic.catalog.paths;
-        let id = paths.ids.get(request.kind as usize);
-        let find = || place(self.target, paths.name(id)).unwrap_or_else(|| self.home.clone());
+        };
+        let id = paths.id(request.client, request.kind);
+        let find = || {
+            place(self.target, &String::from_utf8_lossy(&paths.raw(id)))
+                .unwrap_or_else(|| self.home.clone())
+        };
         self.places[id as usize].get_or_insert_with(find).clone()
     }
 }

@@ -41,13 +41,11 @@ pub fn with_value(spec: &str, key: &str, value: Option<&str>) -> String {
 /// by their hashes, if they are secret or anonymized.
 pub fn shareable(spec: &str, stage: &StageSpec, traffic: &Traffic) -> String {
     let excepted = &stage.selection.except_clients;
-    let shown = |name: &String| match traffic.clients_named(name)[..] {
-        [] => None,
-        [client] => Some(traffic.client_name(client).into_owned()),
-        _ => Some(name.clone()),
-    };
-    let shown = excepted.iter().filter_map(shown).collect_vec();
-    if shown == *excepted {
+    let shown = traffic.shareable_clients(&stage.selection);
+    if shown
+        .iter()
+        .eq(excepted.iter().map(|pattern| &pattern.text))
+    {
         return words(spec).join(" ");
     }
     let list = serde_json::Value::from(&shown[..]).to_string();

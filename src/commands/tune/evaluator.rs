@@ -13,7 +13,7 @@ use crate::output::metric::Metric;
 use crate::output::table::Cell;
 use crate::scenario::Scenario;
 use crate::sim::{Options, Overrun, StageSpec};
-use crate::traffic::{Catalog, Scope, Supply};
+use crate::traffic::{Catalog, Scope};
 use crate::units::Nanos;
 
 /// The candidates for each core that share one pass over the traffic.
@@ -123,9 +123,11 @@ impl<'a> Evaluator<'a> {
 
     /// Whether candidates must also qualify with the spread `none`.
     pub fn checks_spread_none(&self) -> bool {
-        let is_spread = |supply: &Supply| matches!(supply, Supply::Recorded { spread, .. } if *spread != Spread::None);
-        let mut feeds = self.scenario.traffic.feeds.iter();
-        has_whole_seconds(&self.scenario) && feeds.any(|feed| is_spread(&feed.supply))
+        let feeds = self.scenario.traffic.feeds.iter();
+        has_whole_seconds(&self.scenario)
+            && feeds
+                .filter_map(|source| source.recording())
+                .any(|recording| recording.spread != Spread::None)
     }
 
     /// The scenario with a policy for each limiter, measured on all requests.

@@ -8,9 +8,9 @@ pub use self::service::downtime;
 use self::service::service;
 use super::figures::Tradeoff;
 use crate::metrics::{Event, LayerEvent, Recorder, Results};
+use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::Defence;
-use crate::traffic::Keying;
 use crate::units::{Period, counted, grouped, percent};
 
 /// Past this many policies, sentences say less than the table.
@@ -119,8 +119,14 @@ fn against_limit(recorder: &Recorder, policy: &Policy, scenario: &Scenario) -> O
     let whose = match (&subject.key, &subject.keying) {
         (None, _) if subject.scope.is_everything() => String::new(),
         (None, _) => " that it applies to".into(),
-        (Some((_, name)), Keying::Shared(_)) => format!(" from the {} of {name}", stage.key),
-        (Some((_, name)), Keying::Labelled(_)) => format!(" with the {} {name}", stage.key),
+        (Some((_, name)), keying) if !keying.is_client() => match stage.key {
+            KeyBy::Field(Field::Address | Field::Account)
+                if scenario.traffic.traces().next().is_none() =>
+            {
+                format!(" from the {} of {name}", stage.key)
+            }
+            _ => format!(" with the {} {name}", stage.key),
+        },
         (Some((_, name)), _) if name == "-" => " without a client name".into(),
         (Some((_, name)), _) => format!(" from {name}"),
     };

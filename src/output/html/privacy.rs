@@ -19,6 +19,7 @@ impl<'a> Privacy<'a> {
             .any(|source| matches!(&source.origin, Origin::Recorded(trace) if trace.anonymize));
         let clients = (scenario.plan.stages())
             .flat_map(|part| &part.selection.except_clients)
+            .map(|pattern| &pattern.text)
             .filter(|client| is_anonymous && !client.is_empty())
             .unique()
             .sorted_by_key(|client| Reverse(client.len()));

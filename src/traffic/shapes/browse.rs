@@ -8,13 +8,13 @@ use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::poisson::{Pace, Scattered, exponential};
+use super::poisson::{MeanRate, PoissonTimes, exponential};
 use super::{Config, Shape, seconds};
 use crate::collections::{Timed, Wheel, sorted_rows};
 use crate::config::Invalid;
 use crate::request::ClientId;
 use crate::rng::Seed;
-use crate::traffic::stream::{ClientPicker, Scripted, Stream};
+use crate::traffic::stream::{Arrivals, ClientPicker, Stream};
 use crate::units::{Nanos, Rate};
 
 /// Page loads at random times, each a quick run of requests from one client.
@@ -29,10 +29,11 @@ pub struct Browse {
 }
 
 impl Browse {
+    /// The most requests that can wait in memory for their time.
     const MAX_LOADING: f64 = 2e7;
 
     /// About this many requests are drawn and sorted together.
-    const STRETCH: usize = 4_096;
+    const CHUNK: usize = 4_096;
 
     fn per_page(&self) -> u32 {
         self.per_page.map_or(6, |count| count.get().into())
@@ -46,19 +47,19 @@ impl Browse {
 impl Config for Browse {
     fn shape(self, _: &Path) -> Result<impl Shape + 'static, Invalid> {
         let page_length = self.gap().as_secs_f64() * f64::from(self.per_page() - 1);
-        let loading = Pace::of(self.rate, "rate")?.0 * page_length;
+        let loading = MeanRate::of(self.rate, "rate")?.0 * page_length;
         let cause = "more than 20,000,000 requests would belong to pages that are still loading";
         Invalid::unless(loading <= Self::MAX_LOADING, "gap", cause).map(|()| self)
     }
 }
 
 /// One request of a page load.
-struct Part {
+struct PageRequest {
     at: Nanos,
     client: ClientId,
 }
 
-impl Timed for Part {
+impl Timed for PageRequest {
     #[inline(always)]
     fn due(&self) -> Nanos {
         self.at
@@ -66,45 +67,45 @@ impl Timed for Part {
 }
 
 impl Shape for Browse {
-    fn is_steady(&self) -> bool {
-        true
-    }
-
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        mut picker: ClientPicker,
+        mut picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_> {
+    ) -> Box<dyn Stream + 'a> {
         let (per_page, gap) = (self.per_page(), self.gap().0 as f64);
-        let pace = Pace(self.rate.per_second() / f64::from(per_page));
-        let mut pages = Scattered::new(active.clone(), pace, seed.stream());
+        let rate = MeanRate(self.rate.per_second() / f64::from(per_page));
+        let mut pages = PoissonTimes::new(active.clone(), rate, seed.stream());
         let mut rng = seed.named("pages").stream();
-        let (mut loading, kind) = (Wheel::default(), picker.first_kind);
-        let stretches = std::iter::from_fn(move || {
-            let together = Self::STRETCH.div_ceil(per_page as usize);
+        let (mut loading, entry) = (Wheel::default(), picker.first_entry);
+        let chunks = std::iter::from_fn(move || {
+            let together = Self::CHUNK.div_ceil(per_page as usize);
             let starts: Vec<Nanos> = pages.by_ref().take(together).collect();
-            let until = (starts.last().copied()).or_else(|| loading.next_stop(Self::STRETCH))?;
+            let until = (starts.last().copied()).or_else(|| loading.next_stop(Self::CHUNK))?;
             let (mut due, mut senders) = (Vec::new(), Vec::new());
             loading.turn(until, &mut due);
             picker.draw(starts.len(), &mut senders);
             for (mut at, client) in starts.into_iter().zip(senders) {
-                // Parts past the end are drawn too, so that a shorter run starts in the same way.
+                // Requests past the end are drawn too, so that a shorter run has the same draws.
                 for _ in 0..rng.random_range(1..2 * per_page) {
                     if at < active.end {
-                        loading.put(Part { at, client }, &mut due);
+                        loading.put(PageRequest { at, client }, &mut due);
                     }
                     at = at.saturating_add(exponential(&mut rng, gap));
                 }
             }
-            let times: Vec<Nanos> = due.iter().map(Part::due).collect();
+            let times: Vec<Nanos> = due.iter().map(PageRequest::due).collect();
             let arrival = move |row| {
-                let Part { at, client } = due[row as usize];
-                (at, client, kind)
+                let PageRequest { at, client } = due[row as usize];
+                (at, client, entry)
             };
             Some(sorted_rows(&times).into_iter().map(arrival))
         });
-        Box::new(Scripted(stretches.flatten()))
+        Box::new(Arrivals(chunks.flatten()))
+    }
+
+    fn is_steady(&self) -> bool {
+        true
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::steady::Beat;
+use super::steady::EvenTimes;
 use super::{Config, Shape, within};
 use crate::config::Invalid;
 use crate::rng::Seed;
@@ -45,6 +45,18 @@ impl Burst {
         Ok(self)
     }
 
+    /// How many requests of one burst come less than `elapsed` after its start.
+    fn sent_within(&self, elapsed: Nanos) -> u64 {
+        let count = self.count.get();
+        match elapsed.0.checked_sub(1) {
+            None => 0,
+            Some(last) if last >= self.over.0 => count,
+            Some(last) => {
+                (u128::from(last) * u128::from(count) / u128::from(self.over.0)) as u64 + 1
+            }
+        }
+    }
+
     /// How many repeats can be under way at once.
     fn overlap(&self) -> u64 {
         self.every
@@ -74,30 +86,33 @@ impl Config for Burst {
 }
 
 impl Shape for Burst {
-    fn stream(&self, active: Range<Nanos>, picker: ClientPicker, _: Seed) -> Box<dyn Stream + '_> {
+    fn stream<'a>(
+        &'a self,
+        active: Range<Nanos>,
+        picker: ClientPicker<'a>,
+        _: Seed,
+    ) -> Box<dyn Stream + 'a> {
         let (first, every, repeats) = self.repeats(&active);
         let count = self.count.get();
         let overlap = self.overlap();
-        // Repeats that are `overlap` apart follow each other, so each such lane is in order.
-        let lane = move |lane: u64| {
-            let times = (lane..repeats)
-                .step_by(overlap as usize)
-                .flat_map(move |repeat| {
-                    let mut beat =
-                        Beat::new(first + every.saturating_mul(repeat), count, self.over);
-                    (0..count).map(move |_| beat.tick())
-                });
-            times
-                .skip_while(move |&time| time < active.start)
-                .take_while(move |&time| time < active.end)
+        let repeat = move |number: u64| {
+            let start = first + every.saturating_mul(number);
+            let skipped = self.sent_within(active.start.saturating_sub(start));
+            let mut even = EvenTimes::new(start, count, self.over, skipped);
+            (skipped..count).map(move |_| even.tick())
+        };
+        // Repeats that are `overlap` apart do not overlap, so each such sequence is in time order.
+        let sequence = move |first_number: u64| {
+            let numbers = (first_number..repeats).step_by(overlap as usize);
+            (numbers.flat_map(repeat)).take_while(move |&time| time < active.end)
         };
         match overlap {
-            1 => picker.sending_at(lane(0)),
-            _ => picker.sending_at((0..overlap).map(lane).kmerge()),
+            1 => picker.stream_at(sequence(0)),
+            _ => picker.stream_at((0..overlap).map(sequence).kmerge()),
         }
     }
 
-    fn densest(&self, active: Range<Nanos>, window: Nanos) -> f64 {
+    fn peak(&self, active: Range<Nanos>, window: Nanos) -> f64 {
         let (_, every, repeats) = self.repeats(&active);
         let at_once = repeats.min(window.max(self.over).0.div_ceil(every.0.max(1)));
         within(self.count.get() as f64, self.over.as_secs_f64(), window) * at_once as f64

@@ -1,4 +1,4 @@
-//! A program that walks a site at a machine's pace, and may obey `robots.txt`.
+//! A program that walks a site at an even rate, and may obey `robots.txt`.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,11 +10,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use texting_robots::Robot;
 
-use super::poisson::Pace;
+use super::poisson::MeanRate;
 use super::{Config, Sender, Shape, seconds};
 use crate::config::{Invalid, read_text};
 use crate::rng::Seed;
-use crate::traffic::stream::{ClientPicker, Scripted, Stream};
+use crate::traffic::stream::{Arrivals, ClientPicker, Stream};
 use crate::units::{Nanos, Rate, Share, UnitError};
 
 /// Part of each day, where time 0 is midnight. It may run past midnight.
@@ -75,7 +75,7 @@ crate::spelled_as_text!(
     "Two times of day, such as 01:00-05:30. Time 0 is midnight."
 );
 
-/// A program that fetches pages at an even pace, from each of its clients in turn.
+/// A program that fetches pages at an even rate, from each of its clients in turn.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct CrawlerConfig {
     /// From all its clients together.
@@ -88,7 +88,7 @@ pub struct CrawlerConfig {
     jitter: Share,
     /// A `robots.txt` file whose `Disallow` and `Crawl-delay` it obeys.
     robots: Option<PathBuf>,
-    /// The name by which it declares itself a bot. Without one it poses as a browser.
+    /// The user agent by which it declares itself a bot. Without one it poses as a browser.
     agent: Option<String>,
     /// When it crawls.
     hours: Option<Hours>,
@@ -103,13 +103,36 @@ struct Crawler {
     hours: Hours,
     sender: Sender,
     /// Whether `robots.txt` leaves it nothing to fetch.
-    shut_out: bool,
+    is_disallowed: bool,
+}
+
+/// The name of the group in `robots` that applies to `agent`: the longest one that is among the
+/// agent's product names, whatever their versions and letter case.
+fn group_for<'a>(agent: &str, robots: &'a str) -> Option<&'a str> {
+    let products = |text: &str| -> Vec<String> {
+        let words = text.split([' ', ';', ',', '(', ')']);
+        let names = words.filter_map(|word| word.split('/').next());
+        names
+            .filter(|name| !name.is_empty())
+            .map(str::to_lowercase)
+            .collect()
+    };
+    let own = products(agent);
+    let groups = robots.split(['\n', '\r']).filter_map(|line| {
+        let (key, name) = line.split('#').next()?.split_once(':')?;
+        (key.trim().eq_ignore_ascii_case("user-agent")).then_some(name.trim())
+    });
+    let applies = |group: &&str| {
+        let group = products(group);
+        !group.is_empty() && own.windows(group.len()).any(|names| names == group)
+    };
+    groups.filter(applies).max_by_key(|group| group.len())
 }
 
 impl Config for CrawlerConfig {
     fn shape(self, base: &Path) -> Result<impl Shape + 'static, Invalid> {
         let mut crawler = Crawler {
-            gap: 1e9 / Pace::of(self.rate, "rate")?.0,
+            gap: 1e9 / MeanRate::of(self.rate, "rate")?.0,
             jitter: self.jitter,
             paths: self.paths,
             hours: self.hours.unwrap_or(Hours::ALL_DAY),
@@ -118,7 +141,7 @@ impl Config for CrawlerConfig {
             } else {
                 Sender::HiddenBot
             },
-            shut_out: false,
+            is_disallowed: false,
         };
         let Some(file) = self.robots else {
             return Ok(crawler);
@@ -130,12 +153,18 @@ impl Config for CrawlerConfig {
         )?;
         let rules = read_text(&base.join(&file))
             .map_err(anyhow::Error::from)
-            .and_then(|text| Robot::new(self.agent.as_deref().unwrap_or("*"), text.as_bytes()))
+            .and_then(|text| {
+                let group = self
+                    .agent
+                    .as_deref()
+                    .and_then(|agent| group_for(agent, &text));
+                Robot::new(group.unwrap_or("*"), text.as_bytes())
+            })
             .map_err(|cause| {
                 Invalid::new("robots", format!("cannot read {}: {cause}", file.display()))
             })?;
         crawler.paths.retain(|path| rules.allowed(path));
-        crawler.shut_out = crawler.paths.is_empty();
+        crawler.is_disallowed = crawler.paths.is_empty();
         if let Some(delay) = rules.delay {
             crawler.gap = crawler.gap.max(f64::from(delay) * 1e9);
         }
@@ -144,35 +173,39 @@ impl Config for CrawlerConfig {
 }
 
 impl Shape for Crawler {
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        picker: ClientPicker,
+        mut picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_> {
+    ) -> Box<dyn Stream + 'a> {
         let mut rng = seed.stream();
-        let mut due = if self.shut_out {
+        let mut due = if self.is_disallowed {
             active.end
         } else {
             active.start
         };
         let paths = self.paths.len().max(1) as u32;
         let turns = (0..picker.clients).cycle().zip((0..paths).cycle());
-        Box::new(Scripted(turns.map_while(move |(client, path)| {
+        Box::new(Arrivals(turns.map_while(move |(turn, path)| {
+            let client = match picker.zipf {
+                Some(zipf) => zipf.draw(&mut picker.rng),
+                None => turn,
+            };
             let time = self.hours.next_open(due.min(active.end));
-            // Lateness only lengthens a gap, so a crawl delay is never cut short.
+            // Jitter only lengthens a gap, so a crawl delay is never cut short.
             let gap = self.gap * (1.0 + self.jitter.get() * rng.random::<f64>());
             due = time.saturating_add(Nanos::nearest(gap));
             (time < active.end).then_some((
                 time,
                 picker.first_client + client,
-                picker.first_kind + path,
+                picker.first_entry + path,
             ))
         })))
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {
-        if self.shut_out {
+        if self.is_disallowed {
             0.0
         } else {
             seconds(&active) * 1e9 / self.gap

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::poisson::{Pace, Ramp};
+use super::poisson::{MeanRate, Ramp};
 use super::{Config, Shape};
 use crate::config::Invalid;
 use crate::logs::{DateOrder, DecimalMark, TimeUnit, TraceConfig, read_counts};
@@ -19,7 +19,7 @@ use crate::units::Nanos;
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct CurveConfig {
     /// `[time, rate]` pairs, joined by straight lines. Nothing arrives outside them.
-    points: Option<Vec<(Nanos, Pace)>>,
+    points: Option<Vec<(Nanos, MeanRate)>>,
     /// A CSV file with a time and a count for each interval.
     file: Option<PathBuf>,
     /// The file's column with the time.
@@ -33,8 +33,8 @@ pub struct CurveConfig {
 struct Curve(Vec<Ramp>);
 
 impl Curve {
-    fn through(points: &[(Nanos, Pace)]) -> Result<Self, Invalid> {
-        let ramp = |(&(start, from), &(end, to)): (&(Nanos, Pace), &(Nanos, Pace))| {
+    fn through(points: &[(Nanos, MeanRate)]) -> Result<Self, Invalid> {
+        let ramp = |(&(start, from), &(end, to)): (&(Nanos, MeanRate), &(Nanos, MeanRate))| {
             Invalid::unless(
                 start <= end,
                 "points",
@@ -80,10 +80,10 @@ impl Curve {
         let next_starts = per_time[1..].iter().map(|row| row.0).chain([Nanos::NEVER]);
         let ramp = |(&(start, count), next): (&(Nanos, f64), Nanos)| {
             let end = next.min(start + interval);
-            let pace = Pace::new(count / (end - start).as_secs_f64());
+            let rate = MeanRate::new(count / (end - start).as_secs_f64());
             Ok(Ramp::level(
                 start..end,
-                pace.map_err(|cause| Invalid::new("file", cause))?,
+                rate.map_err(|cause| Invalid::new("file", cause))?,
             ))
         };
         per_time
@@ -131,25 +131,25 @@ impl Config for CurveConfig {
 }
 
 impl Shape for Curve {
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        picker: ClientPicker,
+        picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_> {
+    ) -> Box<dyn Stream + 'a> {
         let ramps = self.within(active).zip(0..);
-        picker.sending_at(ramps.flat_map(move |(ramp, i)| ramp.arrivals(seed.numbered_stream(i))))
+        picker.stream_at(ramps.flat_map(move |(ramp, i)| ramp.arrivals(seed.numbered_stream(i))))
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {
         self.within(active).map(|ramp| ramp.expected()).sum()
     }
 
-    fn densest(&self, active: Range<Nanos>, window: Nanos) -> f64 {
-        let paces = self
+    fn peak(&self, active: Range<Nanos>, window: Nanos) -> f64 {
+        let rates = self
             .within(active.clone())
             .map(|ramp| ramp.from.0.max(ramp.to.0));
-        (paces.fold(0.0, f64::max) * window.as_secs_f64()).min(self.expected(active))
+        (rates.fold(0.0, f64::max) * window.as_secs_f64()).min(self.expected(active))
     }
 
     fn end(&self, _: Nanos) -> Option<Nanos> {

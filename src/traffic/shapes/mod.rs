@@ -1,4 +1,6 @@
 //! The shapes of synthetic traffic.
+//!
+//! A new shape is a file that implements [`Config`] and [`Shape`], and a line in [`SHAPES`].
 
 mod browse;
 mod burst;
@@ -24,18 +26,23 @@ use crate::units::Nanos;
 /// When a source sends.
 pub trait Shape: Debug + Send + Sync {
     /// Its arrivals within `active`.
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        picker: ClientPicker,
+        picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_>;
+    ) -> Box<dyn Stream + 'a>;
 
-    /// About how many there are, to refuse a run that would take too long.
+    /// About how many arrivals there are, to refuse a run that would take too long.
     fn expected(&self, active: Range<Nanos>) -> f64;
 
-    /// About the most of them in any one `window`.
-    fn densest(&self, active: Range<Nanos>, window: Nanos) -> f64 {
+    /// About how many steps it takes to draw them, including steps that give no arrival.
+    fn steps(&self, active: Range<Nanos>) -> f64 {
+        self.expected(active)
+    }
+
+    /// About the most arrivals in any one `window`.
+    fn peak(&self, active: Range<Nanos>, window: Nanos) -> f64 {
         let end = self
             .end(active.start)
             .map_or(active.end, |end| end.min(active.end));
@@ -67,7 +74,7 @@ pub trait Shape: Debug + Send + Sync {
     }
 
     /// How many spikes begin within `active`, for a shape that has them.
-    fn spikes(&self, _active: Range<Nanos>, _luck: Seed) -> Option<u64> {
+    fn spikes(&self, _active: Range<Nanos>, _seed: Seed) -> Option<u64> {
         None
     }
 }
@@ -82,11 +89,11 @@ pub enum Sender {
 
 /// The keys of a shape, as written.
 trait Config: DeserializeOwned + JsonSchema {
-    /// Checks them, and reads any file that they name from the folder `base`.
+    /// Checks the keys, and reads any file that they name from the folder `base`.
     fn shape(self, base: &Path) -> Result<impl Shape + 'static, Invalid>;
 }
 
-/// Finishes a table, whose file names are relative to a folder.
+/// Reads the rest of a table, whose file names are relative to a folder.
 type Reader = fn(&mut Table, &Path) -> Result<Arc<dyn Shape>, SpecError>;
 
 pub struct Registration {
@@ -106,7 +113,7 @@ const fn register<C: Config>(name: &'static str) -> Registration {
     }
 }
 
-pub const SHAPES: [Registration; 8] = [
+pub const SHAPES: &[Registration] = &[
     register::<steady::Steady>("steady"),
     register::<poisson::Poisson>("poisson"),
     register::<burst::Burst>("burst"),

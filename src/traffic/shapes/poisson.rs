@@ -20,9 +20,9 @@ const MAX_PER_SECOND: f64 = 1e8;
 
 /// The mean rate of random arrivals, per second. Unlike a limiter's rate it can be zero.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Pace(pub f64);
+pub(super) struct MeanRate(pub f64);
 
-impl Pace {
+impl MeanRate {
     pub fn new(per_second: f64) -> Result<Self, UnitError> {
         if per_second <= MAX_PER_SECOND {
             Ok(Self(per_second))
@@ -38,7 +38,7 @@ impl Pace {
     }
 }
 
-impl FromStr for Pace {
+impl FromStr for MeanRate {
     type Err = UnitError;
 
     fn from_str(text: &str) -> Result<Self, UnitError> {
@@ -51,7 +51,7 @@ impl FromStr for Pace {
 }
 
 crate::spelled_as_text!(
-    Pace,
+    MeanRate,
     "A count over a period, such as 100/s, or 0.",
     crate::units::RATE_PATTERN
 );
@@ -63,24 +63,24 @@ pub(super) fn exponential(rng: &mut Prng, mean: f64) -> Nanos {
     Nanos::nearest(unit * mean)
 }
 
-/// Arrivals at a constant pace.
-pub(super) struct Scattered {
+/// Arrivals at a constant rate.
+pub(super) struct PoissonTimes {
     span: Range<Nanos>,
     mean_gap: f64,
     rng: Prng,
 }
 
-impl Scattered {
-    pub fn new(span: Range<Nanos>, pace: Pace, rng: Prng) -> Self {
+impl PoissonTimes {
+    pub fn new(span: Range<Nanos>, rate: MeanRate, rng: Prng) -> Self {
         Self {
             span,
-            mean_gap: 1e9 / pace.0,
+            mean_gap: 1e9 / rate.0,
             rng,
         }
     }
 }
 
-impl Iterator for Scattered {
+impl Iterator for PoissonTimes {
     type Item = Nanos;
 
     #[inline(always)]
@@ -91,20 +91,20 @@ impl Iterator for Scattered {
     }
 }
 
-/// A stretch of time over which the pace changes along a line.
+/// A stretch of time over which the rate changes along a line.
 #[derive(Debug, Clone)]
 pub(super) struct Ramp {
     pub span: Range<Nanos>,
-    pub from: Pace,
-    pub to: Pace,
+    pub from: MeanRate,
+    pub to: MeanRate,
 }
 
 impl Ramp {
-    pub fn level(span: Range<Nanos>, pace: Pace) -> Self {
+    pub fn level(span: Range<Nanos>, rate: MeanRate) -> Self {
         Self {
             span,
-            from: pace,
-            to: pace,
+            from: rate,
+            to: rate,
         }
     }
 
@@ -115,18 +115,18 @@ impl Ramp {
     /// The part that lies within `active`.
     pub fn clipped(&self, active: &Range<Nanos>) -> Option<Self> {
         let span = self.span.start.max(active.start)..self.span.end.min(active.end);
-        let pace_at = |time: Nanos| {
+        let rate_at = |time: Nanos| {
             let along = seconds(&(self.span.start..time)) / seconds(&self.span);
-            Pace((self.from.0 + (self.to.0 - self.from.0) * along).max(0.0))
+            MeanRate((self.from.0 + (self.to.0 - self.from.0) * along).max(0.0))
         };
         (!span.is_empty()).then(|| Self {
-            from: pace_at(span.start),
-            to: pace_at(span.end),
+            from: rate_at(span.start),
+            to: rate_at(span.end),
             span,
         })
     }
 
-    /// Arrivals at unit rate along the area under the line, mapped back to time.
+    /// Draws arrivals at a rate of 1 along the area under the line, and maps each back to its time.
     pub fn arrivals(self, mut rng: Prng) -> impl Iterator<Item = Nanos> {
         let (from, total) = (self.from.0, self.expected());
         let slope = (self.to.0 - from) / seconds(&self.span);
@@ -136,8 +136,8 @@ impl Ramp {
             if area >= total {
                 return None;
             }
-            let pace_there = (from * from + 2.0 * slope * area).max(0.0).sqrt();
-            let offset = Nanos::nearest(2e9 * area / (from + pace_there));
+            let rate_there = (from * from + 2.0 * slope * area).max(0.0).sqrt();
+            let offset = Nanos::nearest(2e9 * area / (from + rate_there));
             now = (self.span.start + offset).clamp(now, self.span.end - Nanos(1));
             Some(now)
         })
@@ -152,26 +152,26 @@ pub struct Poisson {
 
 impl Config for Poisson {
     fn shape(self, _: &Path) -> Result<impl Shape + 'static, Invalid> {
-        Pace::of(self.rate, "rate").map(|_| self)
+        MeanRate::of(self.rate, "rate").map(|_| self)
     }
 }
 
 impl Shape for Poisson {
-    fn is_steady(&self) -> bool {
-        true
-    }
-
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        picker: ClientPicker,
+        picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_> {
-        picker.sending_at(Scattered::new(
+    ) -> Box<dyn Stream + 'a> {
+        picker.stream_at(PoissonTimes::new(
             active,
-            Pace(self.rate.per_second()),
+            MeanRate(self.rate.per_second()),
             seed.stream(),
         ))
+    }
+
+    fn is_steady(&self) -> bool {
+        true
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {

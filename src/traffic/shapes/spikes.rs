@@ -6,7 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::poisson::{Pace, Ramp, exponential};
+use super::poisson::{MeanRate, Ramp, exponential};
 use super::{Config, Shape, seconds};
 use crate::config::Invalid;
 use crate::rng::Seed;
@@ -17,7 +17,7 @@ use crate::units::{Nanos, Period, Rate};
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Spikes {
     /// The rate between spikes.
-    rate: Pace,
+    rate: MeanRate,
     spike_rate: Rate,
     spike_length: Period,
     /// The mean length of a calm spell.
@@ -27,6 +27,14 @@ pub struct Spikes {
 }
 
 impl Spikes {
+    /// The mean number of requests in `span`, plus `extra` for each spike.
+    fn total(&self, extra: f64, span: Range<Nanos>) -> f64 {
+        let spike = self.spike_length.get().as_secs_f64();
+        let calm = self.spike_every.get().as_secs_f64();
+        let per_cycle = extra + self.rate.0 * calm + self.spike_rate.per_second() * spike;
+        per_cycle * seconds(&span) / (spike + calm)
+    }
+
     /// The start of each calm spell until `active` ends, with the spike that follows it.
     fn schedule(
         &self,
@@ -50,28 +58,28 @@ impl Spikes {
 
 impl Config for Spikes {
     fn shape(self, _: &Path) -> Result<impl Shape + 'static, Invalid> {
-        Pace::of(self.spike_rate, "spike_rate").map(|_| self)
+        MeanRate::of(self.spike_rate, "spike_rate").map(|_| self)
     }
 }
 
 impl Shape for Spikes {
-    fn stream(
-        &self,
+    fn stream<'a>(
+        &'a self,
         active: Range<Nanos>,
-        picker: ClientPicker,
+        picker: ClientPicker<'a>,
         seed: Seed,
-    ) -> Box<dyn Stream + '_> {
-        let spike_pace = Pace(self.spike_rate.per_second());
+    ) -> Box<dyn Stream + 'a> {
+        let spike_rate = MeanRate(self.spike_rate.per_second());
         let ramps = self
             .schedule(active.clone(), seed)
             .flat_map(move |(calm_from, spike)| {
                 [
                     Ramp::level(calm_from..spike.start, self.rate),
-                    Ramp::level(spike, spike_pace),
+                    Ramp::level(spike, spike_rate),
                 ]
             });
         let ramps = ramps.filter_map(move |ramp| ramp.clipped(&active));
-        picker.sending_at(
+        picker.stream_at(
             ramps
                 .zip(0..)
                 .flat_map(move |(ramp, i)| ramp.arrivals(seed.numbered_stream(i))),
@@ -79,15 +87,19 @@ impl Shape for Spikes {
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {
-        let spike = self.spike_length.get().as_secs_f64();
-        let calm = self.spike_every.get().as_secs_f64();
-        // Drawing a spike is work too, even if no request falls in it.
-        let per_cycle = 2.0 + self.rate.0 * calm + self.spike_rate.per_second() * spike;
-        let drawn = active.start.min(self.first_spike.unwrap_or(Nanos::NEVER))..active.end;
-        per_cycle * seconds(&drawn) / (spike + calm)
+        self.total(0.0, active)
     }
 
-    fn densest(&self, _: Range<Nanos>, window: Nanos) -> f64 {
+    /// A spike and the calm before it take a step each, even if no request falls in them. Those
+    /// from `first_spike` on are drawn even if they come before `active`.
+    fn steps(&self, active: Range<Nanos>) -> f64 {
+        self.total(
+            2.0,
+            active.start.min(self.first_spike.unwrap_or(Nanos::NEVER))..active.end,
+        )
+    }
+
+    fn peak(&self, _: Range<Nanos>, window: Nanos) -> f64 {
         let spike = self.spike_length.get().min(window);
         let extra = (self.spike_rate.per_second() - self.rate.0).max(0.0);
         self.rate.0 * window.as_secs_f64() + extra * spike.as_secs_f64()

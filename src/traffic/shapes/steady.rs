@@ -15,7 +15,7 @@ use crate::units::{Nanos, Rate};
 
 /// Instants `length` / `count` apart, each rounded up to a nanosecond so that no error builds up.
 #[derive(Clone)]
-pub(super) struct Beat {
+pub(super) struct EvenTimes {
     next: Nanos,
     /// How far `next` was rounded up, in `count`ths of a nanosecond.
     ahead: u64,
@@ -24,11 +24,14 @@ pub(super) struct Beat {
     count: u64,
 }
 
-impl Beat {
-    pub fn new(start: Nanos, count: u64, length: Nanos) -> Self {
+impl EvenTimes {
+    /// The instants that count from `start`, beginning with the one numbered `index`.
+    pub fn new(start: Nanos, count: u64, length: Nanos, index: u64) -> Self {
+        let exact = u128::from(index) * u128::from(length.0);
+        let rounded = exact.div_ceil(count.into());
         Self {
-            next: start,
-            ahead: 0,
+            next: start.saturating_add(Nanos::saturating_from(rounded)),
+            ahead: (rounded * u128::from(count) - exact) as u64,
             whole: Nanos(length.0 / count),
             fraction: length.0 % count,
             count,
@@ -66,15 +69,20 @@ impl Config for Steady {
 }
 
 impl Shape for Steady {
-    fn is_steady(&self) -> bool {
-        true
+    fn stream<'a>(
+        &'a self,
+        active: Range<Nanos>,
+        picker: ClientPicker<'a>,
+        _: Seed,
+    ) -> Box<dyn Stream + 'a> {
+        let (count, length) = self.rate.ratio();
+        let mut even = EvenTimes::new(active.start, count, length, 0);
+        let times = (0..self.limit()).map(move |_| even.tick());
+        picker.stream_at(times.take_while(move |&time| time < active.end))
     }
 
-    fn stream(&self, active: Range<Nanos>, picker: ClientPicker, _: Seed) -> Box<dyn Stream + '_> {
-        let (count, length) = self.rate.ratio();
-        let mut beat = Beat::new(active.start, count, length);
-        let times = (0..self.limit()).map(move |_| beat.tick());
-        picker.sending_at(times.take_while(move |&time| time < active.end))
+    fn is_steady(&self) -> bool {
+        true
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {
@@ -92,11 +100,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_beat_rounds_each_instant_up() {
+    fn each_instant_is_rounded_up_from_any_first_one() {
         for (count, length) in [(3, 1_000_000_000), (7, 3), (5, 0), (4, 8)] {
-            let mut beat = Beat::new(Nanos(10), count, Nanos(length));
-            for i in 0..50 {
-                assert_eq!(beat.tick(), Nanos(10 + (i * length).div_ceil(count)));
+            for first in 0..9 {
+                let mut times = EvenTimes::new(Nanos(10), count, Nanos(length), first);
+                for i in first..50 {
+                    assert_eq!(times.tick(), Nanos(10 + (i * length).div_ceil(count)));
+                }
             }
         }
     }

@@ -7,7 +7,6 @@ use crate::output::chart::axis::round_time;
 use crate::output::chart::run::{Run, Shown};
 use crate::output::chart::{Align, Area, Canvas, Plot, Style, amount, colour};
 use crate::output::finding::times;
-use crate::traffic::Keying;
 use crate::units::{Nanos, grouped};
 
 const MOST_BARS: u64 = 36;
@@ -31,7 +30,7 @@ pub fn limit_text(subject: &Subject) -> Option<String> {
 
 /// The key that is followed, unless it is the only client that there is.
 pub(super) fn key_name<'a>(run: &Run<'_>, subject: &'a Subject) -> Option<&'a str> {
-    let is_alone = matches!(subject.keying, Keying::Client) && run.scenario.traffic.clients() == 1;
+    let is_alone = subject.keying.is_client() && run.scenario.traffic.clients() == 1;
     subject
         .key
         .as_ref()

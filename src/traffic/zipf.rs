@@ -10,11 +10,12 @@ use rayon::prelude::*;
 
 use crate::rng::Prng;
 
-/// A column for each client: the share of it that is its own, in 2^-32, and who has the rest.
+/// An alias table. Each client has a column, which holds the chance that a draw of this column
+/// picks that client, in units of 2^-32, and the client that is picked otherwise.
 #[derive(Debug)]
-pub struct Skew(Vec<(u32, u32)>);
+pub struct ZipfTable(Vec<(u32, u32)>);
 
-impl Skew {
+impl ZipfTable {
     /// The n-th of `clients` is drawn in proportion to 1 / n^`exponent`.
     pub fn new(clients: u32, exponent: f64) -> Self {
         let weight = |client: u32| libm::exp(-exponent * libm::log(f64::from(client) + 1.0));
@@ -66,7 +67,7 @@ mod tests {
             (50, 40.0),
         ] {
             let mut shares = vec![0.0; clients as usize];
-            for (column, &(own, alias)) in Skew::new(clients, exponent).0.iter().enumerate() {
+            for (column, &(own, alias)) in ZipfTable::new(clients, exponent).0.iter().enumerate() {
                 let own = f64::from(own) / 2f64.powi(32);
                 shares[column] += own / f64::from(clients);
                 shares[alias as usize] += (1.0 - own) / f64::from(clients);

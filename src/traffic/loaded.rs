@@ -1,0 +1,146 @@
+//! A source that is ready to send, with its share of the run's client and entry numbers.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::fields::SourceValues;
+use super::recorded::Recording;
+use super::source::{Origin, Source};
+use super::stream::Stream;
+use super::synthetic::Generator;
+use crate::logs::{Spread, Trace};
+use crate::request::{ClientId, EntryId, Field, Values};
+use crate::units::Nanos;
+
+#[derive(Debug)]
+pub(super) enum Requests {
+    Synthetic(Box<Generator>),
+    Recorded(Box<Recording>),
+}
+
+#[derive(Debug)]
+pub struct LoadedSource {
+    pub name: String,
+    pub clients: Range<ClientId>,
+    pub kinds: Range<EntryId>,
+    pub(super) requests: Requests,
+}
+
+impl LoadedSource {
+    /// Loads `source`, and numbers its clients and entries after those of the `earlier` sources.
+    pub(super) fn load(
+        source: &Source,
+        name: String,
+        earlier: &[Self],
+        base: &Path,
+        fields: &[Field],
+    ) -> anyhow::Result<Self> {
+        let (clients, entries, requests) = match &source.origin {
+            Origin::Synthetic(synthetic) => {
+                let earlier: Vec<_> = earlier.iter().filter_map(Self::generator).collect();
+                let generator = Generator::new(synthetic.clone(), &name, &earlier);
+                (
+                    synthetic.settings.clients(),
+                    synthetic.shape.paths().len().max(1) as u32,
+                    Requests::Synthetic(Box::new(generator)),
+                )
+            }
+            Origin::Recorded(config) => {
+                let name = (name.as_str(), source.name.is_some());
+                let recording = Recording::read(config, base, fields, name)?;
+                (
+                    recording.clients().dictionary.len(),
+                    recording.trace.times.len() as u32,
+                    Requests::Recorded(Box::new(recording)),
+                )
+            }
+        };
+        let following = |last: Option<&Range<u32>>, count| {
+            let start = last.map_or(0, |range| range.end);
+            let end = start.checked_add(count);
+            anyhow::Ok(start..end.context("the traces have too many rows together")?)
+        };
+        Ok(Self {
+            clients: following(earlier.last().map(|last| &last.clients), clients)?,
+            kinds: following(earlier.last().map(|last| &last.kinds), entries)?,
+            name,
+            requests,
+        })
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        match &self.requests {
+            Requests::Recorded(recording) => Some(recording),
+            Requests::Synthetic(_) => None,
+        }
+    }
+
+    pub fn generator(&self) -> Option<&Generator> {
+        match &self.requests {
+            Requests::Synthetic(generator) => Some(generator),
+            Requests::Recorded(_) => None,
+        }
+    }
+
+    pub fn trace(&self) -> Option<&Trace> {
+        Some(&self.recording()?.trace)
+    }
+
+    /// Just after its last arrival, if it ends by itself.
+    pub fn end(&self) -> Option<Nanos> {
+        match &self.requests {
+            Requests::Synthetic(generator) => generator.end(),
+            Requests::Recorded(recording) => Some(recording.end()),
+        }
+    }
+
+    /// Whether it sends at one mean rate for all of `span`. That is never assumed of a log.
+    pub fn is_steady(&self, span: &Range<Nanos>) -> bool {
+        self.generator().is_some_and(|source| {
+            source.shape.is_steady()
+                && source.settings.active(span.end).start <= span.start
+                && source.end().is_none_or(|end| end >= span.end)
+        })
+    }
+
+    /// About how many requests it sends in a run of this length. For a trace the number is exact.
+    pub fn expected(&self, duration: Nanos) -> f64 {
+        match &self.requests {
+            Requests::Synthetic(source) => source.shape.expected(source.settings.active(duration)),
+            Requests::Recorded(recording) => recording.rows_before(duration) as f64,
+        }
+    }
+
+    /// How many spikes fall within the run, for a shape that has them.
+    pub fn spikes(&self, duration: Nanos, seed: u64) -> Option<u64> {
+        self.generator()?.spikes(duration, seed)
+    }
+
+    pub(super) fn stream(
+        &self,
+        duration: Nanos,
+        seed: u64,
+        spread: Option<Spread>,
+    ) -> Box<dyn Stream + '_> {
+        let first = (self.clients.start, self.kinds.start);
+        match &self.requests {
+            Requests::Synthetic(generator) => generator.stream(first, duration, seed),
+            Requests::Recorded(recording) => recording.stream(first, duration, seed, spread),
+        }
+    }
+
+    /// The values of a field, if the source has it.
+    pub(super) fn field(&self, field: &Field) -> Option<SourceValues> {
+        match (field, &self.requests) {
+            (Field::Class, Requests::Recorded(recording)) => {
+                let column = recording.field(field);
+                Some(column.unwrap_or_else(|| recording.classes.clone()).into())
+            }
+            (Field::Source | Field::Class, _) => Some(Values::of(&[&self.name]).into()),
+            (_, Requests::Synthetic(generator)) => generator.field(field),
+            (_, Requests::Recorded(recording)) => recording.field(field).map(Into::into),
+        }
+    }
+}

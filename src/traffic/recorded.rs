@@ -1,0 +1,140 @@
+//! A source whose requests come from a trace.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::stream::{Arrivals, Stream};
+use crate::logs::{Labels, Names, Spread, Trace, TraceConfig, Wanted};
+use crate::request::{ClientId, Dictionary, EntryId, Field, KeyBy, RequestTable, Values};
+use crate::units::Nanos;
+
+/// A trace that has been read.
+#[derive(Debug)]
+pub struct Recording {
+    pub trace: Trace,
+    pub spread: Spread,
+    /// How long after time 0 the trace's own time starts.
+    pub(super) shift: Nanos,
+    /// The class of each row.
+    pub(super) classes: Values,
+    wanted: Wanted,
+}
+
+impl Dictionary for Names {
+    fn len(&self) -> u32 {
+        Names::len(self) as u32
+    }
+
+    fn raw(&self, id: u32) -> Cow<'_, [u8]> {
+        match self.written(id) {
+            b"-" => Cow::Borrowed(b""),
+            text => text.into(),
+        }
+    }
+
+    fn shown(&self, id: u32) -> Cow<'_, str> {
+        self.get(id).into()
+    }
+}
+
+fn values(labels: &Labels) -> Values {
+    Values {
+        ids: labels.ids.clone(),
+        dictionary: labels.names.clone(),
+    }
+}
+
+impl Recording {
+    /// Reads the trace with the `fields` that the run uses. A trace that the user named is one
+    /// class, and otherwise its user agents divide it into people and bots.
+    pub(super) fn read(
+        config: &TraceConfig,
+        base: &Path,
+        fields: &[Field],
+        (name, is_named): (&str, bool),
+    ) -> anyhow::Result<Self> {
+        let is_extra = |field: &&Field| {
+            !matches!(
+                field,
+                Field::Client | Field::Address | Field::Class | Field::Source
+            )
+        };
+        let wanted = Wanted {
+            keys: fields
+                .iter()
+                .filter(is_extra)
+                .cloned()
+                .map(KeyBy::Field)
+                .collect(),
+            exact_paths: fields.contains(&Field::Path),
+        };
+        let trace = Trace::read(config, base, &wanted)?;
+        let classes = match &trace.bots {
+            Some(bots) if !is_named => Values {
+                ids: Arc::new(bots.map(u32::from)),
+                ..Values::of(&[RequestTable::PEOPLE, RequestTable::BOTS])
+            },
+            _ => Values::of(&[name]),
+        };
+        Ok(Self {
+            trace,
+            spread: config.spread,
+            shift: Nanos::ZERO,
+            classes,
+            wanted,
+        })
+    }
+
+    pub(super) fn field(&self, field: &Field) -> Option<Values> {
+        let trace = &self.trace;
+        match field {
+            Field::Client | Field::Address => Some(values(&trace.clients)),
+            Field::Path if !self.wanted.exact_paths => trace.paths.as_ref().map(values),
+            _ => {
+                let is_it = |key: &KeyBy| *key == KeyBy::Field(field.clone());
+                Some(values(
+                    &trace.keys[self.wanted.keys.iter().position(is_it)?],
+                ))
+            }
+        }
+    }
+
+    /// The names of the trace's own columns.
+    pub(super) fn field_names(&self) -> &[String] {
+        &[]
+    }
+
+    /// The client of each row, numbered within the trace.
+    pub(super) fn clients(&self) -> Values {
+        values(&self.trace.clients)
+    }
+
+    /// Just after its last arrival.
+    pub(super) fn end(&self) -> Nanos {
+        let last = self.trace.times.last();
+        self.shift + last.map_or(Nanos::ZERO, |&last| last + Nanos(1))
+    }
+
+    pub(super) fn rows_before(&self, end: Nanos) -> usize {
+        (self.trace.times).partition_point(|&time| time + self.shift < end)
+    }
+
+    pub(super) fn stream(
+        &self,
+        (first_client, first_entry): (ClientId, EntryId),
+        duration: Nanos,
+        seed: u64,
+        spread: Option<Spread>,
+    ) -> Box<dyn Stream + '_> {
+        let (clients, shift) = (self.clients().ids, self.shift);
+        let arrivals = self.trace.arrivals(spread.unwrap_or(self.spread), seed);
+        let arrivals = arrivals.map(move |(time, row)| {
+            let client = first_client + clients.get(row as usize);
+            (time + shift, client, first_entry + row)
+        });
+        Box::new(Arrivals(
+            arrivals.take_while(move |arrival| arrival.0 < duration),
+        ))
+    }
+}

@@ -1,0 +1,223 @@
+//! A source whose requests are made up: a shape, and the settings that all shapes share.
+
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::MAX_CLIENTS;
+use super::fields::SourceValues;
+use super::shapes::{Registration, Shape};
+use super::stream::{ClientPicker, Stream};
+use super::zipf::ZipfTable;
+use crate::config::{Invalid, SpecError, Table};
+use crate::request::{ClientId, Dictionary, EntryId, Field, Values};
+use crate::rng::Seed;
+use crate::units::{Nanos, Period, grouped};
+
+/// The keys that every synthetic source has.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct SyntheticSettings {
+    /// When it begins to send.
+    pub start: Option<Nanos>,
+    /// When it stops.
+    pub end: Option<Period>,
+    /// What each request weighs against a limit: 1 by default.
+    pub cost: Option<NonZeroU32>,
+    /// What it asks for: `/` by default.
+    pub path: Option<String>,
+    /// How many clients send it: 1 by default.
+    pub clients: Option<NonZeroU32>,
+    /// Skews the clients: the n-th sends in proportion to 1 / n^zipf.
+    pub zipf: Option<f64>,
+    /// How many addresses the clients share. By default each has its own.
+    pub addresses: Option<NonZeroU32>,
+    /// How many accounts the clients share. By default each has its own.
+    pub accounts: Option<NonZeroU32>,
+}
+
+impl SyntheticSettings {
+    pub fn clients(&self) -> u32 {
+        self.clients.map_or(1, NonZeroU32::get)
+    }
+
+    /// When the source sends, in a run of this length.
+    pub fn active(&self, duration: Nanos) -> Range<Nanos> {
+        self.start.unwrap_or_default()..self.end.map_or(duration, |end| end.get().min(duration))
+    }
+
+    fn check(&self, shape: &dyn Shape) -> Result<(), Invalid> {
+        let clients = self.clients();
+        let too_many = format!("a run can have at most {} clients", grouped(MAX_CLIENTS));
+        Invalid::unless(u64::from(clients) <= MAX_CLIENTS, "clients", too_many)?;
+        Invalid::unless(
+            self.end.is_none() || !self.active(Nanos::NEVER).is_empty(),
+            "end",
+            "must come after `start`",
+        )?;
+        Invalid::unless(
+            self.zipf.is_none_or(|zipf| (0.0..=100.0).contains(&zipf)),
+            "zipf",
+            "must be from 0 to 100, and is usually near 1",
+        )?;
+        Invalid::unless(
+            self.zipf.is_none() || self.clients.is_some(),
+            "zipf",
+            "it skews the `clients`, so give their number",
+        )?;
+        for (key, shared) in [("addresses", self.addresses), ("accounts", self.accounts)] {
+            let are_enough = shared.is_none_or(|shared| shared.get() <= clients);
+            let cause = format!("there are only {clients} `clients` to use them");
+            Invalid::unless(are_enough, key, cause)?;
+        }
+        Invalid::unless(
+            self.path.is_none() || shape.paths().is_empty(),
+            "path",
+            "give either `path` or `paths`",
+        )
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Synthetic {
+    pub shape: Arc<dyn Shape>,
+    pub settings: SyntheticSettings,
+    /// Picks the random stream. It follows from the shape and rate, not from the name or the place
+    /// in the file, so that renaming a source or adding another changes no draws.
+    seed_label: String,
+}
+
+impl Synthetic {
+    pub(super) fn read(
+        registration: &Registration,
+        table: &mut Table,
+        base: &Path,
+    ) -> Result<Self, SpecError> {
+        let settings: SyntheticSettings = table.take()?;
+        let shape = (registration.read)(table, base)?;
+        (settings.check(&*shape)).map_err(|invalid| table.blame(invalid))?;
+        let steps = shape.steps(Nanos::ZERO..Nanos::DAY);
+        Ok(Self {
+            seed_label: format!("{} {steps:.3e}", registration.name),
+            shape,
+            settings,
+        })
+    }
+}
+
+/// Names a source's clients `name#1`, `name#2` and so on, without storing the names.
+#[derive(Debug, Clone)]
+struct ClientNames {
+    source: String,
+    /// Sources with the same name go on counting. A source's only client needs no number.
+    first_number: Option<u32>,
+    count: u32,
+}
+
+impl Dictionary for ClientNames {
+    fn len(&self) -> u32 {
+        self.count
+    }
+
+    fn raw(&self, id: u32) -> Cow<'_, [u8]> {
+        self.shown(id).into_owned().into_bytes().into()
+    }
+
+    fn shown(&self, id: u32) -> Cow<'_, str> {
+        match self.first_number {
+            Some(first) => format!("{}#{}", self.source, first + id).into(),
+            None => self.source.as_str().into(),
+        }
+    }
+}
+
+/// A synthetic source that is ready to send.
+#[derive(Debug)]
+pub struct Generator {
+    pub shape: Arc<dyn Shape>,
+    pub settings: SyntheticSettings,
+    seed_label: String,
+    /// Tells apart the sources that have the same `seed_label`.
+    seed_number: u64,
+    zipf: Option<ZipfTable>,
+    client_names: ClientNames,
+}
+
+impl Generator {
+    pub(super) fn new(source: Synthetic, name: &str, earlier: &[&Self]) -> Self {
+        let clients = source.settings.clients();
+        let same_label = (earlier.iter()).filter(|other| other.seed_label == source.seed_label);
+        let names = earlier.iter().map(|other| &other.client_names);
+        let same_name = names.filter(|names| names.source == name);
+        let numbers_taken: u32 = same_name.map(|names| names.count).sum();
+        Self {
+            seed_number: same_label.count() as u64,
+            zipf: (source.settings.zipf).map(|exponent| ZipfTable::new(clients, exponent)),
+            client_names: ClientNames {
+                source: name.into(),
+                first_number: (numbers_taken + clients > 1).then_some(numbers_taken + 1),
+                count: clients,
+            },
+            shape: source.shape,
+            settings: source.settings,
+            seed_label: source.seed_label,
+        }
+    }
+
+    fn seed(&self, run_seed: u64) -> Seed {
+        Seed::new(run_seed)
+            .named(&self.seed_label)
+            .branch(self.seed_number)
+    }
+
+    /// Just after its last arrival, if it ends by itself.
+    pub(super) fn end(&self) -> Option<Nanos> {
+        let active = self.settings.active(Nanos::NEVER);
+        let end = self.shape.end(active.start).unwrap_or(Nanos::NEVER);
+        Some(end.min(active.end)).filter(|&end| end < Nanos::NEVER)
+    }
+
+    pub(super) fn spikes(&self, duration: Nanos, seed: u64) -> Option<u64> {
+        self.shape
+            .spikes(self.settings.active(duration), self.seed(seed))
+    }
+
+    pub(super) fn stream(
+        &self,
+        (first_client, first_entry): (ClientId, EntryId),
+        duration: Nanos,
+        seed: u64,
+    ) -> Box<dyn Stream + '_> {
+        let seed = self.seed(seed);
+        let picker = ClientPicker {
+            first_client,
+            clients: self.settings.clients(),
+            first_entry,
+            zipf: self.zipf.as_ref(),
+            rng: seed.named("clients").stream(),
+        };
+        self.shape
+            .stream(self.settings.active(duration), picker, seed)
+    }
+
+    /// A shared address or account is named after the first client that has it.
+    pub(super) fn field(&self, field: &Field) -> Option<SourceValues> {
+        let per_client = |shared: Option<NonZeroU32>| {
+            let mut names = self.client_names.clone();
+            names.count = shared.map_or(names.count, NonZeroU32::get);
+            SourceValues::per_client(Arc::new(names))
+        };
+        Some(match (field, self.shape.paths()) {
+            (Field::Client, _) => per_client(None),
+            (Field::Address, _) => per_client(self.settings.addresses),
+            (Field::Account, _) => per_client(self.settings.accounts),
+            (Field::Path, []) => Values::of(&[self.settings.path.as_deref().unwrap_or("/")]).into(),
+            (Field::Path, paths) => Values::of(paths).into(),
+            _ => return None,
+        })
+    }
+}
