@@ -2,8 +2,9 @@
 
 use clap::CommandFactory;
 
+use super::Cli;
 use super::print::print_with;
-use super::{Cli, Status};
+use crate::commands::workflow::Status;
 use crate::scenario;
 
 /// Print the JSON Schema of scenario files, for an editor

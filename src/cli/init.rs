@@ -1,75 +1,10 @@
-//! `limsim init`: a shipped scenario to start from.
+//! The flags of `limsim init`.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
-
-use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
-use itertools::Itertools;
 
-use super::Status;
 use super::print::Output;
-use crate::output::table::Table;
-
-struct Example {
-    name: &'static str,
-    command: &'static str,
-    /// Each file's path under `scenarios`, and its text. The one to run comes first.
-    files: &'static [(&'static str, &'static str)],
-}
-
-macro_rules! example {
-    ($name:literal, $command:literal, $($file:literal),+) => {
-        Example {
-            name: $name,
-            command: $command,
-            files: &[$(($file, include_str!(concat!("../../scenarios/", $file)))),+],
-        }
-    };
-}
-
-const EXAMPLES: &[Example] = &[
-    example!("burst", "run", "burst.toml"),
-    example!("steady", "run", "steady.toml"),
-    example!("spikes", "run", "spikes.toml"),
-    example!("warmup", "run", "warmup.toml"),
-    example!("layers", "run", "layers.toml"),
-    example!("replicas", "run", "replicas.toml"),
-    example!("saturation", "run", "saturation.toml"),
-    example!("crawlers", "run", "crawlers.toml", "crawlers-robots.txt"),
-    example!("degradation", "run", "degradation.toml"),
-    example!("retry-storm", "run", "retry-storm.toml"),
-    example!("retry-storm-half", "run", "retry-storm-half.toml"),
-    example!(
-        "access-log",
-        "replay -l 'nginx rate=2r/s burst=10 nodelay'",
-        "access.log"
-    ),
-    example!(
-        "limit-req",
-        "live",
-        "live/limit-req.toml",
-        "live/limit-req.conf"
-    ),
-    example!("zones", "live", "live/zones.toml", "live/limit-req.conf"),
-    example!(
-        "lua-counter",
-        "live",
-        "live/lua-counter.toml",
-        "live/lua-counter.conf"
-    ),
-];
-
-fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-/// Leaves the whole file or none.
-fn write_new(file: &str, text: &str) -> std::io::Result<()> {
-    let written = File::create_new(file)?.write_all(text.as_bytes());
-    written.inspect_err(|_| _ = std::fs::remove_file(file))
-}
+use crate::commands::init;
+use crate::commands::workflow::Status;
 
 /// Write an example scenario, with the files that it needs, into the current folder
 #[derive(Debug, clap::Args)]
@@ -78,7 +13,7 @@ fn write_new(file: &str, text: &str) -> std::io::Result<()> {
   limsim init retry-storm && limsim run retry-storm.toml")]
 pub struct Args {
     /// Which one
-    #[arg(default_value = "burst", ignore_case = true, value_parser = PossibleValuesParser::new(EXAMPLES.iter().map(|example| example.name)))]
+    #[arg(default_value = "burst", ignore_case = true, value_parser = PossibleValuesParser::new(init::names()))]
     example: String,
 
     /// List the examples instead
@@ -91,56 +26,11 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
-        if self.list {
-            self.output.table(&list())?;
-            return Ok(Status::Success);
-        }
-        let chosen = EXAMPLES
-            .iter()
-            .find(|example| example.name.eq_ignore_ascii_case(&self.example));
-        let example = chosen.expect("clap has checked the name");
-        let mut missing = Vec::new();
-        for (index, &(path, text)) in example.files.iter().enumerate() {
-            let file = file_name(path);
-            // Two examples can need the same file beside their own.
-            let is_shared =
-                index > 0 && std::fs::read(file).is_ok_and(|there| there == text.as_bytes());
-            let is_free = Path::new(file).symlink_metadata().is_err();
-            ensure!(
-                is_free || is_shared,
-                "{file} exists already, so nothing was written: move it, or use another folder"
-            );
-            missing.extend(is_free.then_some((file, text)));
-        }
-        // The scenario comes last, so that one which is there is ready to run.
-        for &(file, text) in missing.iter().rev() {
-            write_new(file, text).with_context(|| format!("cannot write {file}"))?;
-        }
-        self.output.say(format_args!(
-            "Wrote {}",
-            missing.iter().map(|(file, _)| file).join(" and ")
-        ))?;
-        self.output.say(format_args!(
-            "Next: limsim {} {}",
-            example.command,
-            file_name(example.files[0].0)
-        ))?;
-        Ok(Status::Success)
+        let printout = if self.list {
+            init::list()
+        } else {
+            init::write(&self.example)?
+        };
+        self.output.print(printout)
     }
-}
-
-/// A scenario's first line is a comment with its lesson. A log has none.
-fn list() -> Table {
-    let mut table = Table::new(["example", "lesson"]);
-    for example in EXAMPLES {
-        let first_line = example.files[0].1.lines().next();
-        table.push([
-            example.name.into(),
-            first_line
-                .and_then(|line| line.strip_prefix("# ")?.split(" Start ").next())
-                .unwrap_or("A small log, to replay and tune on.")
-                .into(),
-        ]);
-    }
-    table
 }

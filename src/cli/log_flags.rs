@@ -33,15 +33,6 @@ impl LogFlags {
         let given = given.filter(|(flag, _)| flag == TRUSTED_PROXY && !self.config.anonymize);
         given.filter_map(|(_, value)| value.clone()).collect()
     }
-
-    /// The flags again, fit to share.
-    pub fn arguments(&self) -> impl Iterator<Item = String> {
-        self.written.iter().flat_map(|(flag, value)| {
-            let is_hidden = flag == TRUSTED_PROXY && self.config.anonymize;
-            let value = is_hidden.then(|| "YOUR_PROXY".into()).or(value.clone());
-            [flag.clone()].into_iter().chain(value)
-        })
-    }
 }
 
 impl Args for LogFlags {

@@ -1,33 +1,33 @@
-//! The command line: one file per subcommand.
+//! The command line: flags, printing and the exit status. Each subcommand has a file.
 
 mod bench;
 mod compare;
 mod editors;
 mod init;
+mod job;
 mod live;
 mod log_flags;
 mod print;
 mod replay;
 mod run;
-mod simulate;
 mod sla;
 mod r#try;
 mod tune;
 mod worst;
 
-use clap::{Parser, Subcommand};
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::process::ExitCode;
 
-pub use print::{print_error, print_with};
+use clap::error::{ContextKind, ContextValue};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-/// How a command that ran to its end went.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Success,
-    /// An expectation failed, results differ, or no candidate qualifies.
-    CheckFailed,
-    /// Ctrl-C ended it, after it had saved what there was.
-    Interrupted,
-}
+use self::print::{Terminal, print_with};
+use crate::commands::workflow::{Console, Status};
+use crate::privacy::hide_credentials;
+
+/// The most characters of a bad value that are shown before the cause.
+const MOST_ECHOED: usize = 80;
 
 /// See what a rate limit does to your traffic before production does.
 #[derive(Debug, Parser)]
@@ -61,21 +61,57 @@ enum Command {
     Completions(editors::Completions),
 }
 
-impl Cli {
-    pub fn execute(self) -> anyhow::Result<Status> {
-        match self.command {
-            Command::Run(args) => args.execute(),
-            Command::Sla(args) => args.execute(),
-            Command::Compare(args) => args.execute(),
-            Command::Try(args) => args.execute(),
-            Command::Worst(args) => args.execute(),
-            Command::Replay(args) => args.execute(),
-            Command::Live(args) => args.execute(),
-            Command::Tune(args) => args.execute(),
-            Command::Bench(args) => args.execute(),
-            Command::Init(args) => args.execute(),
-            Command::Schema(args) => args.execute(),
-            Command::Completions(args) => args.execute(),
-        }
+/// Runs the command that the process's arguments name, and returns its exit status.
+pub fn main() -> ExitCode {
+    let status = match Cli::command().try_get_matches() {
+        Ok(matches) => execute(&matches),
+        Err(mistake) if mistake.use_stderr() => return refuse_usage(mistake),
+        Err(help) => print_with(|_| help.print()).map(|()| Status::Success),
+    };
+    let cause = match status {
+        Ok(Status::Success) => return ExitCode::SUCCESS,
+        Ok(Status::CheckFailed) => return ExitCode::from(1),
+        Ok(Status::Interrupted) => return ExitCode::from(130),
+        Ok(Status::Failed(cause)) => cause.into(),
+        Err(error) => format!("{error:#}"),
+    };
+    Terminal.tell(&format!("error: {cause}"));
+    ExitCode::from(2)
+}
+
+fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
+    let (name, flags) = matches.subcommand().expect("clap requires a subcommand");
+    let cli = Cli::command();
+    let subcommand = cli.find_subcommand(name).expect("clap has found it");
+    let command = job::command_line(subcommand, flags);
+    match Command::from_arg_matches(matches)? {
+        Command::Run(args) => args.execute(command),
+        Command::Try(args) => args.execute(),
+        Command::Worst(args) => args.execute(),
+        Command::Replay(args) => args.execute(command),
+        Command::Tune(args) => args.execute(command),
+        Command::Sla(args) => args.execute(),
+        Command::Compare(args) => args.execute(),
+        Command::Live(args) => args.execute(command),
+        Command::Bench(args) => args.execute(command),
+        Command::Init(args) => args.execute(),
+        Command::Schema(args) => args.execute(),
+        Command::Completions(args) => args.execute(),
     }
+}
+
+/// Prints a mistake in the arguments, without the credentials among them.
+fn refuse_usage(mut mistake: clap::Error) -> ExitCode {
+    if let Some(ContextValue::String(value)) = mistake.get(ContextKind::InvalidValue)
+        && let value = hide_credentials(value)
+        && let Some((end, _)) = value.char_indices().nth(MOST_ECHOED)
+    {
+        let start = ContextValue::String(format!("{}...", &value[..end]));
+        mistake.insert(ContextKind::InvalidValue, start);
+    }
+    _ = match hide_credentials(&mistake.to_string()) {
+        Cow::Borrowed(_) => mistake.print(),
+        Cow::Owned(message) => write!(io::stderr(), "{message}"),
+    };
+    ExitCode::from(2)
 }

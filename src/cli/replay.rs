@@ -1,18 +1,14 @@
-//! `limsim replay`: who in a log a limit would have hit.
+//! The flags of `limsim replay`.
 
 use std::path::PathBuf;
 
-use itertools::Itertools;
-
-use super::Status;
+use super::job::Destination;
 use super::log_flags::LogFlags;
-use super::print::{Output, note};
-use super::simulate::{Destination, Progress, print_notes, simulate};
-use crate::commands::replay::{self, Keyed, Spreads};
-use crate::output::folder::Staging;
-use crate::output::manifest::Kind;
-use crate::output::report::{Report, Section, files, write_table};
-use crate::scenario::{Plan, Scenario};
+use super::print::Output;
+use crate::commands::replay;
+use crate::commands::workflow::{CommandLine, Status};
+use crate::logs::TraceConfig;
+use crate::units::Period;
 
 /// Replay a log: who would this limit have hit?
 #[derive(Debug, clap::Args)]
@@ -37,6 +33,10 @@ pub struct Args {
     #[arg(long)]
     all_requests: bool,
 
+    /// How long the backend takes over a request, for limiters that need one, such as `concurrency`
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    service_time: Option<Period>,
+
     #[command(flatten)]
     destination: Destination,
 
@@ -56,117 +56,20 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> anyhow::Result<Status> {
-        let plan = self.plan()?;
-        let folder = self.destination.folder(&plan.name);
-        let staging = Staging::begin(&folder)?.reserve(files(&plan, self.decisions))?;
-        let scenario = Keyed::load(plan)?;
-        print_notes(&scenario);
-
-        let progress = Progress::new();
-        let (results, spreads) = Spreads::beside(&scenario, self.log.config.spread, || {
-            let decisions = self.decisions.then_some(&staging);
-            simulate(&scenario, self.seed, &|done| progress.show(done), decisions)
-        })?;
-        let in_scope = if self.all_requests {
-            None
-        } else {
-            replay::run_in_scope(&scenario)?
+    pub fn execute(self, command: CommandLine) -> anyhow::Result<Status> {
+        let options = replay::Options {
+            log: TraceConfig {
+                file: self.files,
+                ..self.log.config
+            },
+            limiters: self.limiters,
+            stack: self.stack,
+            all_requests: self.all_requests,
+            service_time: self.service_time,
+            seed: self.seed,
+            decisions: self.decisions,
         };
-        drop(progress);
-
-        let mut report = Report::new(&scenario, &results, self.command(&scenario));
-        if let Some(in_scope) = &in_scope {
-            report.lead_with(in_scope);
-        }
-        let hits = replay::finding(&scenario, in_scope.as_ref().unwrap_or(&results));
-        report.finding.splice(0..0, hits);
-        let spreads = spreads.map(|spreads| (spreads.table(&results), spreads));
-        let spread_section = spreads
-            .as_ref()
-            .map(|(table, spreads)| spreads.section(table));
-        let introduction = replay::introduction(&scenario);
-        report.sections.extend(spread_section.clone());
-        report.sections.push(Section {
-            title: "The log".into(),
-            lines: introduction.clone(),
-            ..Section::default()
-        });
-        for (name, table) in [
-            ("spread.csv", spreads.map(|(table, _)| table)),
-            ("refusals.csv", replay::refusals(&scenario, &results)),
-        ] {
-            table.map_or(Ok(()), |table| write_table(&staging, name, &table))?;
-        }
-        self.destination.write(&mut report, &staging)?;
-        staging.commit(Kind::Simulation)?;
-
-        self.output.introduction(&introduction)?;
-        self.output.report(&report)?;
-        let most_hit = Some(replay::most_hit(&report.clients)).filter(|table| {
-            let has_clients = scenario
-                .traffic
-                .traces()
-                .any(|log| log.client_field.is_some());
-            has_clients && !table.rows.is_empty() && self.output.format.is_for_people()
-        });
-        let who = most_hit.map(|table| Section {
-            lines: vec!["Hit most:".into()],
-            table: Some(table),
-            ..Section::default()
-        });
-        for section in spread_section.iter().chain(&who) {
-            self.output.section(section)?;
-        }
-        note(format_args!("Results are in {}", folder.display()));
-        Ok(Status::Success)
-    }
-
-    fn plan(&self) -> anyhow::Result<Plan> {
-        let keyed = self.log.over(&self.files);
-        let stages = Plan::read_specs(&self.limiters, Some(&keyed.default_key))?;
-        let mut plan = keyed.plan(&stages);
-        plan.seed = self.seed;
-        if self.stack {
-            let name = stages.iter().map(|stage| &stage.name).join("+");
-            plan.stack(&name, stages)?;
-        } else {
-            plan.compare(stages);
-        }
-        Ok(plan)
-    }
-
-    fn command(&self, scenario: &Scenario) -> Vec<String> {
-        let mut command = vec!["replay".to_owned()];
-        command.extend(replay::file_names(&self.files));
-        for (spec, stage) in self.limiters.iter().zip(scenario.plan.stages()) {
-            command.extend([
-                "-l".into(),
-                replay::shareable(spec, stage, &scenario.traffic),
-            ]);
-        }
-        command.extend(self.stack.then(|| "--stack".into()));
-        command.extend(self.all_requests.then(|| "--all-requests".into()));
-        command.extend(self.log.arguments());
-        command.extend(["--seed".into(), self.seed.to_string()]);
-        command
-    }
-}
-
-impl Output {
-    /// A section's prose and then its table, which programs get on standard error.
-    pub fn section(self, section: &Section) -> anyhow::Result<()> {
-        self.paragraph(&section.lines)?;
-        let Some(table) = &section.table else {
-            return Ok(());
-        };
-        self.say("")?;
-        if self.format.is_for_people() {
-            return self.table(table);
-        }
-        let mut text = Vec::new();
-        table.write(Default::default(), &mut text)?;
-        note(String::from_utf8_lossy(&text));
-        Ok(())
+        let job = self.destination.job(command);
+        self.output.print(replay::run(&options, &job)?)
     }
 }

@@ -5,22 +5,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::Status;
+use super::job::Destination;
 use super::log_flags::LogFlags;
-use super::print::{Output, note, print_with};
-use super::simulate::{Destination, Progress, print_notes, simulate};
+use super::print::Output;
 use crate::commands::replay::{self, Keyed};
 use crate::commands::tune::{
     self, Evaluator, Goal, Grid, LayerSlot, Objective, Paste, Requirement, Slot, Sweep, Vary,
 };
+use crate::commands::workflow::{
+    Block, CommandLine, Printout, Status, ensure_backend, shareable_spec, unlimited_backend,
+};
 use crate::config::Table;
-use crate::output::folder::Staging;
 use crate::output::manifest::Kind;
-use crate::output::report::{FILES, Report, Section, write_table};
-use crate::output::table::Format;
+use crate::output::report::{FILES, Section, write_table};
 use crate::scenario::{Plan, Scenario};
 use crate::sim::Options;
 use crate::traffic::Scope;
+use crate::units::Period;
 
 const SWEEP: &str = "sweep.csv";
 const REQUIREMENTS: &str = "requirements.csv";
@@ -74,6 +75,10 @@ pub struct Args {
     #[arg(long)]
     all_requests: bool,
 
+    /// How long the backend takes over a request, for limiters that need one, such as `concurrency`
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    service_time: Option<Period>,
+
     #[command(flatten)]
     destination: Destination,
 
@@ -94,16 +99,14 @@ fn is_scenario(path: &Path) -> bool {
 }
 
 impl Args {
-    pub fn execute(self) -> anyhow::Result<Status> {
+    pub fn execute(self, command: CommandLine) -> anyhow::Result<Status> {
         let (mut goal, (grid, plan, slot)) = (self.goal(), self.plan()?);
-        let folder = self.destination.folder(&plan.name);
-        let staging =
-            Staging::begin(&folder)?.reserve(FILES.into_iter().chain([SWEEP, REQUIREMENTS]))?;
+        let job = self.destination.job(command);
+        let files = FILES.into_iter().chain([SWEEP, REQUIREMENTS]);
+        let folder = job.open(&plan.name, &plan.files(), files)?;
         let scenario = Keyed::load(plan)?;
-        print_notes(&scenario);
-        grid.note
-            .iter()
-            .for_each(|line| note(format_args!("note: {line}")));
+        job.console.notes(&scenario.notes);
+        job.console.notes(grid.note.as_slice());
         goal.guard_rejections(&scenario);
         let scope = if self.all_requests {
             Scope::default()
@@ -112,18 +115,17 @@ impl Args {
         };
         let evaluator = Evaluator::new(scenario, &slot, &goal, scope)?;
 
-        let progress = Progress::new();
-        let sweep = Sweep::run(&grid, &evaluator, &|done| progress.show(done))?;
+        let progress = job.console.start_progress();
+        let sweep = Sweep::run(&grid, &evaluator, &progress)?;
         let (pick, _) = sweep.pick();
         let stage = grid.limiter(pick);
         let scenario = evaluator.scenario_with(std::slice::from_ref(&stage))?;
-        let results =
-            simulate(&scenario, scenario.plan.seed, &|_| {}, None).with_context(|| {
-                format!(
-                    "cannot finish even the best candidate, {}",
-                    grid.label(pick)
-                )
-            })?;
+        let results = scenario.run(Default::default()).with_context(|| {
+            format!(
+                "cannot finish even the best candidate, {}",
+                grid.label(pick)
+            )
+        })?;
         let has_winner = sweep.has_winner();
         let holdout = has_winner.then(|| tune::holdout(&sweep)).transpose()?;
         let paste = has_winner
@@ -131,10 +133,8 @@ impl Args {
             .transpose()?;
         drop(progress);
 
-        let shareable = |spec: &str| replay::shareable(spec, &stage, &scenario.traffic);
-        let advice = tune::advice(&sweep, &shareable(&grid.spec(pick)));
-        let command = self.command(shareable(&self.limiter), scenario.plan.seed);
-        let mut report = Report::new(&scenario, &results, command);
+        let advice = tune::advice(&sweep, &shareable_spec(&grid.spec(pick), &scenario.traffic));
+        let mut report = folder.report(&scenario, &results);
         if evaluator.scope.is_some() {
             report.lead_with(&evaluator.in_scope(&scenario).run(Options::default())?);
         }
@@ -151,40 +151,30 @@ impl Args {
             title: "The sweep".into(),
             lines: introduction.clone(),
             table: Some(shortlist.clone()),
-            picture: Some(tune::heat_map(&sweep, &self.destination.font())),
+            picture: Some(tune::heat_map(&sweep, &folder.font)),
         });
         report.sections.extend(holdout.clone());
         report.sections.extend(paste.as_ref().map(Paste::section));
-        write_table(&staging, SWEEP, &table)?;
-        write_table(&staging, REQUIREMENTS, &sweep.requirements())?;
-        self.destination.write(&mut report, &staging)?;
-        staging.commit(Kind::Simulation)?;
+        write_table(&folder.staging, SWEEP, &table)?;
+        write_table(&folder.staging, REQUIREMENTS, &sweep.requirements())?;
 
-        self.output.introduction(&advice)?;
-        self.output.table(if self.output.format.is_for_people() {
-            &shortlist
-        } else {
-            &table
-        })?;
-        self.output.paragraph(&introduction)?;
-        paste.map_or(Ok(()), |paste| self.print_paste(&paste))?;
-        note(format_args!("Results are in {}", folder.display()));
-        Ok(match has_winner {
-            true => Status::Success,
-            false => Status::CheckFailed,
-        })
-    }
-
-    fn print_paste(&self, paste: &Paste) -> anyhow::Result<()> {
-        self.output.paragraph(&paste.remarks)?;
-        let Some((product, lines)) = &paste.code else {
-            return Ok(());
+        let mut printout = Printout {
+            data: Some(table),
+            footer: vec![folder.save(&report, Kind::Simulation)?],
+            status: Status::of_check(has_winner),
+            ..Printout::default()
         };
-        self.output.paragraph(&[format!("For {product}:")])?;
-        match self.output.format {
-            Format::Markdown => print_with(|out| writeln!(out, "\n```\n{}\n```", lines.join("\n"))),
-            _ => self.output.paragraph(lines),
+        printout.text(advice);
+        printout.table(shortlist);
+        printout.text(introduction);
+        if let Some(paste) = paste {
+            printout.text(paste.remarks);
+            if let Some((product, lines)) = paste.code {
+                printout.text([format!("For {product}:")]);
+                printout.blocks.push(Block::Code(lines));
+            }
         }
+        self.output.print(printout)
     }
 
     fn goal(&self) -> Goal {
@@ -207,6 +197,10 @@ impl Args {
                 if let Some((flag, _)) = self.log.written.iter().find(|(flag, _)| flag != "--key") {
                     bail!("{flag} is for a log: in a scenario, it is a key of the `trace` table");
                 }
+                ensure!(
+                    self.service_time.is_none(),
+                    "--service-time is for a log: a scenario has a `[backend]` table"
+                );
                 let (plan, key) = (Plan::read(path)?, self.log.config.client.clone());
                 let name = table.text("name").or(table.text("algorithm"));
                 let slot =
@@ -230,7 +224,8 @@ impl Args {
                 );
                 let keyed = self.log.over(files);
                 let grid = grid(table, Some(keyed.default_key.clone()))?;
-                let plan = keyed.plan(&grid.limiters(&grid.candidates[..1]));
+                let mut plan = keyed.plan(&grid.limiters(&grid.candidates[..1]));
+                plan.backend = self.service_time.map(unlimited_backend);
                 (grid, plan)
             }
         };
@@ -239,6 +234,7 @@ impl Args {
         plan.seed = self.seed.unwrap_or(plan.seed);
         plan.expectations.clear();
         plan.policies = vec![slot.policy(&first)?];
+        ensure_backend(&plan)?;
         Ok((grid, plan, slot))
     }
 
@@ -257,30 +253,5 @@ impl Args {
                 policy.layer_names().collect::<Vec<_>>().join(", ")
             )],
         }
-    }
-
-    fn command(&self, limiter: String, seed: u64) -> Vec<String> {
-        let mut command = vec!["tune".to_owned()];
-        command.extend(replay::file_names(&self.inputs));
-        let flags = [("-l", limiter)]
-            .into_iter()
-            .chain(
-                self.vary
-                    .iter()
-                    .map(|vary| ("--vary", vary.written.clone())),
-            )
-            .chain(
-                self.require
-                    .iter()
-                    .map(|required| ("--require", required.to_string())),
-            )
-            .chain(self.minimize.clone().map(|metric| ("--minimize", metric)))
-            .chain(self.maximize.clone().map(|metric| ("--maximize", metric)))
-            .chain(self.policy.clone().map(|name| ("--policy", name)))
-            .chain([("--seed", seed.to_string())]);
-        command.extend(flags.flat_map(|(flag, value)| [flag.into(), value]));
-        command.extend(self.all_requests.then(|| "--all-requests".into()));
-        command.extend(self.log.arguments());
-        command
     }
 }

@@ -1,8 +1,14 @@
-//! One workflow for each command, from typed options to a report.
+//! One workflow for each command, from typed options to a [`workflow::Printout`].
+
+pub mod workflow;
 
 pub mod bench;
 pub mod compare;
+pub mod init;
 pub mod live;
 pub mod replay;
+pub mod run;
+pub mod sla;
+pub mod r#try;
 pub mod tune;
 pub mod worst;

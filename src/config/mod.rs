@@ -12,5 +12,6 @@ mod typed;
 
 pub use error::{Invalid, Place, SpecError, nearest};
 pub use names::unique_names;
+pub use one_line::{spec_with, spec_words};
 pub use table::Table;
 pub use text::{decoded, printable, read_text};

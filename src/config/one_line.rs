@@ -91,6 +91,32 @@ fn words(text: &str, source: &Place) -> Result<Vec<Range<usize>>, SpecError> {
     }
 }
 
+/// The words of a valid SPEC, each as it was written.
+pub fn spec_words(spec: &str) -> Vec<&str> {
+    let spans = words(spec, &Place::start_of(None, spec)).unwrap_or_default();
+    spans.into_iter().map(|span| &spec[span]).collect()
+}
+
+/// Sets `key` in a valid SPEC, or removes it.
+pub fn spec_with(spec: &str, key: &str, value: Option<&str>) -> String {
+    let mut words: Vec<String> = spec_words(spec).into_iter().map(String::from).collect();
+    let names_key = |(index, word): (usize, &String)| match word.split_once('=') {
+        Some((own, _)) => own == key,
+        None if index == 0 => key == "algorithm",
+        None => word == key,
+    };
+    let found = words.iter().enumerate().position(names_key);
+    let place = found.inspect(|&place| _ = words.remove(place));
+    let word = value.map(|value| match key {
+        "algorithm" => (0, value.to_owned()),
+        _ => (place.unwrap_or(words.len()), format!("{key}={value}")),
+    });
+    if let Some((place, word)) = word {
+        words.insert(place, word);
+    }
+    words.join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use std::num::NonZeroU32;
@@ -150,6 +176,36 @@ mod tests {
         ] {
             let message = read(spec).unwrap_err().to_string();
             assert!(message.contains(expected), "{spec}:\n{message}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_replaced_in_place_or_added() {
+        let spec = "nginx  rate=1/s paths=['/a burst=1'] nodelay";
+        for (key, value, expected) in [
+            (
+                "rate",
+                Some("2/s"),
+                "nginx rate=2/s paths=['/a burst=1'] nodelay",
+            ),
+            (
+                "burst",
+                Some("5"),
+                "nginx rate=1/s paths=['/a burst=1'] nodelay burst=5",
+            ),
+            (
+                "nodelay",
+                Some("false"),
+                "nginx rate=1/s paths=['/a burst=1'] nodelay=false",
+            ),
+            (
+                "algorithm",
+                Some("gcra"),
+                "gcra rate=1/s paths=['/a burst=1'] nodelay",
+            ),
+            ("paths", None, "nginx rate=1/s nodelay"),
+        ] {
+            assert_eq!(spec_with(spec, key, value), expected);
         }
     }
 }

@@ -46,6 +46,9 @@ pub struct Manifest {
     format_version: u64,
     limsim_version: String,
     pub kind: Kind,
+    /// The command that wrote the folder, and a hash of where its input was. limsim 0.1.0 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     pub files: BTreeSet<String>,
     #[serde(default)]
     checksums: BTreeMap<String, Checksum>,
@@ -55,11 +58,16 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub(super) fn new(kind: Kind, checksums: BTreeMap<String, Checksum>) -> Self {
+    pub(super) fn new(
+        kind: Kind,
+        origin: Option<String>,
+        checksums: BTreeMap<String, Checksum>,
+    ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             limsim_version: env!("CARGO_PKG_VERSION").into(),
             kind,
+            origin,
             files: checksums.keys().cloned().collect(),
             checksums,
             replacing: BTreeMap::new(),

@@ -13,4 +13,3 @@ pub mod metric;
 pub mod report;
 pub mod seeds;
 pub mod table;
-pub mod verdicts;

@@ -29,11 +29,13 @@ pub struct Report<'a> {
     pub clients: Table,
     /// In plain words, the most alarming first.
     pub finding: Vec<String>,
+    /// Each policy's verdict on its availability target, if that rests on more runs than this one.
+    pub target_verdicts: Vec<String>,
     pub sections: Vec<Section>,
     /// The arguments of a limsim command that gives these results again. They hold no folder
     /// and nothing secret.
     pub command: Vec<String>,
-    /// For the charts. A command sets it by writing through `Destination::write`.
+    /// The font of the charts.
     pub font: Font,
 }
 
@@ -112,6 +114,7 @@ impl<'a> Report<'a> {
             summary,
             clients,
             finding: finding::finding(scenario, results),
+            target_verdicts: Vec::new(),
             sections: Vec::new(),
             command,
             font: Font::default(),

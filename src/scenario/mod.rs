@@ -22,7 +22,7 @@ use crate::config::{Invalid, SpecError, Table};
 use crate::metrics::{PeakSpan, RunSettings, Target};
 use crate::request::Field;
 use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
-use crate::traffic::{Source, Traffic};
+use crate::traffic::{Origin, Source, Traffic};
 use crate::units::{Nanos, Period};
 
 #[derive(Debug, Clone)]
@@ -75,6 +75,19 @@ impl Plan {
 
     pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
         self.policies.iter().flat_map(Policy::stages)
+    }
+
+    /// The files that its traffic comes from. `-` is standard input.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let written = self.sources.iter().flat_map(|source| match &source.origin {
+            Origin::Synthetic(synthetic) => &synthetic.files,
+            Origin::Recorded(trace) => &trace.file,
+        });
+        let locate = |file: &PathBuf| match file.to_str() {
+            Some("-") => file.clone(),
+            _ => self.base.join(file),
+        };
+        written.map(locate).collect()
     }
 
     fn blame(&self, invalid: Invalid) -> SpecError {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -18,6 +18,9 @@ use crate::config::{Invalid, SpecError, Table};
 use crate::request::{ClientId, Dictionary, EntryId, Field, Values};
 use crate::rng::Seed;
 use crate::units::{Nanos, Period, grouped};
+
+/// The keys by which a shape names a file to read.
+const FILE_KEYS: [&str; 2] = ["file", "robots"];
 
 /// The keys that every synthetic source has.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -86,6 +89,8 @@ impl SyntheticSettings {
 pub struct Synthetic {
     pub shape: Arc<dyn Shape>,
     pub settings: SyntheticSettings,
+    /// The files that the shape has read, as they were written.
+    pub files: Vec<PathBuf>,
     /// Picks the random stream. It follows from the shape and rate, not from the name or the place
     /// in the file, so that renaming a source or adding another changes no draws.
     seed_label: String,
@@ -105,6 +110,10 @@ impl Synthetic {
             seed_label: format!("{} {steps:.3e}", registration.name),
             shape,
             settings,
+            files: FILE_KEYS
+                .iter()
+                .filter_map(|key| Some(table.text(key)?.into()))
+                .collect(),
         })
     }
 }

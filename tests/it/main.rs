@@ -1,6 +1,7 @@
 //! Tests through the binary and the public library, in one executable so that they link once.
 
 mod bench;
+mod checks;
 mod compare;
 mod engine;
 mod fields;
@@ -8,11 +9,13 @@ mod folder;
 mod habits;
 mod limiters;
 mod live;
+mod lost_results;
 mod metrics;
 mod mistakes;
 mod queueing;
 mod recordings;
 mod reference;
+mod released;
 mod replay;
 mod report;
 mod run;

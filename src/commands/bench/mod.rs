@@ -9,6 +9,9 @@ mod prepare;
 mod schedule;
 pub mod stopwatch;
 pub mod tables;
+mod workflow;
+
+pub use workflow::{Options, run};
 
 use std::io;
 
@@ -45,6 +48,8 @@ pub enum Sharing {
 }
 
 impl Sharing {
+    pub const ALL: [Self; 4] = [Self::None, Self::Mutex, Self::Atomic, Self::Sharded];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",

@@ -7,6 +7,9 @@ mod rows;
 mod text;
 mod tolerance;
 mod tree;
+mod workflow;
+
+pub use workflow::{Options, run};
 
 use std::collections::BTreeSet;
 use std::error::Error;

@@ -1,6 +1,6 @@
 //! How often each model gave the same verdict as the server.
 
-use super::Reading;
+use super::verdicts::ServerVerdicts;
 use crate::output::figures::share;
 use crate::output::table::Table;
 use crate::scenario::Scenario;
@@ -11,7 +11,7 @@ use crate::units::{Nanos, grouped, percent};
 #[derive(Debug, Default)]
 struct Agreement {
     policy: String,
-    /// With a verdict or without.
+    /// All measured requests, whether or not the server gave a verdict.
     sent: u64,
     compared: u64,
     only_model_admitted: u64,
@@ -24,7 +24,7 @@ struct Agreement {
 }
 
 impl Agreement {
-    fn note(&mut self, at: Nanos, model_admits: bool, live_admits: bool) {
+    fn record(&mut self, at: Nanos, model_admits: bool, live_admits: bool) {
         let second = at.0 / Nanos::SECOND.0;
         if std::mem::replace(&mut self.second, second) != second {
             self.unmatched += std::mem::take(&mut self.surplus).unsigned_abs();
@@ -39,7 +39,7 @@ impl Agreement {
         self.compared - self.only_model_admitted - self.only_live_admitted
     }
 
-    /// The same, if it does not matter which of a second's requests were admitted.
+    /// How many verdicts agree if it does not matter which of a second's requests were admitted.
     fn agreed_in_number(&self) -> u64 {
         self.compared - self.unmatched - self.surplus.unsigned_abs()
     }
@@ -52,7 +52,7 @@ impl Agreement {
         self.agreed() as f64 / self.sent as f64
     }
 
-    fn sentence(&self) -> String {
+    fn describe(&self) -> String {
         let is_all = self.compared == self.sent;
         let which = if is_all {
             "requests"
@@ -99,23 +99,23 @@ impl Agreements {
         }
     }
 
-    /// A log for each model, which passes its decisions on to the one in `further`, if any.
+    /// A log for each model, which passes its decisions on to the one in `next_logs`, if any.
     pub(super) fn logs<'a>(
         &'a mut self,
-        reading: Reading<'a>,
-        further: Vec<Log<'a>>,
+        verdicts: ServerVerdicts<'a>,
+        next_logs: Vec<Log<'a>>,
     ) -> Vec<Log<'a>> {
-        let (mut further, from) = (further.into_iter(), self.measure_from);
+        let (mut next_logs, from) = (next_logs.into_iter(), self.measure_from);
         let admits = |verdict| matches!(verdict, FinalVerdict::Admit(_));
         let log = |model: &'a mut Agreement| -> Log<'a> {
-            let mut further = further.next();
+            let mut next_log = next_logs.next();
             Box::new(move |decision: Decision| {
                 let request = decision.request;
                 model.sent += u64::from(request.at >= from);
-                if let Some(live) = reading.verdict(request).filter(|_| request.at >= from) {
-                    model.note(request.at, admits(decision.verdict), admits(live));
+                if let Some(live) = verdicts.verdict(request).filter(|_| request.at >= from) {
+                    model.record(request.at, admits(decision.verdict), admits(live));
                 }
-                further.as_mut().map_or(Ok(()), |log| log(decision))
+                next_log.as_mut().map_or(Ok(()), |log| log(decision))
             })
         };
         self.models.iter_mut().map(log).collect()
@@ -155,10 +155,8 @@ impl Agreements {
     }
 
     pub fn sentences(&self) -> Vec<String> {
-        match self.models.iter().any(|model| model.compared > 0) {
-            true => self.models.iter().map(Agreement::sentence).collect(),
-            false => vec!["The server gave no verdict to compare with the models'.".into()],
-        }
+        let compared = self.models.iter().filter(|model| model.compared > 0);
+        compared.map(Agreement::describe).collect()
     }
 }
 
@@ -177,7 +175,7 @@ mod tests {
             (1_000, false, true),
             (1_100, false, false),
         ] {
-            model.note(Nanos::from_millis(ms), model_admits, live_admits);
+            model.record(Nanos::from_millis(ms), model_admits, live_admits);
         }
         assert_eq!((model.agreed(), model.agreed_in_number()), (2, 4));
     }

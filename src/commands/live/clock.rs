@@ -1,7 +1,7 @@
 //! When a run starts, so that the models' windows have the same edges as the server's.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use num_integer::Integer;
 
@@ -24,8 +24,8 @@ const SHORT_WINDOW: Nanos = Nanos::from_secs(300);
 
 /// The moment of a run's time 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Start {
-    /// Since the Unix epoch.
+pub struct StartTime {
+    /// The time since the Unix epoch.
     pub at: Nanos,
     /// The longest window that it waits for.
     pub waits_for: Option<Period>,
@@ -43,8 +43,8 @@ pub(super) fn since(start: Instant) -> Nanos {
     Nanos::saturating_from(start.elapsed().as_nanos())
 }
 
-impl Start {
-    /// For a server whose clock starts with the run.
+impl StartTime {
+    /// A start that waits only for `lead`, for a server whose clock starts with the run.
     pub fn after(lead: Nanos) -> Self {
         Self {
             at: wall_clock() + lead,
@@ -108,7 +108,7 @@ impl Start {
     /// The same moment on the clock that never jumps, and never a little before it.
     pub fn instant(self) -> Instant {
         let remaining = self.remaining();
-        Instant::now() + remaining.into()
+        Instant::now() + Duration::from(remaining)
     }
 }
 
@@ -119,11 +119,11 @@ mod tests {
     fn start(windows: &[&str], origin: &str, now: &str) -> String {
         let windows = windows.iter().map(|text| text.parse().unwrap()).collect();
         let (origin, now) = (origin.parse().unwrap(), now.parse().unwrap());
-        match Start::choose(windows, origin, now, SHORT_WINDOW) {
-            Start {
+        match StartTime::choose(windows, origin, now, SHORT_WINDOW) {
+            StartTime {
                 at, shifts: None, ..
             } => at.to_string(),
-            Start {
+            StartTime {
                 at,
                 shifts: Some(window),
                 ..

@@ -19,24 +19,25 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{CertificateError, Error as TlsError};
 use url::Host;
 
-use super::message::Message;
-use super::{Target, tls};
+use super::request::HttpRequest;
+use super::target::Target;
+use super::tls;
 
-const FIRST_CONTACT: Duration = Duration::from_secs(10);
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-trait Wire: AsyncRead + AsyncWrite + Unpin {}
+trait Transport: AsyncRead + AsyncWrite + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Unpin> Wire for T {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
 
 /// Opens connections to one address.
-pub struct Dialer {
+pub struct Connector {
     address: SocketAddr,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     /// How long the first connection took to open.
     pub(super) setup: Duration,
 }
 
-impl Dialer {
+impl Connector {
     /// Finds an address of the target that takes a connection, and sends no request.
     pub fn reach(target: &Target, authorities: Option<&Path>) -> anyhow::Result<Self> {
         ensure!(
@@ -48,22 +49,23 @@ impl Dialer {
             Host::Ipv4(address) => Ok(address.into()),
             Host::Ipv6(address) => Ok(address.into()),
         };
-        let tls = match target.is_tls() {
-            true => Some((tls::connector(authorities)?, name()?)),
-            false => None,
+        let tls = if target.is_tls() {
+            Some((tls::connector(authorities)?, name()?))
+        } else {
+            None
         };
         let (runtime, mut failure) = (runtime()?, None);
         for address in target.addresses()? {
             let (tls, setup, began) = (tls.clone(), Duration::ZERO, Instant::now());
-            let mut dialer = Self {
+            let mut connector = Self {
                 address,
                 tls,
                 setup,
             };
-            match runtime.block_on(dialer.try_once()) {
+            match runtime.block_on(connector.try_once()) {
                 Ok(()) => {
-                    dialer.setup = began.elapsed();
-                    return Ok(dialer);
+                    connector.setup = began.elapsed();
+                    return Ok(connector);
                 }
                 Err(error) => _ = failure.get_or_insert(error),
             }
@@ -73,8 +75,11 @@ impl Dialer {
     }
 
     async fn try_once(&self) -> anyhow::Result<()> {
-        let opened = tokio::time::timeout(FIRST_CONTACT, self.open()).await.ok();
-        let opened = opened.with_context(|| format!("no answer within {FIRST_CONTACT:?}"))?;
+        let opened = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, self.open())
+            .await
+            .ok();
+        let opened =
+            opened.with_context(|| format!("no answer within {FIRST_CONNECT_TIMEOUT:?}"))?;
         opened.map(drop).map_err(|error| {
             let cause = error.downcast_ref::<std::io::Error>();
             match cause.and_then(|cause| cause.get_ref()?.downcast_ref()) {
@@ -90,55 +95,66 @@ impl Dialer {
     pub(super) async fn open(&self) -> anyhow::Result<Box<Connection>> {
         let socket = TcpStream::connect(self.address).await?;
         socket.set_nodelay(true)?;
-        let wire: Box<dyn Wire> = match &self.tls {
+        let transport: Box<dyn Transport> = match &self.tls {
             Some((tls, name)) => Box::new(tls.connect(name.clone(), socket).await?),
             None => Box::new(socket),
         };
-        let (requests, machine) = http1::Builder::new()
+        let (requests, driver) = http1::Builder::new()
             .title_case_headers(true)
             .writev(false)
-            .handshake(TokioIo::new(wire))
+            .handshake(TokioIo::new(transport))
             .await?;
         Ok(Box::new(Connection {
             requests,
-            machine: Some(machine),
+            driver: Some(driver),
         }))
     }
 }
 
-/// Everything runs on one thread, which leaves the other cores to a server on the same machine.
+/// Everything runs on one thread, which leaves the other cores to a server on the same driver.
 pub(super) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
 }
 
-type Machine = http1::Connection<TokioIo<Box<dyn Wire>>, Empty<Bytes>>;
+type Driver = http1::Connection<TokioIo<Box<dyn Transport>>, Empty<Bytes>>;
 
-/// It is driven by whoever uses it, not by a task of its own. A request is thus written at the
-/// moment that is noted as its sending, and costs no switch between tasks.
+/// The server closed the connection after it got a request, and sent no response.
+#[derive(Debug, thiserror::Error)]
+#[error("closed without a response (if that is nginx's `return 444`, add 444 to --rejected)")]
+pub(super) struct Closed;
+
+/// A connection is polled by the request that uses it, not by a task of its own. A request is
+/// thus written at the moment that is recorded for it, and costs no switch between tasks.
 pub(super) struct Connection {
     requests: http1::SendRequest<Empty<Bytes>>,
-    /// Until the connection closes.
-    machine: Option<Machine>,
+    /// Does the reading and writing. It is gone once the connection has closed.
+    driver: Option<Driver>,
 }
 
 impl Connection {
-    /// Whether it can take a request. The server may have closed it while it was idle.
+    /// Whether the connection can take a request. The server may have closed it while it was idle.
     pub async fn is_usable(&mut self) -> bool {
-        let ready = drive(&mut self.machine, self.requests.ready()).await;
-        ready.is_ok() && self.machine.is_some()
+        let ready = drive(&mut self.driver, self.requests.ready()).await;
+        ready.is_ok() && self.driver.is_some()
     }
 
     pub fn is_open(&self) -> bool {
-        self.machine.is_some()
+        self.driver.is_some()
     }
 
     /// Sends a request, and reads the whole response without keeping its body.
-    pub async fn exchange(&mut self, message: Message) -> hyper::Result<StatusCode> {
-        let response = self.requests.send_request(*message);
-        drive(&mut self.machine, async {
-            let mut response = response.await?;
+    pub async fn exchange(&mut self, request: HttpRequest) -> anyhow::Result<StatusCode> {
+        let response = self.requests.send_request(*request);
+        drive(&mut self.driver, async {
+            let mut response = match response.await {
+                // A cancelled request was never written, and a parse error means that something came back.
+                Err(error) if !error.is_canceled() && !error.is_parse() => {
+                    return Err(Closed.into());
+                }
+                response => response?,
+            };
             while let Some(frame) = response.frame().await {
                 frame?;
             }
@@ -148,11 +164,11 @@ impl Connection {
     }
 }
 
-async fn drive<T>(machine: &mut Option<Machine>, work: impl Future<Output = T>) -> T {
+async fn drive<T>(driver: &mut Option<Driver>, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     poll_fn(|context| {
-        // Dropping a machine that has ended tells `work` so.
-        machine.take_if(|machine| Pin::new(machine).poll(context).is_ready());
+        // Dropping a driver that has ended wakes `work` with an error.
+        driver.take_if(|driver| Pin::new(driver).poll(context).is_ready());
         work.as_mut().poll(context)
     })
     .await

@@ -5,76 +5,24 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use anyhow::ensure;
-use hyper::StatusCode;
 
-use super::recording::{Answer, Meaning, Record};
-use super::{Agreements, POLICY, Recording};
+use super::agreement::Agreements;
+use super::prepare::POLICY;
+use super::recording::Response;
+use super::verdicts::{ResponseClass, ServerVerdicts};
+use crate::commands::workflow::ResultFolder;
 use crate::metrics::{Event, EventBuffer, Recorder, Results};
-use crate::output::decisions::DecisionFiles;
-use crate::output::folder::Staging;
 use crate::request::{Batch, ClientId, Kind, Request};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Decision, Driver, FinalVerdict, Log, Options};
 use crate::traffic::Catalog;
 use crate::units::Nanos;
 
-/// A response that takes this much longer than the quickest was probably held by the limiter.
-const HELD: Nanos = Nanos::from_millis(20);
-
-/// A recording, and what its answers mean.
-#[derive(Debug, Clone, Copy)]
-pub struct Reading<'a> {
-    pub(super) recording: &'a Recording,
-    pub(super) rejections: &'a [StatusCode],
-    /// An admitted request that took longer counts as delayed. None does, if no model can delay.
-    pub(super) delayed_over: Option<Nanos>,
-    quickest: Nanos,
-}
-
-impl<'a> Reading<'a> {
-    pub fn new(
-        recording: &'a Recording,
-        rejections: &'a [StatusCode],
-        scenario: &Scenario,
-    ) -> Self {
-        let records = recording.records.iter();
-        let answered = records.filter(|record| matches!(record.answer, Answer::Status(_)));
-        let quickest = answered.map(|record| record.ended - record.sent).min();
-        let can_delay = scenario.plan.stages().any(|stage| stage.can_delay());
-        Self {
-            recording,
-            rejections,
-            delayed_over: quickest.filter(|_| can_delay).map(|time| time + HELD),
-            quickest: quickest.unwrap_or_default(),
-        }
-    }
-
-    /// A stopped run may have sent only some of the requests that were due at its last instant.
-    fn record(&self, request: Request) -> Record {
-        let record = self.recording.records.get(request.number as usize).copied();
-        record.unwrap_or(Record::cut_off(request.at, request.at))
-    }
-
-    /// The server's verdict, if it gave one.
-    pub(super) fn verdict(&self, request: Request) -> Option<FinalVerdict> {
-        let record = self.record(request);
-        let took = record.ended - record.sent;
-        match record.answer.meaning(self.rejections) {
-            Meaning::Unanswered => None,
-            Meaning::Rejected => Some(FinalVerdict::Reject(None)),
-            _ if self.delayed_over.is_some_and(|most| took > most) => {
-                Some(FinalVerdict::Admit(took - self.quickest))
-            }
-            _ => Some(FinalVerdict::Admit(Nanos::ZERO)),
-        }
-    }
-}
-
-/// Runs the models beside the recording. `decisions` gets `decisions.csv`.
-pub fn replay(
+/// Runs the models beside the recording.
+pub fn play_back(
     scenario: &Scenario,
-    reading: Reading<'_>,
-    decisions: Option<&Staging>,
+    verdicts: ServerVerdicts<'_>,
+    folder: &ResultFolder<'_>,
 ) -> anyhow::Result<(Results, Agreements)> {
     let mut with_server = scenario.clone();
     with_server.plan.policies.push(Policy {
@@ -82,41 +30,40 @@ pub fn replay(
         layers: Vec::new(),
         ..scenario.plan.policies[0].clone()
     });
-    let files = decisions.map(|staging| DecisionFiles::new(&with_server, staging));
-    let mut files = files.transpose()?;
-    let mut logs = (files.as_mut()).map_or_else(Vec::new, |files| files.logs(&with_server));
-    let playback = Playback {
-        reading,
-        catalog: &scenario.traffic.catalog,
-        log: logs.pop(),
-        events: EventBuffer::default(),
-        unreleased: BinaryHeap::new(),
-    };
     let mut agreements = Agreements::new(scenario);
-    let options = Options {
-        logs: agreements.logs(reading, logs),
-        observed: vec![(POLICY.into(), Box::new(playback))],
-        ..Options::default()
-    };
-    let results = scenario.run(options)?;
-    if let Some((files, staging)) = files.zip(decisions) {
-        files.join(staging)?;
-    }
+    let results = folder.with_decision_logs(&with_server, |files| {
+        let mut logs = files.map_or_else(Vec::new, |files| files.logs(&with_server));
+        let playback = Playback {
+            verdicts,
+            catalog: &scenario.traffic.catalog,
+            log: logs.pop(),
+            events: EventBuffer::default(),
+            unreleased: BinaryHeap::new(),
+        };
+        scenario.run(Options {
+            logs: agreements.logs(verdicts, logs),
+            observed: vec![(POLICY.into(), Box::new(playback))],
+            ..Options::default()
+        })
+    })?;
     Ok((results, agreements))
 }
 
 struct Playback<'a> {
-    reading: Reading<'a>,
+    verdicts: ServerVerdicts<'a>,
     catalog: &'a Catalog,
     log: Option<Log<'a>>,
     events: EventBuffer,
-    /// Releases must be told in time order: each one's time and age, client and kind.
+    /// The time, age, client and kind of each coming release, since they are recorded in time order.
     unreleased: BinaryHeap<Reverse<(Nanos, Nanos, ClientId, Kind)>>,
 }
 
 impl Playback<'_> {
     fn play(&mut self, request: Request, duration: Nanos) -> anyhow::Result<()> {
-        let (record, verdict) = (self.reading.record(request), self.reading.verdict(request));
+        let (record, verdict) = (
+            self.verdicts.record(request),
+            self.verdicts.verdict(request),
+        );
         ensure!(
             record.due == request.at,
             "request {} is not the one that was sent",
@@ -139,18 +86,18 @@ impl Playback<'_> {
                 (self.unreleased).push(Reverse((ended.at, ended.age, ended.client, ended.kind)));
             }
         }
-        let meaning = record.answer.meaning(self.reading.rejections);
-        match (record.answer, meaning) {
-            (Answer::Timeout, _) => note(Event::TimedOut, ended),
-            (Answer::ConnectionError, _) | (_, Meaning::Failed) => note(Event::Errored, ended),
-            _ => {}
+        let class = self.verdicts.classify(record.response);
+        match (record.response, class) {
+            (Response::Timeout, _) => note(Event::TimedOut, ended),
+            (Response::CutOff, _) | (_, ResponseClass::Succeeded | ResponseClass::Rejected) => {}
+            _ => note(Event::Errored, ended),
         }
-        match meaning {
-            Meaning::Succeeded => note(Event::Succeeded, ended),
+        match class {
+            ResponseClass::Succeeded => note(Event::Succeeded, ended),
             _ => note(Event::Failed, ended),
         }
-        if let (Some(log), Some(verdict), Answer::Status(status)) =
-            (&mut self.log, verdict, record.answer)
+        if let (Some(log), Some(verdict), Response::Status(status)) =
+            (&mut self.log, verdict, record.response)
         {
             log(Decision {
                 request,

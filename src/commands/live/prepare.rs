@@ -4,54 +4,57 @@ use std::ops::RangeInclusive;
 
 use anyhow::ensure;
 
-use super::POLICY;
 use crate::metrics::Event;
 use crate::scenario::{Plan, Scenario};
 use crate::sim::Options;
 use crate::units::{Nanos, Period, grouped};
 
-/// Each is remembered until the run is over, in 32 bytes.
+/// The name under which the real server is reported.
+pub const POLICY: &str = "live";
+
+/// Each request is remembered until the run is over, in 32 bytes.
 pub const MAX_REQUESTS: u64 = 50_000_000;
 
 /// Requests this close together are expected to need a connection each.
-const TOGETHER: Period = Period::new(Nanos::from_millis(5)).unwrap();
+const BURST_SPAN: Period = Period::new(Nanos::from_millis(5)).unwrap();
 
-/// Frees the name `live` and takes away retries, which are never sent. Returns a note on each change.
-pub fn adapt(plan: &mut Plan) -> Vec<String> {
-    let mut notes = Vec::new();
+/// Frees the name `live` for the server. Returns a note if a policy had that name.
+pub fn rename_live_policy(plan: &mut Plan) -> Option<String> {
     let find = |plan: &Plan, name: &str| {
         (plan.policies.iter()).position(|policy| policy.name.eq_ignore_ascii_case(name))
     };
-    if let Some(index) = find(plan, POLICY) {
-        let mut name = POLICY.to_owned();
-        while find(plan, &name).is_some() {
-            name += "-model";
-        }
-        let old = std::mem::replace(&mut plan.policies[index].name, name.clone());
-        for expectation in &mut plan.expectations {
-            if expectation.policy.as_ref() == Some(&old) {
-                expectation.policy = Some(name.clone());
-            }
-        }
-        notes.push(format!(
-            "The scenario's policy `{old}` is shown as `{name}`, because `{POLICY}` is the server."
-        ));
+    let index = find(plan, POLICY)?;
+    let mut name = POLICY.to_owned();
+    while find(plan, &name).is_some() {
+        name += "-model";
     }
+    let old = std::mem::replace(&mut plan.policies[index].name, name.clone());
+    for expectation in &mut plan.expectations {
+        if expectation.policy.as_ref() == Some(&old) {
+            expectation.policy = Some(name.clone());
+        }
+    }
+    Some(format!(
+        "The scenario's policy `{old}` is shown as `{name}`, because `{POLICY}` is the server."
+    ))
+}
+
+/// Takes the retries away, since they are never sent. Returns a note if there were any.
+pub fn remove_retries(plan: &mut Plan) -> Option<String> {
     let clients = plan.policies.iter_mut().map(|policy| &mut policy.client);
     let retries: u32 = clients
         .map(|client| std::mem::take(&mut client.retries))
         .sum();
-    if retries > 0 {
-        notes.push("Retries are never sent, so the models run without them too.".into());
-        notes.extend(drop_expectations(plan));
-    }
-    notes
+    (retries > 0).then(|| "Retries are never sent, so the models run without them too.".into())
 }
 
-/// For a plan whose models no longer do what its file says. Returns a note, if it had any.
-pub fn drop_expectations(plan: &mut Plan) -> Option<String> {
-    let dropped = std::mem::take(&mut plan.expectations);
-    (!dropped.is_empty()).then(|| "The scenario's expectations are therefore not checked.".into())
+/// Keeps the expectations that name no policy, and applies them to the server alone.
+pub fn keep_server_expectations(plan: &mut Plan) {
+    plan.expectations
+        .retain(|expectation| expectation.policy.is_none());
+    for expectation in &mut plan.expectations {
+        expectation.policy = Some(POLICY.into());
+    }
 }
 
 /// Ends a scenario's traffic at `end`, if it lasts longer.
@@ -73,19 +76,19 @@ pub(super) fn round_end(gap: RangeInclusive<Nanos>, now: Nanos) -> Nanos {
 
 /// What a run will send.
 #[derive(Debug, Clone, Copy)]
-pub struct Survey {
+pub struct PlannedLoad {
     pub requests: u64,
-    /// The most in any second.
+    /// The most requests in any second.
     pub peak: u64,
-    /// The most that are due at almost the same moment.
+    /// The most requests that are due at almost the same moment.
     pub burst: u64,
     /// The longest that any model takes over a request.
     pub slowest: Nanos,
 }
 
-impl Survey {
-    /// Runs the models too, so that one that cannot finish fails before anything is sent.
-    pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
+impl PlannedLoad {
+    /// Refuses too many requests at once, without simulating them.
+    pub fn check_size(scenario: &Scenario) -> anyhow::Result<()> {
         let feeds = scenario.traffic.feeds.iter();
         let expected: f64 = feeds
             .map(|feed| feed.expected(scenario.settings.duration()))
@@ -96,6 +99,11 @@ impl Survey {
             grouped(expected as u64),
             grouped(MAX_REQUESTS)
         );
+        Ok(())
+    }
+
+    /// Runs the models too, so that one that cannot finish fails before anything is sent.
+    pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
         let mut all = scenario.clone();
         all.settings.measured.start = Nanos::ZERO;
         let models = all.run(Options::default())?.recorders;
@@ -106,13 +114,13 @@ impl Survey {
         all.plan = Plan::new(String::new(), Vec::new());
         all.plan.seed = scenario.plan.seed;
         all.plan.compare(Vec::new());
-        all.settings.peak_spans = vec![Period::SECOND.into(), TOGETHER.into()];
+        all.settings.peak_spans = vec![Period::SECOND.into(), BURST_SPAN.into()];
         let unlimited = &all.run(Options::default())?.recorders[0];
         let peak = |span| unlimited.peak(span, false).map_or(0, |burst| burst.amount);
         Ok(Self {
             requests: unlimited.counts()[Event::Offered],
             peak: peak(Period::SECOND),
-            burst: peak(TOGETHER),
+            burst: peak(BURST_SPAN),
             slowest: slowest.max().unwrap_or_default(),
         })
     }

@@ -7,42 +7,30 @@ use hyper::StatusCode;
 use crate::metrics::Latency;
 use crate::units::Nanos;
 
-/// What came back.
+/// The status that nginx logs when it closes a connection without a response.
+pub const CLOSED: u16 = 444;
+
+/// What came back for a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Answer {
-    /// A whole response.
+pub enum Response {
+    /// A whole response, or [`CLOSED`].
     Status(StatusCode),
     ConnectionError,
     Timeout,
-    /// The run was stopped first.
+    /// The run was stopped before a response came.
     CutOff,
 }
 
-/// What an answer counts as.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Meaning {
-    Succeeded,
-    Rejected,
-    /// It got past the limiter, to an error status.
-    Failed,
-    /// The limiter's verdict is not known.
-    Unanswered,
-}
-
-impl Answer {
-    pub fn meaning(self, rejections: &[StatusCode]) -> Meaning {
+impl Response {
+    pub fn status(self) -> Option<StatusCode> {
         match self {
-            Self::Status(status) if rejections.contains(&status) => Meaning::Rejected,
-            Self::Status(status) if status.is_success() || status.is_redirection() => {
-                Meaning::Succeeded
-            }
-            Self::Status(_) => Meaning::Failed,
-            Self::ConnectionError | Self::Timeout | Self::CutOff => Meaning::Unanswered,
+            Self::Status(status) => Some(status),
+            _ => None,
         }
     }
 
-    /// Whether it suggests that the server is in trouble. A 404 does not.
-    pub fn is_trouble(self, rejections: &[StatusCode]) -> bool {
+    /// Whether the response suggests that the server is failing. A 404 does not.
+    pub fn is_server_failure(self, rejections: &[StatusCode]) -> bool {
         match self {
             Self::Status(status) => status.is_server_error() && !rejections.contains(&status),
             _ => true,
@@ -54,10 +42,10 @@ impl Answer {
 #[derive(Debug, Clone, Copy)]
 pub struct Record {
     pub due: Nanos,
-    /// When it was written, or else when its turn came.
+    /// When it was written to a connection. If it never was, when it got the right to one.
     pub sent: Nanos,
     pub ended: Nanos,
-    pub answer: Answer,
+    pub response: Response,
 }
 
 impl Record {
@@ -66,7 +54,7 @@ impl Record {
             due,
             sent: at,
             ended: at,
-            answer: Answer::CutOff,
+            response: Response::CutOff,
         }
     }
 }
@@ -82,7 +70,7 @@ pub enum Stop {
 
 #[derive(Debug, Default)]
 pub struct Recording {
-    /// In the order of arrival.
+    /// A record for each request, in the order in which they were due.
     pub(super) records: Vec<Record>,
     /// From when each request was due until it was written.
     pub(super) lateness: Latency,
@@ -96,18 +84,15 @@ pub struct Recording {
 }
 
 impl Recording {
-    const MOST_CAUSES: usize = 5;
+    const MAX_CAUSES: usize = 5;
 
-    pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
+    /// Whether the server answered any request with a status.
+    pub fn has_status(&self) -> bool {
+        (self.records.iter()).any(|record| record.response.status().is_some())
     }
 
-    pub fn has_response(&self) -> bool {
-        (self.records.iter()).any(|record| matches!(record.answer, Answer::Status(_)))
-    }
-
-    pub(super) fn note_cause(&mut self, cause: String) {
-        if self.causes.len() < Self::MOST_CAUSES || self.causes.contains_key(&cause) {
+    pub(super) fn count_cause(&mut self, cause: String) {
+        if self.causes.len() < Self::MAX_CAUSES || self.causes.contains_key(&cause) {
             *self.causes.entry(cause).or_default() += 1;
         }
     }

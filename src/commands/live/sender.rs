@@ -13,52 +13,52 @@ use tokio::task::{LocalSet, spawn_blocking, spawn_local, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::clock::since;
-use super::connection::{Connection, runtime};
-use super::message::Message;
+use super::connection::{Closed, Connection, Connector, runtime};
+use super::error_monitor::ErrorMonitor;
 use super::prepare::round_end;
-use super::recording::{Answer, Record};
-use super::tripwire::Tripwire;
-use super::{Dialer, Limits, Messages, Recording, Stop};
+use super::recording::{CLOSED, Record, Recording, Response, Stop};
+use super::request::{HttpRequest, RequestBuilder};
+use super::settings::SendSettings;
 use crate::request::{Batch, Request};
 use crate::scenario::Scenario;
 use crate::units::Nanos;
 
-/// The longest sleep between two looks at whether to stop.
-const GLANCE: Duration = Duration::from_millis(50);
+/// The longest sleep between two checks of whether the run has been stopped.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Tokio's timer can be this late, so the end of a wait is slept on a thread.
-const COARSE: Duration = Duration::from_millis(3);
+const TIMER_RESOLUTION: Duration = Duration::from_millis(3);
 
 /// The shortest sleep. At high rates, the requests that fall due within it go out together.
-const TICK: Duration = Duration::from_micros(150);
+const MIN_SLEEP: Duration = Duration::from_micros(150);
 
-/// How long answers are waited for once a run has been stopped.
+/// How long responses are waited for once a run has been stopped.
 const GRACE: Nanos = Nanos::SECOND;
 
-/// A run may fall this far behind, or as far as its timeout.
-const FURTHEST_BEHIND: Nanos = Nanos::from_secs(30);
+/// A run is stopped when it falls this far behind, or as far as its timeout if that is longer.
+const MAX_LATENESS: Nanos = Nanos::from_secs(30);
 
-/// Drawn at a time: few, so that drawing them makes no send late.
+/// Requests are generated only this many at a time, so that generating them makes no send late.
 const BATCH: usize = 256;
 
-/// Answers are read after this many sends in a row. That times them truly, and keeps a run that
-/// is behind on few connections, whose state stays in the processor's cache.
-const IN_A_ROW: u64 = 32;
+/// Responses are read after this many consecutive sends, so that they are timed accurately. A run
+/// that is behind then also reuses a few connections, whose state stays in the processor's cache.
+const SENDS_BETWEEN_READS: u64 = 32;
 
 pub struct Sender {
-    pub dialer: Dialer,
-    pub limits: Limits,
+    pub connector: Connector,
+    pub settings: SendSettings,
     /// The connections to open before the start, so that the first burst need not wait for them.
-    pub warm: usize,
+    pub early_connections: usize,
     /// Set it to stop the run.
     pub interrupted: Arc<AtomicBool>,
 }
 
 /// What the requests in flight share.
-struct Run {
+struct SendLoop {
     sender: Sender,
     start: Instant,
-    /// The most recently used is last.
+    /// The connections that are free, with the most recently used last.
     idle: RefCell<VecDeque<Box<Connection>>>,
     /// Requests in flight, and connections that are being opened ahead.
     busy: Cell<usize>,
@@ -66,26 +66,26 @@ struct Run {
     /// When a request last got a connection that it had waited for.
     full_until: Cell<Nanos>,
     recording: RefCell<Recording>,
-    tripwire: RefCell<Tripwire>,
+    errors: RefCell<ErrorMonitor>,
     stop: Cell<Option<Stop>>,
 }
 
 impl Sender {
     /// How long before the start [`Self::send`] should be called.
     pub fn lead(&self) -> Nanos {
-        let staggered = Nanos::from_millis(50 + 2 * self.warm as u64);
-        staggered + Nanos::saturating_from(2 * self.dialer.setup.as_nanos())
+        let staggered = Nanos::from_millis(50 + 2 * self.early_connections as u64);
+        staggered + Nanos::saturating_from(2 * self.connector.setup.as_nanos())
     }
 
     /// `progress` is told the share of the scenario's duration that has been sent.
     pub fn send(
         self,
         scenario: &Scenario,
-        messages: Messages<'_>,
+        requests: RequestBuilder<'_>,
         start: Instant,
         progress: &dyn Fn(f64),
     ) -> std::io::Result<Recording> {
-        let run = Rc::new(Run {
+        let run = Rc::new(SendLoop {
             sender: self,
             start,
             idle: RefCell::default(),
@@ -93,16 +93,16 @@ impl Sender {
             freed: Notify::new(),
             full_until: Cell::default(),
             recording: RefCell::default(),
-            tripwire: RefCell::default(),
+            errors: RefCell::default(),
             stop: Cell::new(None),
         });
         LocalSet::new().block_on(&runtime()?, async {
-            run.warm_up().await;
-            let unsent = run.dispatch(scenario, messages, progress).await;
+            run.open_early_connections().await;
+            let unsent = run.dispatch(scenario, requests, progress).await;
             let sent_until = unsent.map_or(Nanos::NEVER, |request| request.at);
             let is_cut = !run.drain().await || unsent.is_some();
             let (mut recording, now) = (run.recording.take(), run.now());
-            let is_open = |record: &&mut Record| record.answer == Answer::CutOff;
+            let is_open = |record: &&mut Record| record.response == Response::CutOff;
             (recording.records.iter_mut().filter(is_open)).for_each(|record| record.ended = now);
             let last = recording
                 .records
@@ -115,7 +115,7 @@ impl Sender {
     }
 }
 
-impl Run {
+impl SendLoop {
     fn now(&self) -> Nanos {
         since(self.start)
     }
@@ -128,13 +128,13 @@ impl Run {
     }
 
     fn give_up(&self, why: Stop) {
-        if !self.sender.limits.keep_going {
+        if !self.sender.settings.keep_going {
             self.stop.set(self.stop.get().or(Some(why)));
         }
     }
 
-    /// Runs `work` beside the rest, with the right to one connection.
-    fn occupy(self: &Rc<Self>, work: impl AsyncFnOnce(&Self) + 'static) {
+    /// Starts `work` as a task that counts against the limit on connections.
+    fn spawn_task(self: &Rc<Self>, work: impl AsyncFnOnce(&Self) + 'static) {
         self.busy.update(|busy| busy + 1);
         let run = self.clone();
         spawn_local(async move {
@@ -146,19 +146,19 @@ impl Run {
 
     async fn open(&self) -> anyhow::Result<Box<Connection>> {
         // Boxed, because a TLS handshake would make every request's task much larger.
-        let connection = Box::pin(self.sender.dialer.open()).await?;
+        let connection = Box::pin(self.sender.connector.open()).await?;
         self.recording.borrow_mut().connections_opened += 1;
         Ok(connection)
     }
 
-    /// One at a time, so that a server with a short accept queue drops none.
-    async fn warm_up(self: &Rc<Self>) {
-        for _ in 0..self.sender.warm {
-            if Instant::now() + 2 * COARSE > self.start {
+    /// Opens the early connections one at a time, so that a server with a short accept queue drops none.
+    async fn open_early_connections(self: &Rc<Self>) {
+        for _ in 0..self.sender.early_connections {
+            if Instant::now() + 2 * TIMER_RESOLUTION > self.start {
                 break;
             }
-            self.occupy(async |run| {
-                let opened = timeout(run.sender.limits.timeout.into(), run.open()).await;
+            self.spawn_task(async |run| {
+                let opened = timeout(run.sender.settings.timeout.into(), run.open()).await;
                 if let Ok(Ok(connection)) = opened {
                     run.idle.borrow_mut().push_front(connection);
                 }
@@ -171,7 +171,7 @@ impl Run {
     async fn dispatch(
         self: &Rc<Self>,
         scenario: &Scenario,
-        mut messages: Messages<'_>,
+        mut requests: RequestBuilder<'_>,
         progress: &dyn Fn(f64),
     ) -> Option<Request> {
         let duration = scenario.settings.duration();
@@ -181,16 +181,16 @@ impl Run {
         loop {
             stream.refill(&mut batch, BATCH);
             for request in batch.iter() {
-                let message = messages.of(Request { number, ..request });
+                let http = requests.build(Request { number, ..request });
                 self.sleep_until(request.at, show).await;
-                let Some(now) = self.turn(request.at).await else {
+                let Some(now) = self.wait_for_connection(request.at).await else {
                     return Some(request);
                 };
                 let record = Record::cut_off(request.at, now);
                 self.recording.borrow_mut().records.push(record);
-                self.occupy(async move |run| run.attempt(number as usize, message).await);
+                self.spawn_task(async move |run| run.attempt(number as usize, http).await);
                 number += 1;
-                if number.is_multiple_of(IN_A_ROW) {
+                if number.is_multiple_of(SENDS_BETWEEN_READS) {
                     yield_now().await;
                 }
             }
@@ -199,28 +199,28 @@ impl Run {
     }
 
     async fn sleep_until(&self, due: Nanos, show: impl Fn(Nanos)) {
-        let due = self.start + due.into();
+        let due = self.start + Duration::from(due);
         while let Some(wait) = due.checked_duration_since(Instant::now())
             && !self.is_stopped()
         {
-            if wait > COARSE {
+            if wait > TIMER_RESOLUTION {
                 show(self.now());
-                sleep((wait - COARSE).min(GLANCE)).await;
+                sleep((wait - TIMER_RESOLUTION).min(POLL_INTERVAL)).await;
             } else {
-                let alarm = due.max(Instant::now() + TICK);
-                let doze = move || std::thread::sleep(alarm.duration_since(Instant::now()));
-                _ = spawn_blocking(doze).await;
+                let wake_at = due.max(Instant::now() + MIN_SLEEP);
+                let sleep = move || std::thread::sleep(wake_at.duration_since(Instant::now()));
+                _ = spawn_blocking(sleep).await;
             }
         }
     }
 
     /// Waits until a connection may be used, and returns that time unless the run is stopped.
-    async fn turn(&self, due: Nanos) -> Option<Nanos> {
-        let limits = &self.sender.limits;
-        let is_full = || self.busy.get() >= limits.connections;
+    async fn wait_for_connection(&self, due: Nanos) -> Option<Nanos> {
+        let settings = &self.sender.settings;
+        let is_full = || self.busy.get() >= settings.connections;
         let was_full = is_full();
         while is_full() && !self.is_stopped() {
-            _ = timeout(GLANCE, self.freed.notified()).await;
+            _ = timeout(POLL_INTERVAL, self.freed.notified()).await;
         }
         let now = self.now();
         if was_full {
@@ -228,7 +228,7 @@ impl Run {
         }
         self.recording.borrow_mut().held_back += u64::from(due < self.full_until.get());
         let behind = now.saturating_sub(due);
-        if behind > FURTHEST_BEHIND.max(limits.timeout) {
+        if behind > MAX_LATENESS.max(settings.timeout) {
             self.give_up(Stop::Behind(behind));
         }
         (!self.is_stopped()).then_some(now)
@@ -241,30 +241,34 @@ impl Run {
             if self.is_stopped() {
                 deadline = deadline.min(self.now() + GRACE);
             }
-            _ = timeout(GLANCE, self.freed.notified()).await;
+            _ = timeout(POLL_INTERVAL, self.freed.notified()).await;
         }
         self.busy.get() == 0
     }
 
-    async fn attempt(&self, index: usize, message: Message) {
-        let limits = &self.sender.limits;
-        let answer = match timeout(limits.timeout.into(), self.exchange(index, message)).await {
-            Ok(Ok(status)) => Answer::Status(status),
-            Ok(Err(error)) => {
-                (self.recording.borrow_mut()).note_cause(error.root_cause().to_string());
-                Answer::ConnectionError
-            }
-            Err(_) => Answer::Timeout,
+    async fn attempt(&self, index: usize, http: HttpRequest) {
+        let settings = &self.sender.settings;
+        let response = match timeout(settings.timeout.into(), self.exchange(index, http)).await {
+            Ok(Ok(status)) => Response::Status(status),
+            Ok(Err(error)) => match settings.rejections.iter().find(|&&status| status == CLOSED) {
+                Some(&status) if error.is::<Closed>() => Response::Status(status),
+                _ => {
+                    (self.recording.borrow_mut()).count_cause(error.root_cause().to_string());
+                    Response::ConnectionError
+                }
+            },
+            Err(_) => Response::Timeout,
         };
         let now = self.now();
         let record = &mut self.recording.borrow_mut().records[index];
-        (record.ended, record.answer) = (now, answer);
-        if (self.tripwire.borrow_mut()).trips(now, answer.is_trouble(&limits.rejections)) {
+        (record.ended, record.response) = (now, response);
+        if (self.errors.borrow_mut()).record(now, response.is_server_failure(&settings.rejections))
+        {
             self.give_up(Stop::Errors);
         }
     }
 
-    async fn exchange(&self, index: usize, message: Message) -> anyhow::Result<StatusCode> {
+    async fn exchange(&self, index: usize, http: HttpRequest) -> anyhow::Result<StatusCode> {
         let mut connection = loop {
             let Some(mut connection) = self.idle.borrow_mut().pop_back() else {
                 break self.open().await?;
@@ -273,15 +277,15 @@ impl Run {
                 break connection;
             }
         };
-        self.note_sending(index);
-        let status = connection.exchange(message).await?;
+        self.record_send(index);
+        let status = connection.exchange(http).await?;
         if connection.is_open() {
             self.idle.borrow_mut().push_back(connection);
         }
         Ok(status)
     }
 
-    fn note_sending(&self, index: usize) {
+    fn record_send(&self, index: usize) {
         let (now, recording) = (self.now(), &mut *self.recording.borrow_mut());
         let record = &mut recording.records[index];
         record.sent = now;

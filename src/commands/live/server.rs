@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use http_body_util::Empty;
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::HeaderValue;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Response, StatusCode};
@@ -16,46 +16,25 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Target;
 use super::clock::since;
 use super::connection::runtime;
+use super::request::{LABEL, read_label};
+use super::target::Target;
 use crate::request::Request;
 use crate::rng::Seed;
 use crate::scenario::Scenario;
 use crate::sim::{Action, Call, Context, Layer, StageSpec};
-use crate::traffic::Traffic;
 use crate::units::Nanos;
-
-/// The header that says which request of the scenario this is, and so its client, path and cost.
-pub(super) const LABEL: HeaderName = HeaderName::from_static("limsim-request");
 
 const ACCEPT_QUEUE: u32 = 4_096;
 
-pub(super) fn label(request: Request) -> HeaderValue {
-    let text = format!("{} {} {}", request.number, request.client, request.kind);
-    text.try_into().expect("digits and spaces")
-}
-
-fn read_label(label: &HeaderValue, traffic: &Traffic) -> Option<Request> {
-    let (number, client, kind) = label.to_str().ok()?.split(' ').collect_tuple()?;
-    let request = Request {
-        number: number.parse().ok()?,
-        client: client.parse().ok()?,
-        kind: kind.parse().ok()?,
-        ..Request::default()
-    };
-    let is_known =
-        request.client < traffic.clients() && request.kind < traffic.feeds.last()?.kinds.end;
-    is_known.then_some(request)
-}
-
-/// What a connection asks the layer. Dropping `reply` means that the label makes no sense.
+/// A connection's request for a verdict. `reply` is dropped if the label is not valid.
 struct Question {
     label: HeaderValue,
     reply: oneshot::Sender<Action>,
 }
 
-/// `None` ends the server.
+/// Sending `None` ends the server.
 type Questions = mpsc::UnboundedSender<Option<Question>>;
 
 pub struct Server {
@@ -77,12 +56,22 @@ impl Server {
     }
 
     /// The first layer that decides without hearing from a backend, which this server lacks.
-    pub fn limiter(scenario: &Scenario) -> Option<&[StageSpec]> {
+    fn limiter(scenario: &Scenario) -> Option<&[StageSpec]> {
         let policies = scenario.plan.policies.iter();
         let mut layers = policies.flat_map(|policy| &policy.layers);
         layers
             .find(|stages| stages[0].is_batchable())
             .map(Vec::as_slice)
+    }
+
+    /// Says what the server will run for `scenario`.
+    pub fn describe(scenario: &Scenario) -> String {
+        let names =
+            Self::limiter(scenario).map(|stages| stages.iter().map(|stage| &stage.name).join("+"));
+        format!(
+            "the built-in server, which runs {} and no backend",
+            names.as_deref().unwrap_or("no limiter")
+        )
     }
 
     /// Serves on a thread of its own while `work` runs. Its clock reads time 0 at `start`.
@@ -117,12 +106,12 @@ async fn decide(
     mut asked: mpsc::UnboundedReceiver<Option<Question>>,
 ) {
     let traffic = &*scenario.traffic;
-    let site = Context {
+    let context = Context {
         traffic,
         seed: Seed::new(scenario.plan.seed),
         horizon: Nanos::HORIZON,
     };
-    let mut layer = Server::limiter(scenario).map(|stages| Layer::start(stages, site));
+    let mut layer = Server::limiter(scenario).map(|stages| Layer::start(stages, context));
     while let Some(Question { label, reply }) = asked.recv().await.flatten() {
         if let Some(request) = read_label(&label, traffic) {
             let call = Call {
@@ -143,7 +132,7 @@ async fn decide(
 async fn accept(listener: TcpListener, ask: Questions, rejection: StatusCode) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
-            // Out of file descriptors, until some connection ends.
+            // The process is out of file descriptors until some connection ends.
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;
         };

@@ -1,4 +1,4 @@
-//! The one origin that requests go to, and whether they may go there unasked.
+//! The URL that requests go to.
 
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -11,14 +11,6 @@ use url::{Host, Position, Url};
 /// An `http` or `https` URL. It prints without its credentials and its query, which can be secret.
 #[derive(Clone)]
 pub struct Target(Url);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Consent {
-    Given,
-    /// Someone is there to confirm.
-    Ask,
-    Missing,
-}
 
 impl FromStr for Target {
     type Err = anyhow::Error;
@@ -64,7 +56,7 @@ impl Target {
     }
 
     /// Whether the host is this machine, judged from its spelling alone.
-    fn is_loopback(&self) -> bool {
+    pub(super) fn is_loopback(&self) -> bool {
         match self.host() {
             Host::Domain(name) => {
                 name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
@@ -74,16 +66,7 @@ impl Target {
         }
     }
 
-    /// Whether traffic may be sent, given `--yes` and whether there is a terminal to ask at.
-    pub fn consent(&self, said_yes: bool, can_ask: bool) -> Consent {
-        match (said_yes || self.is_loopback(), can_ask) {
-            (true, _) => Consent::Given,
-            (false, true) => Consent::Ask,
-            (false, false) => Consent::Missing,
-        }
-    }
-
-    /// A name that passes for loopback is never looked up, so no resolver can point it elsewhere.
+    /// A name that counts as loopback is never looked up, so no resolver can point it elsewhere.
     pub(super) fn addresses(&self) -> anyhow::Result<Vec<SocketAddr>> {
         match (self.host(), self.0.port_or_known_default()) {
             (Host::Domain(_), Some(port)) if self.is_loopback() => Ok(vec![
@@ -124,7 +107,7 @@ mod tests {
     }
 
     #[test]
-    fn only_loopback_needs_no_consent() {
+    fn loopback_is_told_by_its_spelling() {
         for host in [
             "localhost:8080",
             "LOCALHOST.",
@@ -135,7 +118,7 @@ mod tests {
             "[::ffff:127.0.0.1]",
         ] {
             let target = target(&format!("http://{host}/"));
-            assert_eq!(target.consent(false, false), Consent::Given, "{host}");
+            assert!(target.is_loopback(), "{host}");
         }
         for host in [
             "example.com",
@@ -150,9 +133,7 @@ mod tests {
             "[2001:db8::1]",
         ] {
             let target = target(&format!("https://{host}/"));
-            assert_eq!(target.consent(false, false), Consent::Missing, "{host}");
-            assert_eq!(target.consent(false, true), Consent::Ask, "{host}");
-            assert_eq!(target.consent(true, false), Consent::Given, "{host}");
+            assert!(!target.is_loopback(), "{host}");
         }
     }
 

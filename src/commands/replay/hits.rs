@@ -64,7 +64,11 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             .quantile(1.0)
             .filter(|&wait| wait > Nanos::ZERO)
         {
-            line += &format!(" The longest wait is {}.", wait.rounded());
+            let what = match scenario.plan.backend {
+                Some(_) => "slowest answer takes",
+                None => "longest wait is",
+            };
+            line += &format!(" The {what} {}.", wait.rounded());
         }
         if has_clients {
             let hit = clients_hit(recorder, results);

@@ -2,30 +2,20 @@
 
 mod hits;
 mod keys;
-mod specs;
 mod spreads;
+mod workflow;
 
 use std::path::{Path, PathBuf};
 
-pub use hits::{finding, most_hit, refusals, run_in_scope};
+pub use hits::{finding, run_in_scope};
 pub use keys::{Keyed, introduction};
-pub use specs::{shareable, with_value};
-pub use spreads::{Spreads, has_whole_seconds, spread_name};
-
-/// The files' own names, without their folders and whatever order they were given in.
-pub fn file_names(files: &[PathBuf]) -> Vec<String> {
-    let name = |file: &PathBuf| {
-        let name = file.file_name().unwrap_or(file.as_os_str());
-        name.to_string_lossy().into_owned()
-    };
-    let mut names: Vec<String> = files.iter().map(name).collect();
-    names.sort();
-    names
-}
+pub use spreads::{has_whole_seconds, spread_name};
+pub use workflow::{Options, run};
 
 /// What to call the results of some logs: `access` for `access.log.2.gz`.
 pub fn name_of(files: &[PathBuf]) -> String {
-    let first = file_names(files).into_iter().next().unwrap_or_default();
+    let first = files.iter().filter_map(|file| file.file_name()).min();
+    let first = first.unwrap_or_default().to_string_lossy();
     let unrotated = first
         .trim_end_matches(".gz")
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');

@@ -6,7 +6,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::MAX_CANDIDATES;
 use super::vary::{Value, Vary};
-use crate::commands::replay::with_value;
+use crate::config::spec_with;
 use crate::config::{SpecError, Table};
 use crate::request::KeyBy;
 use crate::sim::StageSpec;
@@ -174,7 +174,7 @@ impl Grid {
     pub fn spec(&self, candidate: Candidate) -> String {
         self.values(candidate)
             .fold(self.spec.clone(), |spec, (key, value)| {
-                with_value(&spec, key, Some(&value.text))
+                spec_with(&spec, key, Some(&value.text))
             })
     }
 

@@ -2,6 +2,9 @@
 
 mod search;
 mod trace_file;
+mod workflow;
+
+pub use workflow::run;
 
 pub use trace_file::write_trace;
 

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use ab_glyph::{Font as _, FontArc, GlyphId, ScaleFont, point};
@@ -34,7 +35,7 @@ pub struct Font {
 
 impl Font {
     /// Adds a TrueType or OpenType file, or the first font of a collection, to the built-in one.
-    pub fn read(path: &str) -> anyhow::Result<Self> {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
         let mut bytes = Vec::new();
         let length = File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
         ensure!(

@@ -15,13 +15,13 @@ static HOOK: Mutex<Option<Hook>> = Mutex::new(None);
 /// The one after that discards whatever is staged and exits with status 130, as usual.
 pub fn on_interrupt(hook: impl FnOnce() + Send + 'static) {
     *locked(&HOOK) = Some(Box::new(hook));
-    limit_usage();
+    install_handler();
 }
 
-pub(super) fn limit_usage() {
-    static WATCHING: Once = Once::new();
+pub(super) fn install_handler() {
+    static INSTALLED: Once = Once::new();
     // This fails in a program that has its own handler. The next run then clears up.
-    WATCHING.call_once(|| _ = ctrlc::set_handler(interrupted));
+    INSTALLED.call_once(|| _ = ctrlc::set_handler(interrupted));
 }
 
 fn interrupted() {

@@ -9,8 +9,8 @@ mod ownership;
 mod replace;
 mod workspace;
 
-use std::collections::BTreeMap;
-use std::fs::File;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -33,6 +33,10 @@ pub enum FolderError {
     Foreign(PathBuf),
     #[error("{0} has changed since limsim wrote it, so it is not overwritten: {WAY_OUT}")]
     Changed(PathBuf),
+    #[error(
+        "{0} is an input of this command, and the results would replace it: choose another folder"
+    )]
+    Input(PathBuf),
     #[error("`{0}` cannot be the name of a result file")]
     BadName(String),
     #[error(transparent)]
@@ -61,6 +65,8 @@ impl From<ManifestError> for FolderError {
 #[derive(Debug)]
 pub struct Staging {
     folder: PathBuf,
+    /// What the manifest will give as the origin of the results.
+    pub origin: Option<String>,
     workspace: Workspace,
     ownership: Ownership,
     /// How the writing of each file has ended.
@@ -71,7 +77,7 @@ impl Staging {
     /// Call it before the work, so that a folder that cannot be used is refused at once.
     pub fn begin(folder: impl AsRef<Path>) -> Result<Self, FolderError> {
         let folder = folder.as_ref();
-        interrupt::limit_usage();
+        interrupt::install_handler();
         let workspace = if folder.exists() && !folder.is_dir() {
             Err(io::Error::other("it is a file, not a folder"))
         } else {
@@ -81,10 +87,32 @@ impl Staging {
         Manifest::read(folder)?;
         Ok(Self {
             folder: folder.to_owned(),
+            origin: None,
             workspace,
             ownership: Ownership::default(),
             files: Mutex::default(),
         })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Fails if a commit could remove or overwrite one of `inputs`, where `-` is standard input.
+    pub fn spare(self, inputs: &[PathBuf]) -> Result<Self, FolderError> {
+        let real_path = |input: &PathBuf| match input.to_str() {
+            Some("-") => fs::canonicalize("/dev/stdin").ok(),
+            _ => fs::canonicalize(input).ok(),
+        };
+        let inputs: BTreeSet<PathBuf> = inputs.iter().filter_map(real_path).collect();
+        // A commit touches no file but those that the previous manifest lists.
+        let previous = Manifest::read(&self.folder)?.into_iter();
+        let mut replaced =
+            (previous.flat_map(|manifest| manifest.files)).map(|name| self.folder.join(name));
+        match replaced.find(|path| real_path(path).is_some_and(|path| inputs.contains(&path))) {
+            Some(path) => Err(FolderError::Input(path)),
+            None => Ok(self),
+        }
     }
 
     /// Names files that will be written, so that a user's file in their way is refused now, and
@@ -134,11 +162,11 @@ impl Staging {
     /// Makes the staged files the folder's results, unless the writing of any has failed.
     pub fn commit(mut self, kind: Kind) -> Result<(), FolderError> {
         let mut checksums = BTreeMap::new();
-        for (name, results) in std::mem::take(&mut *locked(&self.files)) {
-            let checksum = results.map_err(FolderError::writing(&self.folder.join(&name)))?;
+        for (name, written) in std::mem::take(&mut *locked(&self.files)) {
+            let checksum = written.map_err(FolderError::writing(&self.folder.join(&name)))?;
             checksums.insert(name, checksum);
         }
-        let manifest = Manifest::new(kind, checksums);
+        let manifest = Manifest::new(kind, self.origin.take(), checksums);
         replace::replace(
             &self.folder,
             &self.workspace,
@@ -185,8 +213,8 @@ impl Write for StagedFile<'_> {
 impl Drop for StagedFile<'_> {
     fn drop(&mut self) {
         let written = self.failure.take().map_or_else(|| self.out.flush(), Err);
-        let results = written.map(|()| self.out.get_ref().checksum());
-        locked(&self.staging.files).insert(std::mem::take(&mut self.name), results);
+        let checksum = written.map(|()| self.out.get_ref().checksum());
+        locked(&self.staging.files).insert(std::mem::take(&mut self.name), checksum);
     }
 }
 

@@ -164,7 +164,8 @@ fn sla(report: &Report<'_>) -> Markup {
             @if let Some(latency) = target.latency { " within " (latency) }
             ". A rejected request and a degraded answer both count against it."
         }
-        (table(&tables::service_levels(report)))
+        @for verdict in &report.target_verdicts { p { (printable(verdict)) } }
+        @if report.target_verdicts.is_empty() { (table(&tables::service_levels(report))) }
     }
 }
 

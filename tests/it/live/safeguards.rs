@@ -117,3 +117,73 @@ fn a_shortage_of_files_is_not_blamed_on_the_server() {
         );
     }
 }
+
+#[test]
+fn a_server_that_only_redirects_has_not_been_measured() {
+    let (server, sandbox) = (Mock::start(|_| Reply::Status(301)), Sandbox::new());
+    for (check, status) in [(&["--min-agreement", "95%"][..], 1), (&[], 2)] {
+        let args = [check, &["--url", &server.url]].concat();
+        let finished = live(&sandbox, &burst(4), &args).exits(status);
+        assert!(
+            !finished
+                .says("measured nothing")
+                .stdout
+                .contains("100% of requests")
+        );
+        let columns = "attempts availability";
+        assert_eq!(
+            figures(&sandbox, "out-partial/summary.csv", "live", columns),
+            "0 0"
+        );
+    }
+}
+
+#[test]
+fn a_closed_connection_is_a_rejection_with_444() {
+    let server = Mock::start(|number| match number {
+        0..3 => Reply::Status(200),
+        3 => Reply::Truncated,
+        _ => Reply::HangUp,
+    });
+    let (sandbox, scenario) = (Sandbox::new(), burst(6) + THREE_A_DAY);
+    let args = [
+        "--url",
+        &server.url,
+        "--rejected",
+        "444",
+        "--connections",
+        "1",
+    ];
+    live(&sandbox, &scenario, &args).exits(0);
+    let columns = "admitted rejected errors";
+    assert_eq!(
+        figures(&sandbox, "out/summary.csv", "live", columns),
+        "3 2 1"
+    );
+}
+
+#[test]
+fn expectations_are_checked_although_retries_are_not_sent() {
+    let server = Mock::start(|_| Reply::Status(200));
+    let rest = "[client]\nretries = 1\n[[expect]]\nmetric = 'attempts'\nmin = 7";
+    let finished = live(
+        &Sandbox::new(),
+        &(burst(5) + THREE_A_DAY + rest),
+        &["--url", &server.url],
+    );
+    let finished = finished.exits(1).says("live: attempts is 5");
+    assert!(!finished.stdout.contains("sliding-log: attempts"));
+}
+
+#[test]
+fn another_server_gets_another_default_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", burst(1));
+    for folder in ["results/s\n", "results/s-live\n"] {
+        let server = Mock::start(|_| Reply::Status(200));
+        sandbox
+            .limsim(&["live", "s.toml", "--url", &server.url])
+            .exits(0)
+            .says(folder);
+    }
+}

@@ -8,17 +8,18 @@ use http_body_util::Empty;
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::uri::{PathAndQuery, Uri};
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Target, server};
+use super::target::Target;
 use crate::request::{Field, FieldValues, KeyBy, Request};
 use crate::scenario::Scenario;
 use crate::traffic::{Keying, Traffic};
 
-/// Boxed, because each future that it passes through would hold room for a copy.
-pub(super) type Message = Box<hyper::Request<Empty<Bytes>>>;
+/// The request is boxed, because each future that it passes through would hold room for a copy.
+pub(super) type HttpRequest = Box<hyper::Request<Empty<Bytes>>>;
 
-/// These would change how a request is framed, or what becomes of its connection.
+/// These headers would change how a request is framed, or what becomes of its connection.
 const RESERVED: [HeaderName; 4] = [
     header::CONTENT_LENGTH,
     header::TRANSFER_ENCODING,
@@ -26,7 +27,29 @@ const RESERVED: [HeaderName; 4] = [
     header::EXPECT,
 ];
 
+/// The header that tells the built-in server which request this is, and so its client and cost.
+pub(super) const LABEL: HeaderName = HeaderName::from_static("limsim-request");
+
+fn label(request: Request) -> HeaderValue {
+    let text = format!("{} {} {}", request.number, request.client, request.kind);
+    text.try_into().expect("digits and spaces")
+}
+
+pub(super) fn read_label(label: &HeaderValue, traffic: &Traffic) -> Option<Request> {
+    let (number, client, kind) = label.to_str().ok()?.split(' ').collect_tuple()?;
+    let request = Request {
+        number: number.parse().ok()?,
+        client: client.parse().ok()?,
+        kind: kind.parse().ok()?,
+        ..Request::default()
+    };
+    let is_known =
+        request.client < traffic.clients() && request.kind < traffic.feeds.last()?.kinds.end;
+    is_known.then_some(request)
+}
+
 /// The headers that the user chose.
+#[derive(Clone)]
 pub struct Headers {
     key: HeaderName,
     extra: HeaderMap,
@@ -78,7 +101,7 @@ fn header_text(name: &str) -> HeaderValue {
 }
 
 /// Makes the GET for each request of a scenario.
-pub struct Messages<'a> {
+pub struct RequestBuilder<'a> {
     traffic: &'a Traffic,
     target: &'a Target,
     keying: Keying,
@@ -86,15 +109,15 @@ pub struct Messages<'a> {
     common: HeaderMap,
     paths: Option<FieldValues>,
     /// The URI of each of `paths`, once it has been asked for.
-    places: Vec<Option<Uri>>,
-    /// The URL itself.
-    home: Uri,
+    uris: Vec<Option<Uri>>,
+    /// The URI of the target itself.
+    target_uri: Uri,
     pub sends_trace_paths: bool,
     /// Whether to tell the built-in server which request each one is.
     pub is_labelled: bool,
 }
 
-impl<'a> Messages<'a> {
+impl<'a> RequestBuilder<'a> {
     pub fn new(
         scenario: &'a Scenario,
         target: &'a Target,
@@ -110,7 +133,7 @@ impl<'a> Messages<'a> {
             common.insert(header::AUTHORIZATION, value.parse()?);
         }
         common.extend(headers.extra);
-        // Holds the key's place, so that no request's map has to grow.
+        // The key header is added now, so that no request's map has to grow.
         common.insert(&headers.key, HeaderValue::from_static(""));
         let mut keys = scenario.plan.stages().map(|stage| &stage.key);
         let key = keys.find(|key| !matches!(key, KeyBy::Global | KeyBy::Field(Field::Path)));
@@ -122,44 +145,44 @@ impl<'a> Messages<'a> {
             keying: traffic.keying(key.unwrap_or(&KeyBy::Field(Field::Client))),
             key_header: headers.key,
             common,
-            places: vec![None; paths.as_ref().map_or(0, |paths| paths.len() as usize)],
+            uris: vec![None; paths.as_ref().map_or(0, |paths| paths.len() as usize)],
             paths,
-            home: place(target, "/").context("--url has a path that cannot be sent")?,
+            target_uri: uri(target, "/").context("--url has a path that cannot be sent")?,
             sends_trace_paths: false,
             is_labelled: false,
         })
     }
 
-    pub(super) fn of(&mut self, request: Request) -> Message {
-        let mut message = Message::default();
-        *message.uri_mut() = self.place(request);
-        let headers = message.headers_mut();
+    pub(super) fn build(&mut self, request: Request) -> HttpRequest {
+        let mut http = HttpRequest::default();
+        *http.uri_mut() = self.uri(request);
+        let headers = http.headers_mut();
         headers.clone_from(&self.common);
         let key = self.keying.name(request.client, request.kind, self.traffic);
         headers.insert(&self.key_header, header_text(&key));
         if self.is_labelled {
-            headers.insert(server::LABEL, server::label(request));
+            headers.insert(LABEL, label(request));
         }
-        message
+        http
     }
 
-    fn place(&mut self, request: Request) -> Uri {
+    fn uri(&mut self, request: Request) -> Uri {
         let is_sent =
             self.sends_trace_paths || self.traffic.feed_of(request.client).trace().is_none();
         let Some(paths) = self.paths.as_ref().filter(|_| is_sent) else {
-            return self.home.clone();
+            return self.target_uri.clone();
         };
         let id = paths.id(request.client, request.kind);
         let find = || {
-            place(self.target, &String::from_utf8_lossy(&paths.raw(id)))
-                .unwrap_or_else(|| self.home.clone())
+            uri(self.target, &String::from_utf8_lossy(&paths.raw(id)))
+                .unwrap_or_else(|| self.target_uri.clone())
         };
-        self.places[id as usize].get_or_insert_with(find).clone()
+        self.uris[id as usize].get_or_insert_with(find).clone()
     }
 }
 
-/// A path and a query only, so that nothing in `path` can name a host.
-fn place(target: &Target, path: &str) -> Option<Uri> {
+/// The URI has only a path and a query, so that nothing in `path` can name a host.
+fn uri(target: &Target, path: &str) -> Option<Uri> {
     PathAndQuery::try_from(target.locate(path))
         .ok()
         .map(Uri::from)

@@ -1,4 +1,4 @@
-//! The bounds that a run keeps to.
+//! How requests are sent.
 
 use anyhow::ensure;
 use hyper::StatusCode;
@@ -10,23 +10,24 @@ use crate::units::{Nanos, counted};
 const SPARE_FILES: usize = 16;
 
 #[derive(Debug, Clone)]
-pub struct Limits {
-    /// The most that are open at once.
+pub struct SendSettings {
+    /// The most connections that are open at once.
     pub connections: usize,
-    /// For one request, from its turn to the end of its response.
+    /// The time that a request may take, from getting a connection to the end of its response.
     pub timeout: Nanos,
+    /// The statuses that mean a rejection.
     pub rejections: Vec<StatusCode>,
     /// Whether to go on in spite of sustained errors and lateness.
     pub keep_going: bool,
 }
 
-impl Limits {
+impl SendSettings {
     /// Keeps to the connections that this process can open, so that running out of files never
-    /// passes for an error of the server's. Returns a note if they are fewer than were asked for.
-    pub fn fit_open_files(&mut self, holds_both_ends: bool) -> anyhow::Result<Option<String>> {
+    /// looks like an error of the server's. Returns a note if they are fewer than were asked for.
+    pub fn fit_open_files(&mut self, is_also_server: bool) -> anyhow::Result<Option<String>> {
         const ADVICE: &str =
             "That is a limit of the generator, not of the server: raise `ulimit -n`.";
-        let each = 1 + usize::from(holds_both_ends);
+        let each = 1 + usize::from(is_also_server);
         let sockets = std::iter::from_fn(|| TcpSocket::new_v4().ok());
         let held: Vec<_> = sockets
             .take(self.connections * each + SPARE_FILES)

@@ -1,21 +1,21 @@
-//! Decisions for people: runs of equal verdicts, a line each.
+//! The table of `try`, with a line for each group of consecutive requests that got the same verdict.
 
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
-use super::decisions::Rows;
-use super::table::{Cell, Table};
 use crate::metrics::Results;
+use crate::output::decisions::Rows;
+use crate::output::table::{Cell, Table};
 use crate::request::KeyBy;
 use crate::scenario::Scenario;
 use crate::sim::{Decision, FinalVerdict, Log, Options};
 use crate::units::{Cost, Nanos, grouped};
 
-/// The least and the most of some times.
+/// The shortest and the longest of some times.
 #[derive(Debug, Clone, Copy)]
-struct Between(Nanos, Nanos);
+struct TimeRange(Nanos, Nanos);
 
-impl Between {
+impl TimeRange {
     fn widen(&mut self, other: Self) {
         *self = Self(self.0.min(other.0), self.1.max(other.1));
     }
@@ -31,8 +31,8 @@ impl Between {
 #[derive(Debug, Clone, Copy)]
 enum Verdict {
     Immediate,
-    Delayed(Between),
-    RejectedFor(Between),
+    Delayed(TimeRange),
+    RejectedFor(TimeRange),
     /// No retry would pass, or the limiter cannot tell when.
     Rejected,
 }
@@ -41,8 +41,8 @@ impl Verdict {
     fn of(verdict: FinalVerdict) -> Self {
         match verdict {
             FinalVerdict::Admit(Nanos::ZERO) => Self::Immediate,
-            FinalVerdict::Admit(wait) => Self::Delayed(Between(wait, wait)),
-            FinalVerdict::Reject(Some(wait)) => Self::RejectedFor(Between(wait, wait)),
+            FinalVerdict::Admit(wait) => Self::Delayed(TimeRange(wait, wait)),
+            FinalVerdict::Reject(Some(wait)) => Self::RejectedFor(TimeRange(wait, wait)),
             FinalVerdict::Reject(None) => Self::Rejected,
         }
     }
@@ -57,21 +57,21 @@ impl Verdict {
     }
 }
 
-/// Requests in a row that met the same verdict.
+/// Consecutive requests that got the same verdict.
 #[derive(Debug)]
-struct Run {
+struct Group {
     first: u64,
     count: u64,
-    arrivals: Between,
-    /// If they all have the same.
+    arrivals: TimeRange,
+    /// The key and the cost are set only if all the requests share them.
     key: Option<String>,
     cost: Option<Cost>,
     verdict: Verdict,
-    /// The first one's.
+    /// The reason for the first request's verdict.
     reason: String,
 }
 
-impl Run {
+impl Group {
     fn requests(&self) -> String {
         match self.count {
             1 => grouped(self.first + 1),
@@ -84,12 +84,12 @@ impl Run {
     }
 }
 
-/// Gathers the first runs of one policy.
+/// Gathers the first groups of one policy.
 struct VerdictCollector<'a> {
     rows: Rows<'a>,
-    starts_run: &'a (dyn Fn(u64) -> bool + Sync),
+    starts_group: &'a (dyn Fn(u64) -> bool + Sync),
     most: usize,
-    runs: Vec<Run>,
+    groups: Vec<Group>,
     is_full: bool,
 }
 
@@ -99,26 +99,26 @@ impl VerdictCollector<'_> {
             return;
         }
         let (request, verdict) = (decision.request, Verdict::of(decision.verdict));
-        let (key, arrival) = (self.rows.key(&decision), Between(request.at, request.at));
-        if let Some(run) = self.runs.last_mut()
-            && discriminant(&run.verdict) == discriminant(&verdict)
-            && !(self.starts_run)(request.number)
+        let (key, arrival) = (self.rows.key(&decision), TimeRange(request.at, request.at));
+        if let Some(group) = self.groups.last_mut()
+            && discriminant(&group.verdict) == discriminant(&verdict)
+            && !(self.starts_group)(request.number)
         {
-            run.count += 1;
-            run.arrivals.widen(arrival);
-            run.key.take_if(|own| *own != key);
-            run.cost.take_if(|own| *own != decision.cost);
+            group.count += 1;
+            group.arrivals.widen(arrival);
+            group.key.take_if(|own| *own != key);
+            group.cost.take_if(|own| *own != decision.cost);
             if let (
                 Verdict::Delayed(waits) | Verdict::RejectedFor(waits),
                 Verdict::Delayed(wait) | Verdict::RejectedFor(wait),
-            ) = (&mut run.verdict, verdict)
+            ) = (&mut group.verdict, verdict)
             {
                 waits.widen(wait);
             }
-        } else if self.runs.len() == self.most {
+        } else if self.groups.len() == self.most {
             self.is_full = true;
         } else {
-            self.runs.push(Run {
+            self.groups.push(Group {
                 first: request.number,
                 count: 1,
                 arrivals: arrival,
@@ -131,24 +131,24 @@ impl VerdictCollector<'_> {
     }
 }
 
-/// The first `most` runs of each policy.
-fn runs(
+/// The first `most` groups of each policy.
+fn groups(
     scenario: &Scenario,
     most: usize,
-    starts_run: &(dyn Fn(u64) -> bool + Sync),
-) -> anyhow::Result<(Vec<Vec<Run>>, Results)> {
-    let mut recorders: Vec<_> = (scenario.plan.policies.iter())
+    starts_group: &(dyn Fn(u64) -> bool + Sync),
+) -> anyhow::Result<(Vec<Vec<Group>>, Results)> {
+    let mut collectors: Vec<_> = (scenario.plan.policies.iter())
         .map(|policy| VerdictCollector {
             rows: Rows::new(policy, &scenario.traffic),
-            starts_run,
+            starts_group,
             most,
-            runs: Vec::new(),
+            groups: Vec::new(),
             is_full: false,
         })
         .collect();
-    let logs = recorders.iter_mut().map(|recorder| {
+    let logs = collectors.iter_mut().map(|collector| {
         Box::new(move |decision| {
-            recorder.record(decision);
+            collector.record(decision);
             Ok(())
         }) as Log<'_>
     });
@@ -157,15 +157,15 @@ fn runs(
         ..Options::default()
     };
     let results = scenario.run(options)?;
-    let runs = recorders.into_iter().map(|recorder| recorder.runs);
-    Ok((runs.collect(), results))
+    let groups = collectors.into_iter().map(|collector| collector.groups);
+    Ok((groups.collect(), results))
 }
 
 /// What the policies of a scenario without retries said to its first requests.
 pub struct Verdicts {
     /// With one policy it holds the reasons too. Several stand side by side.
     pub table: Table,
-    /// With several policies, the reason for each of their runs.
+    /// With several policies, the reason for each of their groups.
     pub reasons: Option<Table>,
     /// How many requests the table covers.
     pub shown: u64,
@@ -175,38 +175,38 @@ pub struct Verdicts {
 impl Verdicts {
     /// In at most `lines` rows. With `each`, every request has its own.
     pub fn new(scenario: &Scenario, lines: usize, each: bool) -> anyhow::Result<Self> {
-        let (own, results) = runs(scenario, lines, &|_| each)?;
+        let (own, results) = groups(scenario, lines, &|_| each)?;
         let names = scenario.plan.policies.iter().map(|policy| &*policy.name);
-        let reason = if own.iter().flatten().any(|run| run.count > 1) {
+        let reason = if own.iter().flatten().any(|group| group.count > 1) {
             "reason (for the first)"
         } else {
             "reason"
         };
-        // A line ends where any policy's verdict changes, which only a first run can show.
-        let starts: BTreeSet<u64> = own.iter().flatten().map(|run| run.first).collect();
+        // A line ends where any policy's verdict changes, so the scenario is simulated again.
+        let starts: BTreeSet<u64> = own.iter().flatten().map(|group| group.first).collect();
         let aligned = (own.len() > 1)
-            .then(|| runs(scenario, lines, &|request| starts.contains(&request)))
+            .then(|| groups(scenario, lines, &|request| starts.contains(&request)))
             .transpose()?;
-        let columns = aligned.as_ref().map_or(&own, |(runs, _)| runs);
-        let shown = columns[0].iter().map(|run| run.count).sum();
+        let columns = aligned.as_ref().map_or(&own, |(groups, _)| groups);
+        let shown = columns[0].iter().map(|group| group.count).sum();
 
         let mut table = requests(scenario, &columns[0]);
-        let mut add = |name: &str, runs: &[Run], text: fn(&Run) -> String| {
+        let mut add = |name: &str, groups: &[Group], text: fn(&Group) -> String| {
             table.columns.push(name.into());
-            for (row, run) in table.rows.iter_mut().zip(runs) {
-                row.push(text(run).into());
+            for (row, group) in table.rows.iter_mut().zip(groups) {
+                row.push(text(group).into());
             }
         };
         let mut reasons = None;
-        if let [runs] = &own[..] {
-            add("verdict", runs, |run| run.verdict.text());
-            add(reason, runs, |run| run.reason.clone());
+        if let [groups] = &own[..] {
+            add("verdict", groups, |group| group.verdict.text());
+            add(reason, groups, |group| group.reason.clone());
         } else {
             let reasons = reasons.insert(Table::new(["limiter", "requests", reason]));
             for ((name, column), own) in names.zip(columns).zip(&own) {
-                add(name, column, |run| run.verdict.text());
-                for run in own.iter().take_while(|run| run.first < shown) {
-                    reasons.push([name.into(), run.requests().into(), (*run.reason).into()]);
+                add(name, column, |group| group.verdict.text());
+                for group in own.iter().take_while(|group| group.first < shown) {
+                    reasons.push([name.into(), group.requests().into(), (*group.reason).into()]);
                 }
             }
         }
@@ -220,22 +220,23 @@ impl Verdicts {
 }
 
 /// The columns that say which requests a line is about.
-fn requests(scenario: &Scenario, runs: &[Run]) -> Table {
+fn requests(scenario: &Scenario, groups: &[Group]) -> Table {
     let mut table = Table::new(["requests", "count", "at", "key", "cost"]);
-    for run in runs {
+    for group in groups {
         table.push([
-            run.requests().into(),
-            Cell::Count(run.count),
-            run.arrivals.text().into(),
-            run.key.as_deref().unwrap_or("various").into(),
-            run.cost
+            group.requests().into(),
+            Cell::Count(group.count),
+            group.arrivals.text().into(),
+            group.key.as_deref().unwrap_or("various").into(),
+            group
+                .cost
                 .map_or("various".into(), |cost| Cell::Count(cost.into())),
         ]);
     }
     let traffic = &scenario.traffic;
     let mut shown = vec!["requests", "count", "at"];
     let has_clients = traffic.feeds.iter().any(|feed| feed.clients.len() > 1);
-    let is_keyed = (scenario.plan.stages()).any(|part| part.key != KeyBy::Global);
+    let is_keyed = (scenario.plan.stages()).any(|stage| stage.key != KeyBy::Global);
     shown.extend((has_clients || is_keyed).then_some("key"));
     shown.extend(traffic.catalog.has_costs().then_some("cost"));
     table.select(&shown)

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::recording::{Answer, Meaning};
-use super::tripwire::SPELL;
-use super::{Limits, POLICY, Reading, Stop};
+use super::error_monitor::WINDOW;
+use super::prepare::POLICY;
+use super::recording::{Response, Stop};
+use super::settings::SendSettings;
+use super::verdicts::{ResponseClass, ServerVerdicts};
 use crate::metrics::Results;
 use crate::output::figures::{milliseconds, share};
 use crate::output::finding::times;
@@ -16,63 +18,59 @@ use crate::units::{Nanos, counted, grouped, percent};
 /// The generator has fallen behind if more than 1% of its sends were this late.
 const LATE: Nanos = Nanos::from_millis(10);
 
-pub struct Account<'a> {
-    reading: Reading<'a>,
-    limits: &'a Limits,
-    answers: BTreeMap<Answer, u64>,
+pub struct Diagnostics<'a> {
+    verdicts: ServerVerdicts<'a>,
+    settings: &'a SendSettings,
+    responses: BTreeMap<Response, u64>,
 }
 
-impl<'a> Account<'a> {
-    pub fn new(reading: Reading<'a>, limits: &'a Limits) -> Self {
-        let mut answers = BTreeMap::new();
-        for record in &reading.recording.records {
-            *answers.entry(record.answer).or_default() += 1;
+impl<'a> Diagnostics<'a> {
+    pub fn new(verdicts: ServerVerdicts<'a>, settings: &'a SendSettings) -> Self {
+        let mut responses = BTreeMap::new();
+        for record in &verdicts.recording.records {
+            *responses.entry(record.response).or_default() += 1;
         }
         Self {
-            reading,
-            limits,
-            answers,
+            verdicts,
+            settings,
+            responses,
         }
     }
 
     fn total(&self) -> u64 {
-        self.reading.recording.records.len() as u64
+        self.verdicts.recording.records.len() as u64
     }
 
-    fn count(&self, is_wanted: impl Fn(Answer) -> bool) -> u64 {
+    fn count(&self, is_wanted: impl Fn(Response) -> bool) -> u64 {
         let wanted = self
-            .answers
+            .responses
             .iter()
-            .filter(|(answer, _)| is_wanted(**answer));
+            .filter(|(response, _)| is_wanted(**response));
         wanted.map(|(_, count)| count).sum()
     }
 
-    fn meaning(&self, answer: Answer) -> Meaning {
-        answer.meaning(self.reading.rejections)
-    }
-
-    fn name(answer: Answer) -> String {
-        match answer {
-            Answer::Status(status) => status.as_str().into(),
-            Answer::ConnectionError => "connection error".into(),
-            Answer::Timeout => "timeout".into(),
-            Answer::CutOff => "cut off".into(),
+    fn name(response: Response) -> String {
+        match response {
+            Response::Status(status) => status.as_str().into(),
+            Response::ConnectionError => "connection error".into(),
+            Response::Timeout => "timeout".into(),
+            Response::CutOff => "cut off".into(),
         }
     }
 
     pub fn statuses(&self) -> Table {
         let mut table = Table::new(["status", "counted_as", "requests", "share"]);
-        for (&answer, &count) in &self.answers {
-            let meaning = match self.meaning(answer) {
-                Meaning::Succeeded => "succeeded",
-                Meaning::Rejected => "rejected",
-                Meaning::Failed => "error",
-                Meaning::Unanswered => "unanswered",
+        for (&response, &count) in &self.responses {
+            let class = match self.verdicts.classify(response) {
+                ResponseClass::Succeeded => "succeeded",
+                ResponseClass::Rejected => "rejected",
+                ResponseClass::Failed => "error",
+                ResponseClass::NoVerdict => "unanswered",
             };
-            let name = Self::name(answer);
+            let name = Self::name(response);
             table.push([
                 name.into(),
-                meaning.into(),
+                class.into(),
                 count.into(),
                 share(count, self.total()),
             ]);
@@ -81,7 +79,7 @@ impl<'a> Account<'a> {
     }
 
     fn lateness(&self, quantile: f64) -> Option<Nanos> {
-        self.reading.recording.lateness.quantile(quantile)
+        self.verdicts.recording.lateness.quantile(quantile)
     }
 
     fn fell_behind(&self) -> bool {
@@ -90,13 +88,13 @@ impl<'a> Account<'a> {
 
     /// Requests a second, from the start to the last send.
     fn rate(&self) -> Option<f64> {
-        let recording = self.reading.recording;
+        let recording = self.verdicts.recording;
         let last = recording.records.iter().map(|record| record.sent).max()?;
         Some(recording.lateness.count() as f64 / last.as_secs_f64())
     }
 
     pub fn sends(&self) -> Table {
-        let recording = self.reading.recording;
+        let recording = self.verdicts.recording;
         let slowest = recording
             .records
             .iter()
@@ -121,10 +119,10 @@ impl<'a> Account<'a> {
 
     /// What happened, whether or not anything went wrong.
     pub fn sentences(&self) -> Vec<String> {
-        let answers = self.answers.iter();
-        let mut answers =
-            answers.map(|(&answer, &count)| format!("{} × {}", grouped(count), Self::name(answer)));
-        let mut lines = vec![format!("Answers: {}.", answers.join(", "))];
+        let responses = self.responses.iter();
+        let mut responses = responses
+            .map(|(&response, &count)| format!("{} × {}", grouped(count), Self::name(response)));
+        let mut lines = vec![format!("Answers: {}.", responses.join(", "))];
         if let [Some(median), Some(p99), Some(most)] = [0.5, 0.99, 1.0].map(|at| self.lateness(at))
         {
             lines.push(format!(
@@ -134,7 +132,7 @@ impl<'a> Account<'a> {
                 most.rounded()
             ));
         }
-        lines.extend(self.reading.delayed_over.map(|time| {
+        lines.extend(self.verdicts.delayed_over.map(|time| {
             format!(
                 "A response that took over {} counts as delayed.",
                 time.rounded()
@@ -143,44 +141,13 @@ impl<'a> Account<'a> {
         lines
     }
 
-    /// The server's worst burst, against the limit of the first model that has one.
-    pub fn burst(results: &Results) -> Option<String> {
-        let live = results.recorders.last()?;
-        let (model, limit) = (results.recorders.iter())
-            .find_map(|recorder| Some((&recorder.name, recorder.limit_usage.subject.limit?)))?;
-        let (subject, peak) = (
-            &live.limit_usage.subject,
-            live.limit_peak().filter(|peak| peak.amount > 0)?,
-        );
-        let amount = match subject.in_cost {
-            true => format!("a cost of {}", grouped(peak.amount)),
-            false => counted(peak.amount, "request"),
-        };
-        let whose = subject.key.iter().map(|(_, name)| format!(" for {name}"));
-        Some(format!(
-            "{POLICY} let at most {amount}{} through in {}, {} the limit of {model}.",
-            whose.format(""),
-            subject.window,
-            times(peak.amount as f64 / f64::try_from(limit.count).ok()?)
-        ))
-    }
-
-    /// Says so if no response came from a limiter at work, as when the URL is wrong.
-    pub fn nothing_to_compare(&self) -> Option<String> {
-        let is_verdict =
-            |answer| matches!(self.meaning(answer), Meaning::Succeeded | Meaning::Rejected);
-        (self.count(is_verdict) == 0).then(|| {
-            "No response was a success or a rejection, so --min-agreement is not met: check the URL and --rejected.".into()
-        })
-    }
-
     /// Why the run ended early, if it did.
-    pub fn stop(&self) -> Option<String> {
-        let (stop, end) = self.reading.recording.stop?;
+    fn stop(&self) -> Option<String> {
+        let (stop, end) = self.verdicts.recording.stop?;
         let why = match stop {
             Stop::Interrupted => "it was interrupted".into(),
             Stop::Errors => format!(
-                "most requests met errors or timeouts for {SPELL} or more (--keep-going goes on)"
+                "most requests met errors or timeouts for {WINDOW} or more (--keep-going goes on)"
             ),
             Stop::Behind(behind) => format!(
                 "sends had fallen {} behind (--keep-going goes on)",
@@ -193,9 +160,15 @@ impl<'a> Account<'a> {
         ))
     }
 
-    /// Reasons to distrust the comparison.
+    /// Reasons to distrust the results.
     pub fn warnings(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.behind());
+        let mut lines = Vec::from_iter(self.stop());
+        if self.verdicts.is_empty() {
+            lines.push(
+                "No response was a success or a rejection, so the run has measured nothing.".into(),
+            );
+        }
+        lines.extend(self.behind());
         let of_all = |count: u64| {
             let share = percent(count as f64 / self.total() as f64);
             format!("{} ({share})", counted(count, "request"))
@@ -203,26 +176,36 @@ impl<'a> Account<'a> {
         let mut warn = |count: u64, what: String| {
             lines.extend((count > 0).then(|| format!("{} {what}", of_all(count))));
         };
-        let causes = self.reading.recording.causes.keys().join("; ");
+        let causes = self.verdicts.recording.causes.keys().join("; ");
         warn(
-            self.count(|answer| answer == Answer::ConnectionError),
+            self.count(|response| response == Response::ConnectionError),
             format!("met a connection error, and so no verdict: {causes}."),
         );
         warn(
-            self.count(|answer| answer == Answer::Timeout),
+            self.count(|response| response == Response::Timeout),
             format!(
                 "got no verdict within the --timeout of {}.",
-                self.limits.timeout.rounded()
+                self.settings.timeout.rounded()
             ),
         );
         warn(
-            self.count(|answer| self.meaning(answer) == Meaning::Failed),
-            "got an error status, which counts as admitted and failed. If the limiter answers that way, list the status in --rejected.".into(),
+            self.count(|response| self.verdicts.classify(response) == ResponseClass::Failed),
+            "got an error status, which counts as admitted and failed. If the limiter responses that way, list the status in --rejected.".into(),
         );
-        let is_redirect =
-            |answer| matches!(answer, Answer::Status(status) if status.is_redirection());
         warn(
-            self.count(|answer| is_redirect(answer) && self.meaning(answer) == Meaning::Succeeded),
+self.count(|response| response.status().is_some() && self.verdicts.classify(response) == ResponseClass::NoVerdict),
+"got a redirect or an error status from a server that rejected nothing, and so no verdict: check the URL and --rejected.".into(),
+);
+        let is_redirect = |response: Response| {
+            response
+                .status()
+                .is_some_and(|status| status.is_redirection() && status != 304)
+        };
+        warn(
+            self.count(|response| {
+                is_redirect(response)
+                    && self.verdicts.classify(response) == ResponseClass::Succeeded
+            }),
             "got a redirect, which is not followed and may have come before the limiter.".into(),
         );
         lines
@@ -230,12 +213,12 @@ impl<'a> Account<'a> {
 
     fn behind(&self) -> Option<String> {
         let p99 = self.lateness(0.99).filter(|_| self.fell_behind())?;
-        let cause = match self.reading.recording.held_back {
+        let cause = match self.verdicts.recording.held_back {
             0 => "This machine was too busy, or new connections were slow to open.".into(),
             count => format!(
                 "{} waited for a connection: if the server is slow or holds requests, raise --connections from {}.",
                 counted(count, "request"),
-                grouped(self.limits.connections as u64),
+                grouped(self.settings.connections as u64),
             ),
         };
         Some(format!(
@@ -243,4 +226,26 @@ impl<'a> Account<'a> {
             p99.rounded()
         ))
     }
+}
+
+/// The server's worst burst, against the limit of the first model that has one.
+pub fn worst_burst(results: &Results) -> Option<String> {
+    let live = results.recorders.last()?;
+    let (model, limit) = (results.recorders.iter())
+        .find_map(|recorder| Some((&recorder.name, recorder.limit_usage.subject.limit?)))?;
+    let (subject, peak) = (
+        &live.limit_usage.subject,
+        live.limit_peak().filter(|peak| peak.amount > 0)?,
+    );
+    let amount = match subject.in_cost {
+        true => format!("a cost of {}", grouped(peak.amount)),
+        false => counted(peak.amount, "request"),
+    };
+    let whose = subject.key.iter().map(|(_, name)| format!(" for {name}"));
+    Some(format!(
+        "{POLICY} let at most {amount}{} through in {}, {} the limit of {model}.",
+        whose.format(""),
+        subject.window,
+        times(peak.amount as f64 / f64::try_from(limit.count).ok()?)
+    ))
 }

@@ -1,0 +1,151 @@
+//! `limsim run`: what each limiter does to a scenario's traffic.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
+
+use super::workflow::{Block, Checks, Job, Printout, Status, ensure_backend};
+use crate::output::folder::{Kind, file_stem};
+use crate::output::report::{Section, files, headline_columns, write_table};
+use crate::output::seeds;
+use crate::output::table::Table;
+use crate::scenario::{Plan, Scenario};
+use crate::sim;
+use crate::units::{counted, grouped};
+
+/// The most seeds times policies, since the summary of each stays in memory.
+const MAX_SUMMARY_ROWS: u64 = 200_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub scenarios: Vec<PathBuf>,
+    /// Replaces each scenario's own seed.
+    pub seed: Option<u64>,
+    /// How many seeds to run in a row.
+    pub seeds: Option<u64>,
+    /// Whether to write `decisions.csv`.
+    pub decisions: bool,
+}
+
+/// Reads all scenarios, and then runs each when its printout is asked for. With several, only
+/// the last printout has data for programs, which covers them all.
+pub fn run(
+    options: &Options,
+    job: &Job<'_>,
+) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Printout>>> {
+    let paths = &options.scenarios;
+    let plans: Vec<Plan> = paths.iter().map(|path| Plan::read(path)).try_collect()?;
+    let mut namesakes = plans.iter().duplicates_by(|plan| plan.name.to_lowercase());
+    if let Some(plan) = namesakes.next() {
+        bail!(
+            "two scenarios are called `{}`, and would share a result folder: give one another `name`",
+            plan.name
+        );
+    }
+    plans.iter().try_for_each(ensure_backend)?;
+    let inputs = plans.iter().flat_map(Plan::files).collect_vec();
+    let mut together = Table::default();
+    let run_next = move |(index, mut plan): (usize, Plan)| {
+        let (name, mut job) = (plan.name.clone(), job.clone());
+        job.command.files = vec![paths[index].clone()];
+        plan.seed = options.seed.unwrap_or(plan.seed);
+        if paths.len() == 1 {
+            return run_one(&plan.load()?, options, &job, &inputs);
+        }
+        job.out = job.out.map(|out| out.join(file_stem(&name)));
+        let mut printout = run_one(&plan.load()?, options, &job, &inputs)?;
+        together.append("scenario", &name, &printout.data.unwrap_or_default());
+        printout.data = (index + 1 == paths.len()).then(|| together.clone());
+        printout.blocks.insert(0, Block::Heading(name));
+        Ok(printout)
+    };
+    Ok(plans.into_iter().enumerate().map(run_next))
+}
+
+fn run_one(
+    scenario: &Scenario,
+    options: &Options,
+    job: &Job<'_>,
+    inputs: &[PathBuf],
+) -> anyhow::Result<Printout> {
+    let (plan, count) = (&scenario.plan, options.seeds.unwrap_or(1));
+    ensure!(
+        count * plan.policies.len() as u64 <= MAX_SUMMARY_ROWS,
+        "--seeds times the number of policies can be at most {}",
+        grouped(MAX_SUMMARY_ROWS)
+    );
+    let mut checks = Checks::new(scenario, count)?;
+    job.console.notes(&scenario.notes);
+    let folder = job.open(&plan.name, inputs, files(plan, options.decisions))?;
+    let failure = || format!("cannot finish {}", job.command.files[0].display());
+
+    let mut results = folder.simulate(scenario).with_context(failure)?;
+    let summary = checks.check(&results).with_context(failure)?;
+    let mut summaries = vec![(plan.seed, summary.policies.clone())];
+    let progress = job.console.start_progress();
+    for index in 1..count {
+        progress(index as f64 / count as f64);
+        let seed = plan.seed.wrapping_add(index);
+        let results = scenario.run(sim::Options {
+            seed: Some(seed),
+            ..sim::Options::default()
+        });
+        let summary = results.and_then(|results| checks.check(&results));
+        summaries.push((seed, summary.with_context(failure)?.policies));
+    }
+    drop(progress);
+
+    // The finding is about the first run, which must not give a verdict of its own among several.
+    let verdicts = checks.target_verdicts();
+    if !verdicts.is_empty() {
+        for recorder in &mut results.recorders {
+            recorder.settings.target.availability = None;
+        }
+    }
+    let mut report = folder.report(scenario, &results);
+    report.summary = summary;
+    report.target_verdicts.clone_from(&verdicts);
+
+    let mut printout = Printout::default();
+    if options.seeds.is_some() {
+        let (by_seed, ranges) = (seeds::by_seed(&summaries), seeds::ranges(&summaries));
+        write_table(&folder.staging, "seeds.csv", &by_seed)?;
+        write_table(&folder.staging, "ranges.csv", &ranges)?;
+        let (headline, mut shown) = (headline_columns(&by_seed), ranges.clone());
+        (shown.rows).retain(|row| headline.contains(&&*row[1].plain()));
+        printout.table(shown.clone());
+        printout.data = Some(ranges);
+        report.sections.push(Section {
+            title: format!("Across {}", counted(count, "seed")),
+            table: Some(shown),
+            ..Section::default()
+        });
+    } else {
+        printout.summary(&report);
+    }
+    printout.text(verdicts.clone());
+    if count == 1 {
+        printout.text(report.finding.clone());
+    } else {
+        let which = format!("With seed {}, the first of {count}:", plan.seed);
+        report.finding.insert(0, which);
+    }
+    report.finding.splice(0..0, verdicts);
+
+    printout.status = Status::of_check(checks.failures.is_empty());
+    if !checks.failures.is_empty() {
+        printout.text(checks.failures.clone());
+        report.sections.push(Section {
+            title: "Expectations".into(),
+            lines: checks.failures,
+            ..Section::default()
+        });
+    } else if !plan.expectations.is_empty() {
+        let expectations = counted(plan.expectations.len() as u64, "expectation");
+        printout.text([format!("{expectations} held.")]);
+    }
+    let saved = folder.save(&report, Kind::Simulation)?;
+    printout.footer.push(saved);
+    Ok(printout)
+}

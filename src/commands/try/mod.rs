@@ -1,0 +1,155 @@
+//! `limsim try`: the verdict on each request, and why.
+
+mod verdicts;
+
+use std::io;
+use std::sync::mpsc::{self, Receiver};
+
+use anyhow::ensure;
+use itertools::Itertools;
+
+use self::verdicts::Verdicts;
+use super::workflow::{Console, Printout, ensure_backend, unlimited_backend};
+use crate::metrics::{Event, Recorder};
+use crate::output::decisions::{COLUMNS, Rows};
+use crate::output::table::Cell;
+use crate::scenario::{Plan, Scenario};
+use crate::sim::{self, Log};
+use crate::traffic::Source;
+use crate::units::{Nanos, Period, counted, grouped};
+
+const MAX_REQUESTS: u64 = 1_000_000;
+const MAX_LIMITERS: usize = 32;
+
+/// How many rows the engine may be ahead of whoever reads them.
+const ROWS_AHEAD: usize = 1_024;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// A SPEC for each limiter.
+    pub limiters: Vec<String>,
+    /// A SPEC for each source of traffic.
+    pub traffic: Vec<String>,
+    pub duration: Option<Period>,
+    pub service_time: Option<Period>,
+    pub seed: u64,
+    /// Whether every request gets a line of the table, even beside one with the same verdict.
+    pub each: bool,
+    /// The most lines in the table.
+    pub lines: usize,
+}
+
+/// Tabulates the first verdicts for people.
+pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout> {
+    let scenario = options.load(console)?;
+    let verdicts = Verdicts::new(&scenario, options.lines, options.each)?;
+    let recorders = &verdicts.results.recorders;
+    let mut printout = Printout::default();
+    printout.table(verdicts.table);
+    let left_out = recorders[0].counts()[Event::Offered] - verdicts.shown;
+    if left_out > 0 {
+        printout.text([format!(
+            "... and {}: raise --lines, or print them all with --format csv.",
+            counted(left_out, "more request")
+        )]);
+    }
+    if let Some(reasons) = verdicts.reasons {
+        printout.table(reasons);
+    }
+    printout.text(options.totals(recorders));
+    Ok(printout)
+}
+
+/// Hands `read` the rows of `decisions.csv` as they are made, since they may not fit in memory.
+/// The printout has the totals, unless `read` stops early.
+pub fn stream(
+    options: &Options,
+    console: &dyn Console,
+    read: impl FnOnce(Receiver<[Cell; COLUMNS.len()]>) -> anyhow::Result<()>,
+) -> anyhow::Result<Printout> {
+    let scenario = options.load(console)?;
+    let (sender, receiver) = mpsc::sync_channel(ROWS_AHEAD);
+    let decide = move || {
+        let mut recorders = Vec::new();
+        // One policy runs at a time, so that its rows stay together.
+        for policy in &scenario.plan.policies {
+            let mut alone = scenario.clone();
+            alone.plan.policies = vec![policy.clone()];
+            let (rows, sender) = (Rows::new(policy, &scenario.traffic), &sender);
+            let log: Log<'_> = Box::new(move |decision| {
+                let sent = sender.send(rows.row(decision));
+                sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
+            });
+            match alone.run(sim::Options {
+                logs: vec![log],
+                ..sim::Options::default()
+            }) {
+                Ok(results) => recorders.extend(results.recorders),
+                Err(error) if error.is::<io::Error>() => return Ok(Vec::new()),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(recorders)
+    };
+    let recorders = std::thread::scope(|scope| {
+        let deciding = scope.spawn(decide);
+        read(receiver)?;
+        (deciding.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    let mut printout = Printout::default();
+    printout.text(options.totals(&recorders));
+    Ok(printout)
+}
+
+impl Options {
+    fn load(&self, console: &dyn Console) -> anyhow::Result<Scenario> {
+        ensure!(
+            self.limiters.len() <= MAX_LIMITERS,
+            "`try` takes at most {MAX_LIMITERS} limiters"
+        );
+        let stages = Plan::read_specs(&self.limiters, None)?;
+        let sources = self.traffic.iter().map(|spec| Source::from_spec(spec));
+        let mut plan = Plan::new("try".into(), sources.try_collect()?);
+        (plan.duration, plan.seed) = (self.duration, self.seed);
+        plan.backend = self.service_time.map(unlimited_backend);
+        plan.compare(stages);
+        ensure_backend(&plan)?;
+        let scenario = plan.load()?;
+        let requests: f64 = (scenario.traffic.feeds.iter())
+            .map(|feed| feed.expected(scenario.settings.duration()))
+            .sum();
+        ensure!(
+            requests.round() as u64 <= MAX_REQUESTS,
+            "the traffic has about {} requests, and the limit for `try` is {}: \
+             send fewer, or write a scenario for `limsim run`",
+            grouped(requests.round() as u64),
+            grouped(MAX_REQUESTS)
+        );
+        console.notes(&scenario.notes);
+        Ok(scenario)
+    }
+
+    /// A line for each limiter, with how many requests got each verdict.
+    fn totals(&self, recorders: &[Recorder]) -> Vec<String> {
+        let line = |(recorder, spec): (&Recorder, &String)| {
+            let (total, spec) = (recorder.total(), spec.split_whitespace().join(" "));
+            let limiter = match self.limiters.len() {
+                1 => spec,
+                _ => format!("{} ({spec})", recorder.name),
+            };
+            let service_time = self.service_time.map_or(Nanos::ZERO, Period::get);
+            let longest = (total.latency.quantile(1.0))
+                .filter(|_| total.counts[Event::Delayed] > 0)
+                .map(|slowest| slowest.saturating_sub(service_time).rounded())
+                .map(|wait| format!("; longest wait {wait}"));
+            format!(
+                "{limiter}: {} immediate, {} delayed, {} rejected{}.",
+                grouped(total.counts.immediate()),
+                grouped(total.counts[Event::Delayed]),
+                grouped(total.counts[Event::Rejected]),
+                longest.unwrap_or_default()
+            )
+        };
+        recorders.iter().zip(&self.limiters).map(line).collect()
+    }
+}

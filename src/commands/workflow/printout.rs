@@ -1,0 +1,85 @@
+//! What a command has to say when it has finished, in no particular format.
+
+use crate::output::report::{Report, Section};
+use crate::output::table::Table;
+
+/// How a command that ran to its end went.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Status {
+    #[default]
+    Success,
+    /// An expectation failed, results differ, or no candidate qualifies.
+    CheckFailed,
+    /// Ctrl-C ended it, after it had saved what there was.
+    Interrupted,
+    /// It saved what there was, but could not do its job for this reason.
+    Failed(&'static str),
+}
+
+impl Status {
+    pub fn of_check(passed: bool) -> Self {
+        if passed {
+            Self::Success
+        } else {
+            Self::CheckFailed
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Block {
+    /// Names what follows, among several things of its kind.
+    Heading(String),
+    /// Sentences. Beside CSV or JSON they go to standard error.
+    Text(Vec<String>),
+    /// Lines to copy as they are.
+    Code(Vec<String>),
+    /// A table that only people see, with the line that introduces it.
+    Table(Option<String>, Table),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Printout {
+    /// What people read, in order.
+    pub blocks: Vec<Block>,
+    /// The one table that programs get as CSV or JSON.
+    pub data: Option<Table>,
+    /// Lines for standard error after all else, such as where the results are.
+    pub footer: Vec<String>,
+    pub status: Status,
+}
+
+impl Printout {
+    /// Adds a paragraph, unless it has no lines.
+    pub fn text(&mut self, lines: impl IntoIterator<Item = String>) {
+        let lines = Vec::from_iter(lines);
+        if !lines.is_empty() {
+            self.blocks.push(Block::Text(lines));
+        }
+    }
+
+    pub fn table(&mut self, table: Table) {
+        self.blocks.push(Block::Table(None, table));
+    }
+
+    pub fn captioned_table(&mut self, caption: impl Into<String>, table: Table) {
+        self.blocks.push(Block::Table(Some(caption.into()), table));
+    }
+
+    /// Adds the report's summary: its headline for people, and every column for programs.
+    pub fn summary(&mut self, report: &Report<'_>) {
+        self.table(report.headline.clone());
+        self.data = Some(report.summary.policies.clone());
+    }
+
+    /// Adds what a section of the page says, without its title and picture.
+    pub fn section(&mut self, section: &Section) {
+        self.text(section.lines.clone());
+        if !section.code.is_empty() {
+            self.blocks.push(Block::Code(section.code.clone()));
+        }
+        if let Some(table) = &section.table {
+            self.table(table.clone());
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! `limsim worst`: the most that one client can get through.
+
+use std::path::Path;
+
+use anyhow::Context;
+use rust_decimal::prelude::ToPrimitive;
+
+use crate::commands::workflow::Printout;
+use crate::commands::worst::{self, Bound, Figure};
+use crate::config::{self, SpecError};
+use crate::limiter::AlgorithmConfig;
+use crate::output::table::{Cell, Table};
+use crate::units::{Period, grouped, significant};
+
+/// Enough that 1,005 against 1,000 does not read as 1.
+const RATIO_DIGITS: i32 = 4;
+
+/// Keys that place a limiter in a system, and mean nothing for one limiter and one client.
+const SYSTEM_KEYS: [&str; 6] = [
+    "replicas",
+    "balance",
+    "sync",
+    "paths",
+    "except_paths",
+    "except_clients",
+];
+
+/// One limiter and its figures.
+struct Case {
+    name: String,
+    key: Option<String>,
+    rule: AlgorithmConfig,
+    spans: Vec<(Period, Figure)>,
+    burst: Figure,
+}
+
+/// Finds the worst case of each SPEC within each span, and writes a trace that reaches the first.
+pub fn run(
+    limiters: &[String],
+    spans: &[Period],
+    witness: Option<&Path>,
+) -> anyhow::Result<Printout> {
+    let cases = limiters.iter().map(|spec| Case::read(spec, spans));
+    let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
+    let written = witness
+        .map(|path| cases[0].write_witness(path))
+        .transpose()?;
+    let mut printout = Printout::default();
+    printout.table(for_people(&cases));
+    printout.data = Some(for_programs(&cases));
+    printout.text(cases.iter().flat_map(Case::findings).chain(written));
+    Ok(printout)
+}
+
+impl Case {
+    fn read(spec: &str, spans: &[Period]) -> Result<Self, SpecError> {
+        let mut table = config::Table::from_spec("algorithm", spec)?;
+        let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
+        if let Some(key) = SYSTEM_KEYS.iter().find(|key| table.contains(key)) {
+            let cause = format!("`worst` looks at one limiter on its own, so it takes no `{key}`");
+            let help = "`limsim try` and `limsim run` simulate whole systems";
+            return Err(table.place_of(key).error(cause).with_help(help));
+        }
+        let (name, key) = (table.value("name")?, table.value::<String>("key")?);
+        let rule = AlgorithmConfig::read(algorithm, &mut table)?;
+        let mut spans = spans.to_vec();
+        if spans.is_empty() {
+            spans.push(Period::SECOND);
+            spans.extend(rule.nominal().map(|nominal| nominal.window));
+            spans.dedup();
+        }
+        let figure = |span| (span, worst::most_released(&rule, span));
+        Ok(Self {
+            name: name.unwrap_or_else(|| rule.to_string()),
+            key: key.filter(|key| !key.eq_ignore_ascii_case("global")),
+            spans: spans.into_iter().map(figure).collect(),
+            burst: worst::largest_burst(&rule),
+            rule,
+        })
+    }
+
+    /// What the limiter's number leads one to expect in `span`. It says nothing of a part of its
+    /// own period, so a shorter span is held against the whole count.
+    fn nominal(&self, span: Period) -> Option<f64> {
+        let nominal = self.rule.nominal()?;
+        let periods = span.get().0 as f64 / nominal.window.get().0 as f64;
+        Some(nominal.count.to_f64()? * periods.max(1.0))
+    }
+
+    fn ratio(&self, span: Period, figure: Figure) -> Option<f64> {
+        let released = match figure.released {
+            Bound::Finite(count) => count as f64,
+            Bound::Unbounded => f64::INFINITY,
+        };
+        Some(released / self.nominal(span)?)
+    }
+
+    /// The figure for the limiter's own period, or else the last one, and what it leaves out.
+    fn findings(&self) -> Vec<String> {
+        let nominal = self.rule.nominal();
+        let own = self
+            .spans
+            .iter()
+            .find(|(span, _)| nominal.is_some_and(|n| n.window == *span));
+        let &(span, figure) = own.unwrap_or(&self.spans[self.spans.len() - 1]);
+        let mut finding = format!("{}: one client can get ", self.name);
+        if figure.released == Bound::Unbounded {
+            finding += "any number through";
+        } else {
+            finding += &format!("{} through in {span}", readable(figure));
+            if let Some((nominal, ratio)) = nominal.zip(self.ratio(span, figure)) {
+                let ratio = significant(ratio, RATIO_DIGITS);
+                finding += &format!(
+                    ", {ratio}x its limit of {} per {}",
+                    nominal.count, nominal.window
+                );
+            }
+        }
+        let mut lines = vec![finding + "."];
+        match (&self.key, &self.rule) {
+            (Some(key), _) if !key.eq_ignore_ascii_case("client") => lines.push(format!(
+                "That is for one value of `{key}`: a client that can change it gets as much for each."
+            )),
+            (Some(_), AlgorithmConfig::Nginx(config)) if config.forgetting_matters() => lines.push(
+                "That is for a client alone: each time that others make nginx forget it, it can gain a request."
+                    .into(),
+            ),
+            _ => {}
+        }
+        lines
+    }
+
+    /// Returns a line that says what was written.
+    fn write_witness(&mut self, path: &Path) -> anyhow::Result<String> {
+        let (span, figure) = &mut self.spans[0];
+        let failure = || format!("cannot write a witness to {}", path.display());
+        let witness = worst::witness(&self.rule, *span).with_context(failure)?;
+        worst::write_trace(path, &witness.requests).with_context(failure)?;
+        *figure = witness.figure;
+        Ok(format!(
+            "Wrote {}: {} requests, of which {} releases {} within {span}.",
+            path.display(),
+            grouped(witness.requests.len() as u64),
+            self.name,
+            count(figure.released).readable(),
+        ))
+    }
+}
+
+fn count(released: Bound<u128>) -> Cell {
+    match released {
+        Bound::Finite(count) => {
+            u64::try_from(count).map_or_else(|_| count.to_string().into(), Cell::Count)
+        }
+        Bound::Unbounded => Cell::Real(f64::INFINITY),
+    }
+}
+
+fn readable(figure: Figure) -> String {
+    let hedge = if figure.exact { "" } else { "at least " };
+    format!("{hedge}{}", count(figure.released).readable())
+}
+
+fn for_people(cases: &[Case]) -> Table {
+    let mut table = Table::new([
+        "limiter",
+        "span",
+        "most released",
+        "nominal",
+        "ratio",
+        "at once",
+        "longest delay",
+    ]);
+    let ratio = |ratio| {
+        let digits = significant(ratio, RATIO_DIGITS).parse();
+        digits.map_or(Cell::Real(ratio), Cell::Exact)
+    };
+    let hedged = |figure: Figure| {
+        if figure.exact {
+            count(figure.released)
+        } else {
+            readable(figure).into()
+        }
+    };
+    for case in cases {
+        let delay = worst::longest_delay(&case.rule).map(|delay| match delay {
+            Bound::Finite(delay) => delay.rounded().to_string(),
+            Bound::Unbounded => "inf".into(),
+        });
+        for &(span, figure) in &case.spans {
+            table.push([
+                case.name.as_str().into(),
+                span.to_string().into(),
+                hedged(figure),
+                case.nominal(span).map_or(Cell::Empty, Cell::Real),
+                case.ratio(span, figure).map_or(Cell::Empty, ratio),
+                hedged(case.burst),
+                delay.clone().into(),
+            ]);
+        }
+    }
+    table
+}
+
+fn for_programs(cases: &[Case]) -> Table {
+    let mut table = Table::new([
+        "span_s",
+        "max_released",
+        "exact",
+        "nominal",
+        "ratio",
+        "instant_burst",
+        "instant_burst_exact",
+        "longest_delay_s",
+        "limiter",
+    ]);
+    for case in cases {
+        let delay = worst::longest_delay(&case.rule).map(|delay| match delay {
+            Bound::Finite(delay) => delay.into(),
+            Bound::Unbounded => Cell::Real(f64::INFINITY),
+        });
+        for &(span, figure) in &case.spans {
+            table.push([
+                span.get().into(),
+                count(figure.released),
+                Cell::Flag(figure.exact),
+                case.nominal(span).map_or(Cell::Empty, Cell::Real),
+                case.ratio(span, figure).map_or(Cell::Empty, Cell::Real),
+                count(case.burst.released),
+                Cell::Flag(case.burst.exact),
+                delay.clone().into(),
+                case.name.as_str().into(),
+            ]);
+        }
+    }
+    table
+}
