@@ -6,7 +6,7 @@ use rand_xoshiro::SplitMix64;
 
 use crate::units::Share;
 
-/// The same numbers on every system, unlike rand's default generators.
+/// A generator that gives the same numbers on every system, unlike rand's default generators.
 pub type Prng = Xoshiro256PlusPlus;
 
 /// A family of random streams. Branches with different labels are independent.
@@ -29,21 +29,21 @@ impl Seed {
     }
 
     #[inline(always)]
-    fn seed(self, thing: u64, attempt: u32) -> u64 {
+    fn seed(self, id: u64, attempt: u32) -> u64 {
         // Odd multipliers keep neighbouring labels far apart; the generators do the mixing.
         self.0
-            ^ thing.wrapping_mul(0xd134_2543_de82_ef95)
+            ^ id.wrapping_mul(0xd134_2543_de82_ef95)
             ^ u64::from(attempt).wrapping_mul(0xaf25_1af3_b0f0_25b5)
     }
 
-    /// A draw or two for one try at one thing, such as an attempt of a request. Unlike a stream,
-    /// it costs nothing to start.
+    /// A generator for a few draws about one attempt of the request or client `id`. Unlike a
+    /// stream, it costs nothing to start.
     #[inline(always)]
-    pub fn rng_for(self, thing: u64, attempt: u32) -> impl Rng {
-        SplitMix64::seed_from_u64(self.seed(thing, attempt))
+    pub fn rng_for(self, id: u64, attempt: u32) -> impl Rng {
+        SplitMix64::seed_from_u64(self.seed(id, attempt))
     }
 
-    /// One of many streams.
+    /// One of the seed's independent streams.
     pub fn numbered_stream(self, number: u64) -> Prng {
         Prng::seed_from_u64(self.seed(number, 0))
     }
@@ -52,9 +52,9 @@ impl Seed {
         self.numbered_stream(0)
     }
 
-    /// True for this share of things.
+    /// True with the probability `share`, and always the same for one `id` and `attempt`.
     #[inline]
-    pub fn happens(self, share: Share, thing: u64, attempt: u32) -> bool {
-        self.rng_for(thing, attempt).random::<f64>() < share.get()
+    pub fn happens(self, share: Share, id: u64, attempt: u32) -> bool {
+        self.rng_for(id, attempt).random::<f64>() < share.get()
     }
 }

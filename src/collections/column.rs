@@ -30,7 +30,7 @@ impl<T: Copy> Column<T> {
             *self = Self::Each(Vec::new());
         }
         let Self::Each(values) = self else {
-            unreachable!("just made so")
+            unreachable!("it was set above")
         };
         values.clear();
         values
@@ -43,7 +43,7 @@ impl<T: Copy> Column<T> {
         }
     }
 
-    /// Becomes the listed `rows` of `source`.
+    /// Replaces the content with the listed `rows` of `source`.
     pub fn pick(&mut self, source: &Self, rows: &[u32]) {
         match source {
             Self::Same(value) => *self = Self::Same(*value),
@@ -53,7 +53,7 @@ impl<T: Copy> Column<T> {
         }
     }
 
-    /// Becomes the value in `table` for each of `rows`.
+    /// Replaces the content with the value in `table` for each of `rows`.
     pub fn look_up(&mut self, table: &Self, rows: &Column<u32>) {
         match rows {
             Column::Same(row) => *self = Self::Same(table.get(*row as usize)),
@@ -61,7 +61,7 @@ impl<T: Copy> Column<T> {
         }
     }
 
-    /// Reports each of `len` rows as a value and how many rows hold it: once, if all do.
+    /// Calls `count` with each of `len` rows and 1, or once with `len` if all rows are the same.
     #[inline]
     pub fn count_values(&self, len: usize, mut count: impl FnMut(T, u64)) {
         match self {
@@ -73,7 +73,7 @@ impl<T: Copy> Column<T> {
 }
 
 impl<T: Copy + PartialEq> Column<T> {
-    /// Becomes the `field` of each of `rows`.
+    /// Replaces the content with the `field` of each of `rows`.
     #[inline]
     pub fn gather<R>(&mut self, rows: &[R], field: impl Fn(&R) -> T) {
         match rows.first().map(&field) {

@@ -1,11 +1,11 @@
-//! A stable sort by time that deals rows into buckets, and compares only within each.
+//! A stable sort by time that distributes rows into buckets, and compares only within each.
 
 use crate::units::Nanos;
 
 /// Up to this many rows get a bucket or two each, so that few are left to compare.
 const FINE_ROWS: usize = 1 << 15;
 
-/// Beyond that, buckets that outgrow the cache would cost more than they save.
+/// Longer inputs get a bucket for this many rows, because more buckets would outgrow the cache.
 const ROWS_PER_BUCKET: usize = 16;
 
 /// The row numbers in the order of their `times`. Those with equal times keep their order.
@@ -32,7 +32,7 @@ pub fn sorted_rows(times: &[Nanos]) -> Vec<u32> {
     for bound in &mut bounds {
         start += std::mem::replace(bound, start);
     }
-    // Dealing moves each bucket's upper bound from its start to its end.
+    // Placing the rows moves each bucket's upper bound from its start to its end.
     let mut rows = vec![0; times.len()];
     let mut next_rows = 0..;
     for run in runs() {
@@ -68,7 +68,7 @@ mod tests {
         let mut rng = Seed::new(1).stream();
         for len in [0, 1, 2, 3, 50, 3_000, 3 * FINE_ROWS] {
             for bits in [0, 3, 20, 64] {
-                // Every order of size occurs, so some buckets are crowded.
+                // The times have every order of magnitude, so some buckets are crowded.
                 let times: Vec<Nanos> = (0..len)
                     .map(|_| {
                         Nanos(

@@ -1,7 +1,7 @@
-//! Things that are due later, in a hierarchical timing wheel.
+//! A hierarchical timing wheel, which holds items until they are due.
 //!
-//! A heap of a million misses the cache at every level. The wheel puts each into a coarse slot at
-//! once, and into a finer one only as its time comes near.
+//! A heap of a million items misses the cache at every level. The wheel puts an item into a coarse
+//! slot at once, and into a finer one only as its time comes near.
 
 use crate::units::Nanos;
 
@@ -9,7 +9,7 @@ const SLOT_BITS: u32 = 7;
 const SLOTS: usize = 1 << SLOT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(SLOT_BITS) as usize;
 
-/// Slots take turns to be huge. They grow in chunks of this many, which one frees for the next.
+/// Slots grow in chunks of this many items, so that memory freed by one large slot serves the next.
 const CHUNK: usize = 256;
 
 pub trait Timed {
@@ -42,27 +42,28 @@ impl<T> Slot<T> {
     }
 }
 
-/// A slot's place in the wheel, and the first and last instant that it holds.
+/// A slot's position in the wheel, and the first and last instant that it holds.
 #[derive(Clone, Copy)]
-struct Place {
+struct SlotPosition {
     level: usize,
     digit: u32,
     first: Nanos,
     last: Nanos,
 }
 
-impl Place {
+impl SlotPosition {
     fn index(self) -> usize {
         self.level * SLOTS + self.digit as usize
     }
 }
 
-/// What is due comes out in no order, except that things due at one instant keep theirs.
+/// Items come out unsorted, except that those due at one instant keep the order they were put in.
 pub struct Wheel<T> {
-    /// All that it holds is due after this.
+    /// Every item in the wheel is due after this time.
     now: Nanos,
-    /// By the highest digit in which a time differs from `now`.
+    /// An item's slot is chosen by the highest digit in which its time differs from `now`.
     slots: Vec<Slot<T>>,
+    /// For each level, a bit for each slot that has items.
     occupied: [u128; LEVELS],
     len: usize,
 }
@@ -108,14 +109,14 @@ impl<T: Timed> Wheel<T> {
     }
 
     #[inline(always)]
-    fn first_place(&self) -> Option<Place> {
+    fn first_slot(&self) -> Option<SlotPosition> {
         let level = self.occupied.iter().position(|&digits| digits != 0)?;
         let (digit, shift) = (
             self.occupied[level].trailing_zeros(),
             level as u32 * SLOT_BITS,
         );
         let first = (self.now.0 >> shift >> SLOT_BITS << SLOT_BITS | u64::from(digit)) << shift;
-        Some(Place {
+        Some(SlotPosition {
             level,
             digit,
             first: Nanos(first),
@@ -123,38 +124,43 @@ impl<T: Timed> Wheel<T> {
         })
     }
 
-    /// Nothing is due before this.
+    /// A time before which no item is due.
     #[inline]
     pub fn quiet_until(&self) -> Nanos {
-        self.first_place().map_or(Nanos::NEVER, |place| place.first)
+        self.first_slot()
+            .map_or(Nanos::NEVER, |position| position.first)
     }
 
-    /// How far to turn for the next `few` things at most, unless more are due at one instant.
+    /// A time to turn to that releases at most `few` items, unless more are due at one instant.
     #[inline]
     pub fn next_stop(&self, few: usize) -> Option<Nanos> {
-        let place = self.first_place()?;
-        let is_few = self.slots[place.index()].len() <= few;
-        Some(if is_few { place.last } else { place.first })
+        let position = self.first_slot()?;
+        let is_few = self.slots[position.index()].len() <= few;
+        Some(if is_few {
+            position.last
+        } else {
+            position.first
+        })
     }
 
-    /// Adds to `due` all that is due at or before `until`.
+    /// Moves to `due` every item that is due at or before `until`.
     pub fn turn(&mut self, until: Nanos, due: &mut Vec<T>) {
-        while let Some(place) = self.first_place().filter(|place| place.first <= until) {
-            self.occupied[place.level] &= !(1 << place.digit);
-            let mut slot = std::mem::take(&mut self.slots[place.index()]);
+        while let Some(position) = self.first_slot().filter(|position| position.first <= until) {
+            self.occupied[position.level] &= !(1 << position.digit);
+            let mut slot = std::mem::take(&mut self.slots[position.index()]);
             self.len -= slot.len();
             let mut empty = |chunk: &mut Vec<T>| {
-                if place.last <= until {
+                if position.last <= until {
                     due.append(chunk);
                 } else {
-                    // All earlier slots are empty by now, so the later ones keep their places.
+                    // All earlier slots are empty by now, so the later ones keep their positions.
                     self.now = until;
                     chunk.drain(..).for_each(|item| self.put(item, due));
                 }
             };
             slot.full.drain(..).for_each(|mut chunk| empty(&mut chunk));
             empty(&mut slot.filling);
-            self.slots[place.index()] = slot;
+            self.slots[position.index()] = slot;
         }
         self.now = self.now.max(until);
     }
@@ -174,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn things_come_out_when_due_and_in_their_order_within_an_instant() {
+    fn items_come_out_when_due_and_in_their_order_within_an_instant() {
         for bits in [2, 9, 16, 30, 50] {
             let mut rng = Seed::new(bits).stream();
             let (mut wheel, mut held, mut now) = (Wheel::default(), Vec::new(), Nanos::ZERO);

@@ -10,7 +10,7 @@ use crate::privacy::blank_credentials;
 /// The text that values were read from.
 #[derive(Debug)]
 struct Source {
-    /// A SPEC has none.
+    /// The name of the file, unless the text is a SPEC.
     file: Option<String>,
     text: String,
 }

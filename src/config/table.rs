@@ -1,6 +1,6 @@
 use serde::de::DeserializeOwned;
 
-use super::typed::{Leftovers, TableReader, ValueReader, same_word};
+use super::typed::{TableReader, UnknownKeys, ValueReader, same_word};
 use super::{Invalid, Place, SpecError};
 
 #[derive(Debug, Clone)]
@@ -200,18 +200,18 @@ impl Table {
 
     /// Reads the keys that the struct `T` has, and leaves the others.
     pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
-        self.read(Leftovers::Kept)
+        self.read(UnknownKeys::Kept)
     }
 
     /// Reads the keys that the struct `T` has, and refuses any that nobody has read.
     pub fn finish<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
-        self.read(Leftovers::Refused)
+        self.read(UnknownKeys::Refused)
     }
 
-    fn read<T: DeserializeOwned>(&mut self, leftovers: Leftovers) -> Result<T, SpecError> {
+    fn read<T: DeserializeOwned>(&mut self, unknown_keys: UnknownKeys) -> Result<T, SpecError> {
         T::deserialize(TableReader {
             table: self,
-            leftovers,
+            unknown_keys,
         })
         .map_err(|error| error.or_at(&self.place))
     }

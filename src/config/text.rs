@@ -1,4 +1,4 @@
-//! Users' text on its way in and out.
+//! Decodes users' files, and makes their text safe to print.
 
 use std::borrow::Cow;
 use std::fs::File;

@@ -35,14 +35,14 @@ impl de::Error for SpecError {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Leftovers {
+pub(super) enum UnknownKeys {
     Kept,
     Refused,
 }
 
 pub(super) struct TableReader<'a> {
     pub table: &'a mut Table,
-    pub leftovers: Leftovers,
+    pub unknown_keys: UnknownKeys,
 }
 
 fn visit_entries<'a, 'de, V: Visitor<'de>>(
@@ -72,17 +72,17 @@ impl<'de> Deserializer<'de> for TableReader<'_> {
             inherited,
             ..
         } = self.table;
-        // The keys of the last reader are the particular ones, so they lead the list of valid keys.
+        // The last reader has the algorithm's or shape's own keys, so errors list those first.
         known_keys.retain(|key| !fields.contains(key));
         known_keys.splice(0..0, fields.iter().copied());
-        if self.leftovers == Leftovers::Refused {
+        if self.unknown_keys == UnknownKeys::Refused {
             entries.retain(|it| known_keys.contains(&&*it.key) || !inherited.contains(&it.key));
         }
-        // A misspelt key is reported as that, before it can be missed as a required one.
+        // Unknown keys are checked first, so that a misspelt key is not reported as a missing one.
         let unknown = entries
             .iter()
             .find(|entry| !known_keys.contains(&entry.key.as_str()));
-        if let (Some(entry), Leftovers::Refused) = (unknown, self.leftovers) {
+        if let (Some(entry), UnknownKeys::Refused) = (unknown, self.unknown_keys) {
             return Err(SpecError::unknown("key", &entry.key, known_keys).or_at(&entry.key_place));
         }
         visit_entries(
@@ -254,7 +254,7 @@ impl<'de> Deserializer<'de> for ValueReader<'_> {
         self.placed(match &self.node.value {
             Value::Table(table) => TableReader {
                 table: &mut table.clone(),
-                leftovers: Leftovers::Refused,
+                unknown_keys: UnknownKeys::Refused,
             }
             .deserialize_struct(name, fields, visitor),
             _ => Err(SpecError::unplaced(format!(

@@ -11,7 +11,7 @@ pub type ClientId = u32;
 /// has an entry for each of its requests, and a synthetic source one for each of its paths.
 pub type EntryId = u32;
 
-/// A request at one moment of its life.
+/// A request, and the time at which some part of the system sees it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Request {
     pub at: Nanos,
@@ -49,7 +49,7 @@ impl Timed for Request {
 pub struct Batch {
     pub times: Vec<Nanos>,
     pub ages: Column<Nanos>,
-    /// All zero in a run where nothing asks for them.
+    /// The numbers are all zero in a run where nothing uses them.
     pub numbers: Column<u64>,
     pub clients: Column<ClientId>,
     pub kinds: Column<EntryId>,
@@ -83,13 +83,13 @@ impl Batch {
         (0..self.len()).map(|row| self.get(row))
     }
 
-    /// Becomes `requests`, which are emptied.
+    /// Replaces the content with `requests`, and empties that list.
     pub fn take(&mut self, requests: &mut Vec<Request>) -> &Self {
         self.numbers.gather(requests, |request| request.number);
         self.take_unnumbered(requests)
     }
 
-    /// The same, for a batch that is only counted.
+    /// Like [`Self::take`], but without the numbers, for a batch that is only counted.
     pub fn take_unnumbered(&mut self, requests: &mut Vec<Request>) -> &Self {
         self.times.clear();
         self.times.extend(requests.iter().map(|request| request.at));
@@ -101,7 +101,8 @@ impl Batch {
         self
     }
 
-    /// Becomes the listed `rows` of `source`. Unless those rise, the caller sets `shuffled`.
+    /// Replaces the content with the listed `rows` of `source`. If they are not in ascending order,
+    /// the caller must set `shuffled`.
     pub fn pick(&mut self, source: &Self, rows: &[u32]) {
         let times = source.times.as_slice();
         self.times.clear();
@@ -114,7 +115,7 @@ impl Batch {
         self.shuffled = source.shuffled;
     }
 
-    /// The listed `rows` of `source`: itself if that is all of them, and otherwise a copy in here.
+    /// The listed `rows` of `source`. They are copied into this batch unless they are all its rows.
     pub fn view<'a>(&'a mut self, source: &'a Self, rows: &[u32]) -> &'a Self {
         if rows.len() == source.len() {
             return source;
@@ -123,7 +124,7 @@ impl Batch {
         self
     }
 
-    /// The same for all rows in time order. Those with equal times keep their order.
+    /// The rows of `source` in stable time order, copied into this batch if they must move.
     pub fn sorted<'a>(&'a mut self, source: &'a Self) -> &'a Self {
         if !source.shuffled {
             return source;
@@ -133,14 +134,14 @@ impl Batch {
         self
     }
 
-    /// The same for the rows that first arrived at or after `start`.
+    /// The rows of `source` that first arrived at or after `start`, copied as by [`Self::view`].
     pub fn arrived_from<'a>(&'a mut self, start: Nanos, source: &'a Self) -> &'a Self {
         let is_in =
             |row: &u32| source.times[*row as usize] - source.ages.get(*row as usize) >= start;
         let rows = 0..source.len() as u32;
         let is_first_earliest = !source.shuffled && matches!(source.ages, Column::Same(_));
-        let deciding = if is_first_earliest { 1 } else { source.len() };
-        if start == Nanos::ZERO || rows.clone().take(deciding).all(|row| is_in(&row)) {
+        let rows_to_check = if is_first_earliest { 1 } else { source.len() };
+        if start == Nanos::ZERO || rows.clone().take(rows_to_check).all(|row| is_in(&row)) {
             return source;
         }
         self.view(source, &rows.filter(is_in).collect::<Vec<_>>())

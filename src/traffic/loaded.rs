@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use super::fields::SourceValues;
+use super::fields::{Part, SourceValues, join};
 use super::recorded::Recording;
 use super::source::{Origin, Source};
 use super::stream::Stream;
 use super::synthetic::Generator;
 use crate::logs::{Spread, Trace};
-use crate::request::{ClientId, EntryId, Field, Values};
+use crate::request::{ClientId, EntryId, Field, FieldValues, Values};
 use crate::units::Nanos;
 
 #[derive(Debug)]
@@ -143,4 +143,17 @@ impl LoadedSource {
             (_, Requests::Recorded(recording)) => recording.field(field).map(Into::into),
         }
     }
+}
+
+/// Joins the `values` of all sources. They are empty in a source that has none.
+pub(super) fn join_sources(
+    sources: &[LoadedSource],
+    values: impl Fn(&LoadedSource) -> Option<SourceValues>,
+) -> FieldValues {
+    let part = |source: &LoadedSource| Part {
+        values: values(source).unwrap_or_else(|| Values::of(&[""]).into()),
+        clients: source.clients.len(),
+        entries: source.kinds.len(),
+    };
+    join(&sources.iter().map(part).collect::<Vec<_>>())
 }

@@ -6,18 +6,18 @@ use std::sync::{Arc, OnceLock};
 
 use super::MAX_CLIENTS;
 use super::busiest::{self, Density, Example};
-use super::fields::{Joined, Part, SourceValues, join};
-use super::loaded::{LoadedSource, Requests};
-use super::shapes::Sender;
+use super::fields::Joined;
+use super::loaded::{LoadedSource, Requests, join_sources};
 use super::source::{Origin, Source};
 use super::stream::{Stream, merged};
-use crate::collections::{Cache, Column};
+use super::table::request_table;
+use crate::collections::Cache;
 use crate::config::unique_names;
 use crate::limiter::Keys;
 use crate::logs::{Spread, Trace};
 use crate::request::{
     Class, ClientId, EntryId, Field, FieldTest, FieldValues, KeyBy, Keying, Lookup, Matches,
-    RequestTable, Scope, Selection, Values,
+    RequestTable, Scope, Selection,
 };
 use crate::units::{Nanos, grouped};
 
@@ -223,72 +223,5 @@ impl Keying {
     ) -> Cow<'a, str> {
         let values = self.values().unwrap_or(&traffic.clients);
         values.shown(values.id(client, entry))
-    }
-}
-
-fn join_sources(
-    sources: &[LoadedSource],
-    values: impl Fn(&LoadedSource) -> Option<SourceValues>,
-) -> FieldValues {
-    let part = |source: &LoadedSource| Part {
-        values: values(source).unwrap_or_else(|| Values::of(&[""]).into()),
-        clients: source.clients.len(),
-        entries: source.kinds.len(),
-    };
-    join(&sources.iter().map(part).collect::<Vec<_>>())
-}
-
-fn request_table(sources: &[LoadedSource]) -> RequestTable {
-    fn joined<T: Copy + PartialEq>(
-        sources: &[LoadedSource],
-        column: impl Fn(&Requests) -> Arc<Column<T>>,
-    ) -> Arc<Column<T>> {
-        let part = |source: &LoadedSource| (column(&source.requests), source.kinds.len());
-        Column::joined(sources.iter().map(part).collect())
-    }
-    let sent_by = |senders: &[Sender]| {
-        joined(sources, |requests| match requests {
-            Requests::Synthetic(source) => {
-                Arc::new(Column::Same(senders.contains(&source.shape.sender())))
-            }
-            Requests::Recorded(source) => source.trace.bots.clone().unwrap_or_default(),
-        })
-    };
-    let is_bots = |class: &String| {
-        sources.iter().any(|source| match source.generator() {
-            Some(generator) => source.name == *class && generator.shape.sender() != Sender::Person,
-            None => class == RequestTable::BOTS,
-        })
-    };
-    let refused = |requests: &Requests| match requests {
-        Requests::Synthetic(_) => None,
-        Requests::Recorded(source) => source.trace.refused.clone(),
-    };
-    let classes = join_sources(sources, |source| match source.recording() {
-        Some(recording) => Some(recording.classes.clone().into()),
-        None => source.field(&Field::Source),
-    });
-    let class_names: Vec<String> = (0..classes.len())
-        .map(|id| classes.shown(id).into())
-        .collect();
-    let Lookup::ByEntry(classes) = classes.lookup else {
-        unreachable!("no class depends on a synthetic client")
-    };
-    RequestTable {
-        costs: joined(sources, |requests| match requests {
-            Requests::Synthetic(source) => {
-                Arc::new(Column::Same(source.settings.cost.map_or(1, Into::into)))
-            }
-            Requests::Recorded(source) => source.trace.costs.clone(),
-        }),
-        classes,
-        bot_classes: class_names.iter().map(is_bots).collect(),
-        class_names,
-        declared_bots: sent_by(&[Sender::DeclaredBot]),
-        bots: sent_by(&[Sender::DeclaredBot, Sender::HiddenBot]),
-        refused: (sources
-            .iter()
-            .any(|source| refused(&source.requests).is_some()))
-        .then(|| joined(sources, |requests| refused(requests).unwrap_or_default())),
     }
 }

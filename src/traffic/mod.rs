@@ -13,6 +13,7 @@ mod shapes;
 mod source;
 mod stream;
 mod synthetic;
+mod table;
 mod zipf;
 
 pub use crate::request::{Class, Keying, RequestTable as Catalog, Scope};

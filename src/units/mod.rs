@@ -1,4 +1,4 @@
-//! Integer-nanosecond time, exact rates, and their spellings.
+//! Integer-nanosecond time, exact rates, and how users write them.
 
 mod number;
 mod rate;
@@ -12,7 +12,7 @@ pub use number::{Share, counted, grouped, number_or_percentage, percent, signifi
 pub use rate::{Rate, count_and_period};
 pub use time::{Nanos, Period};
 
-/// For editors, which need only catch a missing or misplaced unit.
+/// Patterns for the JSON Schema. An editor need only catch a missing or misplaced unit.
 pub(crate) const DURATION_PATTERN: &str = r"^\s*(0|([0-9.]+\s*[a-zA-Zµ]+\s*)+)$";
 pub(crate) const RATE_PATTERN: &str = r"^\s*(0|[0-9._]+\s*[rR]?\s*/.+)$";
 
@@ -24,17 +24,11 @@ pub type Cost = u32;
 #[error("{0}")]
 pub struct UnitError(pub String);
 
-/// Parses inside serde's visitor, so that a mistake is pinned to the value that holds it.
+/// Parses inside serde's visitor, so that a mistake is reported at the value that holds it.
 #[doc(hidden)]
-pub struct Spelling<T>(PhantomData<T>);
+pub struct ParseVisitor<T>(pub PhantomData<T>);
 
-impl<T> Default for Spelling<T> {
-    fn default() -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Spelling<T> {
+impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for ParseVisitor<T> {
     type Value = T;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,7 +48,7 @@ macro_rules! spelled_as_text {
     ($type:ty, $description:literal $(, $pattern:expr)?) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                input.deserialize_str($crate::units::Spelling::default())
+                input.deserialize_str($crate::units::ParseVisitor(std::marker::PhantomData))
             }
         }
 

@@ -10,7 +10,6 @@ pub struct Share(f64);
 
 impl Share {
     pub const NONE: Self = Self(0.0);
-    pub const ALL: Self = Self(1.0);
 
     pub const fn new(share: f64) -> Option<Self> {
         if share >= 0.0 && share <= 1.0 {
@@ -90,7 +89,7 @@ pub fn percent(share: f64) -> String {
         return format!("{:.0}%", share * 100.0);
     }
     let decimals = (1 - libm::log10(nearest_end).floor() as i32).max(1) as usize;
-    // From one nine on, rounding up could claim a level of service that was not reached.
+    // Near 100%, rounding up could claim a level of service that was not reached.
     let scale = libm::exp10(decimals as f64);
     let floor = (share * 100.0 * scale + 1e-6).floor() / scale;
     let shown = if (0.89..1.0).contains(&share) {

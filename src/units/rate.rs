@@ -8,7 +8,7 @@ use super::{Nanos, Period, UnitError};
 
 /// A count over a period, above zero and kept exactly: `100/m`, `6/10s`, `2.5/s`, `10r/s`.
 ///
-/// `60/m` and `1/s` have one pace but are different rates, because the count as written is a
+/// `60/m` and `1/s` are equally fast but are different rates, because the count as written is a
 /// token bucket's default burst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Rate {

@@ -39,8 +39,8 @@ impl Nanos {
         u64::try_from(nanos).map_or(Self::NEVER, Self)
     }
 
-    /// Rounds a drawn length, so that its last bits, which vary with the maths library, are lost.
-    /// It must not be negative. One that is far past the horizon is cut down to twice that.
+    /// Rounds a random length, which drops the last bits that vary with the maths library. The
+    /// length must not be negative, and the result is at most twice [`Nanos::HORIZON`].
     #[inline(always)]
     pub fn nearest(nanos: f64) -> Self {
         // Adding 2^52 leaves the rounded number in the low bits, several times faster than a cast.
@@ -76,7 +76,7 @@ impl Nanos {
         Decimal::from_i128_with_scale(self.0.into(), 9).normalize()
     }
 
-    /// For prose, where four digits say more than nine: `9.816s`, `2m3s`.
+    /// Rounded to about four digits, for use in a sentence: `9.816s`, `2m3s`.
     pub fn rounded(self) -> Self {
         let step = if self >= Self::HOUR {
             Self::MINUTE.0
