@@ -1,14 +1,9 @@
 //! The flags that say how to read a log, for the commands that take one.
 
-use std::path::PathBuf;
-
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use crate::commands::replay::Keyed;
 use crate::logs::TraceConfig;
-
-const TRUSTED_PROXY: &str = "--trusted-proxy";
 
 /// [`TraceConfig`] as flags, which remembers how they were written.
 #[derive(Debug)]
@@ -16,23 +11,6 @@ pub struct LogFlags {
     pub config: TraceConfig,
     /// Each flag that was given, once for each of its values.
     pub written: Vec<(String, Option<String>)>,
-}
-
-impl LogFlags {
-    pub fn over(&self, files: &[PathBuf]) -> Keyed {
-        Keyed::new(TraceConfig {
-            file: files.to_vec(),
-            ..self.config.clone()
-        })
-    }
-
-    /// The trusted proxies, if they may be shown. A proxy is the client of a line without the
-    /// forwarded header, so they are left out of anonymized results.
-    pub fn proxies(&self) -> Vec<String> {
-        let given = self.written.iter();
-        let given = given.filter(|(flag, _)| flag == TRUSTED_PROXY && !self.config.anonymize);
-        given.filter_map(|(_, value)| value.clone()).collect()
-    }
 }
 
 impl Args for LogFlags {

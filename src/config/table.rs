@@ -126,6 +126,17 @@ impl Table {
         self.entries.iter().map(|entry| &*entry.key)
     }
 
+    /// The table as it was before it was read, but for `keys`.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let kept = self.entries.iter().filter(|it| !keys.contains(&&*it.key));
+        Self::new(kept.cloned().collect(), self.place.clone())
+    }
+
+    /// The first key that no reader so far has known.
+    pub fn unknown_key(&self) -> Option<&str> {
+        self.keys().find(|key| !self.known_keys.contains(key))
+    }
+
     /// Where the table starts.
     pub fn place(&self) -> &Place {
         &self.place

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::config::{HIGHEST_LIMIT, check_count};
 use super::log::{Slices, WindowLog};
+use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
 use super::{AlgorithmConfig, LimiterConfig, Nominal, Setting, Visitor};
@@ -82,5 +83,9 @@ impl LimiterConfig for Config {
             limit: HIGHEST_LIMIT,
             ..*self
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        Some(snippet::haproxy::like_window(self.limit, self.window))
     }
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use rust_decimal::Decimal;
 
+use super::snippet::{Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::WorstCase;
 use super::{AlgorithmConfig, Limiter, Setting, Visitor};
@@ -67,6 +68,22 @@ pub trait LimiterConfig {
     /// cannot reach. Without one, the algorithm is timed on one thread only.
     fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
         None
+    }
+
+    /// For `tune`: the product's own config or call. An error says why there is none.
+    fn snippet(&self, _placement: &Placement) -> Result<Snippet, String> {
+        Err("no product is like it".into())
+    }
+
+    /// For `tune`: the SPEC of the product that comes nearest to a general algorithm. It is
+    /// printed in the algorithm's place if every verdict is the same.
+    fn nearest_product(&self) -> Option<String> {
+        None
+    }
+
+    /// For `tune`: the keys whose higher values are stricter although [`Self::nominal`] is the same.
+    fn stricter_when_higher(&self) -> &'static [&'static str] {
+        &[]
     }
 }
 

@@ -13,6 +13,7 @@ use super::algorithm::decide_without_branch;
 use super::clock::AlignedPeriods;
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::explanation::usage;
+use super::snippet;
 use super::ticks::{Unsigned, fits_u64};
 use super::worst_case::window::limit_per_window;
 use super::worst_case::{Strategy, WorstCase};
@@ -91,6 +92,10 @@ impl LimiterConfig for Config {
             window: Period::new(Nanos::DAY)?,
             ..*self
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        Some(snippet::haproxy::like_window(self.limit, self.window))
     }
 }
 

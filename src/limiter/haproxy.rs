@@ -11,6 +11,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::snippet::{self, Placement, Snippet};
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, WorstCase, ticks_within};
 use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
@@ -97,6 +98,10 @@ impl LimiterConfig for Config {
             limit: NonZeroU64::new(4_000_000_000)?,
             window: Period::SECOND,
         }))
+    }
+
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+        snippet::haproxy::snippet(self, placement)
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::algorithm::{LONGEST_RETRY, decide_without_branch};
 use super::config::{HIGHEST_LIMIT, check_count, unreachable_rate};
+use super::snippet;
 use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::WorstCase;
 use super::worst_case::bucket::Bucket;
@@ -74,6 +75,10 @@ impl LimiterConfig for Config {
             rate: unreachable_rate()?,
             queue: HIGHEST_LIMIT.get(),
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        Some(snippet::nginx::like_bucket(self.rate, 0, self.queue.into()))
     }
 }
 

@@ -15,6 +15,7 @@ mod store;
 mod ticks;
 
 pub mod shared;
+pub mod snippet;
 pub mod table;
 pub mod worst_case;
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::log::WindowLog;
+use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
 use super::{AlgorithmConfig, LimiterConfig, Nominal, Setting, Visitor};
@@ -71,5 +72,9 @@ impl LimiterConfig for Config {
             window: Period::new(Nanos(100_000))?,
             ..*self
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        Some(snippet::haproxy::like_window(self.limit, self.window))
     }
 }

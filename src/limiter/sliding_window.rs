@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::clock::AlignedPeriods;
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::explanation::{needs, never_fits};
+use super::snippet;
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, WorstCase};
 use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
@@ -67,6 +68,10 @@ impl LimiterConfig for Config {
             limit: HIGHEST_LIMIT,
             ..*self
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        Some(snippet::haproxy::like_window(self.limit, self.window))
     }
 }
 

@@ -16,6 +16,7 @@ use super::clock::AlignedPeriods;
 use super::config::{HIGHEST_LIMIT, check_count, key_if, unreachable_rate};
 use super::creation::FromCreation;
 use super::explanation::{needs, never_fits};
+use super::snippet;
 use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::WorstCase;
 use super::worst_case::bucket::Bucket;
@@ -118,6 +119,17 @@ impl LimiterConfig for Config {
             burst: Some(HIGHEST_LIMIT),
             ..*self
         }))
+    }
+
+    fn nearest_product(&self) -> Option<String> {
+        let (tokens, period) = self.rate.ratio();
+        let waiting = u128::from(self.max_wait.get().0) * u128::from(tokens) / u128::from(period.0);
+        // nginx counts the requests beyond the first.
+        Some(snippet::nginx::like_bucket(
+            self.rate,
+            self.burst() - 1,
+            waiting,
+        ))
     }
 }
 

@@ -163,7 +163,7 @@ pub enum DecimalMark {
 
 /// One address, or a block of them such as `10.0.0.0/8`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Network(IpNet);
+pub struct Network(pub IpNet);
 
 impl Network {
     pub(super) fn contains(self, address: IpAddr) -> bool {

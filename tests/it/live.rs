@@ -1,7 +1,7 @@
 //! `limsim live`, against loopback servers that each test starts. No verdict here depends on how
 //! promptly the machine runs: limits refill too slowly to matter, and times have lower bounds only.
 
-mod gateways;
+pub mod gateways;
 mod mock;
 mod safeguards;
 

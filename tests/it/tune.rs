@@ -1,3 +1,6 @@
+#[cfg(target_os = "linux")]
+mod gateways;
+
 use crate::support::{Finished, Row, Sandbox};
 
 /// Ten requests at once, every second.
@@ -205,9 +208,10 @@ fn requirements_are_about_the_requests_that_the_limiter_applies_to() {
 
 #[test]
 fn a_class_that_the_limiter_protects_is_measured_whole() {
-    let scenario = r#"traffic = [
+    let scenario = r#"duration = "2s"
+        traffic = [
             { name = "batch", shape = "burst", count = 10 },
-            { name = "shop", shape = "burst", count = 1, start = "1ms" },
+            { name = "shop", shape = "burst", count = 1, at = "1ms" },
         ]
         backend = { workers = 1, service = { distribution = "constant", mean = "100ms" } }"#;
     let sandbox = holding("a.toml", scenario);
@@ -359,28 +363,28 @@ fn the_configuration_has_the_key_that_was_used() {
         "haproxy+window=1500ms --vary limit=20",
         "guava+warmup=2s+max_wait=750ms --vary rate=5/2s",
     ];
+    let column = "x;+${a}+y";
     for (limiter, key, expected) in [
         (
             nginx,
             "global",
             "limit_req_zone global zone=limsim:10m rate=30r/m;",
         ),
-        (nginx, "subnet/16/48", r#""~(?s)^(.{6}).{10}\z" $1;"#),
-        (nginx, "subnet/20", "not by /20 and /64"),
         (
             nginx,
             "forwarded --trusted-proxy 10.0.0.0/8",
             "set_real_ip_from 10.0.0.0/8;",
         ),
-        (nginx, "x;+${a}+y", "limit_req_zone $http_x_a_y- zone"),
-        (nginx, "x;+${a}+y", "change that to its real source"),
+        (
+            nginx,
+            &format!("{column} --server-field {column}=$tenant"),
+            "limit_req_zone $tenant- zone",
+        ),
         (
             haproxy,
             "client",
             "expire 3s store http_req_rate(1500ms)\nhttp-request track-sc0 src\n",
         ),
-        (haproxy, "path", "track-sc0 path\n"),
-        (haproxy, "subnet", "track-sc0 src,ipmask(24,64)\n"),
         (haproxy, "global", "if { sc_http_req_rate(0) gt 20 }"),
         (
             guava,
@@ -392,6 +396,12 @@ fn the_configuration_has_the_key_that_was_used() {
             "path",
             "limiter.tryAcquire(750L, TimeUnit.MILLISECONDS);",
         ),
+        (guava, column, "`key` is the request's `x____a__y"),
+        (
+            "nginx+replicas=3 --vary rate=1/s",
+            "client",
+            "on each of the 3 replicas",
+        ),
     ] {
         let line = format!("a.csv -l {limiter} --key {key} --require immediate_rate>=1");
         tune(&sandbox, &line).exits(0).says(expected);
@@ -399,17 +409,67 @@ fn the_configuration_has_the_key_that_was_used() {
 }
 
 #[test]
-fn a_product_that_would_miss_the_goal_is_not_offered() {
-    let sandbox = holding("a.toml", BURSTS);
-    let finished = tune(
-        &sandbox,
-        "a.toml -l fixed-window+window=1s --vary limit=1..20 --require rejected<=0",
-    );
-    let printed = finished
-        .exits(0)
-        .says("`haproxy limit=10 window=1s`, misses rejected<=0")
-        .stdout;
-    assert!(!printed.contains("stick-table"));
+fn a_variable_of_the_log_format_is_that_variable() {
+    let sandbox = holding("a.log", "1773493509.500 192.0.2.1 /a blue 0.004\n");
+    let sweep = "a.log --log-format $msec+$remote_addr+$uri+$team+$request_time -l nginx --vary rate=1/s --require rejected<=0 --key";
+    for (key, expected) in [
+        ("uri", "limit_req_zone $uri zone"),
+        ("team", "limit_req_zone $team- zone"),
+        ("request_time", "No config is printed"),
+    ] {
+        tune(&sandbox, &format!("{sweep} {key}"))
+            .exits(0)
+            .says(expected);
+    }
+}
+
+#[test]
+fn a_config_that_would_give_other_verdicts_is_not_printed() {
+    let rows = "time,ip,path,team,cost\n0,192.0.2.1,/,a,1000\n0.5,192.0.2.1,/,a,1000\n";
+    let sandbox = holding("a.csv", rows);
+    sandbox.write("a.toml", BURSTS);
+    for (sweep, cause) in [
+        (
+            "a.csv -l token-bucket+burst=2000 --vary rate=2000/s",
+            "costs, which nginx cannot count",
+        ),
+        (
+            "a.csv -l counter+window=1s --vary limit=2000",
+            "costs, which haproxy cannot count",
+        ),
+        (
+            "a.csv -l nginx+key=subnet/20 --vary rate=9/s",
+            "only whole bytes",
+        ),
+        (
+            "a.csv -l nginx+key=team --vary rate=9/s",
+            "say with --server-field",
+        ),
+        (
+            "a.csv -l nginx --key forwarded --vary rate=9/s",
+            "--trusted-proxy",
+        ),
+        (
+            "a.csv -l nginx+replicas=2+sync=0 --vary rate=9/s",
+            "would leave out `sync`",
+        ),
+        (
+            "a.csv -l guava+paths=/ --vary rate=9000/s",
+            "would leave out `paths`",
+        ),
+        (
+            "a.csv -l nginx+except_clients=10.0.0.1 --anonymize --vary rate=9/s",
+            "--anonymize hides",
+        ),
+        (
+            "a.toml -l counter+window=1s --vary limit=10",
+            "`haproxy limit=10 window=1s`, gives other verdicts",
+        ),
+    ] {
+        let finished = tune(&sandbox, &format!("{sweep} --require rejected<=0")).exits(0);
+        let printed = finished.says("No config is printed").says(cause).stdout;
+        assert!(!printed.contains("# In the") && !printed.contains("RateLimiter"));
+    }
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
+use super::Goal;
 use super::evaluator::Evaluation;
-use super::{Goal, Sweep};
+use super::sweep::Sweep;
 use crate::output::table::Cell;
 use crate::units::{Nanos, counted, grouped, percent};
 

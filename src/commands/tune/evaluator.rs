@@ -5,8 +5,9 @@ use std::ops::Range;
 use anyhow::ensure;
 use itertools::Itertools;
 
-use super::{Goal, Slot};
-use crate::commands::replay::has_whole_seconds;
+use super::Goal;
+use super::slot::Slot;
+use crate::commands::workflow::has_spread_stamps;
 use crate::logs::Spread;
 use crate::output::figures::Summary;
 use crate::output::metric::Metric;
@@ -123,11 +124,7 @@ impl<'a> Evaluator<'a> {
 
     /// Whether candidates must also qualify with the spread `none`.
     pub fn checks_spread_none(&self) -> bool {
-        let feeds = self.scenario.traffic.feeds.iter();
-        has_whole_seconds(&self.scenario)
-            && feeds
-                .filter_map(|source| source.recording())
-                .any(|recording| recording.spread != Spread::None)
+        has_spread_stamps(&self.scenario)
     }
 
     /// The scenario with a policy for each limiter, measured on all requests.

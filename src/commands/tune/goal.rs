@@ -212,13 +212,14 @@ impl Goal {
 
     /// Where nothing limits rejections, the strictest candidate would win however many it turns
     /// away. The goal is then to reject the fewest.
-    pub fn guard_rejections(&mut self, scenario: &Scenario) {
+    pub fn with_guard_on_rejections(mut self, scenario: &Scenario) -> Self {
         if !self.covers_rejection(scenario) {
             self.objective.get_or_insert(Objective {
                 metric: "rejected".into(),
                 better: Ordering::Less,
             });
         }
+        self
     }
 
     /// Whether rejections count against a candidate.

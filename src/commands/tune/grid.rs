@@ -13,7 +13,7 @@ use crate::sim::StageSpec;
 use crate::units::{counted, grouped};
 
 /// The settings of which a higher value is stricter, even where no nominal rate shows it.
-const STRICTER_WHEN_HIGHER: [&str; 3] = ["ban", "warmup", "window"];
+const STRICTER_WHEN_HIGHER: [&str; 2] = ["ban", "window"];
 
 /// A combination of values, numbered by its value of the first varied key, then of the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +86,13 @@ impl Grid {
         let mut rates = (0..self.axes[axis].values.len()).filter_map(rate);
         let ends = rates.next().zip(rates.next_back());
         let is_quantity = self.axes[axis].values[0].size.is_some();
-        STRICTER_WHEN_HIGHER.contains(&&*self.axes[axis].key)
+        let key = &*self.axes[axis].key;
+        let own = self
+            .first()
+            .algorithm()
+            .map_or(&[][..], |own| own.stricter_when_higher());
+        STRICTER_WHEN_HIGHER.contains(&key)
+            || own.contains(&key)
             || (is_quantity && ends.is_some_and(|(first, last)| last < first))
     }
 
@@ -187,6 +193,11 @@ impl Grid {
     /// The limiter of one of [`Self::candidates`].
     pub fn limiter(&self, candidate: Candidate) -> StageSpec {
         self.read(candidate).expect("candidates are valid")
+    }
+
+    /// Any candidate will do for what is not varied.
+    pub fn first(&self) -> StageSpec {
+        self.limiter(self.candidates[0])
     }
 
     pub fn limiters(&self, candidates: &[Candidate]) -> Vec<StageSpec> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::Sweep;
 use super::evaluator::Evaluation;
+use super::sweep::Sweep;
 use super::sweep::around;
 use super::vary::Vary;
 use crate::output::chart::colour::{self, Colour};

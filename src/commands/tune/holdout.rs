@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Sweep;
 use super::advice::misses;
 use super::evaluator::Measurement;
+use super::sweep::Sweep;
 use crate::output::report::Section;
 use crate::output::table::{Cell, Table};
 use crate::units::Nanos;

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::config::{key_if, unreachable_rate};
+use super::snippet::{self, Placement, Snippet};
 use super::worst_case::WorstCase;
 use super::{
     Algorithm, AlgorithmConfig, Keys, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
@@ -119,6 +120,14 @@ impl LimiterConfig for Config {
             warmup: self.warmup.and(Some(Period::SECOND)),
             max_wait: MaxWait::Forever,
         }))
+    }
+
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+        Ok(snippet::guava::snippet(self, placement))
+    }
+
+    fn stricter_when_higher(&self) -> &'static [&'static str] {
+        &["warmup"]
     }
 }
 

@@ -18,6 +18,7 @@ use strength_reduce::StrengthReducedU64;
 use super::algorithm::decide_without_branch;
 use super::config::{key_if, unreachable_rate};
 use super::explanation::with_thousandths;
+use super::snippet::{self, Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::WorstCase;
 use super::{
@@ -166,6 +167,10 @@ impl LimiterConfig for Config {
             nodelay: !self.can_delay(),
             delay: 0,
         }))
+    }
+
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+        snippet::nginx::snippet(self, placement)
     }
 }
 

@@ -18,13 +18,13 @@ fn frozen(text: &str) -> String {
 }
 
 /// One process, with a port of its own and a sandbox as its prefix.
-struct Nginx {
+pub struct Nginx {
     process: Child,
-    port: u16,
+    pub port: u16,
 }
 
 impl Nginx {
-    fn start(prefix: &Sandbox, config: &str) -> Self {
+    pub fn start(prefix: &Sandbox, config: &str) -> Self {
         // Another process can take a port between its being found free and nginx binding it.
         for _ in 0..5 {
             let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr();

@@ -1,0 +1,199 @@
+//! `limsim tune`, from its options to its results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+
+use super::advice::advice;
+use super::evaluator::Evaluator;
+use super::grid::Grid;
+use super::heat_map::heat_map;
+use super::holdout::holdout;
+use super::slot::{LayerSlot, Slot};
+use super::snippet::{self, ServerField};
+use super::sweep::Sweep;
+use super::{Goal, Vary};
+use crate::commands::replay::{self, Keyed};
+use crate::commands::workflow::{
+    Job, Printout, Status, ensure_backend, shareable_spec, unlimited_backend,
+};
+use crate::config::Table;
+use crate::logs::TraceConfig;
+use crate::output::folder::Kind;
+use crate::output::report::{FILES, Section, write_table};
+use crate::scenario::{Plan, Scenario};
+use crate::traffic::Scope;
+use crate::units::Period;
+
+const SWEEP: &str = "sweep.csv";
+const REQUIREMENTS: &str = "requirements.csv";
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// One scenario, or any number of logs.
+    pub inputs: Vec<PathBuf>,
+    /// How to read logs. A scenario takes only the key from it.
+    pub log: TraceConfig,
+    /// A SPEC, which may leave out the varied keys.
+    pub limiter: String,
+    pub vary: Vec<Vary>,
+    pub goal: Goal,
+    /// The scenario's policy to tune within.
+    pub policy: Option<String>,
+    /// Whether the goal also counts the requests that the limiter does not apply to.
+    pub all_requests: bool,
+    pub server_fields: Vec<ServerField>,
+    pub service_time: Option<Period>,
+    pub seed: Option<u64>,
+}
+
+pub fn is_scenario(path: &Path) -> bool {
+    (path.extension()).is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+}
+
+impl Options {
+    /// The candidates, the plan that they are simulated in, and their place in it.
+    fn prepare(&self) -> anyhow::Result<(Grid, Plan, Box<dyn Slot>)> {
+        let table = Table::from_spec("algorithm", &self.limiter)?;
+        let (grid, plan) = match &self.inputs[..] {
+            [path] if is_scenario(path) => self.on_scenario(table, Plan::read(path)?)?,
+            _ => self.on_logs(table)?,
+        };
+        let slot = LayerSlot::find(&plan, self.policy.as_deref(), &grid.first().name)?;
+        Ok((grid, plan, Box::new(slot)))
+    }
+
+    fn on_scenario(&self, mut table: Table, plan: Plan) -> anyhow::Result<(Grid, Plan)> {
+        ensure!(
+            self.service_time.is_none(),
+            "--service-time is for a log: a scenario has a `[backend]` table"
+        );
+        let name = table
+            .text("name")
+            .or(table.text("algorithm"))
+            .unwrap_or_default();
+        let key = self.log.client.clone();
+        if let Some(replaced) = LayerSlot::find(&plan, self.policy.as_deref(), name)?.settings() {
+            if let Some(key) = key.as_ref().filter(|_| !table.contains("key")) {
+                table.set("key", &key.to_string());
+            }
+            table = table.inherit(replaced);
+        }
+        Ok((
+            Grid::new(&self.limiter, table, self.vary.clone(), key)?,
+            plan,
+        ))
+    }
+
+    fn on_logs(&self, table: Table) -> anyhow::Result<(Grid, Plan)> {
+        ensure!(
+            !self.inputs.iter().any(|file| is_scenario(file)),
+            "give one scenario, or else only logs"
+        );
+        ensure!(
+            self.policy.is_none(),
+            "--policy is for a scenario, whose name ends in .toml"
+        );
+        let log = Keyed::new(TraceConfig {
+            file: self.inputs.clone(),
+            ..self.log.clone()
+        });
+        let grid = Grid::new(
+            &self.limiter,
+            table,
+            self.vary.clone(),
+            Some(log.default_key.clone()),
+        )?;
+        let mut plan = log.plan(&[grid.first()]);
+        plan.backend = self.service_time.map(unlimited_backend);
+        Ok((grid, plan))
+    }
+
+    /// What the candidates were simulated on, and what they count by.
+    fn introduction(&self, scenario: &Scenario, grid: &Grid) -> Vec<String> {
+        let limiter = grid.first();
+        let place = match (&scenario.plan.file, &self.policy) {
+            (None, _) => return replay::introduction(scenario),
+            (_, None) => "takes the place of the scenario's limiters".into(),
+            (_, Some(policy)) => {
+                let layers = scenario.plan.policies[0].layer_names().join(", ");
+                format!("is `{}` in the policy {policy}: {layers}", limiter.name)
+            }
+        };
+        vec![format!(
+            "Each candidate, keyed by {}, {place}.",
+            limiter.key
+        )]
+    }
+}
+
+pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
+    let (grid, mut plan, slot) = options.prepare()?;
+    plan.seed = options.seed.unwrap_or(plan.seed);
+    plan.expectations.clear();
+    plan.policies = vec![slot.policy(&grid.first())?];
+    ensure_backend(&plan)?;
+    let files = FILES.into_iter().chain([SWEEP, REQUIREMENTS]);
+    let folder = job.open(&plan.name, &plan.files(), files)?;
+    let scenario = Keyed::load(plan)?;
+    job.console.notes(&scenario.notes);
+    job.console.notes(grid.note.as_slice());
+
+    let goal = options.goal.clone().with_guard_on_rejections(&scenario);
+    let scope = if options.all_requests {
+        Scope::default()
+    } else {
+        slot.scope(&grid.first(), &scenario.traffic)
+    };
+    let evaluator = Evaluator::new(scenario, &*slot, &goal, scope)?;
+    let progress = job.console.start_progress();
+    let sweep = Sweep::run(&grid, &evaluator, &progress)?;
+    let (pick, has_winner) = (sweep.pick().0, sweep.has_winner());
+    let scenario = evaluator.scenario_with(&[grid.limiter(pick)])?;
+    let results = (scenario.run(Default::default())).with_context(|| {
+        format!(
+            "cannot finish even the best candidate, {}",
+            grid.label(pick)
+        )
+    })?;
+    let holdout = has_winner.then(|| holdout(&sweep)).transpose()?;
+    let config = has_winner
+        .then(|| snippet::section(&sweep, &options.server_fields))
+        .transpose()?;
+    drop(progress);
+
+    let mut verdict = advice(&sweep, &shareable_spec(&grid.spec(pick), &scenario.traffic));
+    verdict.extend(holdout.iter().flat_map(|section| section.lines.clone()));
+    let overview = Section {
+        title: "The sweep".into(),
+        lines: options.introduction(&scenario, &grid),
+        table: Some(sweep.shortlist()),
+        picture: Some(heat_map(&sweep, &folder.font)),
+        ..Section::default()
+    };
+    let table = sweep.table();
+    write_table(&folder.staging, SWEEP, &table)?;
+    write_table(&folder.staging, REQUIREMENTS, &sweep.requirements())?;
+    let mut printout = Printout {
+        data: Some(table),
+        status: Status::of_check(has_winner),
+        ..Printout::default()
+    };
+    printout.text(verdict.clone());
+    printout.section(&overview);
+    config.iter().for_each(|config| printout.section(config));
+
+    let mut report = folder.report(&scenario, &results);
+    if evaluator.scope.is_some() {
+        report.lead_with(&evaluator.in_scope(&scenario).run(Default::default())?);
+    }
+    report.finding.splice(0..0, verdict);
+    report
+        .sections
+        .extend([Some(overview), holdout, config].into_iter().flatten());
+    printout
+        .footer
+        .push(folder.save(&report, Kind::Simulation)?);
+    Ok(printout)
+}

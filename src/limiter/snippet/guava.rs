@@ -1,0 +1,46 @@
+//! A `RateLimiter`, and the call that asks it.
+
+use itertools::Itertools;
+
+use super::{Placement, Snippet};
+use crate::limiter::MaxWait;
+use crate::limiter::guava::Config;
+use crate::units::Nanos;
+
+/// The arguments that give Guava a time. It counts no finer than microseconds.
+fn time(time: Nanos) -> String {
+    match time.0 % Nanos::MILLISECOND.0 {
+        0 => format!("{}L, TimeUnit.MILLISECONDS", time.0 / Nanos::MILLISECOND.0),
+        _ => format!("{}L, TimeUnit.MICROSECONDS", time.0 / Nanos::MICROSECOND.0),
+    }
+}
+
+pub fn snippet(config: &Config, placement: &Placement) -> Snippet {
+    let warmup = config
+        .warmup
+        .map(|warmup| format!(", {}", time(warmup.get())));
+    let rate = config.rate.per_second();
+    let create = format!("RateLimiter.create({rate:?}{})", warmup.unwrap_or_default());
+    let mut lines = if placement.key.is_global() {
+        vec![
+            format!("final RateLimiter limiter = {create};"),
+            "// For each request:".into(),
+        ]
+    } else {
+        vec![
+            "final Map<String, RateLimiter> limiters = new ConcurrentHashMap<>();".into(),
+            format!("// For each request, where `key` is {}:", placement.key),
+            format!("RateLimiter limiter = limiters.computeIfAbsent(key, k -> {create});"),
+        ]
+    };
+    let cost = placement.has_costs.then(|| "cost".to_owned());
+    lines.push(match config.max_wait {
+        MaxWait::Forever => format!("limiter.acquire({});", cost.unwrap_or_default()),
+        MaxWait::Within(wait) => {
+            let wait = (wait > Nanos::ZERO).then(|| time(wait));
+            let arguments = cost.into_iter().chain(wait).join(", ");
+            format!("boolean admitted = limiter.tryAcquire({arguments});")
+        }
+    });
+    Snippet::new("Guava", lines)
+}
