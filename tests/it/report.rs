@@ -66,7 +66,7 @@ impl Image {
     fn has_clear_edges(&self) -> bool {
         let sides = self.0.iter().flat_map(|row| [&row[0], &row[row.len() - 1]]);
         let mut edges = sides.chain(&self.0[0]).chain(&self.0[self.0.len() - 1]);
-        edges.all(|pixel| *pixel == colour::PAPER)
+        edges.all(|pixel| *pixel == colour::BACKGROUND)
     }
 
     /// The longest upright stretch of one colour.
@@ -176,11 +176,11 @@ fn smoothing_does_not_flatten_a_burst_in_the_timeline() {
     let image = Image::read(&run(&format!("{steady}{burst}{rejecting}")), "timeline.png");
     let wide_rows = image.0.iter().filter(|row| {
         row.iter()
-            .filter(|pixel| **pixel == colour::BACKDROP)
+            .filter(|pixel| **pixel == colour::NEUTRAL)
             .count()
             > 500
     });
-    let ratio = image.tallest(colour::BACKDROP) as f64 / wide_rows.count() as f64;
+    let ratio = image.tallest(colour::NEUTRAL) as f64 / wide_rows.count() as f64;
     assert!((1.9..2.1).contains(&ratio), "{ratio}");
 }
 

@@ -24,10 +24,8 @@ pub fn draw(rows: &[Row], machine: &Machine) -> Picture {
     let subtitle = format!("The admit path with interned keys, on {machine}.");
     let mut canvas = Canvas::new(&Font::default(), "What each limiter costs", &subtitle);
     for warning in &machine.warnings {
-        canvas.paragraph(
-            &format!("Warning: {warning}."),
-            Style::SMALL.coloured(colour::ALARM),
-        );
+        let style = Style::SMALL.coloured(colour::ALARM);
+        canvas.paragraph(&format!("Warning: {warning}."), style);
     }
 
     let mut counts: Vec<u32> = rows.iter().map(|row| row.keys).sorted().dedup().collect();
@@ -64,7 +62,7 @@ pub fn draw(rows: &[Row], machine: &Machine) -> Picture {
     canvas.finish(FILE)
 }
 
-/// A line for each sharing and limiter in `rows`.
+/// Adds a table with a row for each sharing and limiter in `rows`.
 fn section(canvas: &mut Canvas, title: &str, rows: &[&Row], columns: &[Column]) {
     if rows.is_empty() {
         return;
@@ -79,10 +77,7 @@ fn section(canvas: &mut Canvas, title: &str, rows: &[&Row], columns: &[Column]) 
     let mut bars = Bars::default();
     for column in columns {
         let figures = rows.iter().filter_map(|row| figure(row, column));
-        bars.column(
-            &column.heading,
-            Some(Axis::count(figures.fold(1.0, f64::max))),
-        );
+        bars.column(&column.heading, Axis::count(figures.fold(1.0, f64::max)));
     }
     for sharing in rows.iter().map(|row| row.sharing).sorted().dedup() {
         if sharing != Sharing::None {
@@ -92,11 +87,9 @@ fn section(canvas: &mut Canvas, title: &str, rows: &[&Row], columns: &[Column]) 
         for (name, line) in &rows.chunk_by(|row| &row.subject.name) {
             let line = line.collect_vec();
             let bar = |column| match line.iter().find_map(|row| figure(row, column)) {
-                Some(figure) => Bar::new(
-                    [(figure, colour::policy(sharing as usize))],
-                    Cell::Real(figure).readable(),
-                ),
-                None => Bar::text(Cell::Empty.readable()),
+                Some(figure) => Bar::new(Cell::Real(figure).readable())
+                    .part(figure, colour::policy(sharing as usize)),
+                None => Bar::new(Cell::Empty.readable()),
             };
             bars.row(name, columns.iter().map(bar));
         }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use plotters::coord::ranged1d::Ranged;
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
+use super::area::shorten;
 use crate::units::{Nanos, grouped, significant};
 
 /// The most steps between the ticks of a count.
@@ -14,11 +15,11 @@ const COUNT_STEPS: usize = 5;
 pub struct Axis {
     pub range: Range<f64>,
     pub is_logarithmic: bool,
-    /// Where there is no room for every label, some are left out.
+    /// Values in rising order, each with its label.
     pub ticks: Vec<(f64, String)>,
 }
 
-/// `0.25`, `12,000`, `1.5M`.
+/// A number in a few characters, such as `0.25`, `12,000` or `1.5M`.
 pub fn amount(number: f64) -> String {
     let large = [(1e12, "T"), (1e9, "G"), (1e6, "M")];
     match large.into_iter().find(|(unit, _)| number >= *unit) {
@@ -49,31 +50,39 @@ pub fn round_time(length: Nanos, parts: u64) -> Nanos {
 }
 
 impl Axis {
-    fn linear(range: Range<f64>, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+    /// An axis without ticks.
+    pub fn plain(range: Range<f64>) -> Self {
         Self {
             range,
             is_logarithmic: false,
-            ticks: ticks.into_iter().collect(),
+            ticks: Vec::new(),
         }
     }
 
-    /// From 0 to exactly `top`.
-    pub fn up_to(top: f64) -> Self {
-        let top = if top > 0.0 && top.is_finite() {
-            top
-        } else {
-            1.0
-        };
-        // plotters' steps are right only for a range of about this size.
-        let unit = libm::pow(10.0, libm::log10(top).floor() - 2.0);
-        let ticks = RangedCoordf64::from(0.0..top / unit).key_points(COUNT_STEPS + 1);
-        let ticks = ticks.into_iter().map(|tick| tick.round() * unit);
-        Self::linear(0.0..top, ticks.map(|tick| (tick, amount(tick))))
+    pub fn with_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+        self.ticks = ticks.into_iter().collect();
+        self
     }
 
     /// From 0 to a little over `most`.
     pub fn count(most: f64) -> Self {
-        Self::up_to(most * 1.05)
+        let top = if most.is_normal() { most * 1.05 } else { 1.0 };
+        // plotters' steps are right only for a range of about this size.
+        let unit = libm::pow(10.0, libm::log10(top).floor() - 2.0);
+        let ticks = RangedCoordf64::from(0.0..top / unit).key_points(COUNT_STEPS + 1);
+        let ticks = ticks.into_iter().map(|tick| tick.round() * unit);
+        Self::plain(0.0..top).with_ticks(ticks.map(|tick| (tick, amount(tick))))
+    }
+
+    /// A unit of length for each name.
+    pub fn categories<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> Self {
+        let tick = |(index, name)| (index as f64 + 0.5, shorten(name, 20));
+        Self::plain(0.0..names.len() as f64).with_ticks(names.enumerate().map(tick))
+    }
+
+    /// The same ticks, for a plot that shares the labels of its neighbour.
+    pub fn without_labels(&self) -> Self {
+        (self.clone()).with_ticks(self.ticks.iter().map(|&(tick, _)| (tick, String::new())))
     }
 
     /// Without the ticks between whole numbers.
@@ -92,45 +101,74 @@ impl Axis {
     /// From 0 to 1, as percentages.
     pub fn share() -> Self {
         let tick = |quarter: u8| (f64::from(quarter) / 4.0, format!("{}%", quarter * 25));
-        Self::linear(0.0..1.0, (0..=4).map(tick))
+        Self::plain(0.0..1.0).with_ticks((0..=4).map(tick))
     }
 
     /// In nanoseconds, with at most `steps` between ticks.
     pub fn time(span: Range<Nanos>, steps: u64) -> Self {
         let step = round_time(span.end - span.start, steps).0;
         let ticks = (span.start.0.div_ceil(step)..=span.end.0 / step).map(|index| index * step);
-        Self::linear(
-            span.start.0 as f64..span.end.0.max(span.start.0 + 1) as f64,
-            ticks.map(|tick| (tick as f64, Nanos(tick).to_string())),
-        )
-    }
-
-    /// The powers of ten around a range above zero.
-    pub fn logarithmic(least: f64, most: f64) -> Self {
-        let first = libm::log10(least.max(1e-9)).floor() as i32;
-        let last = (libm::log10(most.min(1e30)).ceil() as i32).max(first + 1);
-        let power = |exponent: i32| libm::pow(10.0, exponent.into());
-        Self {
-            range: power(first)..power(last),
-            is_logarithmic: true,
-            ticks: ((first..=last).map(power))
-                .map(|tick| (tick, amount(tick)))
-                .collect(),
-        }
+        Self::plain(span.start.0 as f64..span.end.0.max(span.start.0 + 1) as f64)
+            .with_ticks(ticks.map(|tick| (tick as f64, Nanos(tick).to_string())))
     }
 
     /// How far along it `value` lies, from 0 to 1.
     pub fn position(&self, value: f64) -> f64 {
         let Range { start, end } = self.range;
-        let position = match self.is_logarithmic {
-            true => libm::log(value / start) / libm::log(end / start),
-            false => (value - start) / (end - start),
-        };
-        if position > 0.0 {
-            position.min(1.0)
+        let value = value.max(start).min(end);
+        if self.is_logarithmic {
+            libm::log(value / start) / libm::log(end / start)
         } else {
-            0.0
+            (value - start) / (end - start)
         }
+    }
+
+    /// Keeps as many labels as fit along `pixels`, given the `size` of each. A label may reach
+    /// `overhang` pixels beyond either end.
+    pub(super) fn thinned(&self, pixels: i32, overhang: i32, size: impl Fn(&str) -> i32) -> Self {
+        let extent = |(tick, label): &(f64, String)| {
+            let (middle, half) = (self.map(tick, (0, pixels)), size(label) / 2);
+            middle - half..middle + half
+        };
+        let mut labels = Vec::from_iter(self.ticks.iter().map(|tick| (extent(tick), tick)));
+        labels.retain(|(extent, _)| extent.start >= -overhang && extent.end <= pixels + overhang);
+        // Of the ways to keep every n-th label, the one with the shortest labels has the roundest.
+        let every = |nth: usize| {
+            let ways = (0..nth).map(|skipped| labels.iter().skip(skipped).step_by(nth));
+            ways.filter(|kept| kept.clone().is_sorted_by(|a, b| a.0.end + 12 <= b.0.start))
+                .min_by_key(|kept| {
+                    let characters: usize = kept.clone().map(|(_, tick)| tick.1.len()).sum();
+                    10 * characters / kept.len().max(1)
+                })
+        };
+        let kept = (1..).find_map(every).into_iter().flatten();
+        self.clone().with_ticks(kept.map(|&(_, tick)| tick.clone()))
+    }
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
+        first + (self.position(*value) * f64::from(last - first)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        let is_for_fine_grid = hint.weight().allow_light_points();
+        let ticks = self.ticks.iter().filter(|_| !is_for_fine_grid);
+        ticks.map(|tick| tick.0).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.range.clone()
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format_ext(&self, value: &f64) -> String {
+        let tick = self.ticks.iter().find(|tick| tick.0 == *value);
+        tick.map(|tick| tick.1.clone()).unwrap_or_default()
     }
 }
 
@@ -155,6 +193,9 @@ mod tests {
             ["0", "1G/s", "2G/s", "3G/s"]
         );
         assert_eq!(labels(Axis::count(0.0).whole()), ["0", "1"]);
-        assert_eq!(labels(Axis::logarithmic(3.0, 70.0)), ["1", "10", "100"]);
+        assert_eq!(
+            labels(Axis::share().thinned(100, 20, |_| 30)),
+            ["0%", "50%", "100%"]
+        );
     }
 }

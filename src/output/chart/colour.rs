@@ -2,13 +2,13 @@
 
 pub use plotters::style::RGBColor as Colour;
 
-pub const PAPER: Colour = Colour(255, 255, 255);
-pub const INK: Colour = Colour(28, 33, 40);
+pub const BACKGROUND: Colour = Colour(255, 255, 255);
+pub const TEXT: Colour = Colour(28, 33, 40);
 /// For text that explains.
 pub const MUTED: Colour = Colour(92, 101, 112);
 pub const GRID: Colour = Colour(232, 235, 238);
 /// For what a policy is measured against, such as the load that was offered.
-pub const BACKDROP: Colour = Colour(211, 215, 221);
+pub const NEUTRAL: Colour = Colour(211, 215, 221);
 /// For what went wrong. No policy has it.
 pub const ALARM: Colour = Colour(204, 51, 17);
 
@@ -45,9 +45,15 @@ pub fn blend(from: Colour, to: Colour, share: f64) -> Colour {
     )
 }
 
+/// How unlike two colours are.
+pub fn distance(a: Colour, b: Colour) -> u32 {
+    let square = |a: u8, b: u8| u32::from(a.abs_diff(b)).pow(2);
+    square(a.0, b.0) + square(a.1, b.1) + square(a.2, b.2)
+}
+
 /// A paler shade, for the lesser of two parts.
 pub fn pale(colour: Colour) -> Colour {
-    blend(PAPER, colour, 0.5)
+    blend(BACKGROUND, colour, 0.5)
 }
 
 /// For a heat map: from nearly white at 0 to deep blue at 1, in few enough steps for a palette.
@@ -60,5 +66,5 @@ pub fn heat(share: f64) -> Colour {
 pub fn text_on(background: Colour) -> Colour {
     let Colour(red, green, blue) = background;
     let brightness = 3 * u32::from(red) + 6 * u32::from(green) + u32::from(blue);
-    if brightness > 1_400 { INK } else { PAPER }
+    if brightness > 1_400 { TEXT } else { BACKGROUND }
 }

@@ -1,19 +1,23 @@
-//! Text as pixels: the built-in DejaVu Sans, and a user's font for the letters that it lacks.
+//! Text as pixels: the built-in DejaVu Sans, and a user's font for the characters that it lacks.
 //!
-//! plotters' own text has one font for a whole string and draws every letter afresh, which
-//! would be most of the time that a chart takes.
+//! plotters' own text has one font for a whole string and draws every glyph afresh, which would be
+//! most of the time that a chart takes.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use ab_glyph::{Font as _, FontArc, GlyphId, ScaleFont, point};
 use anyhow::{Context, ensure};
 use foldhash::HashMap;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use plotters::style::{FontDesc, FontFamily, FontStyle, TextStyle};
+use plotters_backend::BackendTextStyle;
 
 use super::colour::{self, Colour};
-use super::raster::{Raster, shade};
 use crate::config::printable;
 
 /// Regular, then bold.
@@ -24,10 +28,7 @@ static BUILT_IN: LazyLock<[FontArc; 2]> = LazyLock::new(|| {
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// More letters than fit across a chart.
-const MOST_LETTERS: usize = 240;
-
-/// The typeface of charts. The default has no Chinese, Japanese or Korean letters.
+/// The typeface of charts. The default has no Chinese, Japanese or Korean characters.
 #[derive(Debug, Clone, Default)]
 pub struct Font {
     extra: Option<FontArc>,
@@ -50,16 +51,16 @@ impl Font {
 
     /// Whether `text` can be drawn without boxes.
     pub fn covers(&self, text: &str) -> bool {
-        let is_known = |letter| self.find(letter, false).1 != GlyphId(0);
+        let is_known = |character| self.find(character, false).1 != GlyphId(0);
         printable(text).chars().all(is_known)
     }
 
-    fn find(&self, letter: char, is_bold: bool) -> (&FontArc, GlyphId) {
+    fn find(&self, character: char, is_bold: bool) -> (&FontArc, GlyphId) {
         let own = &BUILT_IN[usize::from(is_bold)];
         [own, &BUILT_IN[0]]
             .into_iter()
             .chain(&self.extra)
-            .map(|face| (face, face.glyph_id(letter)))
+            .map(|face| (face, face.glyph_id(character)))
             .find(|(_, glyph)| *glyph != GlyphId(0))
             .unwrap_or((own, GlyphId(0)))
     }
@@ -74,9 +75,9 @@ pub struct Style {
 }
 
 impl Style {
-    pub const TITLE: Self = Self::new(25, true, colour::INK);
-    pub const HEADING: Self = Self::new(16, true, colour::INK);
-    pub const BODY: Self = Self::new(16, false, colour::INK);
+    pub const TITLE: Self = Self::new(25, true, colour::TEXT);
+    pub const HEADING: Self = Self::new(16, true, colour::TEXT);
+    pub const BODY: Self = Self::new(16, false, colour::TEXT);
     /// For ticks, legends and remarks.
     pub const SMALL: Self = Self::new(14, false, colour::MUTED);
 
@@ -95,103 +96,57 @@ impl Style {
     pub fn line_height(self) -> i32 {
         i32::from(self.size) * 3 / 2
     }
+
+    /// The style for plotters, for text that is centred vertically.
+    pub(super) fn aligned(self, align: HPos) -> TextStyle<'static> {
+        let weight = [FontStyle::Normal, FontStyle::Bold][usize::from(self.is_bold)];
+        let font = FontDesc::new(FontFamily::SansSerif, self.size.into(), weight);
+        font.color(&self.colour).pos(Pos::new(align, VPos::Center))
+    }
 }
 
-struct Letter {
-    advance: i32,
-    /// From the pen's place on the baseline, with their shades.
-    dots: Vec<(i32, i32, u8)>,
+pub(super) struct Glyph {
+    pub advance: u32,
+    /// Positions from the glyph's start on the baseline, each with its opacity.
+    pub pixels: Vec<(i32, i32, f64)>,
 }
 
-/// Sets text, and keeps each letter that it has drawn.
-pub(super) struct Typesetter {
+/// The glyphs of a font, each drawn once for each size and weight.
+pub(super) struct Glyphs {
     font: Font,
-    letters: HashMap<(char, u8, bool), Letter>,
+    cache: RefCell<HashMap<(char, u8, bool), Rc<Glyph>>>,
 }
 
-impl Typesetter {
+impl Glyphs {
     pub fn new(font: &Font) -> Self {
         Self {
             font: font.clone(),
-            letters: HashMap::default(),
+            cache: RefCell::default(),
         }
     }
 
-    fn letter(&mut self, letter: char, style: Style) -> &Letter {
-        let key = (letter, style.size, style.is_bold);
-        self.letters.entry(key).or_insert_with(|| {
-            let (face, glyph) = self.font.find(letter, style.is_bold);
-            let em = face.units_per_em().unwrap_or(1_000.0);
-            let scale = f32::from(style.size) * face.height_unscaled() / em;
-            let advance = face.as_scaled(scale).h_advance(glyph);
-            // Every letter starts on a whole pixel, and is centred in its rounded width.
-            let place = point((advance.round() - advance) / 2.0, 0.0);
-            let mut dots = Vec::new();
-            if let Some(outline) = face.outline_glyph(glyph.with_scale_and_position(scale, place)) {
-                let corner = outline.px_bounds().min;
-                outline.draw(|x, y, coverage| {
-                    let (x, y) = (corner.x as i32 + x as i32, corner.y as i32 + y as i32);
-                    dots.push((x, y, shade(coverage.into())));
-                });
-                dots.retain(|dot| dot.2 > 0);
-            }
-            Letter {
-                advance: advance.round() as i32 + i32::from(letter == ' '),
-                dots,
-            }
-        })
+    pub fn get(&self, character: char, style: &impl BackendTextStyle) -> Rc<Glyph> {
+        let (size, is_bold) = (style.size() as u8, matches!(style.style(), FontStyle::Bold));
+        let mut cache = self.cache.borrow_mut();
+        let glyph = cache.entry((character, size, is_bold));
+        Rc::clone(glyph.or_insert_with(|| self.draw(character, size, is_bold).into()))
     }
 
-    pub fn width(&mut self, text: &str, style: Style) -> i32 {
-        (printable(text).chars().take(MOST_LETTERS))
-            .map(|letter| self.letter(letter, style).advance)
-            .sum()
-    }
-
-    /// Cuts from the middle, because names that are alike tend to differ at their ends.
-    pub fn fit(&mut self, text: &str, style: Style, room: i32) -> String {
-        let letters: Vec<char> = printable(text).chars().collect();
-        if letters.len() <= MOST_LETTERS && self.width(text, style) <= room {
-            return letters.into_iter().collect();
+    fn draw(&self, character: char, size: u8, is_bold: bool) -> Glyph {
+        let (face, glyph) = self.font.find(character, is_bold);
+        let scale = f32::from(size) * face.height_unscaled() / face.units_per_em().unwrap_or(1e3);
+        let advance = face.as_scaled(scale).h_advance(glyph);
+        // Every glyph starts on a whole pixel, and is centred in its rounded width.
+        let position = point((advance.round() - advance) / 2.0, 0.0);
+        let mut pixels = Vec::new();
+        if let Some(outline) = face.outline_glyph(glyph.with_scale_and_position(scale, position)) {
+            let corner = outline.px_bounds().min;
+            outline.draw(|x, y, opacity| {
+                let (x, y) = (corner.x as i32 + x as i32, corner.y as i32 + y as i32);
+                pixels.extend((opacity >= 0.1).then_some((x, y, opacity.into())));
+            });
         }
-        let cut = |kept: usize| -> String {
-            let (head, tail) = (
-                &letters[..kept - kept / 2],
-                &letters[letters.len() - kept / 2..],
-            );
-            head.iter().chain(&['…']).chain(tail).collect()
-        };
-        let lengths: Vec<usize> = (0..letters.len().min(MOST_LETTERS)).collect();
-        let fitting = lengths.partition_point(|&kept| self.width(&cut(kept), style) <= room);
-        fitting.checked_sub(1).map(cut).unwrap_or_default()
-    }
-
-    /// `middle` is half way up a capital letter.
-    pub fn draw(&mut self, raster: &mut Raster, text: &str, style: Style, left: i32, middle: i32) {
-        let ink = raster.ink(style.colour);
-        let (mut pen, baseline) = (left, middle + (i32::from(style.size) * 3 + 4) / 8);
-        for letter in text.chars() {
-            let letter = self.letter(letter, style);
-            for &(x, y, shade) in &letter.dots {
-                raster.dab((pen + x, baseline + y), ink, shade);
-            }
-            pen += letter.advance;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_name_loses_its_middle() {
-        let mut setter = Typesetter::new(&Font::default());
-        let name = format!("token-{}-17", "bucket".repeat(100));
-        let short = setter.fit(&name, Style::BODY, 150);
-        assert!(short.starts_with("token-") && short.ends_with("-17") && short.contains('…'));
-        assert!((130..=150).contains(&setter.width(&short, Style::BODY)));
-        assert_eq!(setter.fit("counter", Style::BODY, 150), "counter");
-        assert_eq!(setter.fit("counter", Style::BODY, 0), "");
+        let advance = advance.round() as u32 + u32::from(character == ' ');
+        Glyph { advance, pixels }
     }
 }

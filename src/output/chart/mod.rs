@@ -1,44 +1,34 @@
-//! Charts: a small drawing toolkit, and the pictures of a run.
+//! Charts: a thin layer over plotters, and the pictures of a run.
 //!
 //! A [`Canvas`] grows downwards, a band at a time, so nothing has to know its height beforehand.
-//! A band holds a [`Plot`], a table of [`Bars`], or plain rectangles and text.
+//! A band is an [`Area`], which takes text, boxes and lines, a [`Plot`] or a table of [`Bars`].
 //!
 //! ```
-//! use limsim::output::chart::{Axis, Bar, Bars, Canvas, Font, colour};
+//! use limsim::output::chart::{Axis, Canvas, Font, Swatch, colour};
 //!
-//! let font = Font::default();
-//! let mut canvas = Canvas::new(&font, "Time to decide", "Less is better.");
-//! let mut bars = Bars::default();
-//! bars.column("Nanoseconds", Some(Axis::count(48.0)));
-//! bars.row("token-bucket", [Bar::new([(4.0, colour::policy(0))], "4")]);
-//! bars.row("sliding-log", [Bar::new([(48.0, colour::policy(1))], "48")]);
-//! bars.draw(&mut canvas);
-//! assert!(canvas.finish("speed.png").png.starts_with(b"\x89PNG"));
+//! let mut canvas = Canvas::new(&Font::default(), "Capacity", "Goodput against load.");
+//! canvas.legend(Swatch::Line(colour::policy(0)), "shedding");
+//! let plot = canvas.plot(300, &Axis::count(2.0), &Axis::count(90.0).in_unit("/s"));
+//! plot.line([(0.5, 45.0), (1.0, 88.0), (2.0, 90.0)], colour::policy(0));
+//! plot.dot((1.0, 88.0), colour::ALARM);
+//! assert!(canvas.finish("sweep.png").png.starts_with(b"\x89PNG"));
 //! ```
 
+mod area;
 mod axis;
 mod bars;
+mod bitmap;
 mod canvas;
 pub mod colour;
 mod font;
 mod plot;
-mod raster;
 mod run;
 
+pub use area::{Align, Area, Swatch};
 pub use axis::{Axis, amount};
 pub use bars::{Bar, Bars};
-pub use canvas::{Align, Area, Canvas, Swatch};
+pub use canvas::{Canvas, Picture};
 pub use colour::Colour;
 pub use font::{Font, Style};
-pub use plot::Plot;
+pub use plot::{Plot, Steps};
 pub use run::{names, pictures};
-
-/// A chart, as a result file.
-#[derive(Debug, Clone)]
-pub struct Picture {
-    /// Such as `boundary.png`.
-    pub file: String,
-    /// What it shows, for a reader who cannot see it.
-    pub caption: String,
-    pub png: Vec<u8>,
-}

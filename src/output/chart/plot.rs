@@ -1,195 +1,143 @@
-//! A panel with two axes, and the marks that go in it.
+//! A panel with two axes, and the series that go in it.
 
 use std::ops::Range;
 
+use itertools::Itertools;
+use plotters::prelude::*;
+
+use super::area::{Align, Area, INFALLIBLE, Swatch};
+use super::axis::Axis;
+use super::bitmap::Bitmap;
 use super::colour::{self, Colour};
-use super::raster::shade;
-use super::{Align, Area, Axis, Canvas, Style, Swatch};
+use super::font::Style;
 
-/// Half the thickness of a line, in pixels.
-const PEN: f64 = 1.0;
+const TICK: i32 = 4;
+const DIGIT_HEIGHT: i32 = 10;
 
-/// Marks are kept inside `area`. Labels go outside it, into room that the caller has left.
-pub struct Plot<'a> {
-    pub canvas: &'a mut Canvas,
-    pub area: Area,
-    x: &'a Axis,
-    y: &'a Axis,
+/// How far a label may reach beyond the end of its axis.
+const OVERHANG: i32 = 25;
+
+/// Values that each hold for an equal step along the horizontal axis.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Steps {
+    pub start: f64,
+    pub step: f64,
+    pub values: Vec<f64>,
 }
 
-impl Canvas {
-    pub fn plot<'a>(&'a mut self, area: Area, x: &'a Axis, y: &'a Axis) -> Plot<'a> {
-        Plot {
-            canvas: self,
-            area,
-            x,
-            y,
-        }
+impl Steps {
+    pub fn max(&self) -> f64 {
+        self.values.iter().copied().fold(0.0, f64::max)
     }
 
-    /// The room that an upright axis needs on the left of a plot.
-    pub fn gutter(&mut self, axis: &Axis) -> i32 {
-        self.widest(axis.ticks.iter().map(|(_, label)| label), Style::SMALL) + 8
+    pub fn map(mut self, change: impl Fn(f64) -> f64) -> Self {
+        (self.values.iter_mut()).for_each(|value| *value = change(*value));
+        self
+    }
+
+    /// The start of each step, and its value.
+    fn points(&self) -> impl Iterator<Item = (f64, f64)> {
+        let starts = (0..).map(|index| self.start + f64::from(index) * self.step);
+        starts.zip(self.values.iter().copied())
     }
 }
 
-impl Plot<'_> {
-    /// The room that [`Self::label_x`] needs under a plot.
+pub struct Plot {
+    area: Area,
+    chart: DrawingArea<Bitmap, Cartesian2d<Axis, Axis>>,
+}
+
+impl Plot {
+    /// The room that labels need under a plot.
     pub const LABEL_HEIGHT: i32 = 28;
 
-    pub fn column(&self, x: f64) -> i32 {
-        self.area.left + (self.x.position(x) * f64::from(self.area.width())).round() as i32
+    /// The room that the labels of a vertical axis need on the left of a plot.
+    pub fn label_width(area: &Area, y: &Axis) -> i32 {
+        area.widest(y.ticks.iter().map(|(_, label)| label), Style::SMALL) + 2 * TICK
     }
 
-    pub fn row(&self, y: f64) -> i32 {
-        self.exact_row(y).round() as i32
-    }
-
-    fn exact_row(&self, y: f64) -> f64 {
-        f64::from(self.area.bottom) - self.y.position(y) * f64::from(self.area.height())
-    }
-
-    fn level_line(&mut self, row: i32, colour: Colour) {
-        let line = Area::new(self.area.left..self.area.right, row..row + 1);
-        self.canvas.fill(line, colour);
-    }
-
-    /// The ticks of the upright axis that have room for a label.
-    fn spaced_rows(&self) -> Vec<(i32, String)> {
-        let stride = (self.y.ticks.len() * 22).div_ceil(self.area.height() as usize + 22);
-        let ticks = self.y.ticks.iter().step_by(stride.max(1));
-        ticks
-            .map(|(y, label)| (self.row(*y), label.clone()))
-            .collect()
-    }
-
-    /// A line across at each tick, and the baseline.
-    pub fn grid(&mut self) {
-        for (row, _) in self.spaced_rows() {
-            self.level_line(row, colour::GRID);
+    /// Draws the grid in `area`, and the labels outside it, in room that the caller has left.
+    pub fn new(area: Area, x: &Axis, y: &Axis) -> Self {
+        let (width, height) = (area.width(), area.height());
+        let x = x.thinned(width, OVERHANG, |label| {
+            area.text_width(label, Style::SMALL)
+        });
+        let y = y.thinned(height, OVERHANG, |_| DIGIT_HEIGHT);
+        let left = Self::label_width(&area, &y);
+        let with_labels = area.part(-left..width, 0..height + Self::LABEL_HEIGHT);
+        let mut chart = ChartBuilder::on(&with_labels.0)
+            .y_label_area_size(left)
+            .x_label_area_size(Self::LABEL_HEIGHT)
+            .build_cartesian_2d(x, y)
+            .expect(INFALLIBLE);
+        // The vertical axis has labels but no line, so the horizontal one needs a second pass.
+        for axis_style in [colour::MUTED.stroke_width(0), colour::MUTED.stroke_width(1)] {
+            let mut mesh = chart.configure_mesh();
+            mesh.label_style(Style::SMALL.aligned(Align::Left))
+                .bold_line_style(colour::GRID)
+                .axis_style(axis_style)
+                .set_all_tick_mark_size(TICK);
+            match axis_style.stroke_width {
+                0 => mesh.disable_x_axis(),
+                _ => mesh.disable_y_axis().disable_mesh(),
+            };
+            mesh.draw().expect(INFALLIBLE);
         }
-        self.level_line(self.area.bottom, colour::MUTED);
+        let chart = chart.plotting_area().clone();
+        Self { area, chart }
     }
 
-    /// An upright line at each tick.
-    pub fn grid_x(&mut self) {
-        for (x, _) in &self.x.ticks {
-            self.shade(*x..*x, colour::GRID);
-        }
+    /// The pixels between these values, which are at least one in each direction.
+    pub fn part(&self, x: Range<f64>, y: Range<f64>) -> Area {
+        let origin = self.chart.get_base_pixel();
+        let (left, top) = self.chart.map_coordinate(&(x.start, y.end));
+        let (right, bottom) = self.chart.map_coordinate(&(x.end, y.start));
+        let columns = left - origin.0..right - origin.0 + 1;
+        self.area
+            .part(columns, top - origin.1..bottom - origin.1 + 1)
     }
 
-    pub fn label_y(&mut self) {
-        for (row, label) in self.spaced_rows() {
-            let area = Area::new(0..self.area.left - 7, row..row);
-            self.canvas.text(area, Align::Right, &label, Style::SMALL);
-        }
+    /// Marks a stretch of the full height.
+    pub fn vertical(&self, x: Range<f64>, swatch: impl Into<Swatch>) {
+        self.part(x, self.chart.get_y_range()).mark(swatch);
     }
 
-    /// Labels stay within the plot's width, so those of its neighbours never touch them.
-    pub fn label_x(&mut self) {
-        let Area {
-            left,
-            right,
-            bottom,
-            ..
-        } = self.area;
-        let mut labels: Vec<(Area, &str)> = Vec::new();
-        for (x, label) in &self.x.ticks {
-            let (column, width) = (self.column(*x), self.canvas.width(label, Style::SMALL));
-            let tick = Area::new(column..column + 1, bottom..bottom + 5);
-            self.canvas.fill(tick, colour::MUTED);
-            let start = (column - width / 2).min(right + 8 - width).max(left - 8);
-            let area = Area::new(
-                start..start + width,
-                bottom + 6..bottom + Self::LABEL_HEIGHT,
-            );
-            labels.push((area, label));
-        }
-        // Of the ways to thin them out, the one with the shortest labels has the roundest.
-        let thinned = |stride: usize| {
-            let choices = (0..stride).map(|skipped| labels.iter().skip(skipped).step_by(stride));
-            choices
-                .filter(|kept| kept.clone().is_sorted_by(|a, b| a.0.right + 10 <= b.0.left))
-                .min_by_key(|kept| {
-                    kept.clone().map(|label| label.1.len() * 60).sum::<usize>() / kept.len().max(1)
-                })
-        };
-        for &(area, label) in (1..).find_map(thinned).into_iter().flatten() {
-            self.canvas.text(area, Align::Left, label, Style::SMALL);
-        }
+    pub fn horizontal(&self, y: f64, swatch: Swatch) {
+        self.part(self.chart.get_x_range(), y..y).mark(swatch);
     }
 
-    /// A rectangle, which is at least a pixel wide and, unless it is empty, a pixel high.
-    pub fn block(&mut self, x: Range<f64>, y: Range<f64>, swatch: impl Into<Swatch>) {
-        if y.end > y.start {
-            let left = self.column(x.start).min(self.area.right - 1);
-            let bottom = self.row(y.start);
-            let columns = left..self.column(x.end).max(left + 1);
-            let rows = self.row(y.end).min(bottom - 1)..bottom;
-            self.canvas.swatch(Area::new(columns, rows), swatch.into());
-        }
+    pub fn dot(&self, (x, y): (f64, f64), colour: Colour) {
+        self.part(x..x, y..y).mark(Swatch::Dot(colour));
     }
 
-    /// A stretch of the full height.
-    pub fn shade(&mut self, x: Range<f64>, swatch: impl Into<Swatch>) {
-        self.block(x, self.y.range.clone(), swatch);
+    pub fn line(&self, points: impl IntoIterator<Item = (f64, f64)>, colour: Colour) {
+        let line = PathElement::new(Vec::from_iter(points), colour.stroke_width(2));
+        self.chart.draw(&line).expect(INFALLIBLE);
     }
 
-    /// A dashed line across.
-    pub fn level(&mut self, y: f64, colour: Colour) {
-        let row = self.row(y);
-        let area = Area::new(self.area.left..self.area.right, row..row);
-        self.canvas.swatch(area, Swatch::Dashes(colour));
-    }
-
-    /// A dotted upright line.
-    pub fn marker(&mut self, x: f64, colour: Colour) {
-        let column = self.column(x);
-        let area = Area::new(column..column, self.area.top..self.area.bottom);
-        self.canvas.swatch(area, Swatch::Marker(colour));
-    }
-
-    pub fn dot(&mut self, x: f64, y: f64, colour: Colour) {
-        let centre = (self.column(x), self.row(y));
-        self.canvas.dot(centre, 4, colour);
-    }
-
-    /// Fills from `floor` up to `values`, of which there is one for each column of pixels.
-    pub fn fill(&mut self, values: &[f64], floor: f64, colour: Colour) {
-        let (ink, bottom) = (self.canvas.raster.ink(colour), self.row(floor));
-        for (column, &value) in (self.area.left..self.area.right).zip(values) {
-            if value > floor {
-                let rows = self.row(value).min(bottom - 1)..bottom;
-                self.canvas.raster.fill(column..column + 1, rows, ink);
+    /// A line along the steps. It is left out at zero, so that a little can be told from nothing.
+    pub fn step_line(&self, steps: &Steps, colour: Colour) {
+        let corners = (steps.points()).flat_map(|(x, y)| [(x, y), (x + steps.step, y)]);
+        for (from, to) in corners.tuple_windows() {
+            if from.1 > 0.0 || to.1 > 0.0 {
+                self.line([from, to], colour);
             }
         }
     }
 
-    /// A line through `values`, of which there is one for each column of pixels. It is drawn a
-    /// column at a time, so it has no joints that could overshoot and look like spikes.
-    pub fn line(&mut self, values: &[f64], colour: Colour) {
-        self.stroke(values, colour, true);
+    /// Fills from `floor` up to the steps. A step narrower than a pixel still shows.
+    pub fn fill(&self, steps: &Steps, floor: f64, colour: Colour) {
+        for (x, y) in steps.points().filter(|point| point.1 > floor) {
+            let block = Rectangle::new([(x, y), (x + steps.step, floor)], colour.filled());
+            self.chart.draw(&block).expect(INFALLIBLE);
+        }
     }
 
-    /// The same, but not along the baseline, so that a little can be told from nothing.
-    pub fn line_above_zero(&mut self, values: &[f64], colour: Colour) {
-        self.stroke(values, colour, false);
-    }
-
-    fn stroke(&mut self, values: &[f64], colour: Colour, shows_zero: bool) {
-        let ink = self.canvas.raster.ink(colour);
-        let rows: Vec<f64> = values.iter().map(|&value| self.exact_row(value)).collect();
-        for (column, index) in (self.area.left..self.area.right).zip(0..rows.len()) {
-            let near = &rows[index.saturating_sub(1)..rows.len().min(index + 2)];
-            if !shows_zero && near.iter().all(|&row| row == f64::from(self.area.bottom)) {
-                continue;
-            }
-            let top = near.iter().copied().fold(f64::MAX, f64::min) - PEN;
-            let bottom = near.iter().copied().fold(f64::MIN, f64::max) + PEN;
-            for row in top.floor() as i32..bottom.ceil() as i32 {
-                let coverage = bottom.min(f64::from(row + 1)) - top.max(row.into());
-                self.canvas.raster.dab((column, row), ink, shade(coverage));
-            }
+    /// A column for each step, with gaps between them.
+    pub fn columns(&self, steps: &Steps, colour: Colour) {
+        for (x, y) in steps.points().filter(|point| point.1 > 0.0) {
+            let column = self.part(x..x + steps.step, 0.0..y);
+            (column.part(0..(column.width() - 2).max(1), 0..column.height())).mark(colour);
         }
     }
 }

@@ -10,27 +10,20 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         "Admitted at once, delayed or rejected",
         "the limiters' verdicts, as shares of all attempts. An admitted attempt can still fail.",
     );
-    canvas.legend(
-        run.swatches()
-            .into_iter()
-            .zip(["immediate", "delayed", "rejected"]),
-    );
+    run.stacked_legend(&mut canvas, ["immediate", "delayed", "rejected"]);
     let mut bars = Bars::default();
-    bars.column("Share of attempts", Some(Axis::share()));
+    bars.column("Share of attempts", Axis::share());
     for heading in ["Immediate", "Delayed", "Rejected", "Attempts"] {
         bars.column(heading, None);
     }
-    for shown in &run.shown {
-        let (counts, attempts) = (shown.total.counts, shown.total.counts.attempts());
-        let parts = [
-            counts.immediate(),
-            counts[Event::Delayed],
-            counts[Event::Rejected],
-        ];
-        let bar = Bar::new(shown.stack(parts), "");
-        let figures = parts.map(|part| share(part, attempts)).into_iter();
-        let figures = figures.chain([grouped(attempts)]).map(Bar::text);
-        bars.row(shown.name(), std::iter::once(bar).chain(figures));
+    for policy in &run.policies {
+        let (counts, attempts) = (policy.total.counts, policy.total.counts.attempts());
+        let (delayed, rejected) = (counts[Event::Delayed], counts[Event::Rejected]);
+        let parts = [counts.immediate(), delayed, rejected];
+        let mut cells = vec![policy.stacked_bar(String::new(), parts)];
+        cells.extend(parts.map(|part| Bar::new(share(part, attempts))));
+        cells.push(Bar::new(grouped(attempts)));
+        bars.row(policy.name(), cells);
     }
     bars.draw(&mut canvas);
     Some(canvas.finish("acceptance.png"))

@@ -4,62 +4,47 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{ENDINGS, Run, Shown, most, ratio, share};
+use super::{Run, even_rows, most, ratio, share};
 use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Canvas, Picture, Style, colour};
 use crate::output::figures::Tradeoff;
 use crate::units::grouped;
 
-const ACROSS: usize = 4;
-const MOST_CLASSES: usize = 3 * ACROSS;
+const MOST_ACROSS: usize = 4;
+const MOST_CLASSES: usize = 3 * MOST_ACROSS;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
-    let names = &run.scenario.traffic.catalog.class_names;
-    let has_defences = (run.scenario.plan.stages()).any(|part| part.is_defence());
-    let first = run
-        .shown
-        .first()
-        .filter(|_| names.len() > 1 || has_defences)?;
-    let mut canvas = match has_defences {
-        true => run.canvas(
-            "Crawlers kept off, and what it cost people",
-            "a defence sees only what a server could, never the class.",
-        ),
-        false => run.canvas(
-            "How each class of traffic fared",
-            "what became of its requests, under each policy.",
-        ),
+    let (names, first) = (
+        &run.scenario.traffic.catalog.class_names,
+        run.policies.first()?,
+    );
+    let mut canvas = if run.scenario.plan.stages().any(|stage| stage.is_defence()) {
+        defences(run)
+    } else if names.len() > 1 {
+        let explanation = "what became of its requests, under each policy.";
+        run.canvas("How each class of traffic fared", explanation)
+    } else {
+        return None;
     };
-    if has_defences {
-        defences(run, &mut canvas);
-        canvas.band(10);
-        canvas.paragraph("What became of each class's requests", Style::HEADING);
-    }
-    canvas.legend(run.swatches().into_iter().zip([
-        "succeeded (the percentage)",
-        "degraded",
-        "failed",
-    ]));
+    let labels = ["succeeded (the percentage)", "degraded", "failed"];
+    run.stacked_legend(&mut canvas, labels);
 
-    let offered = |class: usize| first.recorder.classes[class].counts[Event::Offered];
-    let largest =
-        (0..names.len()).k_smallest_by_key(MOST_CLASSES, |&class| (Reverse(offered(class)), class));
-    let largest: Vec<usize> = largest.sorted().collect();
-    for classes in largest.chunks(largest.len().div_ceil(largest.len().div_ceil(ACROSS))) {
+    let offered = |class: usize| first.results.classes[class].counts[Event::Offered];
+    let by_size = (0..names.len()).sorted_by_key(|&class| Reverse(offered(class)));
+    let largest = by_size.take(MOST_CLASSES).sorted().collect_vec();
+    for classes in even_rows(&largest, MOST_ACROSS) {
         let mut bars = Bars::default();
         for &class in classes {
-            bars.column(
-                format!("{} ({})", names[class], grouped(offered(class))),
-                Some(Axis::share()),
-            );
+            let heading = format!("{} ({})", names[class], grouped(offered(class)));
+            bars.column(heading, Axis::share());
         }
-        for shown in &run.shown {
+        for policy in &run.policies {
             let bar = |&class: &usize| {
-                let counts = shown.recorder.classes[class].counts;
+                let counts = policy.results.classes[class].counts;
                 let figure = share(counts[Event::Succeeded], counts[Event::Offered]);
-                Bar::new(shown.stack(ENDINGS.map(|event| counts[event])), figure)
+                policy.outcome_bar(figure, counts)
             };
-            bars.row(shown.name(), classes.iter().map(bar));
+            bars.row(policy.name(), classes.iter().map(bar));
         }
         bars.draw(&mut canvas);
     }
@@ -70,26 +55,34 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     Some(canvas.finish("classes.png"))
 }
 
-fn defences(run: &Run<'_>, canvas: &mut Canvas) {
-    let tradeoff =
-        |shown: &Shown<'_>| Tradeoff::of(shown.recorder, shown.policy, run.scenario, run.results);
-    let tradeoffs: Vec<Tradeoff> = run.shown.iter().map(tradeoff).collect();
+/// Starts the picture with what each defence gained and cost.
+fn defences(run: &Run<'_>) -> Canvas {
+    let mut canvas = run.canvas(
+        "Crawlers kept off, and what it cost people",
+        "a defence sees only what a server could, never the class.",
+    );
+    let tradeoffs = (run.policies.iter())
+        .map(|policy| Tradeoff::of(policy.results, policy.config, run.scenario, run.results))
+        .collect_vec();
     let harms = |tradeoff: &Tradeoff| [tradeoff.challenged, tradeoff.banned, tradeoff.diverted];
-    let axis =
-        Axis::count(most(tradeoffs.iter().flat_map(harms).map(|count| count as f64)).max(1.0))
-            .whole();
+    let worst = most(tradeoffs.iter().flat_map(harms).map(|count| count as f64));
     let mut bars = Bars::default();
-    bars.column("Crawler load kept off", Some(Axis::share()));
-    let everyone = grouped(tradeoffs[0].people);
+    bars.column("Crawler load kept off", Axis::share());
     for harm in ["challenged", "banned", "diverted"] {
-        bars.column(format!("People {harm}, of {everyone}"), Some(axis.clone()));
+        let heading = format!("People {harm}, of {}", grouped(tradeoffs[0].people));
+        bars.column(heading, Axis::count(worst).whole());
     }
-    for (shown, tradeoff) in run.shown.iter().zip(&tradeoffs) {
+    for (policy, tradeoff) in run.policies.iter().zip(&tradeoffs) {
         let (kept_off, all) = (tradeoff.bots[Event::Rejected], tradeoff.bots.attempts());
-        let gain = Bar::new([(ratio(kept_off, all), shown.colour)], share(kept_off, all));
-        let harm =
-            harms(tradeoff).map(|count| Bar::new([(count as f64, colour::ALARM)], grouped(count)));
-        bars.row(shown.name(), std::iter::once(gain).chain(harm));
+        let gain = Bar::new(share(kept_off, all)).part(ratio(kept_off, all), policy.colour);
+        let harm = |count| Bar::new(grouped(count)).part(count as f64, colour::ALARM);
+        bars.row(
+            policy.name(),
+            [gain].into_iter().chain(harms(tradeoff).map(harm)),
+        );
     }
-    bars.draw(canvas);
+    bars.draw(&mut canvas);
+    canvas.band(10);
+    canvas.paragraph("What became of each class's requests", Style::HEADING);
+    canvas
 }

@@ -4,26 +4,26 @@ mod acceptance;
 mod backend;
 mod boundary;
 mod classes;
-mod history;
 mod latency;
 mod layers;
+mod policy;
+mod time_range;
 mod timeline;
 mod waste;
 
 use rayon::prelude::*;
 
-use super::{Align, Area, Canvas, Colour, Font, Picture, Style, Swatch, colour};
-use crate::metrics::{ClassResults, Event, Recorder, Results};
+use self::policy::{LABEL_WIDTH, PolicyView, lanes, most, ratio, share, time_text};
+use super::area::shorten;
+use super::{Canvas, Font, Picture, Swatch, colour};
+use crate::metrics::{Event, Results};
 use crate::scenario::{Policy, Scenario};
-use crate::units::{Nanos, Period, grouped, percent};
-
-/// The ways for a request to end.
-const ENDINGS: [Event; 3] = [Event::Succeeded, Event::Degraded, Event::Failed];
+use crate::units::grouped;
 
 /// Past this many policies, a chart says less than the table.
 const MOST_SHOWN: usize = 12;
 
-/// Each gives nothing where it has nothing to say. Those of the first four always do.
+/// The first four are drawn for every run, and the others where they apply.
 const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 8] = [
     boundary::draw,
     timeline::draw,
@@ -42,9 +42,9 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
     if let Some((worst, _)) = results.worst.filter(|(worst, _)| *worst >= MOST_SHOWN) {
         chosen[MOST_SHOWN - 1] = worst;
     }
-    let show = |(place, index): (usize, usize)| Shown {
-        recorder: &results.recorders[index],
-        policy: scenario.plan.policies.get(index),
+    let view = |(place, index): (usize, usize)| PolicyView {
+        results: &results.recorders[index],
+        config: scenario.plan.policies.get(index),
         colour: colour::policy(place),
         total: results.recorders[index].total(),
     };
@@ -52,18 +52,12 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
         scenario,
         results,
         font,
-        shown: chosen.into_iter().enumerate().map(show).collect(),
+        policies: chosen.into_iter().enumerate().map(view).collect(),
     };
-    let drawn = CHARTS
-        .par_iter()
-        .with_max_len(1)
-        .filter_map(|draw| draw(&run));
-    let mut pictures: Vec<Picture> = drawn.collect();
-    // With a fault, or with no limit to break, the worst burst is not the story.
-    let has_limit = run
-        .shown
-        .iter()
-        .any(|shown| shown.recorder.limit_ratio().is_some());
+    let charts = CHARTS.par_iter().with_max_len(1);
+    let mut pictures: Vec<Picture> = charts.filter_map(|draw| draw(&run)).collect();
+    // With a fault, or with no limit to break, the worst burst matters least.
+    let has_limit = (run.policies.iter()).any(|policy| policy.results.limit_ratio().is_some());
     if scenario.settings.faulty.is_some() || !has_limit {
         pictures.rotate_left(1);
     }
@@ -91,137 +85,46 @@ struct Run<'a> {
     scenario: &'a Scenario,
     results: &'a Results,
     font: &'a Font,
-    shown: Vec<Shown<'a>>,
-}
-
-/// A policy in a chart.
-struct Shown<'a> {
-    recorder: &'a Recorder,
-    /// One that was observed for real has none.
-    policy: Option<&'a Policy>,
-    colour: Colour,
-    total: ClassResults,
+    policies: Vec<PolicyView<'a>>,
 }
 
 impl Run<'_> {
     /// The subtitle says which scenario it is, and whether policies were left out.
     fn canvas(&self, title: &str, explanation: &str) -> Canvas {
         let mut subtitle = format!("{}: {explanation}", brief(&self.scenario.plan.name));
-        if self.shown.len() < self.results.recorders.len() {
+        if self.policies.len() < self.results.recorders.len() {
             let all = grouped(self.results.recorders.len() as u64);
             subtitle += &format!(" These are {MOST_SHOWN} of {all} policies; summary.csv has all.");
         }
         Canvas::new(self.font, title, &subtitle)
     }
 
-    /// For a legend: the policies' own colours, their pale shades, and the mark of what was lost.
-    fn swatches(&self) -> [Swatch; 3] {
-        let own = |is_pale| Swatch::Policies {
-            count: self.shown.len(),
-            is_pale,
-        };
-        [own(false), own(true), Swatch::Hatch]
+    fn own_colours(&self) -> Swatch {
+        Swatch::Policies(self.policies.len())
+    }
+
+    fn pale_colours(&self) -> Swatch {
+        Swatch::PalePolicies(self.policies.len())
+    }
+
+    /// Adds the legend of [`PolicyView::stacked_bar`].
+    fn stacked_legend(&self, canvas: &mut Canvas, [first, second, third]: [&str; 3]) {
+        canvas.legend(self.own_colours(), first);
+        canvas.legend(self.pale_colours(), second);
+        canvas.legend(Swatch::Hatch, third);
     }
 
     fn happened(&self, event: Event) -> bool {
-        self.shown.iter().any(|shown| shown.total.counts[event] > 0)
-    }
-}
-
-impl Shown<'_> {
-    const LABEL_WIDTH: i32 = 216;
-
-    fn name(&self) -> &str {
-        &self.recorder.name
-    }
-
-    /// The lengths of a bar of three parts of a whole, marked as in [`Run::swatches`].
-    fn stack(&self, parts: [u64; 3]) -> impl Iterator<Item = (f64, Swatch)> {
-        let whole = parts.iter().sum();
-        let swatches = [
-            self.colour.into(),
-            colour::pale(self.colour).into(),
-            Swatch::Hatch,
-        ];
-        parts
-            .map(|part| ratio(part, whole))
-            .into_iter()
-            .zip(swatches)
-    }
-
-    /// The exact peak of all releases, in the shortest span that has one.
-    fn shortest_peak(&self) -> Option<(Period, u64)> {
-        let span = self
-            .recorder
-            .settings
-            .peak_spans
-            .iter()
-            .map(|span| span.length)
-            .min()?;
-        Some((span, self.recorder.peak(span, false)?.amount))
-    }
-
-    /// `50% succeeded`.
-    fn success(&self) -> String {
-        match self.total.counts[Event::Offered] {
-            0 => "no requests".into(),
-            all => percent(ratio(self.total.counts[Event::Succeeded], all)) + " succeeded",
-        }
-    }
-
-    /// Its name after a chip of its colour.
-    fn title(&self, canvas: &mut Canvas, mut line: Area) {
-        let chip = line.take_left(12).inset(0, (line.height() - 12) / 2);
-        canvas.fill(chip, self.colour);
-        line.take_left(7);
-        canvas.text(line, Align::Left, self.name(), Style::HEADING);
-    }
-
-    /// Adds a band with the name and some remarks on the left, and gives the rest of it.
-    fn lane(&self, canvas: &mut Canvas, height: i32, remarks: &[String]) -> Area {
-        let mut band = canvas.band(height);
-        let mut label = band.take_left(Self::LABEL_WIDTH);
-        label.take_right(10);
-        self.title(canvas, label.take_top(24));
-        label.take_left(19);
-        for remark in remarks {
-            canvas.text(label.take_top(20), Align::Left, remark, Style::SMALL);
-        }
-        band
+        (self.policies.iter()).any(|policy| policy.total.counts[event] > 0)
     }
 }
 
 /// A name, short enough to stand in a sentence.
 fn brief(name: &str) -> String {
-    match name.char_indices().nth(40) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.into(),
-    }
+    shorten(name, 40)
 }
 
-/// Zero if there is no whole.
-fn ratio(part: u64, whole: u64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
-/// A percentage, or a dash if there is no whole.
-fn share(part: u64, whole: u64) -> String {
-    let cell = crate::output::figures::share(part, whole);
-    cell.readable().into_owned()
-}
-
-fn most(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(0.0, f64::max)
-}
-
-/// A time to three digits, or a dash.
-fn moment(time: Option<Nanos>) -> String {
-    let rounded = |time: Nanos| {
-        let step = 10u64.pow(time.0.max(1).ilog10().saturating_sub(2));
-        match time < Nanos::MINUTE {
-            true => Nanos((time.0 + step / 2) / step * step),
-            false => time.rounded(),
-        }
-    };
-    time.map_or("-".into(), |time| rounded(time).to_string())
+/// Splits items into as few rows as possible, of about equal length.
+fn even_rows<T>(items: &[T], most_across: usize) -> impl Iterator<Item = &[T]> {
+    items.chunks(items.len().div_ceil(items.len().div_ceil(most_across)))
 }

@@ -1,132 +1,133 @@
 //! `boundary.png`: the worst burst, and what each policy made of it.
 
-mod graphs;
+mod graph;
 mod panel;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
-use super::history::has_requests;
-use super::{Run, brief};
-use crate::metrics::{Burst, Recorder, Subject};
-use crate::output::chart::{Canvas, Picture, Swatch, colour};
+use self::graph::Graph;
+use self::panel::{Panel, key_name, limit_text};
+use super::time_range::{Rows, has_requests};
+use super::{Run, brief, even_rows};
+use crate::metrics::{Burst, Recorder};
+use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
 use crate::output::finding::times;
 use crate::units::{Nanos, counted, grouped};
-use graphs::{Grid, bars, totals};
-use panel::{Panel, key_name, limit_text};
 
+const FILE: &str = "boundary.png";
 const MOST_ACROSS: usize = 6;
+const GRAPH_HEIGHTS: [i32; 2] = [250, 130];
+
+/// The least room between panels, which keeps the labels of their time axes apart.
+const GAP: i32 = 44;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     let Some((worst, burst)) = run.results.worst else {
-        return Some(without_burst(run).finish("boundary.png"));
+        let is_known = (run.policies.iter()).all(|policy| policy.results.limit_peak().is_some());
+        let reason = if is_known {
+            "nothing that a limit applies to was released in the measured part of the run."
+        } else {
+            "a limit's window held too many releases to follow."
+        };
+        return Some(run.canvas("No burst to show", reason).finish(FILE));
     };
     let mut canvas = run.canvas(
         &title(run, &run.results.recorders[worst], burst),
         "the worst burst, with each policy in its own window. The peaks are those of the whole run.",
     );
-    let last_request = run
-        .action(has_requests)
-        .map_or(burst.last, |action| action.end);
-    let end = (last_request.max(run.scenario.settings.duration())).max(burst.last + Nanos(1));
+    let busy = Rows::new(run)
+        .busy_span(run, has_requests)
+        .unwrap_or_default();
+    let end = (busy.end.max(run.scenario.settings.duration())).max(burst.last + Nanos(1));
+    let across = even_rows(&run.policies, MOST_ACROSS).next()?.len();
+    let width = canvas.band(0).width() as u64 / across as u64;
+    let panel = |policy| Panel::new(run, policy, burst, end, width);
+    let panels = run.policies.iter().map(panel).collect_vec();
+    let graphs = panels.iter().flat_map(|panel| &panel.graphs).collect_vec();
 
-    let panels: Vec<Panel<'_>> = (run.shown.iter())
-        .map(|shown| Panel::new(run, shown, burst, end))
-        .collect();
-    let (totals, bars) = (totals(&panels), bars(&panels));
-    let offered = match totals.iter().chain(&bars).any(|graph| graph.is_clipped) {
-        true => "offered, cut off at the top",
-        false => "offered",
-    };
-    let is_over = |panel: &Panel<'_>| panel.shown.recorder.limit_ratio() > Some(1.0);
-    let has = |test: &dyn Fn(&Panel<'_>) -> bool| panels.iter().any(test);
-    let legend = [
-        (true, Swatch::Block(colour::BACKDROP), offered),
-        (true, run.swatches()[0], "released"),
-        (
-            has(&is_over),
-            Swatch::Block(colour::ALARM),
-            "over the limit",
-        ),
-        (
-            has(&|panel| panel.limit.is_some()),
-            Swatch::Dashes(colour::INK),
-            "limit",
-        ),
-        (
-            has(&|panel| !panel.edges.is_empty()),
-            Swatch::Marker(colour::INK),
-            "window edge",
-        ),
-    ];
-    canvas.legend(
-        legend
-            .into_iter()
-            .filter(|entry| entry.0)
-            .map(|entry| (entry.1, entry.2)),
-    );
-
-    let across = panels.len().div_ceil(panels.len().div_ceil(MOST_ACROSS));
-    for (row, shown) in panels.chunks(across).enumerate() {
-        let part = row * across..row * across + shown.len();
-        let (totals, bars) = (&totals[part.clone()], &bars[part]);
-        let grid = Grid::new(&mut canvas, across, [totals, bars]);
-        let remarks = shown.iter().map(|panel| panel.remarks().len() as i32).max();
-        let heads = grid.cells(canvas.band(76 + 20 * remarks.unwrap_or(0)));
-        for (panel, area) in shown.iter().zip(heads) {
-            panel.head(&mut canvas, area);
+    let is_cut_off = |graph: &&Graph<'_>| graph.offered.max() > graph.y_axis(&graphs).range.end;
+    if graphs.iter().any(is_cut_off) {
+        canvas.legend(colour::NEUTRAL, "offered, cut off at the top");
+    } else {
+        canvas.legend(colour::NEUTRAL, "offered");
+    }
+    canvas.legend(run.own_colours(), "released");
+    let ratios = (run.policies.iter()).filter_map(|policy| policy.results.limit_ratio());
+    if let Some(highest) = ratios.reduce(f64::max) {
+        if highest > 1.0 {
+            canvas.legend(colour::ALARM, "over the limit");
         }
-        grid.draw(&mut canvas, 250, totals, |plot, index| {
-            shown[index].draw_total(plot)
-        });
-        grid.draw(&mut canvas, 130, bars, |plot, index| {
-            shown[index].draw_bars(plot)
-        });
+        canvas.legend(Swatch::Dashes(colour::TEXT), "limit");
     }
-    Some(canvas.finish("boundary.png"))
+    if panels.iter().any(|panel| !panel.edges.is_empty()) {
+        canvas.legend(Swatch::Marker(colour::TEXT), "window edge");
+    }
+    for row in panels.chunks(across) {
+        draw_row(&mut canvas, row, across, &graphs);
+    }
+    Some(canvas.finish(FILE))
 }
 
-fn without_burst(run: &Run<'_>) -> Canvas {
-    let is_known = run
-        .shown
-        .iter()
-        .all(|shown| shown.recorder.limit_peak().is_some());
-    let reason = match is_known {
-        true => "nothing that a limit applies to was released in the measured part of the run.",
-        false => "a limit's window held too many releases to follow.",
+/// Draws panels side by side. If they have the same captions and scales, only the first has labels.
+fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Graph<'_>]) {
+    let labels = |panel: &Panel<'_>| {
+        let graphs = panel.graphs.iter();
+        (graphs.map(|graph| (graph.caption.clone(), graph.y_axis(all)))).collect_vec()
     };
-    run.canvas("No burst to show", reason)
-}
+    let labels = panels.iter().map(labels).collect_vec();
+    let is_shared = labels.iter().all_equal();
+    let remarks = panels.iter().map(|panel| panel.remarks.len() as i32).max();
+    let headings = canvas.band(76 + 20 * remarks.unwrap_or(0));
+    let label_widths = (labels.iter().flatten()).map(|(_, y)| Plot::label_width(&headings, y));
+    let left = label_widths.max().unwrap_or(0);
+    let gap = if is_shared { GAP } else { GAP.max(left + 14) };
+    let columns = |mut band: Area| band.take_right(band.width() - left).columns(across, gap);
+    izip!(panels, columns(headings)).for_each(|(panel, area)| panel.draw_heading(area));
 
-fn quantity(subject: &Subject, amount: u64) -> String {
-    match subject.in_cost {
-        true => format!("a cost of {}", grouped(amount)),
-        false => counted(amount, "request"),
+    for (level, height) in GRAPH_HEIGHTS.into_iter().enumerate() {
+        let band = canvas.band(30 + height + Plot::LABEL_HEIGHT + 10);
+        for (index, (panel, mut area)) in izip!(panels, columns(band)).enumerate() {
+            let (graph, (caption, y)) = (&panel.graphs[level], &labels[index][level]);
+            let (line, small) = (area.take_top(30), Style::SMALL.coloured(colour::TEXT));
+            let (room, style) = if is_shared {
+                (600, Style::BODY)
+            } else {
+                (gap - 8, small)
+            };
+            let y = if index == 0 || !is_shared {
+                (line.part(0..line.width() + room, 0..30)).text(Align::Left, caption, style);
+                y
+            } else {
+                &y.without_labels()
+            };
+            let plot = Plot::new(area.take_top(height), &Axis::time(graph.span.clone(), 6), y);
+            graph.draw(&plot, panel.policy.colour);
+            let is_shown = |edge: &&Nanos| (graph.span.start..=graph.span.end).contains(edge);
+            for edge in panel.edges.iter().filter(is_shown) {
+                plot.vertical(edge.0 as f64..edge.0 as f64, Swatch::Marker(colour::TEXT));
+            }
+        }
     }
 }
 
-fn title(run: &Run<'_>, recorder: &Recorder, burst: Burst) -> String {
-    let (subject, name) = (&recorder.limit_usage.subject, brief(&recorder.name));
-    let from = key_name(run, subject)
-        .iter()
-        .map(|key| format!(" from {}", brief(key)))
-        .join("");
-    let what = quantity(subject, burst.amount) + &from;
-    match recorder.limit_ratio().zip(limit_text(subject)) {
+fn title(run: &Run<'_>, results: &Recorder, burst: Burst) -> String {
+    let (terms, name) = (&results.limit_usage.subject, brief(&results.name));
+    let mut what = if terms.in_cost {
+        format!("a cost of {}", grouped(burst.amount))
+    } else {
+        counted(burst.amount, "request")
+    };
+    what.extend(key_name(run, terms).map(|key| format!(" from {}", brief(key))));
+    match results.limit_ratio().zip(limit_text(terms)) {
         Some((ratio, limit)) if ratio > 1.0 => {
-            let spans = recorder.settings.peak_spans.iter().map(|span| span.length);
+            let spans = results.settings.peak_spans.iter().map(|span| span.length);
             let holding = spans.filter(|span| burst.last - burst.first < span.get());
-            let span = holding.fold(subject.window, Ord::min);
-            format!(
-                "{name} let {what} through in {span}, {} its limit of {limit}",
-                times(ratio)
-            )
+            let (span, ratio) = (holding.fold(terms.window, Ord::min), times(ratio));
+            format!("{name} let {what} through in {span}, {ratio} its limit of {limit}")
         }
         Some((_, limit)) => {
             format!("{name} let at most {what} through, within its limit of {limit}")
         }
-        None => format!(
-            "{name} let {what} through in its busiest {}",
-            subject.window
-        ),
+        None => format!("{name} let {what} through in its busiest {}", terms.window),
     }
 }

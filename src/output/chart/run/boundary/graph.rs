@@ -1,0 +1,72 @@
+//! One graph of `boundary.png`, and the scale that it shares with its neighbours.
+
+use std::ops::Range;
+
+use crate::output::chart::run::most;
+use crate::output::chart::{Axis, Colour, Plot, Steps, Swatch, colour};
+use crate::units::Nanos;
+
+/// A graph with a limit keeps its own scale, rather than shrink by more than this to share one.
+const MOST_SHRINKING: f64 = 5.0;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// The amount in the last window, against the limit if there is one.
+    RunningTotal { limit: Option<f64> },
+    /// The amount in each step.
+    Columns,
+}
+
+pub struct Graph<'a> {
+    pub kind: Kind,
+    pub caption: String,
+    /// The key whose requests it counts.
+    pub key: Option<&'a str>,
+    pub span: Range<Nanos>,
+    pub offered: Steps,
+    pub released: Steps,
+}
+
+impl Graph<'_> {
+    fn limit(&self) -> Option<f64> {
+        match self.kind {
+            Kind::RunningTotal { limit } => limit,
+            Kind::Columns => None,
+        }
+    }
+
+    /// The height that must be shown. The offered load may be cut off.
+    fn needed(&self) -> f64 {
+        self.released.max().max(self.limit().unwrap_or(0.0))
+    }
+
+    /// The vertical axis, which graphs of the same quantity among `all` share.
+    pub fn y_axis(&self, all: &[&Self]) -> Axis {
+        let largest = self
+            .limit()
+            .map_or(f64::MAX, |_| self.needed() * MOST_SHRINKING);
+        let alike = (all.iter())
+            .filter(|other| (&other.caption, other.key) == (&self.caption, self.key))
+            .filter(|other| other.needed() <= largest);
+        let needed = most(alike.clone().map(|other| other.needed()));
+        let offered = most(alike.map(|other| other.offered.max()));
+        let headroom = match self.kind {
+            Kind::RunningTotal { .. } => 1.5,
+            Kind::Columns => 4.0,
+        };
+        Axis::count(offered.clamp(needed, needed * headroom)).whole()
+    }
+
+    pub fn draw(&self, plot: &Plot, colour: Colour) {
+        for (steps, colour) in [(&self.offered, colour::NEUTRAL), (&self.released, colour)] {
+            match self.kind {
+                Kind::RunningTotal { .. } => plot.fill(steps, 0.0, colour),
+                Kind::Columns => plot.columns(steps, colour),
+            }
+        }
+        if let Some(limit) = self.limit() {
+            plot.fill(&self.released, limit, colour::ALARM);
+            plot.horizontal(limit, Swatch::Dashes(colour::TEXT));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! One policy as the charts show it: its colour, its label and its lane.
+
+use itertools::{Itertools, Position};
+
+use crate::metrics::{ClassResults, Counts, Event, Recorder};
+use crate::output::chart::{Align, Area, Axis, Bar, Canvas, Colour, Plot, Style, Swatch, colour};
+use crate::scenario::Policy;
+use crate::units::{Nanos, Period, percent};
+
+/// The room for a policy's name and remarks on the left of its lane.
+pub const LABEL_WIDTH: i32 = 216;
+
+pub struct PolicyView<'a> {
+    pub results: &'a Recorder,
+    /// A real server's results have none.
+    pub config: Option<&'a Policy>,
+    pub colour: Colour,
+    pub total: ClassResults,
+}
+
+impl PolicyView<'_> {
+    pub fn name(&self) -> &str {
+        &self.results.name
+    }
+
+    /// A bar of the shares of three parts: in its colour, in its pale colour, and hatched.
+    pub fn stacked_bar(&self, figure: String, parts: [u64; 3]) -> Bar {
+        let [first, second, third] = parts.map(|part| ratio(part, parts.iter().sum()));
+        Bar::new(figure)
+            .part(first, self.colour)
+            .part(second, colour::pale(self.colour))
+            .part(third, Swatch::Hatch)
+    }
+
+    /// A bar of the requests that succeeded, were degraded and failed.
+    pub fn outcome_bar(&self, figure: String, counts: Counts) -> Bar {
+        let outcomes = [Event::Succeeded, Event::Degraded, Event::Failed];
+        self.stacked_bar(figure, outcomes.map(|event| counts[event]))
+    }
+
+    /// The most releases in the shortest of the peak spans, and that span.
+    pub fn shortest_peak(&self) -> Option<(u64, Period)> {
+        let spans = self.results.settings.peak_spans.iter();
+        let span = spans.map(|span| span.length).min()?;
+        Some((self.results.peak(span, false)?.amount, span))
+    }
+
+    /// A remark such as `50% succeeded`.
+    pub fn success(&self) -> String {
+        match self.total.counts[Event::Offered] {
+            0 => "no requests".into(),
+            all => percent(ratio(self.total.counts[Event::Succeeded], all)) + " succeeded",
+        }
+    }
+
+    /// Writes its name after a square of its colour.
+    pub fn draw_name(&self, area: &mut Area) {
+        let mut line = area.take_top(24);
+        line.take_left(19).part(0..12, 6..18).mark(self.colour);
+        line.text(Align::Left, self.name(), Style::HEADING);
+    }
+}
+
+/// Adds a lane for each policy, with its name and remarks on the left. Returns the rest of each
+/// lane and its horizontal axis, which has labels only in the last.
+pub fn lanes<'a>(
+    canvas: &mut Canvas,
+    policies: impl IntoIterator<Item = (&'a PolicyView<'a>, Vec<String>)>,
+    height: i32,
+    x: &Axis,
+) -> Vec<(Area, Axis)> {
+    let lane = |(position, (policy, remarks)): (Position, (&PolicyView<'_>, Vec<String>))| {
+        let (x, gap) = if position.is_last() {
+            (x.clone(), Plot::LABEL_HEIGHT)
+        } else {
+            (x.without_labels(), 18)
+        };
+        let mut lane = canvas.band(height + gap).take_top(height);
+        let mut label = lane.take_left(LABEL_WIDTH).take_left(LABEL_WIDTH - 10);
+        policy.draw_name(&mut label);
+        label.take_left(19);
+        for remark in remarks {
+            label.take_top(20).text(Align::Left, &remark, Style::SMALL);
+        }
+        (lane, x)
+    };
+    policies.into_iter().with_position().map(lane).collect()
+}
+
+/// The share is zero if the whole is.
+pub fn ratio(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+/// A percentage, or a dash if the whole is zero.
+pub fn share(part: u64, whole: u64) -> String {
+    crate::output::figures::share(part, whole).readable().into()
+}
+
+pub fn most(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(0.0, f64::max)
+}
+
+/// A time to three digits, or a dash.
+pub fn time_text(time: Option<Nanos>) -> String {
+    match time {
+        None => "-".into(),
+        Some(time) if time >= Nanos::MINUTE => time.rounded().to_string(),
+        Some(time) => {
+            let step = 10u64.pow(time.0.max(1).ilog10().saturating_sub(2));
+            Nanos((time.0 + step / 2) / step * step).to_string()
+        }
+    }
+}
