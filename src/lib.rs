@@ -5,10 +5,10 @@
 //! # Running a scenario
 //!
 //! ```
-//! use limsim::sim::Options;
 //! use limsim::output::finding::finding;
 //! use limsim::scenario::Plan;
-//! use limsim::traffic::{Source};
+//! use limsim::sim::Options;
+//! use limsim::traffic::Source;
 //!
 //! let traffic = Source::from_spec("edge-burst window=1m count=100")?;
 //! let mut plan = Plan::new("example".into(), vec![traffic]);
@@ -21,6 +21,58 @@
 //! );
 //! # Ok::<(), anyhow::Error>(())
 //! ```
+//!
+//! # Adding a stage
+//!
+//! A stage is anything that a request meets on its way to the backend. Its settings implement
+//! [`sim::StageConfig`], and its running state implements [`sim::Stage`]. This one lets each key
+//! have only one request in flight:
+//!
+//! ```
+//! use limsim::metrics::Event;
+//! use limsim::scenario::Plan;
+//! use limsim::sim::{Action, Call, Context, Options, Response, Setup, Ticket};
+//! use limsim::sim::{Stage, StageConfig, StageSpec};
+//!
+//! #[derive(Debug)]
+//! struct OneAtATime;
+//!
+//! impl StageConfig for OneAtATime {
+//!     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
+//!         Box::new(BusyKeys(vec![false; setup.key_count()]))
+//!     }
+//! }
+//!
+//! struct BusyKeys(Vec<bool>);
+//!
+//! impl Stage for BusyKeys {
+//!     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
+//!         if std::mem::replace(&mut self.0[call.key as usize], true) {
+//!             return Action::REJECT;
+//!         }
+//!         context.await_response(call.id, call.key, 0);
+//!         Action::Forward
+//!     }
+//!
+//!     fn on_response(&mut self, ticket: &Ticket, response: Response, _: &mut Context) -> Option<Response> {
+//!         self.0[ticket.key as usize] = false;
+//!         Some(response)
+//!     }
+//! }
+//!
+//! let text = r#"
+//!     traffic = [{ shape = "steady", rate = "10/s", count = 9 }]
+//!     backend = { workers = 9, service = { distribution = "constant", mean = "250ms" } }
+//! "#;
+//! let mut plan = Plan::parse("example.toml".as_ref(), text.into())?;
+//! plan.compare(vec![StageSpec::custom("one-at-a-time key=client", OneAtATime)?]);
+//! let results = plan.load()?.run(Options::default())?;
+//! assert_eq!(results.recorders[0].counts()[Event::Rejected], 6);
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+//!
+//! To make it a value of `algorithm`, put it in `src/sim/stages/`, derive `Deserialize` and
+//! `JsonSchema` for its settings, and add one line to [`sim::STAGES`].
 //!
 //! # Adding an algorithm
 //!

@@ -312,6 +312,6 @@ impl Summary {
 
     /// The columns that a run of `scenario` will have, with rows that mean nothing.
     pub fn blank(scenario: &Scenario) -> Self {
-        Self::new(scenario, &crate::sim::blank_results(scenario))
+        Self::new(scenario, &crate::sim::blank_results(scenario.input()))
     }
 }

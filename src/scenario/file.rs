@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::policy::{check_distinct, read_stages};
+use super::policy::{check_distinct, read_layers, read_stages};
 use super::{Expectation, Plan, Policy};
 use crate::config::{Invalid, SpecError, Table, read_text, unique_names};
 use crate::metrics::PeakSpan;
@@ -189,7 +189,7 @@ fn read_policies(
         let (backend, client) = shared.read(table.table("backend")?, table.table("client")?)?;
         let mut policy = Policy {
             name: String::new(),
-            layers: Policy::read_layers(table, stages)?,
+            layers: read_layers(table, stages)?,
             client,
             backend,
         };

@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use crate::sim::Policy;
 pub use expect::{Expectation, Threshold};
-pub use policy::{MAX_LAYERS, Policy};
 pub use schema::schema;
 
 use crate::config::{Invalid, SpecError, Table};
-use crate::metrics::{PeakSpan, RunSettings, Target};
+use crate::metrics::{PeakSpan, Results, RunSettings, Target};
 use crate::request::Field;
-use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
+use crate::sim::{self, BackendConfig, ClientConfig, Fault, Input, Options, StageSpec};
 use crate::traffic::{Origin, Source, Traffic};
 use crate::units::{Nanos, Period};
 
@@ -151,10 +151,17 @@ pub struct Scenario {
 
 impl Scenario {
     /// Runs every policy against the same requests and the same random draws.
-    pub fn run<'a>(
-        &'a self,
-        options: crate::sim::Options<'a>,
-    ) -> anyhow::Result<crate::metrics::Results> {
-        crate::sim::run(self, options)
+    pub fn run<'a>(&'a self, options: Options<'a>) -> anyhow::Result<Results> {
+        sim::run(self.input(), options)
+    }
+
+    pub fn input(&self) -> Input<'_> {
+        Input {
+            traffic: &self.traffic,
+            policies: &self.plan.policies,
+            faults: &self.plan.faults,
+            settings: &self.settings,
+            seed: self.plan.seed,
+        }
     }
 }

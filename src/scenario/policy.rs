@@ -1,4 +1,4 @@
-//! One alternative: the layers that a request meets, and the client and backend around them.
+//! Reads limiters, and puts them together as policies.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -7,18 +7,7 @@ use serde::Deserialize;
 use super::Plan;
 use crate::config::{Invalid, SpecError, Table, unique_names};
 use crate::request::KeyBy;
-use crate::sim::{BackendConfig, ClientConfig, StageSpec};
-
-pub const MAX_LAYERS: usize = 32;
-
-#[derive(Debug, Clone)]
-pub struct Policy {
-    pub name: String,
-    /// Nearest the user first. A layer of several parts is rate limiters that act together.
-    pub layers: Vec<Vec<StageSpec>>,
-    pub client: ClientConfig,
-    pub backend: Option<BackendConfig>,
-}
+use crate::sim::{MAX_LAYERS, Policy, StageSpec};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(super) struct Layers {
@@ -26,44 +15,25 @@ pub(super) struct Layers {
     layers: Vec<Vec<String>>,
 }
 
-impl Policy {
-    pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
-        self.layers.iter().flatten()
-    }
-
-    /// The names of its parts, with a `+` between the zones of one layer.
-    pub fn layer_names(&self) -> impl Iterator<Item = String> {
-        self.layers
-            .iter()
-            .map(|layer| layer.iter().map(|stage| &stage.name).join("+"))
-    }
-
-    /// The policy's one part, if that is all there is to it.
-    pub fn only_stage(&self) -> Option<&StageSpec> {
-        self.stages().exactly_one().ok()
-    }
-
-    /// Reads the `layers` of a `[[policy]]` table, and finishes it.
-    pub(super) fn read_layers(
-        table: &mut Table,
-        stages: &[StageSpec],
-    ) -> Result<Vec<Vec<StageSpec>>, SpecError> {
-        let Layers { layers } = table.finish()?;
-        let names: Vec<&str> = stages.iter().map(|stage| stage.name.as_str()).collect();
-        let find = |name: &String| {
-            let stage = stages.iter().find(|stage| stage.name == *name);
-            stage.cloned().ok_or_else(|| {
-                SpecError::unknown("limiter", name, &names)
-                    .or_at(table.place_of_item("layers", name))
-            })
-        };
-        let layers: Vec<Vec<StageSpec>> = layers
-            .iter()
-            .map(|layer| layer.iter().map(find).collect())
-            .try_collect()?;
-        check_layers(&layers).map_err(|invalid| table.blame(invalid))?;
-        Ok(layers)
-    }
+/// Reads the `layers` of a `[[policy]]` table, and finishes it.
+pub(super) fn read_layers(
+    table: &mut Table,
+    stages: &[StageSpec],
+) -> Result<Vec<Vec<StageSpec>>, SpecError> {
+    let Layers { layers } = table.finish()?;
+    let names: Vec<&str> = stages.iter().map(|stage| stage.name.as_str()).collect();
+    let find = |name: &String| {
+        let stage = stages.iter().find(|stage| stage.name == *name);
+        stage.cloned().ok_or_else(|| {
+            SpecError::unknown("limiter", name, &names).or_at(table.place_of_item("layers", name))
+        })
+    };
+    let layers: Vec<Vec<StageSpec>> = layers
+        .iter()
+        .map(|layer| layer.iter().map(find).collect())
+        .try_collect()?;
+    check_layers(&layers).map_err(|invalid| table.blame(invalid))?;
+    Ok(layers)
 }
 
 fn check_layers(layers: &[Vec<StageSpec>]) -> Result<(), Invalid> {

@@ -12,7 +12,7 @@ use crate::limiter::AlgorithmConfig;
 use crate::logs::TraceConfig;
 use crate::metrics::Target;
 use crate::request::Selection;
-use crate::sim::{BackendConfig, ClientConfig, DEVICES, Fault, Replication};
+use crate::sim::{BackendConfig, ClientConfig, Fault, Replication, STAGES};
 use crate::traffic::{SHAPES, Senders, Source};
 
 /// In a scenario, one text stands for a list of one.
@@ -87,7 +87,7 @@ pub fn schema() -> Value {
         .map(|shape| (shape.name, vec![(shape.schema)(generator), senders.clone()]))
         .collect();
     shapes.push((Source::TRACE, vec![TraceConfig::json_schema(generator)]));
-    let mut devices: Vec<_> = AlgorithmConfig::NAMES
+    let mut limiters: Vec<_> = AlgorithmConfig::NAMES
         .iter()
         .map(|&name| {
             (
@@ -100,11 +100,11 @@ pub fn schema() -> Value {
             )
         })
         .collect();
-    devices.extend(DEVICES.iter().map(|device| {
+    limiters.extend(STAGES.iter().map(|stage| {
         (
-            device.name,
+            stage.name,
             vec![
-                (device.schema)(generator),
+                (stage.schema)(generator),
                 selection.clone(),
                 replication.clone(),
             ],
@@ -121,7 +121,7 @@ pub fn schema() -> Value {
     let tables = json!({
         "name": { "type": "string", "description": "Names the result folder: the file's stem by default." },
         "traffic": tagged("shape", shapes),
-        "limiter": tagged("algorithm", devices),
+        "limiter": tagged("algorithm", limiters),
         "policy": list(table([Layers::json_schema(generator)], policy)),
         "backend": backend,
         "client": client,

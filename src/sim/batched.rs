@@ -1,20 +1,26 @@
-//! The part of a policy that no feedback reaches, which takes whole batches.
+//! Layers and a server that take a whole batch at once, which is several times faster.
+//!
+//! This is possible as long as no verdict depends on how an earlier attempt ended.
 
-use super::{BATCH, Overrun};
+use super::graph::Layer;
+use super::stages::{DrawnServiceTimes, FifoServer};
+use super::{Action, BATCH, Call, Context, Outcome, Overrun};
+use crate::collections::Column;
 use crate::collections::Wheel;
-use crate::limiter::Sifted;
+use crate::limiter::{Sifted, Verdict};
 use crate::metrics::{Event, LayerEvent, Recorder};
 use crate::request::{Batch, Request};
-use crate::sim::{Backend, Layer, Served};
+use crate::traffic::Catalog;
+use crate::units::Cost;
 use crate::units::Nanos;
 
-/// The rows for which `holds` is true.
-fn rows_where(len: usize, rows: &mut Vec<u32>, holds: impl Fn(usize) -> bool) -> &[u32] {
+/// The rows for which `is_wanted` is true.
+fn rows_where(len: usize, rows: &mut Vec<u32>, is_wanted: impl Fn(usize) -> bool) -> &[u32] {
     rows.resize(len, 0);
     let mut kept = 0;
     for row in 0..len {
         rows[kept] = row as u32;
-        kept += usize::from(holds(row));
+        kept += usize::from(is_wanted(row));
     }
     &rows[..kept]
 }
@@ -38,11 +44,16 @@ fn note_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder) 
 }
 
 /// A layer, and the requests that it is holding back.
-pub struct Stage<'a> {
+pub struct BatchLayer<'a> {
     layer: Layer<'a>,
     index: usize,
     is_last: bool,
+    catalog: &'a Catalog,
     waiting: Wheel<Request>,
+    /// A batchable stage asks nothing of its context.
+    context: Context,
+    // The rest are buffers, kept to save allocations.
+    costs: Column<Cost>,
     sifted: Sifted,
     rows: Vec<u32>,
     picked: Batch,
@@ -51,13 +62,16 @@ pub struct Stage<'a> {
     released: Batch,
 }
 
-impl<'a> Stage<'a> {
-    pub fn new(layer: Layer<'a>, index: usize, is_last: bool) -> Self {
+impl<'a> BatchLayer<'a> {
+    pub fn new(layer: Layer<'a>, index: usize, is_last: bool, catalog: &'a Catalog) -> Self {
         Self {
             layer,
             index,
             is_last,
+            catalog,
             waiting: Wheel::default(),
+            context: Context::default(),
+            costs: Column::default(),
             sifted: Sifted::default(),
             rows: Vec::new(),
             picked: Batch::default(),
@@ -72,14 +86,34 @@ impl<'a> Stage<'a> {
         self.waiting.next_stop(2 * BATCH)
     }
 
+    fn decide(&mut self, batch: &Batch) {
+        self.costs.look_up(&self.catalog.costs, &batch.kinds);
+        if self
+            .layer
+            .stage
+            .on_batch(batch, &self.costs, &mut self.sifted)
+        {
+            return;
+        }
+        self.sifted.fill(batch.len(), |row| {
+            let mut call = Call::first(batch.get(row), self.costs.get(row));
+            match self.layer.on_request(&mut call, &mut self.context) {
+                Action::Forward => Verdict::AT_ONCE,
+                Action::Delay(wait) => Verdict::Admit(wait),
+                Action::Reject(refusal) => Verdict::Reject(refusal),
+                action => panic!("a batchable stage answered {action:?}"),
+            }
+        });
+    }
+
     /// Decides on `batch`, and returns what leaves the layer up to the instant `until`.
-    pub fn pass<'b>(
+    pub fn process<'b>(
         &'b mut self,
         batch: &'b Batch,
         until: Nanos,
         recorder: &mut Recorder,
     ) -> Result<&'b Batch, Overrun> {
-        self.layer.sift(batch, &mut self.sifted);
+        self.decide(batch);
         let Sifted {
             admitted,
             waits,
@@ -132,21 +166,23 @@ impl<'a> Stage<'a> {
 }
 
 /// The backend, for clients that neither give up nor try again.
-pub struct Serving {
-    pub backend: Backend,
+pub struct BatchServer {
+    server: FifoServer,
+    pub service_times: DrawnServiceTimes,
     starts: Vec<Nanos>,
-    results: Vec<Served>,
+    outcomes: Vec<Outcome>,
     ended: Batch,
     rows: Vec<u32>,
     picked: Batch,
 }
 
-impl Serving {
-    pub fn new(backend: Backend) -> Self {
+impl BatchServer {
+    pub fn new(server: FifoServer) -> Self {
         Self {
-            backend,
+            server,
+            service_times: DrawnServiceTimes::default(),
             starts: Vec::new(),
-            results: Vec::new(),
+            outcomes: Vec::new(),
             ended: Batch::default(),
             rows: Vec::new(),
             picked: Batch::default(),
@@ -155,7 +191,7 @@ impl Serving {
 
     pub fn serve(&mut self, released: &Batch, recorder: &mut Recorder) -> Result<(), Overrun> {
         recorder.note(Event::Released, released);
-        if self.backend.is_instant() {
+        if self.server.is_instant() {
             recorder.note(Event::Succeeded, released);
             let on_time = released
                 .times
@@ -166,11 +202,11 @@ impl Serving {
             }
             return Ok(());
         }
-        let (latest, all_done) = self.work_on(released);
+        let (latest, all_succeeded) = self.work_on(released);
         Overrun::check_time(latest)?;
         let Self {
             starts,
-            results,
+            outcomes,
             ended,
             rows,
             picked,
@@ -180,22 +216,22 @@ impl Serving {
         if latest >= recorder.settings.duration() {
             note_backlog(ended, starts, recorder);
         }
-        if all_done {
+        if all_succeeded {
             recorder.note(Event::Succeeded, ended);
             return Ok(());
         }
-        for (result, event) in [
-            (Served::Done, Event::Succeeded),
-            (Served::Dropped, Event::Dropped),
-            (Served::Error, Event::Errored),
+        for (outcome, event) in [
+            (Outcome::Success, Event::Succeeded),
+            (Outcome::Dropped, Event::Dropped),
+            (Outcome::Error, Event::Errored),
         ] {
-            let rows = rows_where(ended.len(), rows, |row| results[row] == result);
+            let rows = rows_where(ended.len(), rows, |row| outcomes[row] == outcome);
             let batch = picked.view(ended, rows);
             recorder.note(event, batch);
-            if result != Served::Done {
+            if outcome != Outcome::Success {
                 recorder.note(Event::Failed, batch);
             }
-            if result == Served::Error {
+            if outcome == Outcome::Error {
                 for (request, &row) in batch.iter().zip(rows) {
                     recorder.note_waste(request, request.at - starts[row as usize]);
                 }
@@ -204,26 +240,28 @@ impl Serving {
         Ok(())
     }
 
-    /// Fills `starts`, `results` and `ended`. Returns the last finish, and whether all succeeded.
+    /// Fills `starts`, `outcomes` and `ended`. Returns the last finish, and whether all succeeded.
     #[inline(never)]
     fn work_on(&mut self, released: &Batch) -> (Nanos, bool) {
         let len = released.len();
         self.starts.resize(len, Nanos::ZERO);
-        self.results.resize(len, Served::Done);
+        self.outcomes.resize(len, Outcome::Success);
         self.ended.times.resize(len, Nanos::ZERO);
-        let (mut latest, mut all_done) = (Nanos::ZERO, true);
+        let (mut latest, mut all_succeeded) = (Nanos::ZERO, true);
         let outputs = self
             .starts
             .iter_mut()
             .zip(&mut self.ended.times)
-            .zip(&mut self.results);
-        for ((row, &now), ((start, finish), result)) in
+            .zip(&mut self.outcomes);
+        for ((row, &now), ((start, finish), outcome)) in
             released.times.iter().enumerate().zip(outputs)
         {
-            let service = self.backend.serve(now, released.numbers.get(row), 0);
-            (*start, *finish, *result) = (service.start, service.finish, service.result);
-            latest = latest.max(service.finish);
-            all_done &= service.result == Served::Done;
+            let work = self
+                .server
+                .serve(now, released.numbers.get(row), 0, &self.service_times);
+            (*start, *finish, *outcome) = (work.start, work.finish, work.outcome);
+            latest = latest.max(work.finish);
+            all_succeeded &= work.outcome == Outcome::Success;
         }
         let spans = self.ended.times.iter().zip(&released.times).enumerate();
         (self.ended.ages.refill())
@@ -231,6 +269,6 @@ impl Serving {
         self.ended.clients.clone_from(&released.clients);
         self.ended.kinds.clone_from(&released.kinds);
         self.ended.shuffled = true;
-        (latest, all_done)
+        (latest, all_succeeded)
     }
 }

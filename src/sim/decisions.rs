@@ -8,17 +8,17 @@ use crate::units::{Cost, Nanos};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FinalVerdict {
-    /// Released after this much waiting in all layers together.
+    /// The attempt was released after this much waiting in all layers together.
     Admit(Nanos),
-    /// With the time after which a retry would pass the layer, if it can tell.
+    /// The attempt was rejected. A retry would pass the layer after this long, if the layer can tell.
     Reject(Option<Nanos>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decision {
-    /// As it was sent.
+    /// The request at the time when this attempt was sent.
     pub request: Request,
-    /// 0 for the first.
+    /// How many attempts at the same request came before this one.
     pub attempt: u32,
     pub cost: Cost,
     pub verdict: FinalVerdict,
@@ -36,17 +36,17 @@ struct Entry {
     longest_wait: Nanos,
     /// The reason of the layer in whose queue the attempt waits, until the wait's length is known.
     queue_reason: String,
-    is_final: bool,
+    is_closed: bool,
 }
 
 /// A delay in an early layer lets later attempts overtake, so decisions wait here for their turn.
 #[derive(Default)]
-pub struct Transcript {
+pub(super) struct PendingDecisions {
     entries: VecDeque<Entry>,
     first_serial: u64,
 }
 
-impl Transcript {
+impl PendingDecisions {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -65,7 +65,7 @@ impl Transcript {
             decision,
             longest_wait: Nanos::ZERO,
             queue_reason: String::new(),
-            is_final: false,
+            is_closed: false,
         });
     }
 
@@ -96,14 +96,14 @@ impl Transcript {
         self.explain(serial, layer, reason, held);
     }
 
-    pub fn rule(&mut self, serial: u64, verdict: FinalVerdict) {
+    pub fn close(&mut self, serial: u64, verdict: FinalVerdict) {
         let entry = self.entry(serial);
-        (entry.decision.verdict, entry.is_final) = (verdict, true);
+        (entry.decision.verdict, entry.is_closed) = (verdict, true);
     }
 
-    /// Moves the decisions whose turn it is to `out`.
-    pub fn hand_over(&mut self, out: &mut Vec<Decision>) {
-        while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_final) {
+    /// Moves the closed decisions that no open one precedes to `out`.
+    pub fn drain_closed(&mut self, out: &mut Vec<Decision>) {
+        while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_closed) {
             self.first_serial += 1;
             out.push(entry.decision);
         }

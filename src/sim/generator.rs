@@ -2,41 +2,39 @@
 
 use std::sync::mpsc;
 
+use super::{DrawnServiceTimes, Input};
 use crate::logs::Spread;
 use crate::metrics::Counters;
 use crate::request::Batch;
 use crate::rng::Seed;
-use crate::scenario::Scenario;
-use crate::sim::Foresight;
 use crate::units::Nanos;
 
-/// The batches that the generator may be ahead.
+/// How many batches the generator may be ahead of the policies.
 const AHEAD: usize = 8;
 
 #[derive(Default)]
 pub struct Arrivals {
     pub batch: Batch,
-    /// This thread has time to spare, and most policies share one backend.
-    pub foresight: Foresight,
+    /// Drawn for the first policy's backend, which most policies share.
+    pub(super) service_times: DrawnServiceTimes,
 }
 
 impl Arrivals {
-    /// No later arrival comes before this. An empty batch is the last.
+    /// The instant before which no later arrival comes. An empty batch is the last.
     pub fn until(&self) -> Nanos {
         self.batch.times.last().copied().unwrap_or(Nanos::HORIZON)
     }
 }
 
 pub struct Generator<'a> {
-    pub scenario: &'a Scenario,
-    pub seed: u64,
+    pub input: Input<'a>,
     pub spread: Option<Spread>,
     pub len: usize,
     pub numbered: bool,
 }
 
 impl Generator<'_> {
-    /// Hands `take` each batch, and then an empty one. Returns each client's demand.
+    /// Calls `take` with each batch, and then with an empty one. Returns how many requests each client sent.
     pub fn feed(
         &self,
         mut take: impl FnMut(&Arrivals) -> anyhow::Result<()>,
@@ -65,23 +63,27 @@ impl Generator<'_> {
         empty: &mpsc::Receiver<Arrivals>,
         full: &mpsc::Sender<Arrivals>,
     ) -> Counters {
-        let Scenario {
-            plan,
+        let Input {
             traffic,
+            policies,
             settings,
+            seed,
             ..
-        } = self.scenario;
-        let backend = plan.policies.iter().find_map(|policy| policy.backend);
-        let mut stream = traffic.stream(settings.duration(), self.seed, self.spread);
+        } = self.input;
+        let backend = policies.iter().find_map(|policy| policy.backend);
+        let mut stream = traffic.stream(settings.duration(), seed, self.spread);
         let mut demand = Counters::new(traffic.clients());
         let (mut sent, mut measured) = (0, Batch::default());
         for mut arrivals in empty {
-            let Arrivals { batch, foresight } = &mut arrivals;
+            let Arrivals {
+                batch,
+                service_times,
+            } = &mut arrivals;
             stream.refill(batch, self.len);
             let numbers = sent..sent + batch.len() as u64;
             sent = numbers.end;
             if let Some(backend) = backend {
-                foresight.draw(backend.service, Seed::new(self.seed), numbers.clone());
+                service_times.draw(backend.service, Seed::new(seed), numbers.clone());
             }
             if self.numbered {
                 batch.numbers.refill().extend(numbers);

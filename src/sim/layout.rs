@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 use rust_decimal::Decimal;
 
+use super::{Input, Policy};
 use crate::limiter::Nominal;
 use crate::metrics::{Layout, Subject};
-use crate::scenario::{Policy, Scenario};
 use crate::traffic::{Density, Keying, Scope};
 use crate::units::{Nanos, Period};
 
@@ -25,8 +25,8 @@ fn in_whole_requests(limit: Nominal) -> Nominal {
 }
 
 /// The terms of a policy's own limit. Several layers have no single one.
-fn own_subject(policy: &Policy, scenario: &Scenario) -> Option<Subject> {
-    let (stage, traffic) = (policy.only_stage()?, &*scenario.traffic);
+fn own_subject(policy: &Policy, input: Input<'_>) -> Option<Subject> {
+    let (stage, traffic) = (policy.only_stage()?, input.traffic);
     let limit = in_whole_requests(stage.nominal()?);
     let in_cost = limit.counts_cost && traffic.catalog.has_costs();
     let (keying, scope) = (traffic.keying(&stage.key), stage.scope(traffic));
@@ -38,7 +38,7 @@ fn own_subject(policy: &Policy, scenario: &Scenario) -> Option<Subject> {
                     by: stage.key.clone(),
                     window: limit.window,
                     in_cost,
-                    duration: scenario.settings.duration(),
+                    duration: input.settings.duration(),
                 },
                 &scope,
             )?;
@@ -59,10 +59,10 @@ fn own_subject(policy: &Policy, scenario: &Scenario) -> Option<Subject> {
 }
 
 /// All requests, in the first peak span.
-pub fn plain_subject(scenario: &Scenario) -> Subject {
+pub fn plain_subject(input: Input<'_>) -> Subject {
     Subject {
         limit: None,
-        window: scenario
+        window: input
             .settings
             .peak_spans
             .first()
@@ -87,14 +87,14 @@ pub fn unlimited(name: String, subject: Subject) -> Layout {
 /// A layout for each policy, and then for each of the `observed` names. Without `claims`, none is
 /// measured against its own limit.
 pub fn layouts(
-    scenario: &Scenario,
+    input: Input<'_>,
     observed: impl Iterator<Item = String>,
     claims: bool,
 ) -> Vec<Layout> {
-    let policies = &scenario.plan.policies;
+    let policies = input.policies;
     let subjects: Vec<_> = policies
         .par_iter()
-        .map(|policy| claims.then(|| own_subject(policy, scenario)).flatten())
+        .map(|policy| claims.then(|| own_subject(policy, input)).flatten())
         .collect();
     // A policy without a limit is shown in the terms of the first that has one.
     let borrowed = match subjects.iter().flatten().next() {
@@ -102,7 +102,7 @@ pub fn layouts(
             limit: None,
             ..subject.clone()
         },
-        None => plain_subject(scenario),
+        None => plain_subject(input),
     };
     // A real server is held to the models' limit, unless they disagree about what that is.
     let terms = |subject: &Subject| {

@@ -1,70 +1,82 @@
 //! Drives requests through policies in virtual time.
 //!
-//! Traffic is generated once, on its own thread, and every policy takes each batch in turn.
-//! Within a policy, the layers that no feedback reaches decide a whole batch at once; from the
-//! first one that it does reach, attempts go one at a time, merged with a queue of timers. Both
-//! halves call the same layers and the same backend, and neither the size of a batch nor the
-//! place of the split changes the result.
+//! A policy is a graph of [`Stage`]s: a client, its layers and a server. Traffic is generated once,
+//! on its own thread, and every policy takes each batch in turn. Within a policy, the first layers
+//! decide on a whole batch at once, as long as their verdicts do not depend on earlier responses.
+//! From there on the engine takes one attempt at a time, merged with timers. Both ways call the
+//! same stages, and neither the size of a batch nor the place of the split changes the result.
 
+mod attempt;
+mod background;
 mod batched;
+mod context;
+mod deadlines;
 mod decisions;
+mod engine;
 mod generator;
+mod graph;
+mod input;
 mod layout;
 mod overrun;
 mod pipeline;
-mod scribe;
+mod spec;
+mod stage;
 mod stages;
-mod stepped;
 mod timers;
 
 use anyhow::Context as _;
 use rayon::prelude::*;
 
+pub use attempt::AttemptId;
+pub use context::{Context, TimerKind};
 pub use decisions::{Decision, FinalVerdict, Log};
-pub use overrun::{MAX_BACKLOG, Overrun};
+pub use graph::Layer;
+pub use input::{Input, MAX_LAYERS, Policy};
+pub use overrun::Overrun;
 pub use pipeline::Driver;
-pub use stages::*;
+pub use spec::{Behind, Defence, KeyUse, Registration, Setup, StageConfig, StageSpec};
+pub use stage::{Action, Call, Outcome, Response, Stage, Ticket};
+pub use stages::{BackendConfig, ClientConfig, Effect, Fault, Replication, STAGES, ServiceTime};
 
 use self::generator::{Arrivals, Generator};
 use self::pipeline::Pipeline;
+use self::stages::DrawnServiceTimes;
 use crate::logs::Spread;
 use crate::metrics::{Burst, Counters, Event, Recorder, Results};
-use crate::rng::Seed;
-use crate::scenario::Scenario;
 use crate::units::Nanos;
 
-/// Large enough that the cost of each step is lost in it, and small enough to stay in the cache.
+/// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
 const BATCH: usize = 8_192;
 
 #[derive(Default)]
 pub struct Options<'a> {
-    /// In place of the plan's.
+    /// Replaces the input's seed.
     pub seed: Option<u64>,
-    /// In place of each trace's own.
+    /// Replaces each trace's own `spread`.
     pub spread: Option<Spread>,
-    /// None, or one for each policy.
+    /// Where the decisions of each policy go. Empty if they are not wanted.
     pub logs: Vec<Log<'a>>,
     /// Further policies, by name, whose behaviour was measured and is only played back.
     pub observed: Vec<(String, Box<dyn Driver + 'a>)>,
-    /// Is told the virtual time after each batch.
+    /// Is called with the virtual time after each batch.
     pub progress: Option<&'a (dyn Fn(Nanos) + Sync)>,
     /// Skips measuring policies against their own limits, which can take a pass over a trace.
     pub without_claims: bool,
-    /// Changes only the speed.
+    /// The number of requests in a batch, which changes only the speed.
     pub batch: Option<usize>,
     /// The first layer to go one step at a time, even if it need not. Changes only the speed.
     pub stepped_from: Option<usize>,
 }
 
-struct Contender<'a> {
+struct PolicyRun<'a> {
     driver: Box<dyn Driver + 'a>,
     recorder: Recorder,
 }
 
-impl Contender<'_> {
+impl PolicyRun<'_> {
     fn advance(&mut self, arrivals: &Arrivals) -> anyhow::Result<()> {
         self.recorder.note(Event::Offered, &arrivals.batch);
-        self.driver.foresee(&arrivals.foresight);
+        self.driver.prepare(arrivals);
         let result = self
             .driver
             .advance(&arrivals.batch, arrivals.until(), &mut self.recorder);
@@ -80,25 +92,16 @@ impl Contender<'_> {
     }
 }
 
-/// Runs every policy of a scenario against the same requests and the same luck.
-pub fn run<'a>(scenario: &'a Scenario, options: Options<'a>) -> anyhow::Result<Results> {
-    let seed = options.seed.unwrap_or(scenario.plan.seed);
+/// Runs every policy against the same requests and the same random draws.
+pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Results> {
+    input.seed = options.seed.unwrap_or(input.seed);
     let mut logs = options.logs.into_iter();
-    let pipelines: Vec<_> = (scenario.plan.policies.iter())
-        .map(|policy| {
-            Pipeline::new(
-                policy,
-                scenario,
-                Seed::new(seed),
-                logs.next(),
-                options.stepped_from,
-            )
-        })
+    let pipelines: Vec<_> = (input.policies.iter())
+        .map(|policy| Pipeline::new(policy, input, logs.next(), options.stepped_from))
         .collect();
     let (names, observed): (Vec<_>, Vec<_>) = options.observed.into_iter().unzip();
     let generator = Generator {
-        scenario,
-        seed,
+        input,
         spread: options.spread,
         len: options.batch.unwrap_or(BATCH),
         numbered: !observed.is_empty() || pipelines.iter().any(|pipeline| pipeline.needs_numbers),
@@ -107,33 +110,30 @@ pub fn run<'a>(scenario: &'a Scenario, options: Options<'a>) -> anyhow::Result<R
         .into_iter()
         .map(|pipeline| Box::new(pipeline) as Box<dyn Driver>)
         .chain(observed);
-    let recorders = layout::layouts(scenario, names.into_iter(), !options.without_claims)
+    let recorders = layout::layouts(input, names.into_iter(), !options.without_claims)
         .into_iter()
-        .map(|layout| Recorder::new(layout, &scenario.settings, &scenario.traffic));
-    let mut contenders: Vec<_> = drivers
+        .map(|layout| Recorder::new(layout, input.settings, input.traffic));
+    let mut runs: Vec<_> = drivers
         .zip(recorders)
-        .map(|(driver, recorder)| Contender { driver, recorder })
+        .map(|(driver, recorder)| PolicyRun { driver, recorder })
         .collect();
 
-    let mut told_until = Nanos::ZERO;
+    let mut recorded_until = Nanos::ZERO;
     let demand = generator.feed(|arrivals| {
-        advance_all(&mut contenders, arrivals)?;
-        // A tally can be a batch behind.
+        advance_all(&mut runs, arrivals)?;
+        // A recorder can be a batch behind.
         prune_trails(
-            &mut contenders,
-            std::mem::replace(&mut told_until, arrivals.until()),
+            &mut runs,
+            std::mem::replace(&mut recorded_until, arrivals.until()),
         );
         options
             .progress
-            .inspect(|progress| progress(arrivals.until().min(scenario.settings.duration())));
+            .inspect(|progress| progress(arrivals.until().min(input.settings.duration())));
         Ok(())
     })?;
 
-    let worst = worst_burst(&contenders);
-    let mut recorders: Vec<Recorder> = contenders
-        .into_iter()
-        .map(|contender| contender.recorder)
-        .collect();
+    let worst = worst_burst(&runs);
+    let mut recorders: Vec<Recorder> = runs.into_iter().map(|run| run.recorder).collect();
     let step = recorders
         .iter()
         .map(|recorder| recorder.timeline.step())
@@ -144,7 +144,7 @@ pub fn run<'a>(scenario: &'a Scenario, options: Options<'a>) -> anyhow::Result<R
         recorder.finish();
     }
     Ok(Results {
-        seed,
+        seed: input.seed,
         recorders,
         demand,
         worst,
@@ -152,43 +152,42 @@ pub fn run<'a>(scenario: &'a Scenario, options: Options<'a>) -> anyhow::Result<R
 }
 
 /// The outcome of a run without requests: it shows which figures a real one will have.
-pub fn blank_results(scenario: &Scenario) -> Results {
-    let layout = layout::unlimited(String::new(), layout::plain_subject(scenario));
-    let recorders = vec![Recorder::new(layout, &scenario.settings, &scenario.traffic)];
+pub fn blank_results(input: Input<'_>) -> Results {
+    let layout = layout::unlimited(String::new(), layout::plain_subject(input));
+    let recorders = vec![Recorder::new(layout, input.settings, input.traffic)];
     Results {
-        seed: scenario.plan.seed,
+        seed: input.seed,
         recorders,
         demand: Counters::new(0),
         worst: None,
     }
 }
 
-fn advance_all(contenders: &mut [Contender<'_>], arrivals: &Arrivals) -> anyhow::Result<()> {
-    if let [only] = contenders {
+fn advance_all(runs: &mut [PolicyRun<'_>], arrivals: &Arrivals) -> anyhow::Result<()> {
+    if let [only] = runs {
         only.advance(arrivals)?;
     } else {
-        let results: Vec<_> = contenders
+        let results: Vec<_> = runs
             .par_iter_mut()
-            .map(|contender| contender.advance(arrivals))
+            .map(|run| run.advance(arrivals))
             .collect();
         results.into_iter().collect::<anyhow::Result<()>>()?;
     }
     Ok(())
 }
 
-fn prune_trails(contenders: &mut [Contender<'_>], until: Nanos) {
-    let focus = worst_burst(contenders).map_or(until, |(_, burst)| burst.last);
-    contenders
-        .iter_mut()
-        .for_each(|contender| contender.recorder.limit_usage.prune(focus, until));
+fn prune_trails(runs: &mut [PolicyRun<'_>], until: Nanos) {
+    let focus = worst_burst(runs).map_or(until, |(_, burst)| burst.last);
+    runs.iter_mut()
+        .for_each(|run| run.recorder.limit_usage.prune(focus, until));
 }
 
 /// The burst that is furthest over its own limit, or the largest if there is no limit.
-fn worst_burst(contenders: &[Contender<'_>]) -> Option<(usize, Burst)> {
-    let bursts = contenders
+fn worst_burst(runs: &[PolicyRun<'_>]) -> Option<(usize, Burst)> {
+    let bursts = runs
         .iter()
         .enumerate()
-        .filter_map(|(index, Contender { recorder, .. })| {
+        .filter_map(|(index, PolicyRun { recorder, .. })| {
             let burst = recorder.limit_peak().filter(|burst| burst.amount > 0)?;
             Some(((recorder.limit_ratio(), burst.amount), (index, burst)))
         });

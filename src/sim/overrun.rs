@@ -1,10 +1,10 @@
 //! The ways in which a simulated system can outgrow the simulation.
 
-use crate::sim::MAX_QUEUE;
+use super::stages::MAX_QUEUE;
 use crate::units::{Nanos, grouped};
 
 /// The most attempts that can wait in a policy's layers, or for their turn to be retried.
-pub const MAX_BACKLOG: usize = 5_000_000;
+const MAX_BACKLOG: usize = 5_000_000;
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Overrun {

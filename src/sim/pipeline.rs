@@ -1,23 +1,26 @@
-//! One policy, put together from a batched front and a back that may go one step at a time.
+//! One policy's simulation: first the layers that take whole batches, then the rest.
 
-use super::Log;
-use super::batched::{Serving, Stage};
-use super::decisions::Transcript;
-use super::scribe::Scribe;
-use super::stepped::Stepped;
+use super::background::BackgroundRecorder;
+use super::batched::{BatchLayer, BatchServer};
+use super::engine::Engine;
+use super::generator::Arrivals;
+use super::graph::{self, Layer};
+use super::stages::{Client, FifoServer};
+use super::{BATCH, Context, Input, Log, Overrun, Policy};
 use crate::metrics::{Event, Recorder};
 use crate::request::Batch;
 use crate::rng::Seed;
-use crate::scenario::{Policy, Scenario};
-use crate::sim::{Backend, Client, Context, Foresight, Layer};
 use crate::units::Nanos;
 
-/// Something that meets the traffic and says what became of it.
+/// How many steps the engine takes between checks of the backlog. Most batches need fewer.
+const STEPS: usize = 4 * BATCH;
+
+/// Something that takes the traffic and reports what became of it: a simulated policy, or the
+/// recording of a real server.
 pub trait Driver: Send {
-    /// Takes the next `arrivals`, which the tally has already counted as offered, and tells the
-    /// tally all that happens up to the instant `until`. No later arrival comes before `until`.
-    /// It may leave the telling to the next call. The last call has no arrivals, and
-    /// [`Nanos::HORIZON`] as `until`.
+    /// Takes the next `arrivals`, which the recorder has already counted as offered, and records
+    /// all that happens up to the instant `until`, in this call or the next. No later arrival
+    /// comes before `until`. The last call has no arrivals, and [`Nanos::HORIZON`] as `until`.
     fn advance(
         &mut self,
         arrivals: &Batch,
@@ -25,33 +28,45 @@ pub trait Driver: Send {
         recorder: &mut Recorder,
     ) -> anyhow::Result<()>;
 
-    /// Is offered the service times of the next arrivals.
-    fn foresee(&mut self, _: &Foresight) {}
+    /// Offers the service times that were drawn with the next arrivals.
+    fn prepare(&mut self, _: &Arrivals) {}
 }
 
-enum Back<'a> {
-    Batched(Box<Serving>),
-    Stepped(Box<(Stepped<'a>, Scribe<'a>)>),
+/// What follows the layers that take whole batches.
+enum Rest<'a> {
+    Server(Box<BatchServer>),
+    Engine(Box<Engine<'a>>, Box<BackgroundRecorder<'a>>),
 }
 
-pub struct Pipeline<'a> {
-    front: Vec<Stage<'a>>,
-    back: Back<'a>,
-    /// Whether anything asks for the number of a request.
+pub(super) struct Pipeline<'a> {
+    batch_layers: Vec<BatchLayer<'a>>,
+    rest: Rest<'a>,
+    policy: &'a Policy,
+    duration: Nanos,
+    /// Whether any stage draws a random number for each request, which needs them numbered.
     pub needs_numbers: bool,
 }
 
 impl<'a> Pipeline<'a> {
-    /// Layers from `stepped_from` on go one step at a time, even if they need not.
+    /// Layers from `stepped_from` on take one attempt at a time, even if they need not.
     pub fn new(
         policy: &'a Policy,
-        scenario: &'a Scenario,
-        luck: Seed,
+        input: Input<'a>,
         log: Option<Log<'a>>,
         stepped_from: Option<usize>,
     ) -> Self {
-        let (traffic, duration) = (&*scenario.traffic, scenario.settings.duration());
-        let count = policy.layers.len();
+        let Input {
+            traffic,
+            faults,
+            settings,
+            ..
+        } = input;
+        let (seed, duration, count) = (
+            Seed::new(input.seed),
+            settings.duration(),
+            policy.layers.len(),
+        );
+        // From the first stage whose verdicts depend on earlier responses, batches are impossible.
         let first_with_feedback = if policy.client.reacts() || log.is_some() {
             Some(0)
         } else {
@@ -63,95 +78,97 @@ impl<'a> Pipeline<'a> {
         let stepped_from = stepped_from.map(|index| index.min(count.saturating_sub(1)));
         let split = first_with_feedback.into_iter().chain(stepped_from).min();
 
-        let mut layers = policy.layers.iter().enumerate().map(|(index, stages)| {
+        let mut layers = policy.layers.iter().enumerate().map(|(index, specs)| {
             let sees_only_arrivals = index == 0 && policy.client.retries == 0;
             let horizon = if sees_only_arrivals {
                 duration
             } else {
                 Nanos::HORIZON
             };
-            Layer::start(
-                stages,
-                Context {
-                    traffic,
-                    seed: luck,
-                    horizon,
-                },
-            )
+            Layer::start(specs, traffic, seed, horizon)
         });
-        let batched = layers.by_ref().take(split.unwrap_or(count)).enumerate();
-        let front = batched
-            .map(|(index, layer)| Stage::new(layer, index, index + 1 == count))
+        let batch_layers = (layers.by_ref().take(split.unwrap_or(count)).enumerate())
+            .map(|(index, layer)| {
+                BatchLayer::new(layer, index, index + 1 == count, &traffic.catalog)
+            })
             .collect();
-        let backend = Backend::new(policy.backend.as_ref(), &scenario.plan.faults, luck);
+        let server = FifoServer::new(policy.backend.as_ref(), faults, seed);
         let has_replicas = policy
             .stages()
             .any(|stage| stage.replication.replicas() > 1);
-        let needs_numbers = split.is_some() || has_replicas || !backend.is_instant();
-        let back = match split {
-            None => Back::Batched(Box::new(Serving::new(backend))),
-            Some(first) => {
-                let (client, transcript) = (
-                    Client::new(policy.client, luck),
-                    log.is_some().then(Transcript::default),
-                );
-                Back::Stepped(Box::new((
-                    Stepped::new(
-                        layers.collect(),
-                        first,
-                        backend,
-                        client,
-                        &traffic.catalog,
-                        duration,
-                        transcript,
-                    ),
-                    Scribe::new(count, log),
-                )))
-            }
+        let needs_numbers = split.is_some() || has_replicas || !server.is_instant();
+        let rest = if split.is_some() {
+            let client = Client::new(policy.client, seed, &traffic.catalog);
+            let nodes = graph::build(policy, client, layers.collect(), server);
+            let mut context = Context::default();
+            let background = BackgroundRecorder::new(count, log, &mut context);
+            Rest::Engine(
+                Box::new(Engine::new(nodes, context, &traffic.catalog, duration)),
+                Box::new(background),
+            )
+        } else {
+            Rest::Server(Box::new(BatchServer::new(server)))
         };
         Self {
-            front,
-            back,
+            batch_layers,
+            rest,
+            policy,
+            duration,
             needs_numbers,
         }
     }
 
-    /// Takes `arrivals` through the front and the back, up to the instant `until`.
-    fn carry(
+    /// Takes `arrivals` through the whole policy, up to the instant `until`.
+    fn process(
         &mut self,
         arrivals: &Batch,
         until: Nanos,
         recorder: &mut Recorder,
     ) -> anyhow::Result<()> {
-        let has_front = !self.front.is_empty();
         let mut batch = arrivals;
-        for stage in &mut self.front {
-            batch = stage.pass(batch, until, recorder)?;
+        for layer in &mut self.batch_layers {
+            batch = layer.process(batch, until, recorder)?;
         }
-        match &mut self.back {
-            Back::Stepped(both) => {
-                let (stepped, scribe) = &mut **both;
-                stepped.advance(batch, until, scribe, recorder)?;
-                if arrivals.is_empty() {
-                    scribe.record(recorder)?;
-                }
-                Ok(())
-            }
-            Back::Batched(serving) => {
-                if !has_front {
+        let (engine, background) = match &mut self.rest {
+            Rest::Engine(engine, background) => (engine, background),
+            Rest::Server(server) => {
+                if self.policy.layers.is_empty() {
                     recorder.note(Event::Admitted, batch);
                 }
-                Ok(serving.serve(batch, recorder)?)
+                return Ok(server.serve(batch, recorder)?);
             }
+        };
+        let (mut row, mut is_done) = (0, false);
+        while !is_done {
+            is_done =
+                background.record_during(recorder, || engine.run(batch, &mut row, until, STEPS))?;
+            let context = &mut engine.context;
+            Overrun::check_time(context.latest)?;
+            let undecided = context
+                .decisions
+                .as_ref()
+                .map_or(0, |pending| pending.len());
+            Overrun::check_backlog(
+                context.attempts.len().max(undecided),
+                context.now.min(self.duration),
+            )?;
+            background.collect(context);
         }
+        if arrivals.is_empty() {
+            background.record(recorder)?;
+        }
+        Ok(())
     }
 }
 
 impl Driver for Pipeline<'_> {
-    fn foresee(&mut self, foresight: &Foresight) {
-        match &mut self.back {
-            Back::Batched(serving) => serving.backend.foresee(foresight),
-            Back::Stepped(stepped) => stepped.0.backend.foresee(foresight),
+    fn prepare(&mut self, arrivals: &Arrivals) {
+        let own = match &mut self.rest {
+            Rest::Server(server) => &mut server.service_times,
+            Rest::Engine(engine, _) => &mut engine.context.service_times,
+        };
+        if let Some(backend) = &self.policy.backend {
+            own.copy_if_for(backend.service, &arrivals.service_times);
         }
     }
 
@@ -161,13 +178,13 @@ impl Driver for Pipeline<'_> {
         until: Nanos,
         recorder: &mut Recorder,
     ) -> anyhow::Result<()> {
-        // A backlog of millions leaves in batches too, not as one.
+        // At the end of the run, a backlog of millions leaves in batches too, not all at once.
         while arrivals.is_empty()
-            && let Some(stop) = self.front.iter().find_map(Stage::next_stop)
+            && let Some(stop) = self.batch_layers.iter().find_map(BatchLayer::next_stop)
             && stop < until
         {
-            self.carry(arrivals, stop, recorder)?;
+            self.process(arrivals, stop, recorder)?;
         }
-        self.carry(arrivals, until, recorder)
+        self.process(arrivals, until, recorder)
     }
 }

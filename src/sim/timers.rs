@@ -1,4 +1,7 @@
-//! What a policy must do later, one thing at a time and in order.
+//! A priority queue of timers, which stays fast with millions of them.
+//!
+//! Timers that are set in the order in which they fire go into a plain queue. The others go into a
+//! heap while they are few, and into a timing wheel when they are many.
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
@@ -6,49 +9,49 @@ use std::collections::{BinaryHeap, VecDeque};
 use crate::collections::{Timed, Wheel};
 use crate::units::Nanos;
 
-/// Timers are announced about this many at a time, and the heap sorts so few quickly.
-const FEW: usize = 48;
+/// About this many timers are prefetched together, and the heap sorts so few quickly.
+const PREFETCHED: usize = 48;
 
-/// Timers set within what the wheel has given out go to the heap, so that must stay short.
+/// A timer that falls in the span already taken from the wheel goes to the heap, so that span is short.
 const LONGEST_TURN: Nanos = Nanos::from_millis(10);
 
 /// While there are at most this many in all, a heap alone is quicker than the wheel.
-const SMALL: usize = 256;
+const MAX_HEAP_ONLY: usize = 256;
 
 /// Among timers for one instant, a lower one goes first.
 pub type Rank = u8;
 
-struct Timer<T> {
-    at: Nanos,
-    /// The rank, and below it the order in which timers were set.
-    order: u64,
-    item: T,
+pub struct Timer<T> {
+    pub at: Nanos,
+    /// The rank in the highest byte, and the place among timers of that rank below it.
+    pub order: u64,
+    pub item: T,
 }
 
 impl<T> Timer<T> {
-    #[inline(always)]
+    #[inline]
     fn key(&self) -> u128 {
         u128::from(self.at.0) << 64 | u128::from(self.order)
     }
 }
 
 impl<T> Timed for Timer<T> {
-    #[inline(always)]
+    #[inline]
     fn due(&self) -> Nanos {
         self.at
     }
 }
 
-/// Backwards, so that the heap's greatest is the first one due.
+/// The order is reversed, so that the heap's greatest is the first one due.
 impl<T> Ord for Timer<T> {
-    #[inline(always)]
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         other.key().cmp(&self.key())
     }
 }
 
 impl<T> PartialOrd for Timer<T> {
-    #[inline(always)]
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -64,15 +67,15 @@ impl<T> Eq for Timer<T> {}
 
 pub struct Timers<T> {
     /// Timers that were set in the order in which they are due, as a global queue's are.
-    lane: VecDeque<Timer<T>>,
-    /// How many at the front of `lane` have been announced.
-    announced: usize,
+    in_order: VecDeque<Timer<T>>,
+    /// How many at the front of `in_order` have been prefetched.
+    prefetched: usize,
     /// Timers that the wheel has given out, and any that were set while there were few.
-    near: BinaryHeap<Timer<T>>,
-    later: Wheel<Timer<T>>,
-    /// On their way from `later` to `near`.
+    heap: BinaryHeap<Timer<T>>,
+    wheel: Wheel<Timer<T>>,
+    /// Timers on their way from `wheel` to `heap`.
     moving: Vec<Timer<T>>,
-    /// Nothing in `later` is due before this.
+    /// Nothing in `wheel` is due before this.
     next_slot: Nanos,
     /// Nothing is due before this.
     quiet_until: Nanos,
@@ -83,10 +86,10 @@ pub struct Timers<T> {
 impl<T> Default for Timers<T> {
     fn default() -> Self {
         Self {
-            lane: VecDeque::new(),
-            announced: 0,
-            near: BinaryHeap::new(),
-            later: Wheel::default(),
+            in_order: VecDeque::new(),
+            prefetched: 0,
+            heap: BinaryHeap::new(),
+            wheel: Wheel::default(),
             moving: Vec::new(),
             next_slot: Nanos::NEVER,
             quiet_until: Nanos::NEVER,
@@ -97,20 +100,36 @@ impl<T> Default for Timers<T> {
 }
 
 impl<T> Timers<T> {
+    /// The order that a timer of rank 0 would get if it were set now.
+    pub fn next_order(&self) -> u64 {
+        self.set
+    }
+
+    /// Sets a timer that fires after those of the same instant and rank that are already set.
     #[inline(always)]
     pub fn set(&mut self, at: Nanos, rank: Rank, item: T) {
+        self.set_in_order(at, rank, self.set, item);
+    }
+
+    /// Sets a timer whose place among those of the same instant and rank is given.
+    #[inline(always)]
+    pub fn set_in_order(&mut self, at: Nanos, rank: Rank, order: u64, item: T) {
         let timer = Timer {
             at,
-            order: u64::from(rank) << (u64::BITS - Rank::BITS) | self.set,
+            order: u64::from(rank) << (u64::BITS - Rank::BITS) | order,
             item,
         };
         self.set += 1;
         self.len += 1;
         self.quiet_until = self.quiet_until.min(at);
-        if self.lane.back().is_none_or(|last| last.key() < timer.key()) {
-            self.lane.push_back(timer);
-        } else if self.len <= SMALL {
-            self.near.push(timer);
+        if self
+            .in_order
+            .back()
+            .is_none_or(|last| last.key() < timer.key())
+        {
+            self.in_order.push_back(timer);
+        } else if self.len <= MAX_HEAP_ONLY {
+            self.heap.push(timer);
         } else {
             self.set_in_wheel(timer);
         }
@@ -118,75 +137,80 @@ impl<T> Timers<T> {
 
     #[inline(never)]
     fn set_in_wheel(&mut self, timer: Timer<T>) {
-        self.later.put(timer, &mut self.moving);
+        self.wheel.put(timer, &mut self.moving);
         self.take_from_wheel();
     }
 
     #[inline(always)]
     fn take_from_wheel(&mut self) {
         while let Some(timer) = self.moving.pop() {
-            self.near.push(timer);
+            self.heap.push(timer);
         }
-        self.next_slot = self.later.quiet_until();
+        self.next_slot = self.wheel.quiet_until();
     }
 
     #[inline(never)]
-    fn open_first_slot(&mut self, announce: impl Fn(&T)) {
+    fn open_first_slot(&mut self, prefetch: impl Fn(&T)) {
         let furthest = self.next_slot.saturating_add(LONGEST_TURN);
         let stop = self
-            .later
-            .next_stop(FEW)
+            .wheel
+            .next_stop(PREFETCHED)
             .map_or(furthest, |stop| stop.min(furthest));
-        self.later.turn(stop, &mut self.moving);
-        self.moving.iter().for_each(|timer| announce(&timer.item));
+        self.wheel.turn(stop, &mut self.moving);
+        self.moving.iter().for_each(|timer| prefetch(&timer.item));
         self.take_from_wheel();
     }
 
     #[inline(never)]
-    fn announce_lane(&mut self, announce: impl Fn(&T)) {
-        self.lane
-            .range(..FEW)
-            .for_each(|timer| announce(&timer.item));
-        self.announced = FEW;
+    fn prefetch_in_order(&mut self, prefetch: impl Fn(&T)) {
+        self.in_order
+            .range(..PREFETCHED)
+            .for_each(|timer| prefetch(&timer.item));
+        self.prefetched = PREFETCHED;
     }
 
     #[inline(always)]
-    fn pop_lane(&mut self, announce: impl Fn(&T)) -> Option<Timer<T>> {
-        if self.lane.len() > SMALL && self.announced == 0 {
-            self.announce_lane(announce);
+    fn pop_in_order(&mut self, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
+        if self.in_order.len() > MAX_HEAP_ONLY && self.prefetched == 0 {
+            self.prefetch_in_order(prefetch);
         }
-        self.announced = self.announced.saturating_sub(1);
-        self.lane.pop_front()
+        self.prefetched = self.prefetched.saturating_sub(1);
+        self.in_order.pop_front()
     }
 
     /// When the first timer outside the wheel is due.
     #[inline(always)]
     fn first_sorted(&self) -> Nanos {
         let at = |timer: Option<&Timer<T>>| timer.map_or(Nanos::NEVER, |timer| timer.at);
-        at(self.lane.front()).min(at(self.near.peek()))
+        at(self.in_order.front()).min(at(self.heap.peek()))
     }
 
-    /// The first timer that is due at or before `now`, which is before [`Nanos::NEVER`].
+    /// Takes the first timer that is due before `now`, or at `now` with a rank below `before`.
     ///
-    /// While there are many, `announce` hears of those that come soon, several in a row, so that
+    /// While there are many, `prefetch` is called for several that fire soon, so that
     /// the waits for the memory that they need overlap.
     #[inline(always)]
-    pub fn pop_due(&mut self, now: Nanos, announce: impl Fn(&T)) -> Option<(Nanos, T)> {
+    pub fn pop_due(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
         if now < self.quiet_until {
             return None;
         }
         // A slot that starts later stays closed, since timers may yet be set in it.
         while self.next_slot <= now.min(self.first_sorted()) {
-            self.open_first_slot(&announce);
+            self.open_first_slot(&prefetch);
         }
-        let timer = match self.first_sorted() <= now {
-            true if self.lane.front() > self.near.peek() => self.pop_lane(announce),
-            true => self.near.pop(),
-            false => None,
+        let limit = u128::from(now.0) << 64 | u128::from(before) << (u64::BITS - Rank::BITS);
+        let [queued, heaped] = [self.in_order.front(), self.heap.peek()]
+            .map(|timer| timer.map_or(u128::MAX, Timer::key));
+        let timer = if queued.min(heaped) >= limit {
+            None
+        } else if queued < heaped {
+            self.pop_in_order(prefetch)
+        } else {
+            self.heap.pop()
         };
         self.quiet_until = self.first_sorted().min(self.next_slot);
         self.len -= usize::from(timer.is_some());
-        timer.map(|timer| (timer.at, timer.item))
+        timer
     }
 }
 
@@ -215,9 +239,10 @@ mod tests {
                 now += step;
                 while sorted.first().is_some_and(|first| first.0 <= now) {
                     let (at, _, number) = sorted.pop_first().unwrap();
-                    assert_eq!(timers.pop_due(now, |_| ()), Some((at, number)));
+                    let timer = timers.pop_due(now, Rank::MAX, |_| ()).unwrap();
+                    assert_eq!((timer.at, timer.item), (at, number));
                 }
-                assert_eq!(timers.pop_due(now, |_| ()), None);
+                assert!(timers.pop_due(now, Rank::MAX, |_| ()).is_none());
                 assert_eq!(timers.len, sorted.len());
             }
         }

@@ -106,25 +106,23 @@ async fn decide(
     mut asked: mpsc::UnboundedReceiver<Option<Question>>,
 ) {
     let traffic = &*scenario.traffic;
-    let context = Context {
-        traffic,
-        seed: Seed::new(scenario.plan.seed),
-        horizon: Nanos::HORIZON,
-    };
-    let mut layer = Server::limiter(scenario).map(|stages| Layer::start(stages, context));
+    let (seed, mut context) = (Seed::new(scenario.plan.seed), Context::default());
+    let mut layer =
+        Server::limiter(scenario).map(|stages| Layer::start(stages, traffic, seed, Nanos::HORIZON));
     while let Some(Question { label, reply }) = asked.recv().await.flatten() {
         if let Some(request) = read_label(&label, traffic) {
-            let call = Call {
-                request: Request {
+            let cost = traffic.catalog.costs.get(request.kind as usize);
+            let mut call = Call::first(
+                Request {
                     at: since(start),
                     ..request
                 },
-                attempt: 0,
-                cost: traffic.catalog.costs.get(request.kind as usize),
-                flight: 0,
-            };
-            let action = layer.as_mut().map(|layer| layer.meet(&call));
-            _ = reply.send(action.unwrap_or(Action::AT_ONCE));
+                cost,
+            );
+            let action = layer
+                .as_mut()
+                .map(|layer| layer.on_request(&mut call, &mut context));
+            _ = reply.send(action.unwrap_or(Action::Forward));
         }
     }
 }
@@ -158,11 +156,10 @@ async fn answer(
 ) -> Option<StatusCode> {
     let (label, (reply, action)) = (request.headers_mut().remove(LABEL)?, oneshot::channel());
     ask.send(Some(Question { label, reply })).ok()?;
-    let Action::Pass(wait) = action.await.ok()? else {
-        return Some(rejection);
-    };
-    if wait > Nanos::ZERO {
-        tokio::time::sleep(wait.into()).await;
+    match action.await.ok()? {
+        Action::Forward => {}
+        Action::Delay(wait) => tokio::time::sleep(wait.into()).await,
+        _ => return Some(rejection),
     }
     Some(StatusCode::OK)
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use crate::config::SpecError;
 use crate::scenario::Plan;
-use crate::sim::{BackendConfig, Device, ServiceTime, StageSpec};
+use crate::sim::{BackendConfig, Behind, ServiceTime};
 use crate::units::Period;
 
 /// The most workers that a backend can have, so that no request has to queue for one.
@@ -21,23 +21,17 @@ pub fn unlimited_backend(service_time: Period) -> BackendConfig {
 
 /// Refuses a stage that would pass every request only because nothing behind it takes time or fails.
 pub fn ensure_backend(plan: &Plan) -> Result<(), SpecError> {
-    let takes_time =
-        |stage: &StageSpec| stage.can_delay() || matches!(stage.device, Device::Hop(_));
     let has_faults = !plan.faults.is_empty();
     for policy in plan.policies.iter().filter(|own| own.backend.is_none()) {
         for (index, stage) in policy.stages().enumerate() {
-            let mut behind = policy.stages().skip(index + 1);
-            let cause = match stage.device {
-                Device::Concurrency(_) if !behind.any(takes_time) => {
-                    "no request takes any time, so it would never be full"
-                }
-                Device::Breaker(_) if !has_faults && !behind.any(takes_time) => {
-                    "no request fails or is slow, so it would never open"
-                }
-                Device::Fallback(_) if !has_faults && behind.next().is_none() => {
-                    "no request fails or is late, so it would never answer"
-                }
-                _ => continue,
+            let later = || policy.stages().skip(index + 1);
+            let behind = Behind {
+                has_stages: later().next().is_some(),
+                takes_time: later().any(|stage| stage.config.takes_time()),
+                has_faults,
+            };
+            let Some(cause) = stage.config.useless_without_backend(behind) else {
+                continue;
             };
             let help = match plan.file {
                 Some(_) => "add a `[backend]` with its `workers` and `service` time",

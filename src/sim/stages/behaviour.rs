@@ -1,24 +1,50 @@
 //! Tells crawlers from people by their timing alone.
 //!
-//! People come in irregular page loads and stop to read. A program keeps a beat, or never rests.
-//! A key that does either is judged a crawler for a while: `behaviour` bans it, and `diversion`
-//! serves it cached pages.
+//! People come in irregular page loads and stop to read. A program sends at regular intervals, or
+//! never pauses. A key that does either counts as a crawler for a while: `behaviour` bans it, and
+//! `diversion` serves it cached pages.
 
+use std::fmt::Debug;
+use std::marker::PhantomData;
 use std::num::NonZeroU16;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::Invalid;
-use crate::limiter::Key;
+use crate::sim::{Action, Call, Context, Defence, Setup, Stage, StageConfig};
+use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
-/// A page's requests can be evenly spaced by chance, so a beat must last this long to count.
-const SHORTEST_BEAT: Nanos = Nanos::from_secs(5);
+/// A page's requests can be evenly spaced by chance, so regular gaps must last this long to count.
+const MIN_REGULAR_SPAN: Nanos = Nanos::from_secs(5);
 
-/// Bans a key whose timing is too regular or too relentless.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-pub struct BehaviourConfig {
+/// What is done to a crawler.
+pub trait Measure: Debug + Send + Sync + 'static {
+    const DEFENCE: Defence;
+    const DESCRIPTION: &str;
+}
+
+#[derive(Debug)]
+pub struct Ban;
+
+impl Measure for Ban {
+    const DEFENCE: Defence = Defence::Ban;
+    const DESCRIPTION: &str = "Bans a key whose timing is too regular or too relentless.";
+}
+
+#[derive(Debug)]
+pub struct Divert;
+
+impl Measure for Divert {
+    const DEFENCE: Defence = Defence::Diversion;
+    const DESCRIPTION: &str =
+        "Serves cached pages to a key whose timing is too regular or too relentless.";
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(bound = "M: Measure", rename = "Behaviour", description = M::DESCRIPTION)]
+pub struct BehaviourConfig<M> {
     /// How many gaps between requests are judged together: 20 by default.
     samples: Option<NonZeroU16>,
     /// Gaps whose standard deviation is under this share of their mean are too regular: 20% by
@@ -28,144 +54,186 @@ pub struct BehaviourConfig {
     relentless: Option<Period>,
     /// The gap that counts as a pause: 30s by default.
     pause: Option<Period>,
-    /// How long the judgement lasts: 10m by default.
+    /// How long a key counts as a crawler: 10m by default.
     ban: Option<Period>,
     /// Also count a user agent that declares a bot as a crawler's.
     #[serde(default)]
-    pub(super) declared: bool,
+    declared: bool,
+    #[serde(skip)]
+    measure: PhantomData<M>,
 }
 
-impl BehaviourConfig {
-    pub(super) fn check(&self) -> Result<(), Invalid> {
+impl<M: Measure> StageConfig for BehaviourConfig<M> {
+    fn validate(&self) -> Result<(), Invalid> {
         let enough = self.samples.is_none_or(|samples| samples.get() >= 3);
-        Invalid::unless(enough, "samples", "it takes at least 3 gaps to see a beat")
+        Invalid::unless(
+            enough,
+            "samples",
+            "it takes at least 3 gaps to see that they are regular",
+        )
+    }
+
+    fn is_batchable(&self) -> bool {
+        M::DEFENCE == Defence::Ban
+    }
+
+    fn defence(&self) -> Option<Defence> {
+        Some(M::DEFENCE)
+    }
+
+    fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
+        let or_seconds =
+            |period: Option<Period>, seconds| period.map_or(Nanos::from_secs(seconds), Period::get);
+        Box::new(CrawlerDetector {
+            samples: self.samples.map_or(20, |samples| samples.get().into()),
+            regularity: self.regularity.map_or(0.2, Share::get),
+            relentless: or_seconds(self.relentless, 600),
+            pause: or_seconds(self.pause, 30),
+            ban: or_seconds(self.ban, 600),
+            trusts_user_agent: self.declared,
+            action: if M::DEFENCE == Defence::Ban {
+                Action::REJECT
+            } else {
+                Action::Divert
+            },
+            catalog: &setup.traffic.catalog,
+            states: vec![KeyState::Unseen; setup.key_count()],
+        })
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Sign {
+/// The recent timing of a key that may still be a person.
+#[derive(Debug, Clone, Copy)]
+struct Timing {
+    last_request: Nanos,
+    /// When its last pause ended.
+    busy_since: Nanos,
+    /// The start of the gaps that have not been judged yet.
+    sampled_since: Nanos,
+    gaps: u32,
+    sum_of_squared_gaps: f64,
+}
+
+impl Timing {
+    fn starting_at(now: Nanos) -> Self {
+        Self {
+            last_request: now,
+            busy_since: now,
+            sampled_since: now,
+            gaps: 0,
+            sum_of_squared_gaps: 0.0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum KeyState {
+    Unseen,
+    Observed(Timing),
+    Crawler { until: Nanos, evidence: Evidence },
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Evidence {
     Regular,
     Relentless,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-enum Record {
-    #[default]
-    Unknown,
-    Watched {
-        last: Nanos,
-        busy_since: Nanos,
-        /// The gaps since the last judgement: where they start, how many, and their squares' sum.
-        sampled_since: Nanos,
-        gaps: u32,
-        squares: f64,
-    },
-    Judged {
-        until: Nanos,
-        sign: Sign,
-    },
-}
-
-pub struct Judge {
+struct CrawlerDetector<'a> {
     samples: u32,
     regularity: f64,
     relentless: Nanos,
     pause: Nanos,
     ban: Nanos,
-    records: Vec<Record>,
+    trusts_user_agent: bool,
+    /// What happens to a crawler's requests.
+    action: Action,
+    catalog: &'a Catalog,
+    states: Vec<KeyState>,
 }
 
-impl Judge {
-    pub fn new(config: &BehaviourConfig, keys: usize) -> Self {
-        let or =
-            |period: Option<Period>, seconds| period.map_or(Nanos::from_secs(seconds), Period::get);
-        Self {
-            samples: config.samples.map_or(20, |samples| samples.get().into()),
-            regularity: config.regularity.map_or(0.2, Share::get),
-            relentless: or(config.relentless, 600),
-            pause: or(config.pause, 30),
-            ban: or(config.ban, 600),
-            records: vec![Record::Unknown; keys],
-        }
+impl CrawlerDetector<'_> {
+    fn declares_bot(&self, call: &Call) -> bool {
+        self.trusts_user_agent && self.catalog.declared_bots.get(call.request.kind as usize)
     }
 
-    /// The record of `key` after a request at `now`.
-    fn updated(&self, key: Key, now: Nanos) -> Record {
-        let fresh = |busy_since| Record::Watched {
-            last: now,
-            busy_since,
-            sampled_since: now,
-            gaps: 0,
-            squares: 0.0,
-        };
-        let judged = |sign| Record::Judged {
-            until: now + self.ban,
-            sign,
-        };
-        match self.records[key as usize] {
-            record @ Record::Judged { until, .. } if now < until => record,
-            Record::Unknown | Record::Judged { .. } => fresh(now),
-            Record::Watched {
-                last,
-                busy_since,
-                sampled_since,
-                gaps,
-                squares,
-            } => {
-                let gap = now - last;
-                let busy_since = if gap >= self.pause { now } else { busy_since };
-                let (gaps, squares) = (
-                    gaps.saturating_add(1),
-                    squares + gap.0 as f64 * gap.0 as f64,
-                );
-                let mean = (now - sampled_since).0 as f64 / f64::from(gaps);
-                let deviation = || (squares / f64::from(gaps) - mean * mean).max(0.0).sqrt();
-                if now - busy_since >= self.relentless {
-                    judged(Sign::Relentless)
-                } else if gaps < self.samples || now - sampled_since < SHORTEST_BEAT {
-                    Record::Watched {
-                        last: now,
-                        busy_since,
-                        sampled_since,
-                        gaps,
-                        squares,
-                    }
-                } else if deviation() < self.regularity * mean {
-                    judged(Sign::Regular)
-                } else {
-                    fresh(busy_since)
-                }
+    /// The state of the call's key once the call is counted.
+    fn state_after(&self, call: &Call) -> KeyState {
+        let now = call.now();
+        let mut timing = match self.states[call.key as usize] {
+            state @ KeyState::Crawler { until, .. } if now < until => return state,
+            KeyState::Unseen | KeyState::Crawler { .. } => {
+                return KeyState::Observed(Timing::starting_at(now));
             }
+            KeyState::Observed(timing) => timing,
+        };
+        let gap = now - std::mem::replace(&mut timing.last_request, now);
+        if gap >= self.pause {
+            timing.busy_since = now;
+        }
+        timing.gaps = timing.gaps.saturating_add(1);
+        timing.sum_of_squared_gaps += gap.0 as f64 * gap.0 as f64;
+
+        let (span, gaps) = (now - timing.sampled_since, f64::from(timing.gaps));
+        let mean = span.0 as f64 / gaps;
+        let deviation = || {
+            (timing.sum_of_squared_gaps / gaps - mean * mean)
+                .max(0.0)
+                .sqrt()
+        };
+        let crawler = |evidence| KeyState::Crawler {
+            until: now + self.ban,
+            evidence,
+        };
+        if now - timing.busy_since >= self.relentless {
+            crawler(Evidence::Relentless)
+        } else if timing.gaps < self.samples || span < MIN_REGULAR_SPAN {
+            KeyState::Observed(timing)
+        } else if deviation() < self.regularity * mean {
+            crawler(Evidence::Regular)
+        } else {
+            KeyState::Observed(Timing {
+                busy_since: timing.busy_since,
+                ..Timing::starting_at(now)
+            })
+        }
+    }
+}
+
+impl Stage for CrawlerDetector<'_> {
+    fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
+        if self.declares_bot(call) {
+            return self.action;
+        }
+        let state = self.state_after(call);
+        self.states[call.key as usize] = state;
+        match state {
+            KeyState::Crawler { .. } => self.action,
+            _ => Action::Forward,
         }
     }
 
-    /// Takes note of a request, and says whether its key now counts as a crawler.
-    pub fn is_crawler(&mut self, key: Key, now: Nanos) -> bool {
-        let record = self.updated(key, now);
-        self.records[key as usize] = record;
-        matches!(record, Record::Judged { .. })
-    }
-
-    pub fn retry_after(&self, key: Key, now: Nanos) -> Option<Nanos> {
-        match self.records[key as usize] {
-            Record::Judged { until, .. } => Some(until.saturating_sub(now)),
-            _ => None,
-        }
-    }
-
-    pub fn explain(&self, key: Key, now: Nanos) -> String {
-        match self.updated(key, now) {
-            Record::Judged { until, sign } => {
-                let sign = match sign {
-                    Sign::Regular => "too regular",
-                    Sign::Relentless => "too relentless",
+    fn explain(&mut self, call: &Call, _: &Context) -> String {
+        match self.state_after(call) {
+            _ if self.declares_bot(call) => "its user agent declares a bot".into(),
+            KeyState::Crawler { until, evidence } => {
+                let evidence = match evidence {
+                    Evidence::Regular => "too regular",
+                    Evidence::Relentless => "too relentless",
                 };
                 format!(
-                    "timing was {sign}: a crawler for another {}",
-                    (until - now).rounded()
+                    "timing was {evidence}: a crawler for another {}",
+                    (until - call.now()).rounded()
                 )
             }
             _ => "timing could be a person's".into(),
+        }
+    }
+
+    fn retry_after(&self, call: &Call) -> Option<Nanos> {
+        match self.states[call.key as usize] {
+            KeyState::Crawler { until, .. } => Some(until.saturating_sub(call.now())),
+            _ => None,
         }
     }
 }

@@ -1,27 +1,27 @@
-//! A circuit breaker: stop calling a backend that fails or is slow, and probe it later.
+//! A circuit breaker: it stops calling a backend that fails or is slow, and probes it later.
 //!
-//! Closed, it counts how calls end. If too many are bad when one ends, it opens and rejects
-//! everything.
-//! After `open_time` it is half open: it lets a few probes through, and they decide.
+//! While closed, it counts how calls end. If too many are bad, it opens and rejects everything.
+//! After `open_time` it is half open: it lets a few probes through, and they decide what follows.
 
-use std::cmp::Ordering;
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::call::Tickets;
-use super::{Action, FlightId, Outcome};
 use crate::config::Invalid;
-use crate::limiter::Key;
+use crate::sim::{
+    Action, Behind, Call, Context, KeyUse, Outcome, Response, Setup, Stage, StageConfig, Ticket,
+};
 use crate::units::{Nanos, Period, Share};
 
 /// The window moves in steps of a tenth, as in Hystrix.
 const SLICES: usize = 10;
-
-/// The most good calls that are noted ahead of their end, since a bad call may look through them.
-const MOST_FORETOLD: usize = 512;
+/// The most successes that are noted before their time, since a bad call may look through them.
+const MAX_EARLY: usize = 512;
+/// Ratios are kept in millionths, so that they compare exactly.
 const MILLION: u64 = 1_000_000;
+/// Marks the ticket of a call that was counted when its caller gave up.
+const COUNTED: u64 = u64::MAX;
 
 /// Stops calling a backend that fails or is slow.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -42,8 +42,8 @@ pub struct BreakerConfig {
     probes: Option<NonZeroU32>,
 }
 
-impl BreakerConfig {
-    pub(super) fn check(&self) -> Result<(), Invalid> {
+impl StageConfig for BreakerConfig {
+    fn validate(&self) -> Result<(), Invalid> {
         for (key, ratio) in [
             ("error_ratio", self.error_ratio),
             ("slow_ratio", self.slow_ratio),
@@ -60,22 +60,44 @@ impl BreakerConfig {
             "give `slow_call` too, to say what is slow",
         )
     }
+
+    fn key_use(&self) -> KeyUse {
+        KeyUse::OnlyIfGiven
+    }
+
+    fn useless_without_backend(&self, behind: Behind) -> Option<&'static str> {
+        (!behind.has_faults && !behind.takes_time)
+            .then_some("no request fails or is slow, so it would never open")
+    }
+
+    fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
+        let window = self.window.map_or(Nanos::from_secs(10), Period::get);
+        let millionths = |ratio: Option<Share>| {
+            (ratio.map_or(0.5, Share::get) * MILLION as f64)
+                .round()
+                .max(1.0) as u64
+        };
+        Box::new(Breaker {
+            error_ratio: millionths(self.error_ratio),
+            slow_call: self.slow_call.map_or(Nanos::NEVER, Period::get),
+            slow_ratio: millionths(self.slow_ratio),
+            min_calls: self.min_calls.map_or(20, |calls| calls.get().into()),
+            slice: Nanos(window.0.div_ceil(SLICES as u64)),
+            open_time: self.open_time.map_or(Nanos::from_secs(5), Period::get),
+            probes: self.probes.map_or(5, NonZeroU32::get),
+            circuits: vec![Circuit::default(); setup.key_count()],
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Calls {
+struct Counts {
     all: u64,
     failed: u64,
     slow: u64,
 }
 
-impl Calls {
-    const GOOD: Self = Self {
-        all: 1,
-        failed: 0,
-        slow: 0,
-    };
-
+impl Counts {
     fn add(&mut self, other: Self) {
         self.all += other.all;
         self.failed += other.failed;
@@ -84,102 +106,89 @@ impl Calls {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-enum Phase {
+enum State {
     #[default]
     Closed,
     Open {
         until: Nanos,
     },
     HalfOpen {
-        probing: u32,
+        probes_sent: u32,
     },
 }
 
+/// The breaker's state for one key.
 #[derive(Debug, Clone, Default)]
 struct Circuit {
-    phase: Phase,
-    /// Changes with the phase, so that a call from an earlier one is not counted.
-    era: u32,
-    /// The number of each recent slice of time, and the calls that ended in it. When half open,
+    state: State,
+    /// Counts the changes of state, so that a call from an earlier state can be ignored.
+    generation: u64,
+    /// The number of each recent slice of time, and the calls that ended in it. While half open,
     /// all probes are in slice 0.
-    slices: Vec<(u64, Calls)>,
-    /// When the good calls that are not yet in `slices` end, in any order.
-    foretold: Vec<Nanos>,
-    /// While `foretold` is full, there is no use in catching up before this.
-    crowded_until: Nanos,
+    slices: Vec<(u64, Counts)>,
     /// The end of the slice in which the window last held enough calls and was healthy. Until
-    /// then no call leaves the window, so a good call cannot open the breaker.
+    /// then no call leaves the window, so a success cannot open the breaker.
     healthy_until: Nanos,
+    /// The successes before `healthy_until` that are not yet in `slices`: when each ends, and
+    /// its order within that instant.
+    early: Vec<(Nanos, u64)>,
+    /// While `early` is full of calls that have not ended, it is not looked at before this.
+    full_until: Nanos,
 }
 
 impl Circuit {
-    fn enter(&mut self, phase: Phase) {
-        self.phase = phase;
-        self.era = self.era.wrapping_add(1);
+    fn enter(&mut self, state: State) {
+        self.state = state;
+        self.generation += 1;
         self.slices.clear();
-        self.foretold.clear();
+        self.early.clear();
         self.healthy_until = Nanos::ZERO;
     }
 
-    #[inline]
-    fn count(slices: &mut Vec<(u64, Calls)>, slice: u64, call: Calls) {
-        slices.resize(SLICES, Default::default());
-        let (number, calls) = &mut slices[slice as usize % SLICES];
-        match slice.cmp(number) {
-            Ordering::Greater => (*number, *calls) = (slice, call),
-            Ordering::Equal => calls.add(call),
-            Ordering::Less => {}
+    fn count(&mut self, slice: u64, counts: Counts) {
+        self.slices.resize(SLICES, Default::default());
+        let entry = &mut self.slices[slice as usize % SLICES];
+        if slice > entry.0 {
+            *entry = (slice, Counts::default());
         }
+        entry.1.add(counts);
     }
 
-    /// Counts the foretold calls that have ended by `now`.
-    fn catch_up(&mut self, now: Nanos, slice: Nanos) {
-        // Nearly all ended in the present slice. Which have ended is as good as random, so those
-        // are counted and dropped without a branch.
-        let present = Nanos(now.0 - now.0 % slice.0);
-        let (mut kept, mut ended) = (0, 0);
-        for index in 0..self.foretold.len() {
-            let end = self.foretold[index];
-            if end < present {
-                Self::count(&mut self.slices, end.0 / slice.0, Calls::GOOD);
-                continue;
-            }
-            self.foretold[kept] = end;
-            kept += usize::from(end > now);
-            ended += u64::from(end <= now);
+    /// Counts the early successes whose time has come.
+    fn catch_up(&mut self, context: &Context, slice_length: Nanos) {
+        // Which calls have ended is as good as random, so they are dropped without a branch.
+        let (now, mut kept) = ((context.now(), context.order), 0);
+        for index in 0..self.early.len() {
+            let end = self.early[index];
+            self.early[kept] = end;
+            kept += usize::from((end.0 > now.0) | ((end.0 == now.0) & (end.1 > now.1)));
         }
-        self.foretold.truncate(kept);
-        Self::count(
-            &mut self.slices,
-            now.0 / slice.0,
-            Calls {
-                all: ended,
-                ..Calls::default()
-            },
-        );
+        let all = (self.early.len() - kept) as u64;
+        self.early.truncate(kept);
+        if all > 0 {
+            self.count(
+                self.healthy_until.0 / slice_length.0 - 1,
+                Counts {
+                    all,
+                    ..Counts::default()
+                },
+            );
+        }
     }
 
     /// The calls in the window whose last slice is `latest`.
-    fn recent(&self, latest: u64) -> Calls {
-        let mut calls = Calls::default();
-        let slices = self
-            .slices
-            .iter()
-            .filter(|slice| slice.0 + SLICES as u64 > latest);
-        slices.for_each(|slice| calls.add(slice.1));
-        calls
+    fn window(&self, latest: u64) -> Counts {
+        let mut total = Counts::default();
+        for &(slice, counts) in &self.slices {
+            if slice + SLICES as u64 > latest {
+                total.add(counts);
+            }
+        }
+        total
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Ticket {
-    key: Key,
-    era: u32,
-    entered: Nanos,
-}
-
-pub struct Breaker {
-    /// In millionths, as is `slow_ratio`.
+struct Breaker {
     error_ratio: u64,
     slow_call: Nanos,
     slow_ratio: u64,
@@ -188,144 +197,140 @@ pub struct Breaker {
     open_time: Nanos,
     probes: u32,
     circuits: Vec<Circuit>,
-    tickets: Tickets<Ticket>,
 }
 
 impl Breaker {
-    pub fn new(config: &BreakerConfig, keys: usize) -> Self {
-        let window = config.window.map_or(Nanos::from_secs(10), Period::get);
-        let millionths = |ratio: Option<Share>| {
-            (ratio.map_or(0.5, Share::get) * MILLION as f64)
-                .round()
-                .max(1.0) as u64
+    /// Counts a call that has just ended, and opens or closes the circuit if that is due.
+    fn record(&mut self, ticket: &Ticket, response: Response, context: &Context) {
+        let (circuit, now) = (&mut self.circuits[ticket.key as usize], response.at);
+        if ticket.data != circuit.generation {
+            return;
+        }
+        let (slice, needed) = match (&mut circuit.state, response.outcome) {
+            (State::HalfOpen { probes_sent }, Outcome::Rejected) => return *probes_sent -= 1,
+            (State::Open { .. }, _) | (_, Outcome::Rejected) => return,
+            (State::HalfOpen { .. }, _) => (0, self.probes.into()),
+            (State::Closed, _) => (now.0 / self.slice.0, self.min_calls),
         };
-        Self {
-            error_ratio: millionths(config.error_ratio),
-            slow_call: config.slow_call.map_or(Nanos::NEVER, Period::get),
-            slow_ratio: millionths(config.slow_ratio),
-            min_calls: config.min_calls.map_or(20, |calls| calls.get().into()),
-            slice: Nanos(window.0.div_ceil(SLICES as u64)),
-            open_time: config.open_time.map_or(Nanos::from_secs(5), Period::get),
-            probes: config.probes.map_or(5, NonZeroU32::get),
-            circuits: vec![Circuit::default(); keys],
-            tickets: Tickets::new(),
+        let is_unhealthy = |Counts { all, failed, slow }| {
+            failed * MILLION >= all * self.error_ratio || slow * MILLION >= all * self.slow_ratio
+        };
+        let is_known_healthy = now < circuit.healthy_until;
+        if !is_known_healthy {
+            circuit.catch_up(context, self.slice);
         }
-    }
-
-    #[inline]
-    pub fn meet(&mut self, flight: FlightId, key: Key, now: Nanos) -> Action {
-        let circuit = &mut self.circuits[key as usize];
-        match &mut circuit.phase {
-            Phase::Closed => {}
-            Phase::Open { until } if now >= *until => circuit.enter(Phase::HalfOpen { probing: 1 }),
-            Phase::HalfOpen { probing } if *probing < self.probes => *probing += 1,
-            Phase::Open { .. } | Phase::HalfOpen { .. } => return Action::REFUSED,
-        }
-        self.tickets.issue(
-            flight,
-            Ticket {
-                key,
-                era: circuit.era,
-                entered: now,
+        let slow = (now - ticket.since > self.slow_call).into();
+        circuit.count(
+            slice,
+            Counts {
+                all: 1,
+                failed: response.is_failure().into(),
+                slow,
             },
         );
-        Action::AT_ONCE
-    }
-
-    /// Learns how a call ended. Only the first news of a call counts.
-    pub fn learn(&mut self, flight: FlightId, now: Nanos, outcome: Outcome) {
-        let Some(ticket) = self.tickets.redeem(flight) else {
-            return;
-        };
-        let circuit = &mut self.circuits[ticket.key as usize];
-        if ticket.era != circuit.era {
-            return;
-        }
-        let call = Calls {
-            all: 1,
-            failed: (outcome == Outcome::Failed).into(),
-            slow: (now - ticket.entered > self.slow_call).into(),
-        };
-        let (slice, needed) = match (&mut circuit.phase, outcome) {
-            (Phase::HalfOpen { probing }, Outcome::Unserved) => return *probing -= 1,
-            (Phase::Open { .. }, _) | (_, Outcome::Unserved) => return,
-            (Phase::HalfOpen { .. }, _) => (0, self.probes.into()),
-            (Phase::Closed, _) => (now.0 / self.slice.0, self.min_calls),
-        };
-        Circuit::count(&mut circuit.slices, slice, call);
-        let is_unhealthy = |Calls { all, failed, slow }| {
-            let reaches = |bad: u64, ratio: u64| bad * MILLION >= all * ratio;
-            reaches(failed, self.error_ratio) || reaches(slow, self.slow_ratio)
-        };
-        if let Phase::Closed = circuit.phase {
-            // The good calls that are yet to be counted can only make it healthier.
-            if now < circuit.healthy_until && !is_unhealthy(circuit.recent(slice)) {
+        if is_known_healthy {
+            // The successes that are not yet counted can only make the window healthier.
+            if !is_unhealthy(circuit.window(slice)) {
                 return;
             }
-            circuit.catch_up(now, self.slice);
+            circuit.catch_up(context, self.slice);
         }
-        let calls = circuit.recent(slice);
-        if calls.all < needed {
-            return;
-        }
-        if is_unhealthy(calls) {
-            circuit.enter(Phase::Open {
+        let counts = circuit.window(slice);
+        match circuit.state {
+            _ if counts.all < needed => {}
+            _ if is_unhealthy(counts) => circuit.enter(State::Open {
                 until: now + self.open_time,
-            });
-        } else if let Phase::HalfOpen { .. } = circuit.phase {
-            circuit.enter(Phase::Closed);
-        } else {
-            circuit.healthy_until = self.slice.saturating_mul(slice + 1);
+            }),
+            State::HalfOpen { .. } => circuit.enter(State::Closed),
+            _ => circuit.healthy_until = self.slice.saturating_mul(slice + 1),
         }
     }
+}
 
-    /// Hears `now` that a call will succeed at `end`, and says whether that is all it needs.
-    /// A good call changes nothing until a bad one ends, so it can do without a timer.
-    #[inline(always)]
-    pub fn foretell(&mut self, flight: FlightId, now: Nanos, end: Nanos) -> bool {
-        let Some(ticket) = self.tickets.get(flight) else {
-            return true;
-        };
-        let circuit = &mut self.circuits[ticket.key as usize];
-        let is_closed = matches!(circuit.phase, Phase::Closed) && ticket.era == circuit.era;
-        if !is_closed || end >= circuit.healthy_until || end - ticket.entered > self.slow_call {
-            return false;
+impl Stage for Breaker {
+    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
+        let circuit = &mut self.circuits[call.key as usize];
+        match &mut circuit.state {
+            State::Closed => {}
+            State::Open { until } if call.now() >= *until => {
+                circuit.enter(State::HalfOpen { probes_sent: 1 })
+            }
+            State::HalfOpen { probes_sent } if *probes_sent < self.probes => *probes_sent += 1,
+            State::Open { .. } | State::HalfOpen { .. } => return Action::REJECT,
         }
-        if circuit.foretold.len() == MOST_FORETOLD && now >= circuit.crowded_until {
-            circuit.catch_up(now, self.slice);
-            if circuit.foretold.len() > MOST_FORETOLD / 2 {
-                circuit.crowded_until = circuit.foretold.iter().copied().fold(now, Nanos::max);
+        context.await_response(call.id, call.key, circuit.generation);
+        Action::Forward
+    }
+
+    fn on_response(
+        &mut self,
+        ticket: &Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Option<Response> {
+        if response.at > context.now() {
+            self.circuits[ticket.key as usize]
+                .early
+                .push((response.at, context.timers.next_order()));
+        } else {
+            self.record(ticket, response, context);
+        }
+        Some(response)
+    }
+
+    fn on_give_up(
+        &mut self,
+        ticket: &mut Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Response {
+        self.record(ticket, response, context);
+        ticket.data = COUNTED;
+        response
+    }
+
+    /// A quick success that cannot open the breaker only has to be counted some time.
+    fn accepts_early(&mut self, ticket: &Ticket, response: Response, context: &Context) -> bool {
+        let circuit = &mut self.circuits[ticket.key as usize];
+        let is_harmless = response.outcome == Outcome::Success
+            && response.at - ticket.since <= self.slow_call
+            && response.at < circuit.healthy_until
+            && ticket.data == circuit.generation;
+        if circuit.early.len() == MAX_EARLY && context.now() >= circuit.full_until {
+            circuit.catch_up(context, self.slice);
+            if circuit.early.len() > MAX_EARLY / 2 {
+                circuit.full_until = circuit
+                    .early
+                    .iter()
+                    .map(|end| end.0)
+                    .fold(Nanos::ZERO, Nanos::max);
             }
         }
-        if circuit.foretold.len() == MOST_FORETOLD {
-            return false;
-        }
-        circuit.foretold.push(end);
-        self.tickets.redeem(flight).is_some()
+        is_harmless && circuit.early.len() < MAX_EARLY
     }
 
-    pub fn retry_after(&self, key: Key, now: Nanos) -> Option<Nanos> {
-        match self.circuits[key as usize].phase {
-            Phase::Open { until } => Some(until.saturating_sub(now)),
-            _ => None,
-        }
-    }
-
-    pub fn explain(&self, key: Key, now: Nanos) -> String {
-        let mut circuit = self.circuits[key as usize].clone();
-        match circuit.phase {
-            Phase::Closed => {
-                circuit.catch_up(now, self.slice);
-                let Calls { all, failed, slow } = circuit.recent(now.0 / self.slice.0);
+    fn explain(&mut self, call: &Call, context: &Context) -> String {
+        let (circuit, now) = (&mut self.circuits[call.key as usize], call.now());
+        match circuit.state {
+            State::Closed => {
+                circuit.catch_up(context, self.slice);
+                let Counts { all, failed, slow } = circuit.window(now.0 / self.slice.0);
                 format!("closed: {failed} of {all} recent calls failed, {slow} were slow")
             }
-            Phase::Open { until } if now < until => {
+            State::Open { until } if now < until => {
                 format!("open for another {}", (until - now).rounded())
             }
-            Phase::Open { .. } => format!("half open: 0 of {} probes sent", self.probes),
-            Phase::HalfOpen { probing } => {
-                format!("half open: {probing} of {} probes sent", self.probes)
+            State::Open { .. } => format!("half open: 0 of {} probes sent", self.probes),
+            State::HalfOpen { probes_sent } => {
+                format!("half open: {probes_sent} of {} probes sent", self.probes)
             }
+        }
+    }
+
+    fn retry_after(&self, call: &Call) -> Option<Nanos> {
+        match self.circuits[call.key as usize].state {
+            State::Open { until } => Some(until.saturating_sub(call.now())),
+            _ => None,
         }
     }
 }

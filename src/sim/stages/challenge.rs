@@ -1,4 +1,4 @@
-//! A challenge for addresses that ask too often.
+//! A challenge, such as a CAPTCHA, for addresses that ask too often.
 //!
 //! Who is challenged follows from the address and the time alone. Only the answer depends on
 //! who is really there. A client that solves it carries a pass, as a cookie does, so one person
@@ -9,9 +9,11 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Action, Call};
-use crate::limiter::{AlgorithmConfig, Key, Limiter, Setting, sliding_window};
+use crate::limiter::Verdict;
+use crate::limiter::{AlgorithmConfig, Limiter, sliding_window};
 use crate::rng::Seed;
+use crate::sim::{Action, Call, Context, Defence, Setup, Stage, StageConfig};
+use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
 /// Challenges a key that asks too often.
@@ -30,82 +32,102 @@ pub struct ChallengeConfig {
     bots_pass: Option<Share>,
 }
 
-pub struct Challenge {
+impl StageConfig for ChallengeConfig {
+    fn can_delay(&self) -> bool {
+        true
+    }
+
+    fn is_batchable(&self) -> bool {
+        true
+    }
+
+    fn defence(&self) -> Option<Defence> {
+        Some(Defence::Challenge)
+    }
+
+    fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
+        let counter = sliding_window::Config {
+            limit: self.limit,
+            window: self.window,
+            count_rejected: true,
+        };
+        Box::new(Challenge {
+            counter: AlgorithmConfig::SlidingWindow(counter)
+                .start(setup.limiter_setting(setup.keys)),
+            solve_time: self.solve_time.map_or(Nanos::from_secs(5), Period::get),
+            clearance: self.clearance.map_or(Nanos::from_secs(1_800), Period::get),
+            people_pass: self
+                .people_pass
+                .unwrap_or(const { Share::new(0.98).unwrap() }),
+            bots_pass: self
+                .bots_pass
+                .unwrap_or(const { Share::new(0.05).unwrap() }),
+            pass_expiry: vec![0; setup.traffic.clients() as usize],
+            catalog: &setup.traffic.catalog,
+            seed: setup.seed.named("challenge"),
+        })
+    }
+}
+
+struct Challenge<'a> {
     counter: Box<dyn Limiter>,
     solve_time: Nanos,
     clearance: Nanos,
     people_pass: Share,
     bots_pass: Share,
-    /// By client: when its pass runs out, or zero.
-    cleared_until: Vec<u64>,
+    /// For each client, the nanosecond at which its pass runs out. Plain zeros cost no memory.
+    pass_expiry: Vec<u64>,
+    catalog: &'a Catalog,
     seed: Seed,
 }
 
-impl Challenge {
-    pub fn new(config: &ChallengeConfig, setting: Setting, clients: u32, seed: Seed) -> Self {
-        let counter = sliding_window::Config {
-            limit: config.limit,
-            window: config.window,
-            count_rejected: true,
-        };
-        Self {
-            counter: AlgorithmConfig::SlidingWindow(counter).start(setting),
-            solve_time: config.solve_time.map_or(Nanos::from_secs(5), Period::get),
-            clearance: config
-                .clearance
-                .map_or(Nanos::from_secs(1_800), Period::get),
-            people_pass: config
-                .people_pass
-                .unwrap_or(const { Share::new(0.98).unwrap() }),
-            bots_pass: config
-                .bots_pass
-                .unwrap_or(const { Share::new(0.05).unwrap() }),
-            cleared_until: vec![0; clients as usize],
-            seed,
-        }
+impl Challenge<'_> {
+    /// How long the client still needs to solve the challenge, if it has a pass or is earning one.
+    fn time_to_pass(&self, call: &Call) -> Option<Nanos> {
+        let expiry = Nanos(self.pass_expiry[call.request.client as usize]);
+        (call.now() < expiry).then(|| (expiry - self.clearance).saturating_sub(call.now()))
     }
+}
 
-    /// If the client has a pass or is earning one, how long it still needs.
-    fn pass(&self, call: &Call) -> Option<Nanos> {
-        let until = Nanos(self.cleared_until[call.request.client as usize]);
-        (call.now() < until).then(|| (until - self.clearance).saturating_sub(call.now()))
-    }
-
-    pub fn meet(&mut self, call: &Call, key: Key, is_bot: bool) -> Action {
+impl Stage for Challenge<'_> {
+    fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
         let (now, client) = (call.now(), call.request.client);
-        let too_often = !self.counter.decide(now, key, 1).is_admit();
-        if let Some(wait) = self.pass(call) {
-            return Action::Pass(wait);
+        let is_within_limit = self.counter.decide(now, call.key, 1).is_admit();
+        if let Some(wait) = self.time_to_pass(call) {
+            return Verdict::Admit(wait).into();
         }
-        if !too_often {
-            return Action::AT_ONCE;
+        if is_within_limit {
+            return Action::Forward;
         }
-        // One draw for each stretch of `clearance`: a bot cannot get in by sheer persistence.
-        let stretch = (now.0 / self.clearance.0) as u32;
+        let is_bot = self.catalog.bots.get(call.request.kind as usize);
         let chance = if is_bot {
             self.bots_pass
         } else {
             self.people_pass
         };
-        if !self.seed.happens(chance, client.into(), stretch) {
-            return Action::REFUSED;
+        // A client gets one draw for each `clearance`, so that a bot cannot get in by persistence.
+        if !self
+            .seed
+            .happens(chance, client.into(), (now.0 / self.clearance.0) as u32)
+        {
+            return Action::REJECT;
         }
-        self.cleared_until[client as usize] = (now + self.solve_time + self.clearance).0;
-        Action::Pass(self.solve_time)
+        self.pass_expiry[client as usize] = (now + self.solve_time + self.clearance).0;
+        Action::Delay(self.solve_time)
     }
 
-    pub fn retry_after(&self, now: Nanos, key: Key) -> Option<Nanos> {
-        self.counter.retry_after(now, key, 1)
-    }
-
-    pub fn explain(&self, call: &Call, key: Key) -> String {
-        match self.pass(call) {
+    fn explain(&mut self, call: &Call, _: &Context) -> String {
+        match self.time_to_pass(call) {
             Some(Nanos::ZERO) => "has solved a challenge".into(),
             Some(_) => "is solving a challenge".into(),
             None => format!(
                 "challenged when over the limit; {}",
-                self.counter.explain(call.now(), key, 1)
+                self.counter.explain(call.now(), call.key, 1)
             ),
         }
+    }
+
+    fn retry_after(&self, call: &Call) -> Option<Nanos> {
+        self.counter.retry_after(call.now(), call.key, 1)
     }
 }

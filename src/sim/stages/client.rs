@@ -1,11 +1,16 @@
-//! How long a client waits, and when it tries again.
+//! The client: how long it waits for an attempt, and when it tries again.
 
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::{Invalid, SpecError, Table};
+use crate::metrics::Event;
 use crate::rng::Seed;
+use crate::sim::attempt::Attempt;
+use crate::sim::context::{Task, Wake};
+use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
+use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
 const MAX_RETRIES: u32 = 100;
@@ -77,42 +82,83 @@ impl ClientConfig {
     }
 }
 
-/// All the clients of a run.
-pub struct Client {
-    pub config: ClientConfig,
-    saved_retries: f64,
-    seed: Seed,
+/// All the clients of a policy, which share one retry budget.
+pub struct Client<'a> {
+    config: ClientConfig,
+    /// The retries that the budget allows at the moment.
+    budget: f64,
+    jitter_seed: Seed,
+    catalog: &'a Catalog,
 }
 
-impl Client {
-    pub fn new(config: ClientConfig, seed: Seed) -> Self {
+impl<'a> Client<'a> {
+    pub fn new(config: ClientConfig, seed: Seed, catalog: &'a Catalog) -> Self {
         Self {
             config,
-            saved_retries: BUDGET_RESERVE,
-            seed: seed.named("jitter"),
+            budget: BUDGET_RESERVE,
+            jitter_seed: seed.named("jitter"),
+            catalog,
         }
     }
 
-    /// A new request earns part of a retry.
-    #[inline]
-    pub fn earn(&mut self) {
-        if let Some(budget) = self.config.budget {
-            self.saved_retries = (self.saved_retries + budget.get()).min(BUDGET_RESERVE);
+    #[inline(always)]
+    fn send(&self, id: AttemptId, context: &mut Context) {
+        let attempt = &mut context.attempts[id];
+        attempt.serial = context.sent;
+        attempt.wants_retry_after = self.config.retry_after;
+        context.sent += 1;
+        let request = attempt.request;
+        if let Some(decisions) = &mut context.decisions {
+            decisions.open(
+                request,
+                attempt.number,
+                self.catalog.costs.get(request.kind as usize),
+            );
         }
+        if let Some(timeout) = self.config.timeout {
+            context.set_deadline(id, request.at + timeout.get());
+        }
+        context.await_response(id, 0, 0);
+        context.tasks.push_back((id, Task::Forward(context.stage)));
     }
 
-    /// Takes a retry from the budget, if there is one to take.
-    #[inline]
-    pub fn spend(&mut self) -> bool {
-        let affordable = self.saved_retries >= 1.0;
-        if affordable && self.config.budget.is_some() {
-            self.saved_retries -= 1.0;
-        }
-        affordable
+    /// Ends the request with the response to one of its attempts, or tries again.
+    #[inline(always)]
+    fn settle(&self, id: AttemptId, response: Response, context: &mut Context) {
+        let attempt = &context.attempts[id];
+        let event = match response.outcome {
+            _ if response.degraded => Event::Degraded,
+            Outcome::Success => Event::Succeeded,
+            _ if attempt.number < self.config.retries && attempt.retry_after < Nanos::NEVER => {
+                return self.schedule_retry(id, response.at, context);
+            }
+            _ => Event::Failed,
+        };
+        context
+            .events
+            .note(event, attempt.request.seen_at(response.at));
     }
 
-    /// The pause after a failed `attempt`, which followed a pause of `previous`.
-    pub fn pause(&self, request: u64, attempt: u32, previous: Nanos) -> Nanos {
+    fn schedule_retry(&self, failed: AttemptId, failed_at: Nanos, context: &mut Context) {
+        let failed = context.attempts[failed];
+        let backoff = self.backoff_after(&failed);
+        let retry = Attempt {
+            backoff,
+            ..Attempt::new(failed.request.seen_at(failed_at), failed.number + 1)
+        };
+        let timer = (
+            context.attempts.insert(retry),
+            Wake::Stage(context.stage, 0),
+        );
+        let at = failed_at.saturating_add(backoff.max(failed.retry_after));
+        context.latest = context.latest.max(at);
+        // The serial number orders retries the same, however early the failure was known.
+        context
+            .timers
+            .set_in_order(at, TimerKind::Retry.rank(), failed.serial, timer);
+    }
+
+    fn backoff_after(&self, failed: &Attempt) -> Nanos {
         let ClientConfig {
             backoff,
             max_backoff,
@@ -121,22 +167,85 @@ impl Client {
         } = self.config;
         let most = max_backoff.unwrap_or(Nanos::NEVER);
         let doubled = backoff
-            .saturating_mul(2u64.saturating_pow(attempt))
+            .saturating_mul(2u64.saturating_pow(failed.number))
             .min(most);
         let between = |low: Nanos, high: Nanos| {
-            Nanos(
-                self.seed
-                    .rng_for(request, attempt)
-                    .random_range(low.0..=high.0),
-            )
+            let mut rng = self
+                .jitter_seed
+                .rng_for(failed.request.number, failed.number);
+            Nanos(rng.random_range(low.0..=high.0))
         };
         match jitter {
             Jitter::None => doubled,
             Jitter::Full => between(Nanos::ZERO, doubled),
             Jitter::Equal => between(Nanos(doubled.0 / 2), doubled),
             Jitter::Decorrelated => {
-                between(backoff, previous.max(backoff).saturating_mul(3)).min(most)
+                between(backoff, failed.backoff.max(backoff).saturating_mul(3)).min(most)
             }
         }
+    }
+
+    /// Takes one retry from the budget, and returns whether there was one.
+    fn spend_budget(&mut self) -> bool {
+        let is_affordable = self.budget >= 1.0;
+        if is_affordable && self.config.budget.is_some() {
+            self.budget -= 1.0;
+        }
+        is_affordable
+    }
+}
+
+impl Stage for Client<'_> {
+    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
+        if let Some(share) = self.config.budget {
+            self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
+        }
+        // Layers that decide whole batches may have delayed the request since it was sent.
+        let sent = call.request.seen_at(call.request.arrival());
+        let id = context.attempts.insert(Attempt {
+            waited: call.request.age,
+            ..Attempt::new(sent, 0)
+        });
+        self.send(id, context);
+        Action::Hold
+    }
+
+    fn on_response(
+        &mut self,
+        ticket: &Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Option<Response> {
+        if !context.is_abandoned(ticket.id) {
+            self.settle(ticket.id, response, context);
+        }
+        Some(response)
+    }
+
+    fn on_give_up(
+        &mut self,
+        ticket: &mut Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Response {
+        self.settle(ticket.id, response, context);
+        response
+    }
+
+    /// A retry's backoff is over.
+    fn on_timer(&mut self, id: AttemptId, _: u32, context: &mut Context) {
+        let retry = &mut context.attempts[id];
+        if self.spend_budget() {
+            retry.request = retry.request.seen_at(context.now);
+            context.events.note(Event::Retried, retry.request);
+            self.send(id, context);
+        } else {
+            context.events.note(Event::Failed, retry.request);
+            context.attempts.remove(id);
+        }
+    }
+
+    fn accepts_early(&mut self, _: &Ticket, _: Response, _: &Context) -> bool {
+        true
     }
 }

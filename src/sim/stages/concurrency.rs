@@ -9,11 +9,13 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::call::Tickets;
-use super::{Action, FlightId};
 use crate::config::Invalid;
 use crate::limiter::Key;
-use crate::traffic::Class;
+use crate::sim::{
+    Action, AttemptId, Behind, Call, Context, Response, Setup, Stage, StageConfig, Ticket,
+    TimerKind,
+};
+use crate::traffic::Catalog;
 use crate::units::{Nanos, Share};
 
 /// Limits the requests in flight.
@@ -27,21 +29,11 @@ pub struct ConcurrencyConfig {
     max_wait: Option<Nanos>,
     /// Classes to shed first: each is rejected once this share of the slots is in use.
     #[serde(default)]
-    pub(super) shed: BTreeMap<String, Share>,
+    shed: BTreeMap<String, Share>,
 }
 
 impl ConcurrencyConfig {
-    pub(super) fn check(&self) -> Result<(), Invalid> {
-        let waits =
-            (self.queue.map(|queue| queue > 0)).zip(self.max_wait.map(|wait| wait > Nanos::ZERO));
-        Invalid::unless(
-            waits.is_none_or(|(room, time)| room == time),
-            "max_wait",
-            "one of `queue` and `max_wait` allows a wait and the other does not",
-        )
-    }
-
-    pub(super) fn places(&self) -> usize {
+    fn queue_capacity(&self) -> usize {
         match (self.queue, self.max_wait) {
             (Some(queue), _) => queue as usize,
             (None, None | Some(Nanos::ZERO)) => 0,
@@ -50,91 +42,131 @@ impl ConcurrencyConfig {
     }
 }
 
-pub struct Concurrency {
-    limit: u32,
-    places: usize,
-    max_wait: Option<Nanos>,
-    /// By class: the slots in use at which it is shed.
-    ceilings: Vec<Option<u32>>,
-    in_flight: Vec<u32>,
-    /// With the time at which each began to wait.
-    waiting: HashMap<Key, VecDeque<(FlightId, Nanos)>>,
-    holders: Tickets,
-}
-
-impl Concurrency {
-    pub fn new(config: &ConcurrencyConfig, keys: usize, class_names: &[String]) -> Self {
-        let limit = config.limit.get();
-        let ceiling = |name| Some((config.shed.get(name)?.get() * f64::from(limit)).round() as u32);
-        Self {
-            limit,
-            places: config.places(),
-            max_wait: config.max_wait,
-            ceilings: class_names.iter().map(ceiling).collect(),
-            in_flight: vec![0; keys],
-            waiting: HashMap::default(),
-            holders: Tickets::new(),
-        }
+impl StageConfig for ConcurrencyConfig {
+    fn validate(&self) -> Result<(), Invalid> {
+        let has_room = self.queue.map(|queue| queue > 0);
+        let has_time = self.max_wait.map(|wait| wait > Nanos::ZERO);
+        Invalid::unless(
+            has_room
+                .zip(has_time)
+                .is_none_or(|(room, time)| room == time),
+            "max_wait",
+            "one of `queue` and `max_wait` allows a wait and the other does not",
+        )
     }
 
-    fn sheds(&self, key: Key, class: Class) -> bool {
-        self.ceilings[class as usize].is_some_and(|ceiling| self.in_flight[key as usize] >= ceiling)
+    fn can_delay(&self) -> bool {
+        self.queue_capacity() > 0
+    }
+
+    fn classes(&self) -> Vec<&String> {
+        self.shed.keys().collect()
+    }
+
+    fn useless_without_backend(&self, behind: Behind) -> Option<&'static str> {
+        (!behind.takes_time).then_some("no request takes any time, so it would never be full")
+    }
+
+    fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
+        let (limit, catalog) = (self.limit.get(), &setup.traffic.catalog);
+        let shed_at = |class| Some((self.shed.get(class)?.get() * f64::from(limit)).round() as u32);
+        Box::new(Concurrency {
+            limit,
+            queue_capacity: self.queue_capacity(),
+            max_wait: self.max_wait,
+            shed_at: catalog.class_names.iter().map(shed_at).collect(),
+            catalog,
+            in_flight: vec![0; setup.key_count()],
+            queues: HashMap::default(),
+        })
+    }
+}
+
+struct Concurrency<'a> {
+    limit: u32,
+    queue_capacity: usize,
+    max_wait: Option<Nanos>,
+    /// For each class, the number of slots in use from which it is shed.
+    shed_at: Vec<Option<u32>>,
+    catalog: &'a Catalog,
+    in_flight: Vec<u32>,
+    /// The attempts that wait for a slot, and when each began to wait.
+    queues: HashMap<Key, VecDeque<(AttemptId, Nanos)>>,
+}
+
+impl Concurrency<'_> {
+    fn sheds(&self, call: &Call) -> bool {
+        let class = self.catalog.classes.get(call.request.kind as usize);
+        self.shed_at[class as usize].is_some_and(|slots| self.in_flight[call.key as usize] >= slots)
     }
 
     fn queued(&self, key: Key) -> usize {
-        self.waiting.get(&key).map_or(0, VecDeque::len)
+        self.queues.get(&key).map_or(0, VecDeque::len)
     }
+}
 
-    pub fn meet(&mut self, flight: FlightId, key: Key, class: Class, now: Nanos) -> Action {
-        if self.sheds(key, class) {
-            Action::REFUSED
+impl Stage for Concurrency<'_> {
+    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
+        let Call { id, key, .. } = *call;
+        if self.sheds(call) {
+            Action::REJECT
         } else if self.in_flight[key as usize] < self.limit {
             self.in_flight[key as usize] += 1;
-            self.holders.issue(flight, key);
-            Action::AT_ONCE
-        } else if self.queued(key) < self.places {
-            self.waiting
+            context.await_response(id, key, 0);
+            Action::Forward
+        } else if self.queued(key) < self.queue_capacity {
+            self.queues
                 .entry(key)
                 .or_default()
-                .push_back((flight, now));
-            Action::Park(self.max_wait)
+                .push_back((id, call.now()));
+            if let Some(max_wait) = self.max_wait {
+                context.set_timer(call.now() + max_wait, TimerKind::Expiry, id, key);
+            }
+            Action::Hold
         } else {
-            Action::REFUSED
+            Action::REJECT
         }
     }
 
-    /// Frees the flight's slot, if it has one, and says who gets it.
-    pub fn leave(&mut self, flight: FlightId) -> Option<FlightId> {
-        let key = self.holders.redeem(flight)?;
-        let next = self
-            .waiting
-            .get_mut(&key)
+    /// Gives the slot to the attempt that has waited longest, or frees it.
+    fn on_response(
+        &mut self,
+        ticket: &Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Option<Response> {
+        match self
+            .queues
+            .get_mut(&ticket.key)
             .and_then(VecDeque::pop_front)
-            .map(|(next, _)| next);
-        match next {
-            Some(next) => self.holders.issue(next, key),
-            None => self.in_flight[key as usize] -= 1,
+        {
+            Some((next, since)) => {
+                context.await_response(next, ticket.key, 0);
+                context.resume(next, context.now() - since);
+            }
+            None => self.in_flight[ticket.key as usize] -= 1,
         }
-        next
+        Some(response)
     }
 
-    /// Ends a wait that has lasted `max_wait`, unless the flight has got a slot since.
-    /// All waits are equally long, so such a flight is at the front.
-    pub fn evict(&mut self, flight: FlightId, key: Key, now: Nanos) -> bool {
-        let due = (flight, now - self.max_wait.unwrap_or_default());
-        let waiting = self.waiting.get_mut(&key);
-        waiting
-            .and_then(|waiting| waiting.pop_front_if(|first| *first == due))
-            .is_some()
+    /// Rejects an attempt that has waited for `max_wait`, unless it has got a slot since. All
+    /// waits are equally long, so such an attempt is at the front of its queue.
+    fn on_timer(&mut self, id: AttemptId, key: Key, context: &mut Context) {
+        let expired = (id, context.now() - self.max_wait.unwrap_or_default());
+        if let Some(queue) = self.queues.get_mut(&key)
+            && queue.pop_front_if(|first| *first == expired).is_some()
+        {
+            context.reject(id);
+        }
     }
 
-    pub fn explain(&self, key: Key, class: Class) -> String {
+    fn explain(&mut self, call: &Call, _: &Context) -> String {
         let slots = format!(
             "{} of {} slots in use",
-            self.in_flight[key as usize], self.limit
+            self.in_flight[call.key as usize], self.limit
         );
-        match self.queued(key) {
-            _ if self.sheds(key, class) => format!("{slots}, so its class is shed"),
+        match self.queued(call.key) {
+            _ if self.sheds(call) => format!("{slots}, so its class is shed"),
             0 => slots,
             queued => format!("{slots}, {queued} waiting"),
         }

@@ -1,27 +1,31 @@
-//! The path from user to backend: the layers that a request meets, the workers that serve it,
-//! the faults that they suffer, and the client that tries again.
+//! The stages that a policy is made of, one in each file.
 
-mod backend;
 mod behaviour;
 mod breaker;
-mod call;
 mod challenge;
 mod client;
 mod concurrency;
-mod fault;
-mod gate;
-mod layer;
-mod part;
-mod relay;
+mod fallback;
+mod hop;
+mod rate_limit;
 mod replicas;
-mod service_time;
-mod workers;
+mod server;
 
-pub use backend::{Backend, BackendConfig, MAX_QUEUE, Served, Service};
-pub use call::{Action, Call, FlightId, Outcome};
-pub use client::{Client, ClientConfig};
-pub use fault::{Effect, Fault};
-pub use gate::Context;
-pub use layer::Layer;
-pub use part::{DEVICES, Defence, Device, Replication, StageSpec};
-pub use service_time::{Foresight, ServiceTime};
+pub(super) use client::Client;
+pub use client::ClientConfig;
+pub use replicas::Replication;
+pub use server::{BackendConfig, DrawnServiceTimes, Effect, Fault, ServiceTime};
+pub(super) use server::{FifoServer, MAX_QUEUE};
+
+use super::spec::{Registration, register};
+
+/// The values of `algorithm` that are not rate limiters.
+pub const STAGES: &[Registration] = &[
+    register::<concurrency::ConcurrencyConfig>("concurrency"),
+    register::<breaker::BreakerConfig>("breaker"),
+    register::<fallback::FallbackConfig>("fallback"),
+    register::<hop::Hop>("hop"),
+    register::<behaviour::BehaviourConfig<behaviour::Ban>>("behaviour"),
+    register::<challenge::ChallengeConfig>("challenge"),
+    register::<behaviour::BehaviourConfig<behaviour::Divert>>("diversion"),
+];

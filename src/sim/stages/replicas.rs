@@ -1,19 +1,25 @@
 //! A rate limiter that runs as several replicas, each with the full limit.
 
+use std::num::NonZeroU16;
+
 use itertools::Itertools;
-use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use rand::RngExt;
+
+use crate::config::Invalid;
 use crate::limiter::{AlgorithmConfig, Key, Limiter, Setting, Verdict};
-use crate::request::Request;
 use crate::rng::Seed;
-use crate::units::{Cost, Nanos, Period};
+use crate::sim::Call;
+use crate::units::{Cost, Nanos};
+
+const MAX_REPLICAS: u16 = 1_000;
 
 /// Which replica a request goes to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Balance {
+enum Balance {
     /// Each in turn, over all requests.
     #[default]
     RoundRobin,
@@ -22,129 +28,180 @@ pub enum Balance {
     Sticky,
 }
 
-/// What replicas have counted and not yet told each other.
-struct Gossip {
-    every: Period,
-    due: Nanos,
-    untold: Vec<(usize, Key, Cost)>,
+/// The keys that spread a rate limiter over replicas.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct Replication {
+    /// Run as this many replicas, each with the full limit.
+    replicas: Option<NonZeroU16>,
+    balance: Option<Balance>,
+    /// How often replicas are charged for what the others admitted. With 0 they share one count.
+    pub sync: Option<Nanos>,
+}
+
+impl Replication {
+    pub fn replicas(&self) -> u16 {
+        self.replicas.map_or(1, NonZeroU16::get)
+    }
+
+    pub(in crate::sim) fn validate(&self, is_rate_limiter: bool) -> Result<(), Invalid> {
+        Invalid::unless(
+            self.replicas() <= MAX_REPLICAS,
+            "replicas",
+            "is above the limit of 1,000",
+        )?;
+        Invalid::unless(
+            self.replicas() == 1 || is_rate_limiter,
+            "replicas",
+            "only a rate limiter can have replicas",
+        )?;
+        for (key, is_set) in [
+            ("balance", self.balance.is_some()),
+            ("sync", self.sync.is_some()),
+        ] {
+            Invalid::unless(
+                !is_set || self.replicas.is_some(),
+                key,
+                "it has no effect without `replicas`",
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// The admissions that replicas have not yet reported to each other.
+struct Unsynced {
+    interval: Nanos,
+    next_sync: Nanos,
+    /// The replica, key and cost of each admission.
+    admissions: Vec<(usize, Key, Cost)>,
 }
 
 pub struct Replicas {
-    copies: Vec<Box<dyn Limiter>>,
-    /// The one that the latest request went to.
+    limiters: Vec<Box<dyn Limiter>>,
+    /// The replica that the latest attempt went to.
     current: usize,
     balance: Balance,
-    gossip: Option<Gossip>,
+    unsynced: Option<Unsynced>,
     counts_rejected: bool,
     seed: Seed,
 }
 
 impl Replicas {
-    /// With a `sync` of zero they share one count, which is the same as having one replica.
     pub fn new(
-        rule: &AlgorithmConfig,
+        algorithm: &AlgorithmConfig,
         setting: Setting,
-        count: u16,
-        balance: Balance,
-        sync: Option<Nanos>,
+        replication: &Replication,
         seed: Seed,
     ) -> Self {
-        let count = if sync == Some(Nanos::ZERO) { 1 } else { count };
-        let every = sync.and_then(Period::new).filter(|_| count > 1);
+        // Replicas that share one count behave as one replica.
+        let count = if replication.sync == Some(Nanos::ZERO) {
+            1
+        } else {
+            replication.replicas()
+        };
+        let unsynced = |interval| Unsynced {
+            interval,
+            next_sync: interval,
+            admissions: Vec::new(),
+        };
         Self {
-            copies: (0..count).map(|_| rule.start(setting)).collect(),
+            limiters: (0..count).map(|_| algorithm.start(setting)).collect(),
             current: usize::from(count) - 1,
-            balance,
-            gossip: every.map(|every| Gossip {
-                every,
-                due: every.get(),
-                untold: Vec::new(),
-            }),
-            counts_rejected: rule.counts_rejected(),
+            balance: replication.balance.unwrap_or_default(),
+            unsynced: replication.sync.filter(|_| count > 1).map(unsynced),
+            counts_rejected: algorithm.counts_rejected(),
             seed,
         }
     }
 
     /// The limiter, if there is just one.
     pub fn only(&mut self) -> Option<&mut Box<dyn Limiter>> {
-        self.copies.iter_mut().exactly_one().ok()
+        self.limiters.iter_mut().exactly_one().ok()
     }
 
-    /// Picks the replica that the other methods then use.
+    /// Picks the replica that decides on this call.
     #[inline]
-    pub fn route(&mut self, request: &Request, attempt: u32) {
-        if self.copies.len() > 1 {
-            self.exchange(request.at);
-            let count = self.copies.len() as u32;
-            self.current = match self.balance {
-                Balance::RoundRobin if self.current + 1 == self.copies.len() => 0,
-                Balance::RoundRobin => self.current + 1,
-                Balance::Random => self
-                    .seed
-                    .rng_for(request.number, attempt)
-                    .random_range(0..count) as usize,
-                Balance::Sticky => self
-                    .seed
-                    .rng_for(request.client.into(), 0)
-                    .random_range(0..count) as usize,
-            };
+    pub fn route(&mut self, call: &Call) {
+        if self.limiters.len() > 1 {
+            self.current = self.replica_for(call);
         }
     }
 
-    fn exchange(&mut self, now: Nanos) {
-        let Some(gossip) = self.gossip.as_mut().filter(|gossip| gossip.due <= now) else {
+    /// The replica that a call would go to, after any sync that is due.
+    fn replica_for(&mut self, call: &Call) -> usize {
+        self.sync(call.now());
+        let count = self.limiters.len();
+        let draw = |subject, attempt| {
+            self.seed
+                .rng_for(subject, attempt)
+                .random_range(0..count as u32) as usize
+        };
+        match self.balance {
+            Balance::RoundRobin => (self.current + 1) % count,
+            Balance::Random => draw(call.request.number, call.attempt),
+            Balance::Sticky => draw(call.request.client.into(), 0),
+        }
+    }
+
+    fn sync(&mut self, now: Nanos) {
+        let Some(unsynced) = self
+            .unsynced
+            .as_mut()
+            .filter(|unsynced| unsynced.next_sync <= now)
+        else {
             return;
         };
-        // Charged just before the exchange, so that a window is not billed for the one before it.
-        let then = gossip.due - Nanos(1);
-        for (from, key, cost) in gossip.untold.drain(..) {
-            let others = self
-                .copies
-                .iter_mut()
-                .enumerate()
-                .filter(|(to, _)| *to != from);
-            others.for_each(|(_, copy)| copy.charge(then, key, cost));
+        // The charge is dated just before the sync, so that a new window does not pay for the old.
+        let charged_at = unsynced.next_sync - Nanos(1);
+        for (admitted_by, key, cost) in unsynced.admissions.drain(..) {
+            for (replica, limiter) in self.limiters.iter_mut().enumerate() {
+                if replica != admitted_by {
+                    limiter.charge(charged_at, key, cost);
+                }
+            }
         }
-        gossip.due = Nanos((now.0 + 1).next_multiple_of(gossip.every.get().0));
+        unsynced.next_sync = Nanos((now.0 + 1).next_multiple_of(unsynced.interval.0));
     }
 
-    #[inline(always)]
-    fn tell(&mut self, key: Key, cost: Cost, verdict: Verdict) {
-        if let Some(gossip) = &mut self.gossip
+    #[inline]
+    fn note_for_sync(&mut self, key: Key, cost: Cost, verdict: Verdict) {
+        if let Some(unsynced) = &mut self.unsynced
             && verdict.is_admit()
         {
-            gossip.untold.push((self.current, key, cost));
+            unsynced.admissions.push((self.current, key, cost));
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        let verdict = self.copies[self.current].decide(now, key, cost);
-        self.tell(key, cost, verdict);
+        let verdict = self.limiters[self.current].decide(now, key, cost);
+        self.note_for_sync(key, cost, verdict);
         verdict
     }
 
     pub fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.copies[self.current].check(now, key, cost)
+        self.limiters[self.current].check(now, key, cost)
     }
 
-    /// Counts a request that was checked, as its `verdict` requires.
-    pub fn settle(&mut self, now: Nanos, key: Key, cost: Cost, verdict: Verdict) {
+    /// Counts an attempt that was checked, if its `verdict` is one that the algorithm counts.
+    pub fn charge(&mut self, now: Nanos, key: Key, cost: Cost, verdict: Verdict) {
         if verdict.is_admit() || self.counts_rejected {
-            self.copies[self.current].charge(now, key, cost);
+            self.limiters[self.current].charge(now, key, cost);
         }
-        self.tell(key, cost, verdict);
+        self.note_for_sync(key, cost, verdict);
     }
 
     pub fn retry_after(&self, now: Nanos, key: Key, cost: Cost) -> Option<Nanos> {
-        self.copies[self.current].retry_after(now, key, cost)
+        self.limiters[self.current].retry_after(now, key, cost)
     }
 
-    pub fn explain(&self, now: Nanos, key: Key, cost: Cost) -> String {
-        let reason = self.copies[self.current].explain(now, key, cost);
-        match self.copies.len() {
+    /// The reason for the verdict on a call that has not yet been routed.
+    pub fn explain(&mut self, call: &Call, key: Key) -> String {
+        let replica = self.replica_for(call);
+        let reason = self.limiters[replica].explain(call.now(), key, call.cost);
+        match self.limiters.len() {
             1 => reason,
-            _ => format!("replica {}: {reason}", self.current + 1),
+            _ => format!("replica {}: {reason}", replica + 1),
         }
     }
 }

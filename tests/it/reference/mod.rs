@@ -94,7 +94,8 @@ fn compare(system: &System, batch: usize) -> Vec<Totals> {
 #[test]
 fn random_systems_agree_with_the_model() {
     let count = std::env::var("REFERENCE_SYSTEMS").map_or(300, |count| count.parse().unwrap());
-    for seed in 0..count {
+    // In system 556, a request that a batch of layers delayed is released as a queue times out.
+    for seed in (0..count).chain([556]) {
         let mut random = Generator::new(seed);
         compare(&random.system(), random.pick(&[3, 20, 1_000]));
     }

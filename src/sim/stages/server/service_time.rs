@@ -71,26 +71,27 @@ impl TryFrom<ServiceConfig> for ServiceTime {
     }
 }
 
-/// The service times of the first attempts of some requests, drawn before they are needed.
+/// The service times of a batch's first attempts, drawn ahead on the generator's thread because it
+/// is otherwise idle.
 #[derive(Debug, Default)]
-pub struct Foresight {
-    of: Option<ServiceTime>,
+pub struct DrawnServiceTimes {
+    distribution: Option<ServiceTime>,
     first: u64,
     times: Vec<Nanos>,
 }
 
-impl Foresight {
+impl DrawnServiceTimes {
     pub fn draw(&mut self, service: ServiceTime, seed: Seed, requests: Range<u64>) {
-        (self.of, self.first) = (Some(service), requests.start);
+        (self.distribution, self.first) = (Some(service), requests.start);
         let seed = ServiceTime::seed(seed);
         self.times.clear();
         self.times
             .extend(requests.map(|request| service.draw(seed, request, 0)));
     }
 
-    /// Becomes a copy of `other`, if that is about `service`.
-    pub(super) fn adopt(&mut self, other: &Self, service: ServiceTime) {
-        if other.of == Some(service) {
+    /// Becomes a copy of `other`, if that was drawn from the distribution `service`.
+    pub fn copy_if_for(&mut self, service: ServiceTime, other: &Self) {
+        if other.distribution == Some(service) {
             self.first = other.first;
             self.times.clone_from(&other.times);
         }
@@ -104,7 +105,7 @@ impl Foresight {
 }
 
 impl ServiceTime {
-    /// The branch of a run's luck that [`Self::draw`] takes.
+    /// The branch of a run's seed that [`Self::draw`] takes.
     pub(super) fn seed(run: Seed) -> Seed {
         run.named("service")
     }

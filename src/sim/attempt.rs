@@ -1,0 +1,115 @@
+//! The state of one attempt while it is under way.
+
+use std::ops::{Index, IndexMut};
+
+use slab::Slab;
+
+use super::graph::StageId;
+use crate::request::Request;
+use crate::units::Nanos;
+
+/// Names an attempt until it ends. The number is then given to another attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AttemptId(u32);
+
+impl AttemptId {
+    /// Stands for a request that has just arrived, and has no attempt yet.
+    pub(super) const NONE: Self = Self(u32::MAX);
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Attempt {
+    /// The request at the time of sending. For a retry in its backoff, the time is that of the
+    /// failure before it.
+    pub request: Request,
+    /// How many attempts at the same request came before this one.
+    pub number: u32,
+    /// Its place among all of the policy's attempts, in the order of sending.
+    pub serial: u64,
+    /// The pause before it, from which decorrelated jitter draws the next pause.
+    pub backoff: Nanos,
+    /// The time that layers have held it, in total.
+    pub waited: Nanos,
+    /// When it was rejected or got a worker.
+    pub waited_until: Nanos,
+    /// The time that hops and servers have worked on it.
+    pub work: Nanos,
+    pub deadline: Nanos,
+    /// The stage that stops waiting at the deadline.
+    pub deadline_owner: StageId,
+    /// Whether the deadline still needs a timer. Most attempts are answered before they need one.
+    pub needs_deadline_timer: bool,
+    /// Whether its caller has stopped waiting. It still goes on to the server.
+    pub abandoned: bool,
+    pub admitted: bool,
+    /// Whether the client wants to know `retry_after`, which takes time to find.
+    pub wants_retry_after: bool,
+    /// After a rejection, how long the client should wait. [`Nanos::NEVER`] means not to retry.
+    pub retry_after: Nanos,
+    /// The last stage that asked for its response, as an index into the context's listeners.
+    pub listener: Option<u32>,
+}
+
+impl Attempt {
+    #[inline]
+    pub fn new(request: Request, number: u32) -> Self {
+        Self {
+            request,
+            number,
+            serial: 0,
+            backoff: Nanos::ZERO,
+            waited: Nanos::ZERO,
+            waited_until: Nanos::ZERO,
+            work: Nanos::ZERO,
+            deadline: Nanos::NEVER,
+            deadline_owner: 0,
+            needs_deadline_timer: false,
+            abandoned: false,
+            admitted: false,
+            wants_retry_after: false,
+            retry_after: Nanos::ZERO,
+            listener: None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Attempts(Slab<Attempt>);
+
+impl Attempts {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, attempt: Attempt) -> AttemptId {
+        AttemptId(self.0.insert(attempt) as u32)
+    }
+
+    /// `None` if the attempt has ended, since a timer can outlive it.
+    #[inline]
+    pub fn get(&self, id: AttemptId) -> Option<&Attempt> {
+        self.0.get(id.0 as usize)
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, id: AttemptId) {
+        self.0.remove(id.0 as usize);
+    }
+}
+
+impl Index<AttemptId> for Attempts {
+    type Output = Attempt;
+
+    #[inline]
+    fn index(&self, id: AttemptId) -> &Attempt {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl IndexMut<AttemptId> for Attempts {
+    #[inline]
+    fn index_mut(&mut self, id: AttemptId) -> &mut Attempt {
+        &mut self.0[id.0 as usize]
+    }
+}

@@ -1,0 +1,52 @@
+//! Records the events and decisions of one stretch of a run on another core, during the next.
+
+use std::io;
+
+use super::decisions::PendingDecisions;
+use super::{Context, Decision, Log};
+use crate::metrics::{EventBuffer, Recorder};
+
+pub(super) struct BackgroundRecorder<'a> {
+    events: EventBuffer,
+    decisions: Vec<Decision>,
+    log: Option<Log<'a>>,
+}
+
+impl<'a> BackgroundRecorder<'a> {
+    /// Also gives `context` the buffers that it fills for a policy with so many `layers`.
+    pub fn new(layers: usize, log: Option<Log<'a>>, context: &mut Context) -> Self {
+        context.events = EventBuffer::new(layers);
+        context.decisions = log.is_some().then(PendingDecisions::default);
+        Self {
+            events: EventBuffer::new(layers),
+            decisions: Vec::new(),
+            log,
+        }
+    }
+
+    /// Takes what has happened since the last call. What it took then must have been recorded.
+    pub fn collect(&mut self, context: &mut Context) {
+        std::mem::swap(&mut self.events, &mut context.events);
+        if let Some(pending) = &mut context.decisions {
+            pending.drain_closed(&mut self.decisions);
+        }
+    }
+
+    pub fn record(&mut self, recorder: &mut Recorder) -> io::Result<()> {
+        self.events.flush(recorder);
+        (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.drain(..).try_for_each(log))
+    }
+
+    pub fn record_during<T>(
+        &mut self,
+        recorder: &mut Recorder,
+        work: impl FnOnce() -> T,
+    ) -> io::Result<T> {
+        let mut recorded = Ok(());
+        let result = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| recorded = self.record(recorder));
+            work()
+        });
+        recorded.map(|()| result)
+    }
+}

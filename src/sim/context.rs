@@ -1,0 +1,195 @@
+//! What a stage can ask the engine to do, and the state that all stages of a policy share.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::MAX_LAYERS;
+use super::attempt::{AttemptId, Attempts};
+use super::decisions::PendingDecisions;
+use super::graph::StageId;
+use super::stages::DrawnServiceTimes;
+use super::timers::{Rank, Timers};
+use super::{FinalVerdict, Response, Ticket};
+use crate::limiter::Key;
+use crate::metrics::{Event, EventBuffer};
+use crate::request::Request;
+use crate::units::Nanos;
+
+/// What a timer stands for. Timers for one instant fire in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TimerKind {
+    /// A server finishes its work.
+    Completion,
+    /// A layer releases an attempt. The layer that is nearest the server goes first.
+    Release { depth: u8 },
+    /// An attempt has waited in a queue for as long as it may.
+    Expiry,
+    /// A caller stops waiting.
+    Deadline,
+    /// A client sends another attempt.
+    Retry,
+}
+
+impl TimerKind {
+    #[inline]
+    pub(super) fn rank(self) -> Rank {
+        const LAST_RELEASE: Rank = 4 * MAX_LAYERS as Rank;
+        match self {
+            Self::Completion => 0,
+            Self::Release { depth } => LAST_RELEASE - depth,
+            Self::Expiry => LAST_RELEASE + 1,
+            Self::Deadline => LAST_RELEASE + 2,
+            Self::Retry => LAST_RELEASE + 3,
+        }
+    }
+}
+
+/// What the engine does for an attempt when a timer fires.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Wake {
+    /// Brings it to this stage.
+    Request(StageId),
+    /// Sends back its response.
+    Response {
+        outcome: super::Outcome,
+        degraded: bool,
+    },
+    /// Calls this stage's `on_timer` with a tag.
+    Stage(StageId, u32),
+    /// Looks at the first of the deadlines that this stage has set.
+    Deadlines(StageId),
+}
+
+/// What a stage has asked for. The engine does it as soon as the stage returns.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Task {
+    /// Brings the attempt to the stage after this one.
+    Forward(StageId),
+    /// Releases it from this stage, which has held it for so long.
+    Resume(StageId, Nanos),
+    Reject(StageId),
+    Respond(Response),
+}
+
+/// A stage that waits for an attempt's response.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Listener {
+    pub stage: StageId,
+    pub ticket: Ticket,
+    /// The listener that gets the response after this one.
+    pub next: Option<u32>,
+}
+
+/// A stage's handle on the engine.
+#[derive(Default)]
+pub struct Context {
+    pub(super) now: Nanos,
+    /// The place of the present step among those of this instant.
+    pub(super) order: u64,
+    /// The stage that is being called.
+    pub(super) stage: StageId,
+    pub(super) attempts: Attempts,
+    pub(super) listeners: Slab<Listener>,
+    pub(super) timers: Timers<(AttemptId, Wake)>,
+    pub(super) tasks: VecDeque<(AttemptId, Task)>,
+    pub(super) events: EventBuffer,
+    pub(super) decisions: Option<PendingDecisions>,
+    pub(super) service_times: DrawnServiceTimes,
+    /// How many attempts have been sent.
+    pub(super) sent: u64,
+    /// The latest instant at which anything is known to happen.
+    pub(super) latest: Nanos,
+}
+
+impl Context {
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.now
+    }
+
+    /// Asks for [`on_response`](super::Stage::on_response) when the attempt ends. The ticket
+    /// that comes with it carries `key` and `data`.
+    #[inline(always)]
+    pub fn await_response(&mut self, id: AttemptId, key: Key, data: u64) {
+        let attempt = &mut self.attempts[id];
+        let listener = Listener {
+            stage: self.stage,
+            ticket: Ticket {
+                id,
+                key,
+                since: self.now,
+                data,
+            },
+            next: attempt.listener,
+        };
+        attempt.listener = Some(self.listeners.insert(listener) as u32);
+    }
+
+    /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
+    /// ended by then.
+    #[inline]
+    pub fn set_timer(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, tag: u32) {
+        self.schedule(at, kind, id, Wake::Stage(self.stage, tag));
+    }
+
+    /// Gives up on the attempt at the instant `at`, unless it already has an earlier deadline.
+    #[inline]
+    pub fn set_deadline(&mut self, id: AttemptId, at: Nanos) {
+        let attempt = &mut self.attempts[id];
+        if at <= attempt.deadline {
+            attempt.deadline = at;
+            attempt.deadline_owner = self.stage;
+            attempt.needs_deadline_timer = true;
+        }
+    }
+
+    /// Passes on an attempt that the stage has held for the time `waited`.
+    pub fn resume(&mut self, id: AttemptId, waited: Nanos) {
+        self.tasks.push_back((id, Task::Resume(self.stage, waited)));
+    }
+
+    /// Rejects an attempt that the stage holds.
+    pub fn reject(&mut self, id: AttemptId) {
+        self.tasks.push_back((id, Task::Reject(self.stage)));
+    }
+
+    /// Answers an attempt that the stage holds.
+    #[inline]
+    pub fn respond(&mut self, id: AttemptId, response: Response) {
+        self.tasks.push_back((id, Task::Respond(response)));
+    }
+
+    /// Whether the attempt's caller has stopped waiting for it.
+    #[inline]
+    pub fn is_abandoned(&self, id: AttemptId) -> bool {
+        self.attempts[id].abandoned
+    }
+
+    /// Whether the attempt's deadline is the one that this stage set.
+    pub fn owns_deadline(&self, id: AttemptId) -> bool {
+        self.attempts[id].deadline_owner == self.stage
+    }
+
+    #[inline(always)]
+    pub(super) fn schedule(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, wake: Wake) {
+        self.latest = self.latest.max(at);
+        self.timers.set(at, kind.rank(), (id, wake));
+    }
+
+    /// Records that an attempt has passed the last layer, unless that is already recorded.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, id: AttemptId, request: Request) {
+        let attempt = &mut self.attempts[id];
+        if std::mem::replace(&mut attempt.admitted, true) {
+            return;
+        }
+        self.events.note(Event::Admitted, request);
+        if attempt.waited > Nanos::ZERO {
+            self.events.note(Event::Delayed, request);
+        }
+        if let Some(decisions) = &mut self.decisions {
+            decisions.close(attempt.serial, FinalVerdict::Admit(attempt.waited));
+        }
+    }
+}

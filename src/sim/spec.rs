@@ -1,0 +1,263 @@
+//! One `[[limiter]]` table: the settings of a stage, and the requests that it applies to.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+
+use super::{Replication, STAGES, Stage};
+use crate::config::{Invalid, SpecError, Table};
+use crate::limiter::{AlgorithmConfig, Keys, Nominal, Setting};
+use crate::request::{Field, KeyBy, Selection};
+use crate::rng::Seed;
+use crate::traffic::{Scope, Traffic};
+use crate::units::Nanos;
+
+/// The settings of a stage, from which each policy and each run starts its own copy.
+pub trait StageConfig: Debug + Send + Sync {
+    fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a>;
+
+    /// Refuses settings that are well spelled but make no sense.
+    fn validate(&self) -> Result<(), Invalid> {
+        Ok(())
+    }
+
+    /// Whether the stage only forwards, delays or rejects, and uses no timer and no response.
+    /// Such a stage can decide on a whole batch before the next stage sees any of it.
+    fn is_batchable(&self) -> bool {
+        false
+    }
+
+    /// Whether the stage can make a request wait.
+    fn can_delay(&self) -> bool {
+        false
+    }
+
+    /// Whether a request can spend time in the stage, waiting or being worked on.
+    fn takes_time(&self) -> bool {
+        self.can_delay()
+    }
+
+    /// Why the stage would pass every request if there were no backend and only this `behind` it.
+    fn useless_without_backend(&self, _behind: Behind) -> Option<&'static str> {
+        None
+    }
+
+    fn key_use(&self) -> KeyUse {
+        KeyUse::Default
+    }
+
+    /// What the stage does to suspected crawlers, if that is its job.
+    fn defence(&self) -> Option<Defence> {
+        None
+    }
+
+    /// The classes of traffic that the settings name, which must exist.
+    fn classes(&self) -> Vec<&String> {
+        Vec::new()
+    }
+
+    /// The stage's algorithm, if it is a rate limiter.
+    fn algorithm(&self) -> Option<&AlgorithmConfig> {
+        None
+    }
+}
+
+/// What follows a stage in a policy that has no backend.
+#[derive(Debug, Clone, Copy)]
+pub struct Behind {
+    pub has_stages: bool,
+    pub takes_time: bool,
+    pub has_faults: bool,
+}
+
+/// Whether a stage keeps a state for each value of its `key`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum KeyUse {
+    /// It takes the command's default key if its table has none.
+    Default,
+    /// It has one state for all requests unless its table has a key.
+    OnlyIfGiven,
+    /// It counts nothing, so a key is a mistake.
+    None,
+}
+
+/// What a defence against crawlers does to a client that it suspects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Defence {
+    Challenge,
+    Ban,
+    Diversion,
+}
+
+/// What a stage can know about the run that it starts in.
+pub struct Setup<'a> {
+    /// The stage's own table, or all those of a layer of several rate limiters.
+    pub specs: &'a [StageSpec],
+    pub traffic: &'a Traffic,
+    pub seed: Seed,
+    pub keys: Keys,
+    /// No request reaches the stage later than this.
+    pub horizon: Nanos,
+}
+
+impl Setup<'_> {
+    /// Every [`Call::key`](super::Call::key) is below this.
+    pub fn key_count(&self) -> usize {
+        self.keys.count() as usize
+    }
+
+    pub fn limiter_setting(&self, keys: Keys) -> Setting {
+        Setting {
+            keys,
+            origin: self.traffic.origin.unwrap_or_default(),
+            horizon: self.horizon,
+        }
+    }
+}
+
+/// A value of `algorithm`, and how to read the other keys that go with it.
+pub struct Registration {
+    pub name: &'static str,
+    read: fn(&mut Table) -> Result<Arc<dyn StageConfig>, SpecError>,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+}
+
+pub(super) const fn register<C>(name: &'static str) -> Registration
+where
+    C: StageConfig + DeserializeOwned + JsonSchema + 'static,
+{
+    Registration {
+        name,
+        read: |table| Ok(Arc::new(table.finish::<C>()?)),
+        schema: C::json_schema,
+    }
+}
+
+/// A stage with valid settings.
+#[derive(Debug, Clone)]
+pub struct StageSpec {
+    pub name: String,
+    pub config: Arc<dyn StageConfig>,
+    pub key: KeyBy,
+    pub selection: Selection,
+    pub replication: Replication,
+    /// The table as written, for errors that show only once the traffic is known.
+    pub table: Table,
+}
+
+impl StageSpec {
+    /// Reads a `[[limiter]]` table. `default_key` is for a limiter or defence that names no key.
+    pub fn read(mut table: Table, default_key: Option<&KeyBy>) -> Result<Self, SpecError> {
+        let stages = STAGES.iter().map(|stage| stage.name);
+        let names: Vec<_> = AlgorithmConfig::NAMES
+            .iter()
+            .copied()
+            .chain(stages)
+            .collect();
+        let algorithm = table.choice("algorithm", &names)?;
+        Self::read_with(table, algorithm, default_key, |table| {
+            match STAGES.iter().find(|stage| stage.name == algorithm) {
+                Some(stage) => (stage.read)(table),
+                None => Ok(Arc::new(AlgorithmConfig::read(algorithm, table)?)),
+            }
+        })
+    }
+
+    /// A stage that is not registered. `spec` is its name, followed by any of the keys that every
+    /// limiter has, as in `quota key=client paths=/api`.
+    pub fn custom(spec: &str, config: impl StageConfig + 'static) -> Result<Self, SpecError> {
+        #[derive(serde::Deserialize)]
+        struct NoOtherKeys {}
+        Self::read_with(Table::from_spec("name", spec)?, "custom", None, |table| {
+            table.finish().map(|NoOtherKeys {}| Arc::new(config) as _)
+        })
+    }
+
+    fn read_with(
+        mut table: Table,
+        default_name: &str,
+        default_key: Option<&KeyBy>,
+        read_config: impl FnOnce(&mut Table) -> Result<Arc<dyn StageConfig>, SpecError>,
+    ) -> Result<Self, SpecError> {
+        let name = table.name()?.unwrap_or_else(|| default_name.into());
+        let replication: Replication = table.take()?;
+        let selection: Selection = table.take()?;
+        let config = read_config(&mut table)?;
+        let has_useless_key = config.key_use() == KeyUse::None && selection.key.is_some();
+        (config.validate())
+            .and(replication.validate(config.algorithm().is_some()))
+            .and(selection.check())
+            .and(Invalid::unless(
+                !has_useless_key,
+                "key",
+                "this layer counts nothing",
+            ))
+            .map_err(|invalid| table.blame(invalid))?;
+
+        let default_key = default_key.filter(|_| config.key_use() == KeyUse::Default);
+        let key = match selection.key.as_ref().or(default_key) {
+            Some(key) => key.clone(),
+            None if config.defence().is_some() => KeyBy::Field(Field::Address),
+            None => KeyBy::Global,
+        };
+        Ok(Self {
+            name,
+            config,
+            key,
+            selection,
+            replication,
+            table,
+        })
+    }
+
+    pub fn algorithm(&self) -> Option<&AlgorithmConfig> {
+        self.config.algorithm()
+    }
+
+    /// The same stage with another rate limiter in it.
+    pub fn with_algorithm(&self, algorithm: AlgorithmConfig) -> Self {
+        Self {
+            config: Arc::new(algorithm),
+            ..self.clone()
+        }
+    }
+
+    pub fn can_delay(&self) -> bool {
+        self.config.can_delay()
+    }
+
+    pub fn is_batchable(&self) -> bool {
+        self.config.is_batchable()
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.config.key_use() != KeyUse::None
+    }
+
+    pub fn defence(&self) -> Option<Defence> {
+        self.config.defence()
+    }
+
+    pub fn is_defence(&self) -> bool {
+        self.defence().is_some()
+    }
+
+    /// Whether the user chose its name.
+    pub fn is_named(&self) -> bool {
+        self.table.contains("name")
+    }
+
+    pub fn nominal(&self) -> Option<Nominal> {
+        self.algorithm()?.nominal()
+    }
+
+    pub fn scope(&self, traffic: &Traffic) -> Scope {
+        traffic.scope(&self.selection)
+    }
+
+    pub fn classes(&self) -> Vec<&String> {
+        self.config.classes()
+    }
+}
