@@ -51,7 +51,7 @@ enum Command {
     Try(r#try::Args),
     Worst(worst::Args),
     Replay(replay::Args),
-    Tune(tune::Args),
+    Tune(Box<tune::Args>),
     Sla(sla::Args),
     Compare(compare::Args),
     Live(live::Args),

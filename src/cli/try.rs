@@ -64,7 +64,7 @@ impl Args {
         let printout = match self.output.format {
             Format::Table | Format::Markdown => r#try::run(&options, &Terminal),
             Format::Csv => r#try::stream(&options, &Terminal, |rows| {
-                print_with(|out| write_csv(COLUMNS.into_iter(), rows, out))
+                print_with(|out| write_csv(COLUMNS, rows, out))
             }),
             Format::Json => r#try::stream(&options, &Terminal, |rows| {
                 print_with(|out| write_json(rows, out))

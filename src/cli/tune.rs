@@ -8,8 +8,9 @@ use anyhow::bail;
 use super::job::Destination;
 use super::log_flags::LogFlags;
 use super::print::Output;
-use crate::commands::tune::{self, Goal, Objective, Requirement, ServerField, Vary};
+use crate::commands::tune::{self, Goal, Objective, ServerField, Vary};
 use crate::commands::workflow::{CommandLine, Status};
+use crate::metrics::{Metric, Requirement};
 use crate::units::Period;
 
 /// Sweep a limiter's settings: what is the strictest limit that meets my goals?
@@ -46,11 +47,11 @@ pub struct Args {
         alias = "minimise",
         conflicts_with = "maximize"
     )]
-    minimize: Option<String>,
+    minimize: Option<Metric>,
 
     /// Of those that qualify, pick the highest in this metric instead of the strictest
     #[arg(long, value_name = "METRIC", alias = "maximise")]
-    maximize: Option<String>,
+    maximize: Option<Metric>,
 
     /// Tune within this policy of the scenario: in place of its limiter of the same `name`, whose
     /// other settings are kept, or else in front

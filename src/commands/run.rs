@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use super::workflow::{Block, Checks, Job, Printout, Status, ensure_backend};
 use crate::output::folder::{Kind, file_stem};
-use crate::output::report::{Section, files, headline_columns, write_table};
+use crate::output::report::{Section, files, write_table};
 use crate::output::seeds;
+use crate::output::summary::summary;
 use crate::output::table::Table;
 use crate::scenario::{Plan, Scenario};
 use crate::sim;
@@ -75,14 +76,14 @@ fn run_one(
         "--seeds times the number of policies can be at most {}",
         grouped(MAX_SUMMARY_ROWS)
     );
-    let mut checks = Checks::new(scenario, count)?;
+    let mut checks = Checks::new(scenario, count);
     job.console.notes(&scenario.notes);
     let folder = job.open(&plan.name, inputs, files(plan, options.decisions))?;
     let failure = || format!("cannot finish {}", job.command.files[0].display());
 
     let mut results = folder.simulate(scenario).with_context(failure)?;
-    let summary = checks.check(&results).with_context(failure)?;
-    let mut summaries = vec![(plan.seed, summary.policies.clone())];
+    checks.check(&results).with_context(failure)?;
+    let mut summaries = vec![(plan.seed, summary(scenario, &results))];
     let progress = job.console.start_progress();
     for index in 1..count {
         progress(index as f64 / count as f64);
@@ -91,20 +92,21 @@ fn run_one(
             seed: Some(seed),
             ..sim::Options::default()
         });
-        let summary = results.and_then(|results| checks.check(&results));
-        summaries.push((seed, summary.with_context(failure)?.policies));
+        let results = results.with_context(failure)?;
+        checks.check(&results).with_context(failure)?;
+        summaries.push((seed, summary(scenario, &results)));
     }
     drop(progress);
 
     // The finding is about the first run, which must not give a verdict of its own among several.
     let verdicts = checks.target_verdicts();
     if !verdicts.is_empty() {
-        for recorder in &mut results.recorders {
-            recorder.settings.target.availability = None;
+        for policy in &mut results.policies {
+            policy.settings.target.availability = None;
         }
     }
     let mut report = folder.report(scenario, &results);
-    report.summary = summary;
+    report.summary.clone_from(&summaries[0].1);
     report.target_verdicts.clone_from(&verdicts);
 
     let mut printout = Printout::default();
@@ -112,8 +114,8 @@ fn run_one(
         let (by_seed, ranges) = (seeds::by_seed(&summaries), seeds::ranges(&summaries));
         write_table(&folder.staging, "seeds.csv", &by_seed)?;
         write_table(&folder.staging, "ranges.csv", &ranges)?;
-        let (headline, mut shown) = (headline_columns(&by_seed), ranges.clone());
-        (shown.rows).retain(|row| headline.contains(&&*row[1].plain()));
+        let (headline, mut shown) = (&report.headline, ranges.clone());
+        (shown.rows).retain(|row| headline.column(&row[1].plain()).is_some());
         printout.table(shown.clone());
         printout.data = Some(ranges);
         report.sections.push(Section {

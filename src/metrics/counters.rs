@@ -7,7 +7,7 @@ use crate::request::{Batch, ClientId};
 #[derive(Debug)]
 pub struct Counters {
     low: Vec<u16>,
-    /// What overflowed, for the few clients that send that much.
+    /// The rest of each count that does not fit in `low`. Few clients have one.
     carried: BTreeMap<ClientId, u64>,
 }
 
@@ -26,7 +26,7 @@ impl Counters {
             let total = u64::from(*slot) + more;
             *slot = total as u16;
             if total > u16::MAX.into() {
-                // One stays behind, so that `low` alone shows who was counted at all.
+                // Leaving 1 in `low` lets it alone show whether a client was counted at all.
                 *slot = 1;
                 *self.carried.entry(client).or_default() += total - 1;
             }

@@ -20,7 +20,7 @@ pub enum Event {
     Errored,
     TimedOut,
     Succeeded,
-    /// Succeeded, but later than the latency target. The tally works this out itself.
+    /// Succeeded, but later than the latency target. The recorder works this out itself.
     Slow,
     Degraded,
     Failed,
@@ -79,6 +79,19 @@ impl LayerEvent {
     pub const ALL: [Self; 3] = [Self::Delayed, Self::Rejected, Self::Answered];
 }
 
+/// What a defence against crawlers does to a client that it suspects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Defence {
+    Challenge,
+    Ban,
+    Diversion,
+}
+
+impl Defence {
+    pub const ALL: [Self; 3] = [Self::Challenge, Self::Ban, Self::Diversion];
+}
+
+/// How often each [`Event`] happened.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts([u64; Event::ALL.len()]);
 
@@ -87,6 +100,7 @@ impl Counts {
         self[Event::Offered] + self[Event::Retried] - self[Event::Unanswered]
     }
 
+    /// The attempts that were admitted without a wait.
     pub fn immediate(&self) -> u64 {
         self[Event::Admitted] - self[Event::Delayed]
     }
@@ -96,9 +110,14 @@ impl Counts {
         self[Event::Succeeded] - self[Event::Slow]
     }
 
+    /// The requests that got a full or a degraded answer.
+    pub fn answered(&self) -> u64 {
+        self[Event::Succeeded] + self[Event::Degraded]
+    }
+
     /// The requests that reached their outcome.
     pub fn ended(&self) -> u64 {
-        self[Event::Succeeded] + self[Event::Degraded] + self[Event::Failed]
+        self.answered() + self[Event::Failed]
     }
 }
 

@@ -1,4 +1,4 @@
-//! Events that happen one at a time, gathered into batches for the tally.
+//! Events that happen one at a time, gathered into batches for the recorder.
 
 use crate::metrics::{Event, LayerEvent, Recorder};
 use crate::request::{Batch, Request};
@@ -22,40 +22,40 @@ impl EventBuffer {
         }
     }
 
-    #[inline(always)]
-    pub fn note(&mut self, event: Event, request: Request) {
+    #[inline]
+    pub fn record(&mut self, event: Event, request: Request) {
         self.events[event as usize].push(request);
     }
 
-    #[inline(always)]
-    pub fn note_layer(&mut self, layer: usize, event: LayerEvent, request: Request) {
+    #[inline]
+    pub fn record_layer(&mut self, layer: usize, event: LayerEvent, request: Request) {
         self.layers[layer][event as usize].push(request);
     }
 
-    #[inline(always)]
-    pub fn note_work(&mut self, start: Nanos, finish: Nanos) {
+    #[inline]
+    pub fn record_work(&mut self, start: Nanos, finish: Nanos) {
         self.starts.push(start);
         self.finishes.push(finish);
     }
 
-    pub fn note_waste(&mut self, request: Request, work: Nanos) {
+    pub fn record_waste(&mut self, request: Request, work: Nanos) {
         self.waste.push((request, work));
     }
 
     pub fn flush(&mut self, recorder: &mut Recorder) {
         for (event, requests) in Event::ALL.into_iter().zip(&mut self.events) {
-            recorder.note(event, self.batch.take_unnumbered(requests));
+            recorder.record(event, self.batch.take_unnumbered(requests));
         }
         for (layer, events) in self.layers.iter_mut().enumerate() {
             for (event, requests) in LayerEvent::ALL.into_iter().zip(events) {
-                recorder.note_layer(layer, event, self.batch.take_unnumbered(requests));
+                recorder.record_layer(layer, event, self.batch.take_unnumbered(requests));
             }
         }
-        recorder.note_work(&self.starts, &self.finishes);
+        recorder.record_work(&self.starts, &self.finishes);
         self.starts.clear();
         self.finishes.clear();
         for (request, work) in self.waste.drain(..) {
-            recorder.note_waste(request, work);
+            recorder.record_waste(request, work);
         }
     }
 }

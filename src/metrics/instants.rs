@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::units::Nanos;
 
-/// Stands for a gap of over four seconds, which is kept apart.
+/// Marks a gap of over four seconds, whose length is in `long_gaps`.
 const LONG: u32 = u32::MAX;
 
 #[derive(Debug)]
@@ -33,7 +33,7 @@ impl Instants {
         let (Some(&first), Some(&last)) = (times.first(), times.last()) else {
             return;
         };
-        // A ring visits all of its memory, so doubling it would double what is resident.
+        // A ring buffer touches all of its capacity in time, so doubling it would waste memory.
         if self.gaps.capacity() - self.gaps.len() < times.len() {
             self.gaps.reserve_exact(times.len() + self.gaps.len() / 8);
         }
@@ -57,7 +57,7 @@ impl Instants {
 
     /// Lets `walk` drop instants from the front.
     #[inline(always)]
-    pub fn shorten(&mut self, walk: impl FnOnce(&mut Front<'_>)) {
+    pub fn drop_front(&mut self, walk: impl FnOnce(&mut Front<'_>)) {
         let (gaps, wrapped) = self.gaps.as_slices();
         let mut front = Front {
             oldest: self.oldest,
@@ -72,6 +72,7 @@ impl Instants {
     }
 }
 
+/// The oldest instants of the queue, as plain slices that are quick to walk.
 pub struct Front<'a> {
     pub oldest: Nanos,
     gaps: &'a [u32],
@@ -94,15 +95,15 @@ impl Front<'_> {
 
     /// Drops `N` instants at once, if it can quickly tell that the next is at or before `limit`.
     #[inline(always)]
-    pub fn leap<const N: usize>(&mut self, limit: Nanos) -> bool {
+    pub fn skip<const N: usize>(&mut self, limit: Nanos) -> bool {
         let Some((gaps, rest)) = self.gaps.split_first_chunk::<N>() else {
             return false;
         };
         let length: u64 = gaps.iter().map(|&gap| u64::from(gap)).sum();
-        let leaps = length < LONG.into() && self.oldest + Nanos(length) <= limit;
-        if leaps {
+        let skips = length < LONG.into() && self.oldest + Nanos(length) <= limit;
+        if skips {
             (self.oldest, self.gaps) = (self.oldest + Nanos(length), rest);
         }
-        leaps
+        skips
     }
 }

@@ -79,7 +79,7 @@ impl Latency {
     }
 
     /// Sorts the list once, which makes each later percentile quick.
-    pub(super) fn finish(&mut self) {
+    pub(super) fn sort(&mut self) {
         self.listed.sort_unstable();
     }
 
@@ -121,18 +121,12 @@ impl Latency {
     }
 }
 
-impl<'a> std::iter::Sum<&'a Self> for Latency {
-    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
-        let mut all = Self::default();
-        for part in parts {
-            part.bins()
-                .for_each(|(bin, count)| all.add_to_bin(bin, count));
-            all.count += part.count;
-            all.total += part.total;
-            all.longest = all.longest.max(part.longest);
-        }
-        all.finish();
-        all
+impl std::ops::AddAssign<&Self> for Latency {
+    fn add_assign(&mut self, other: &Self) {
+        (other.bins()).for_each(|(bin, count)| self.add_to_bin(bin, count));
+        self.count += other.count;
+        self.total += other.total;
+        self.longest = self.longest.max(other.longest);
     }
 }
 
@@ -155,7 +149,8 @@ mod tests {
                 expected.record_n(time, count).unwrap();
                 halves[index % 2].record(Nanos(time), count);
             }
-            let latency: Latency = halves.iter().sum();
+            let [mut latency, other] = halves;
+            latency += &other;
             assert!(latency.histogram() == expected);
             for share in [0.0, 0.1, 0.5, 0.99, 1.0] {
                 let time = latency.clamped(expected.value_at_quantile(share));

@@ -1,17 +1,17 @@
 //! A policy's releases as its own limit counts them: in its window, in its unit, for one key.
 
 use super::peak::Peaks;
-use super::{Burst, Trail};
+use super::{Burst, RunningTotal};
 use crate::collections::Column;
 use crate::limiter::{Key, Nominal};
 use crate::request::Batch;
 use crate::traffic::{Keying, Scope};
 use crate::units::{Cost, Nanos, Period};
 
-/// What a policy's releases are measured in.
+/// The window, unit and key in which a policy's releases are compared with its limit.
 #[derive(Debug, Clone)]
-pub struct Subject {
-    /// The policy's own limit. One without a single limit borrows the rest from another policy.
+pub struct LimitTerms {
+    /// `None` for a policy without a single limit, which takes its other terms from one that has.
     pub limit: Option<Nominal>,
     pub window: Period,
     /// Whether requests are weighed by a cost that is not always 1.
@@ -22,25 +22,26 @@ pub struct Subject {
     pub scope: Scope,
 }
 
-impl Subject {
-    /// Whether it takes in every request.
+impl LimitTerms {
+    /// Whether they cover every request.
     pub fn is_everything(&self) -> bool {
         self.key.is_none() && self.scope.is_everything()
     }
 
+    /// The rows of `batch` that they cover.
     fn rows(&self, batch: &Batch, keys: &mut Column<Key>) -> Vec<u32> {
-        const RUN: usize = 32;
-        let watched = self.key.as_ref().map_or(0, |key| key.0);
+        const CHUNK: usize = 32;
+        let followed = self.key.as_ref().map_or(0, |key| key.0);
         let mut rows: Vec<u32> = match self.keying.keys(batch, keys) {
-            Column::Same(key) if *key == watched => (0..batch.len() as u32).collect(),
+            Column::Same(key) if *key == followed => (0..batch.len() as u32).collect(),
             Column::Same(_) => Vec::new(),
-            // The key is rare, and asking whether a run of rows has it at all is vectorised.
+            // The key is rare, and asking whether a chunk of rows has it at all is vectorised.
             Column::Each(keys) => (0..)
-                .step_by(RUN)
-                .zip(keys.chunks(RUN))
-                .filter(|(_, run)| run.contains(&watched))
+                .step_by(CHUNK)
+                .zip(keys.chunks(CHUNK))
+                .filter(|(_, run)| run.contains(&followed))
                 .flat_map(|(first, run)| (first..).zip(run))
-                .filter_map(|(row, &key)| (key == watched).then_some(row))
+                .filter_map(|(row, &key)| (key == followed).then_some(row))
                 .collect(),
         };
         if !self.scope.is_everything() {
@@ -55,62 +56,73 @@ impl Subject {
     }
 }
 
-#[derive(Debug)]
-pub struct LimitUsage {
-    pub subject: Subject,
-    pub offered: Trail,
-    pub released: Trail,
-    /// Unless the subject is everything, whose peaks the tally has anyway.
-    peaks: Option<Peaks>,
+/// Scratch space for the part of a batch that a limit counts.
+#[derive(Debug, Default)]
+struct Counted {
     picked: Batch,
     keys: Column<Key>,
     costs: Column<Cost>,
 }
 
-impl LimitUsage {
-    /// Nobody asked for this peak, so it is given up before it takes much memory.
-    const ROOM: usize = 4_000_000;
+impl Counted {
+    /// The time and the weight of each request of `batch` that falls under `terms`.
+    fn of<'a>(
+        &'a mut self,
+        terms: &LimitTerms,
+        mut batch: &'a Batch,
+        costs: &Column<Cost>,
+    ) -> (&'a [Nanos], &'a Column<Cost>) {
+        if !terms.is_everything() {
+            batch = self.picked.view(batch, &terms.rows(batch, &mut self.keys));
+        }
+        if !terms.in_cost {
+            return (&batch.times, &Column::Same(1));
+        }
+        self.costs.look_up(costs, &batch.kinds);
+        (&batch.times, &self.costs)
+    }
+}
 
-    pub(super) fn new(subject: Subject, costs: &Column<Cost>, all: &mut Peaks) -> Self {
-        let mut peaks = (!subject.is_everything()).then(|| Peaks::new(costs));
+#[derive(Debug)]
+pub struct LimitUsage {
+    pub terms: LimitTerms,
+    pub offered: RunningTotal,
+    pub released: RunningTotal,
+    /// `None` if the terms cover all requests, whose peaks the recorder has anyway.
+    peaks: Option<Peaks>,
+    counted: Counted,
+}
+
+impl LimitUsage {
+    /// The most releases held for this peak. It is small because the user did not ask for the peak.
+    const CAPACITY: usize = 4_000_000;
+
+    pub(super) fn new(terms: LimitTerms, costs: &Column<Cost>, all: &mut Peaks) -> Self {
+        let mut peaks = (!terms.is_everything()).then(|| Peaks::new(costs));
         peaks
             .as_mut()
             .unwrap_or(all)
-            .want(subject.window, subject.in_cost, Self::ROOM);
+            .track(terms.window, terms.in_cost, Self::CAPACITY);
         Self {
-            offered: Trail::new(subject.window.get()),
-            released: Trail::new(subject.window.get()),
-            subject,
+            offered: RunningTotal::new(terms.window.get()),
+            released: RunningTotal::new(terms.window.get()),
+            terms,
             peaks,
-            picked: Batch::default(),
-            keys: Column::default(),
-            costs: Column::Same(1),
+            counted: Counted::default(),
         }
     }
 
-    /// `costs` is by kind.
-    pub(super) fn note<'a>(
-        &'a mut self,
-        mut batch: &'a Batch,
-        costs: &Column<Cost>,
-        is_release: bool,
-    ) {
-        if !self.subject.is_everything() {
-            self.picked
-                .pick(batch, &self.subject.rows(batch, &mut self.keys));
-            batch = &self.picked;
-        }
-        if self.subject.in_cost {
-            self.costs.look_up(costs, &batch.kinds);
-        }
-        let trail = if is_release {
-            &mut self.released
-        } else {
-            &mut self.offered
-        };
-        trail.extend(&batch.times, &self.costs);
-        if let Some(peaks) = self.peaks.as_mut().filter(|_| is_release) {
-            peaks.note(&batch.times, &self.costs);
+    /// `costs` has the cost of each kind of request.
+    pub(super) fn record_offered(&mut self, batch: &Batch, costs: &Column<Cost>) {
+        let (times, costs) = self.counted.of(&self.terms, batch, costs);
+        self.offered.extend(times, costs);
+    }
+
+    pub(super) fn record_released(&mut self, batch: &Batch, costs: &Column<Cost>) {
+        let (times, costs) = self.counted.of(&self.terms, batch, costs);
+        self.released.extend(times, costs);
+        if let Some(peaks) = &mut self.peaks {
+            peaks.record(times, costs);
         }
     }
 
@@ -118,10 +130,10 @@ impl LimitUsage {
         self.peaks
             .as_ref()
             .unwrap_or(all)
-            .get(self.subject.window, self.subject.in_cost)
+            .get(self.terms.window, self.terms.in_cost)
     }
 
-    pub fn prune(&mut self, focus: Nanos, now: Nanos) {
+    pub(super) fn prune(&mut self, focus: Nanos, now: Nanos) {
         self.offered.prune(focus, now);
         self.released.prune(focus, now);
     }

@@ -7,9 +7,9 @@ use crate::collections::Column;
 use crate::units::{Cost, Nanos, Period};
 
 /// Releases are checked this many at a time while they are well short of the peak.
-const LEAP: usize = 16;
+const CHUNK: usize = 16;
 
-/// The first run of releases that reached a peak.
+/// The earliest releases that reached a peak.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Burst {
     /// In requests or in cost.
@@ -21,17 +21,18 @@ pub struct Burst {
 #[derive(Debug)]
 struct Peak {
     span: Nanos,
-    /// If it weighs releases: the cost of each that is held, and their sum.
+    /// For a peak in cost: the cost of each release that is held, and their sum.
     weights: Option<(VecDeque<Cost>, u64)>,
+    /// The latest releases, from which the next peak could be made.
     held: Option<Instants>,
     /// The most releases that it may hold.
-    room: usize,
-    /// `None` once it has run out of room.
+    capacity: usize,
+    /// `None` once a span has had more releases than the capacity.
     best: Option<Burst>,
 }
 
 impl Peak {
-    fn note(&mut self, times: &[Nanos], costs: &Column<Cost>) {
+    fn record(&mut self, times: &[Nanos], costs: &Column<Cost>) {
         let (Some(best), Some(&first)) = (&mut self.best, times.first()) else {
             return;
         };
@@ -41,13 +42,13 @@ impl Peak {
             .get_or_insert_with(|| Instants::starting_at(first));
         held.extend(unheld);
         let (span, mut burst) = (self.span, *best);
-        held.shorten(|front| match &mut self.weights {
+        held.drop_front(|front| match &mut self.weights {
             // A peak of P is beaten only by a release that is within the span of the P-th before
             // it. So exactly P are held, and each new one either joins them or replaces one.
             None => {
-                for run in times.chunks(LEAP) {
-                    let limit = run[0].0.checked_sub(span.0).filter(|_| run.len() == LEAP);
-                    if limit.is_some_and(|limit| front.leap::<LEAP>(Nanos(limit))) {
+                for run in times.chunks(CHUNK) {
+                    let limit = run[0].0.checked_sub(span.0).filter(|_| run.len() == CHUNK);
+                    if limit.is_some_and(|limit| front.skip::<CHUNK>(Nanos(limit))) {
                         continue;
                     }
                     for &time in run {
@@ -83,13 +84,13 @@ impl Peak {
             }
         });
         *best = burst;
-        if held.count() > self.room {
+        if held.count() > self.capacity {
             self.best = None;
-            self.forget();
+            self.free();
         }
     }
 
-    fn forget(&mut self) {
+    fn free(&mut self) {
         self.held = None;
         self.weights
             .iter_mut()
@@ -123,27 +124,27 @@ impl Peaks {
         (self.list.iter()).find(|peak| peak.span == span.get() && peak.weights.is_some() == weighs)
     }
 
-    /// Keeps track of a peak for as long as `room` releases are enough to hold it.
-    pub fn want(&mut self, span: Period, in_cost: bool, room: usize) {
+    /// Tracks the peak in `span`, until that takes more than `capacity` releases in memory.
+    pub fn track(&mut self, span: Period, in_cost: bool, capacity: usize) {
         if self.find(span, in_cost).is_none() {
             let weights = (in_cost && self.only_cost.is_none()).then(Default::default);
             self.list.push(Peak {
                 span: span.get(),
                 weights,
                 held: None,
-                room,
+                capacity,
                 best: Some(Burst::default()),
             });
         }
     }
 
-    pub fn note(&mut self, times: &[Nanos], costs: &Column<Cost>) {
+    pub fn record(&mut self, times: &[Nanos], costs: &Column<Cost>) {
         self.list
             .iter_mut()
-            .for_each(|peak| peak.note(times, costs));
+            .for_each(|peak| peak.record(times, costs));
     }
 
-    /// `None` if it was not wanted, or ran out of room.
+    /// `None` if it is not tracked, or had more releases than its capacity.
     pub fn get(&self, span: Period, in_cost: bool) -> Option<Burst> {
         let burst = self.find(span, in_cost)?.best?;
         let each = self.only_cost.filter(|_| in_cost).unwrap_or(1);
@@ -153,8 +154,14 @@ impl Peaks {
         })
     }
 
+    /// How many releases are in memory.
+    pub fn held(&self) -> usize {
+        let held = self.list.iter().flat_map(|peak| &peak.held);
+        held.map(Instants::count).sum()
+    }
+
     /// Frees what only further releases would need.
-    pub fn finish(&mut self) {
-        self.list.iter_mut().for_each(Peak::forget);
+    pub fn free(&mut self) {
+        self.list.iter_mut().for_each(Peak::free);
     }
 }

@@ -1,267 +1,219 @@
-//! Everything that is measured about one policy.
+//! Records the events of one policy, a batch at a time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
+use rayon::prelude::*;
 
 use super::filter::Filter;
 use super::peak::Peaks;
 use super::{
-    Burst, ClientCounts, Counters, Counts, Event, Latency, LayerEvent, LimitUsage, MAX_ROWS,
-    RunSettings, Subject, Timeline,
+    Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
+    LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings, Timeline,
 };
 use crate::collections::Column;
-use crate::request::{Batch, Request};
-use crate::traffic::{Catalog, Class, Traffic};
-use crate::units::{Nanos, Period, grouped};
+use crate::request::{Batch, Class, ClientId, Request, RequestTable};
+use crate::traffic::Traffic;
+use crate::units::{Nanos, grouped};
 
 /// The most releases in one of `peak_spans`, all of which must be held in memory.
 const MAX_IN_SPAN: usize = 100_000_000;
 
-/// What a tally must know about its policy.
-pub struct Layout {
+/// The most releases that all spans of all policies may hold together.
+const MAX_IN_ALL_SPANS: usize = 500_000_000;
+
+/// What a recorder must know about its policy.
+pub struct PolicyInfo {
     pub name: String,
-    /// For each layer, whether to count what it does to each client.
-    pub layers: Vec<bool>,
+    /// For each layer, the defence that it is, if any.
+    pub layers: Vec<Option<Defence>>,
     pub workers: Option<NonZeroU32>,
-    pub subject: Subject,
+    pub terms: LimitTerms,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct ClassResults {
-    pub counts: Counts,
-    /// From first arrival to success.
-    pub latency: Latency,
-    /// From first arrival to a degraded answer.
-    pub degraded_latency: Latency,
-    /// Nanoseconds of work on attempts that did not succeed.
-    pub wasted: u128,
-}
-
-#[derive(Debug)]
-pub struct LayerResults {
-    by_class: Vec<[u64; LayerEvent::ALL.len()]>,
-    /// The attempts of each client that it delayed or rejected.
-    pub clients_hit: Option<Counters>,
-}
-
-impl LayerResults {
-    /// For one class, or for all.
-    pub fn count(&self, event: LayerEvent, class: Option<Class>) -> u64 {
-        match class {
-            Some(class) => self.by_class[class as usize][event as usize],
-            None => self
-                .by_class
-                .iter()
-                .map(|counts| counts[event as usize])
-                .sum(),
-        }
-    }
-}
-
-/// The timeline has every event. The rest leaves out the requests that are not measured.
 #[derive(Debug)]
 pub struct Recorder {
-    pub name: String,
-    pub settings: RunSettings,
-    pub workers: Option<NonZeroU32>,
-    pub timeline: Timeline,
-    pub classes: Vec<ClassResults>,
-    pub layers: Vec<LayerResults>,
-    pub clients: ClientCounts,
-    pub limit_usage: LimitUsage,
-    /// The offered requests and the rejected attempts that the real server had refused.
-    pub refused_in_log: Counts,
-    /// When the last attempt of the backlog ended.
-    pub(super) cleared_at: Nanos,
-    /// Nanoseconds of work within the measured span.
-    busy: u128,
+    /// Its totals and its numbers of clients are filled in at the end.
+    results: PolicyResults,
+    /// The attempts of each client that each kind of defence delayed or rejected.
+    stopped: BTreeMap<Defence, Counters>,
     /// For each recent batch: when its last attempt gets a worker, and how many there were so far.
     queue_marks: VecDeque<(Nanos, u64)>,
     served: u64,
-    peaks: Peaks,
-    catalog: Catalog,
-    measured: Filter,
+    table: RequestTable,
+    filter: Filter,
+    /// Scratch space for the class or the cost of each row of a batch.
     looked_up: Column<u32>,
 }
 
 impl Recorder {
-    pub fn new(layout: Layout, settings: &RunSettings, traffic: &Traffic) -> Self {
-        let catalog = traffic.catalog.clone();
-        let classes = catalog.class_names.len();
-        let counters = || Counters::new(traffic.clients());
-        let mut peaks = Peaks::new(&catalog.costs);
+    pub fn new(policy: PolicyInfo, settings: &RunSettings, traffic: &Traffic) -> Self {
+        let table = traffic.catalog.clone();
+        let mut peaks = Peaks::new(&table.costs);
         for span in &settings.peak_spans {
-            peaks.want(span.length, false, MAX_IN_SPAN);
-            peaks.want(span.length, true, MAX_IN_SPAN);
+            peaks.track(span.length, false, MAX_IN_SPAN);
+            peaks.track(span.length, true, MAX_IN_SPAN);
         }
-        let layer = |&by_client: &bool| LayerResults {
-            by_class: vec![Default::default(); classes],
-            clients_hit: by_client.then(counters),
+        let class = |name: &String| ClassResults {
+            name: name.clone(),
+            ..ClassResults::default()
         };
-        let measured = Filter::new(settings, &layout.name);
+        let layer = |&defence| LayerResults {
+            by_class: vec![Default::default(); table.class_names.len()],
+            defence,
+        };
+        let stopped = |&defence| (defence, Counters::new(traffic.clients()));
         Self {
-            name: layout.name,
-            settings: settings.clone(),
-            workers: layout.workers,
-            timeline: Timeline::new(settings.duration(), settings.bin, layout.workers.is_some()),
-            classes: vec![ClassResults::default(); classes],
-            layers: layout.layers.iter().map(layer).collect(),
-            clients: ClientCounts::new(traffic.clients()),
-            limit_usage: LimitUsage::new(layout.subject, &catalog.costs, &mut peaks),
-            refused_in_log: Counts::default(),
-            cleared_at: Nanos::ZERO,
-            busy: 0,
+            filter: Filter::new(settings, &policy.name),
+            results: PolicyResults {
+                name: policy.name,
+                settings: settings.clone(),
+                workers: policy.workers,
+                timeline: Timeline::new(
+                    settings.duration(),
+                    settings.bin,
+                    policy.workers.is_some(),
+                ),
+                classes: table.class_names.iter().map(class).collect(),
+                total: ClassResults::default(),
+                layers: policy.layers.iter().map(layer).collect(),
+                clients: ClientCounts::new(traffic.clients()),
+                limit_usage: LimitUsage::new(policy.terms, &table.costs, &mut peaks),
+                refused_in_log: Counts::default(),
+                cleared_at: Nanos::ZERO,
+                busy: 0,
+                peaks,
+            },
+            stopped: policy.layers.iter().flatten().map(stopped).collect(),
             queue_marks: VecDeque::new(),
             served: 0,
-            peaks,
-            catalog,
-            measured,
+            table,
             looked_up: Column::default(),
         }
     }
 
-    /// Takes note that `event` happened to each request of `batch`, at its time there.
-    pub fn note(&mut self, event: Event, batch: &Batch) {
+    pub fn name(&self) -> &str {
+        &self.results.name
+    }
+
+    /// The run's duration.
+    pub fn duration(&self) -> Nanos {
+        self.results.settings.duration()
+    }
+
+    /// Records that `event` happened to each request of `batch`, at its time there.
+    pub fn record(&mut self, event: Event, batch: &Batch) {
         if batch.is_empty() {
             return;
         }
-        if let (Event::Succeeded, Some(target)) = (event, self.settings.target.latency) {
-            self.note(
-                Event::Slow,
-                &batch
-                    .iter()
-                    .filter(|request| request.age > target.get())
-                    .collect(),
-            );
+        if let (Event::Succeeded, Some(target)) = (event, self.results.settings.target.latency) {
+            let slow = batch.iter().filter(|request| request.age > target.get());
+            self.record(Event::Slow, &slow.collect());
         }
-        self.timeline.count(event, batch);
+        let (results, table, looked_up) = (&mut self.results, &self.table, &mut self.looked_up);
+        results.timeline.count(event, batch);
         // Policies without scopes share one count of the requests that each client offered.
-        let is_own_demand = event == Event::Offered && self.measured.is_scoped();
-        let batch = self.measured.apply(batch);
+        let is_own_demand = event == Event::Offered && self.filter.is_scoped();
+        let batch = self.filter.apply(batch);
+        if event == Event::Released {
+            looked_up.look_up(&table.costs, &batch.kinds);
+            results.peaks.record(&batch.times, looked_up);
+            return results.limit_usage.record_released(batch, &table.costs);
+        }
         if event.is_harm() || event == Event::Retried || is_own_demand {
-            self.clients.count(event, batch);
+            results.clients.count(event, batch);
         }
-        if event != Event::Released {
-            self.looked_up.look_up(&self.catalog.classes, &batch.kinds);
-            count_classes(
-                &self.looked_up,
-                batch.len(),
-                self.catalog.class_names.len(),
-                |class, count| self.classes[class as usize].counts[event] += count,
-            );
-        }
+        let classes = &mut results.classes;
+        looked_up.look_up(&table.classes, &batch.kinds);
+        count_classes(looked_up, batch.len(), classes.len(), |class, count| {
+            classes[class as usize].counts[event] += count;
+        });
         match event {
-            Event::Offered => self.limit_usage.note(batch, &self.catalog.costs, false),
-            Event::Released => {
-                self.looked_up.look_up(&self.catalog.costs, &batch.kinds);
-                self.peaks.note(&batch.times, &self.looked_up);
-                self.limit_usage.note(batch, &self.catalog.costs, true);
+            Event::Offered => results.limit_usage.record_offered(batch, &table.costs),
+            Event::Succeeded => record_ages(batch, looked_up, classes, |class| &mut class.latency),
+            Event::Degraded => {
+                record_ages(batch, looked_up, classes, |class| {
+                    &mut class.degraded_latency
+                });
             }
-            Event::Succeeded => record_ages(batch, &self.looked_up, &mut self.classes, |class| {
-                &mut class.latency
-            }),
-            Event::Degraded => record_ages(batch, &self.looked_up, &mut self.classes, |class| {
-                &mut class.degraded_latency
-            }),
             Event::Backlogged => {
-                self.cleared_at = batch
-                    .times
-                    .iter()
-                    .copied()
-                    .fold(self.cleared_at, Nanos::max)
+                let times = batch.times.iter().copied();
+                results.cleared_at = times.fold(results.cleared_at, Nanos::max);
             }
             _ => {}
         }
-        if let (Event::Offered | Event::Rejected, Some(refused)) = (event, &self.catalog.refused) {
-            self.refused_in_log[event] += match (&**refused, &batch.kinds) {
-                (Column::Each(refused), Column::Each(kinds)) => kinds
-                    .iter()
-                    .map(|&kind| u64::from(refused[kind as usize]))
-                    .sum(),
-                (refused, kinds) if !batch.is_empty() => {
-                    u64::from(refused.get(kinds.get(0) as usize)) * batch.len() as u64
-                }
-                _ => 0,
-            };
+        if let (Event::Offered | Event::Rejected, Some(refused)) = (event, &table.refused) {
+            let mut found = 0;
+            batch.kinds.count_values(batch.len(), |kind, count| {
+                found += u64::from(refused.get(kind as usize)) * count;
+            });
+            results.refused_in_log[event] += found;
         }
     }
 
-    pub fn note_layer(&mut self, layer: usize, event: LayerEvent, batch: &Batch) {
-        let batch = self.measured.apply(batch);
-        let layer = &mut self.layers[layer];
-        self.looked_up.look_up(&self.catalog.classes, &batch.kinds);
-        count_classes(
-            &self.looked_up,
-            batch.len(),
-            self.catalog.class_names.len(),
-            |class, count| layer.by_class[class as usize][event as usize] += count,
-        );
-        if let Some(clients) = layer
-            .clients_hit
-            .as_mut()
-            .filter(|_| event != LayerEvent::Answered)
-        {
+    pub fn record_layer(&mut self, layer: usize, event: LayerEvent, batch: &Batch) {
+        let batch = self.filter.apply(batch);
+        let layer = &mut self.results.layers[layer];
+        let classes = layer.by_class.len();
+        self.looked_up.look_up(&self.table.classes, &batch.kinds);
+        count_classes(&self.looked_up, batch.len(), classes, |class, count| {
+            layer.by_class[class as usize][event as usize] += count;
+        });
+        let defence = layer.defence.filter(|_| event != LayerEvent::Answered);
+        if let Some(clients) = defence.and_then(|defence| self.stopped.get_mut(&defence)) {
             clients.count(batch);
         }
     }
 
-    /// Takes note of when each released attempt got a worker and when it was finished.
-    pub fn note_work(&mut self, starts: &[Nanos], finishes: &[Nanos]) {
-        if self.workers.is_some() {
-            self.timeline.work(starts, finishes);
-            self.served += starts.len() as u64;
-            self.queue_marks
-                .extend(starts.last().map(|&start| (start, self.served)));
-            let Range {
-                start: from,
-                end: to,
-            } = self.settings.measured;
-            let within = |(&start, &finish): (&Nanos, &Nanos)| {
-                u128::from(finish.min(to).saturating_sub(start.max(from)).0)
-            };
-            self.busy += starts.iter().zip(finishes).map(within).sum::<u128>();
+    /// Records when each released attempt got a worker and when it was finished.
+    pub fn record_work(&mut self, starts: &[Nanos], finishes: &[Nanos]) {
+        if self.results.workers.is_none() {
+            return;
         }
+        self.results.timeline.work(starts, finishes);
+        self.served += starts.len() as u64;
+        (self.queue_marks).extend(starts.last().map(|&start| (start, self.served)));
+        let Range {
+            start: from,
+            end: to,
+        } = self.results.settings.measured;
+        let measured = |(&start, &finish): (&Nanos, &Nanos)| {
+            u128::from(finish.min(to).saturating_sub(start.max(from)).0)
+        };
+        self.results.busy += starts.iter().zip(finishes).map(measured).sum::<u128>();
     }
 
+    /// Records `work` that was done on an attempt that did not succeed.
     #[inline]
-    pub fn note_waste(&mut self, request: Request, work: Nanos) {
-        if self.measured.keeps(request) {
-            self.classes[self.catalog.classes.get(request.kind as usize) as usize].wasted +=
-                u128::from(work.0);
+    pub fn record_waste(&mut self, request: Request, work: Nanos) {
+        if self.filter.keeps(request) {
+            let class = self.table.classes.get(request.kind as usize);
+            self.results.classes[class as usize].wasted += u128::from(work.0);
         }
     }
 
     /// At least this many attempts are in the backend's queue at `now`, which never decreases.
     pub fn queued_at(&mut self, now: Nanos) -> u64 {
-        while self
-            .queue_marks
-            .pop_front_if(|mark| mark.0 <= now)
-            .is_some()
-        {}
-        self.queue_marks
-            .front()
-            .map_or(0, |mark| self.served - mark.1)
+        let started = self.queue_marks.partition_point(|mark| mark.0 <= now);
+        self.queue_marks.drain(..started);
+        (self.queue_marks.front()).map_or(0, |mark| self.served - mark.1)
     }
 
     /// Fails once the run has outgrown what can be measured.
     pub fn check_limits(&self) -> anyhow::Result<()> {
-        if let Some(time) = self.timeline.beyond {
+        if let Some(time) = self.results.timeline.overflow {
             bail!(
                 "the work goes on until {} or later, which is more than the limit of {} timeline rows: choose a longer `bin`",
                 time.rounded(),
                 grouped(MAX_ROWS)
             );
         }
-        let outgrown = |span: &&super::PeakSpan| {
-            [false, true]
-                .iter()
-                .any(|&in_cost| self.peak(span.length, in_cost).is_none())
-        };
-        if let Some(span) = self.settings.peak_spans.iter().find(outgrown) {
-            bail!(
+        for span in &self.results.settings.peak_spans {
+            let has_peak = |in_cost| self.results.peak(span.length, in_cost).is_some();
+            ensure!(
+                has_peak(false) && has_peak(true),
                 "more than the limit of {} releases fall within {}: choose shorter `peak_spans`",
                 grouped(MAX_IN_SPAN as u64),
                 span.label
@@ -270,54 +222,89 @@ impl Recorder {
         Ok(())
     }
 
-    /// Frees what only further events would need.
-    pub fn finish(&mut self) {
-        for class in &mut self.classes {
-            class.latency.finish();
-            class.degraded_latency.finish();
+    /// Bounds the memory of all recorders of a run, which have every event before `until`. Each
+    /// keeps the detail around the worst burst of them all, for a chart that compares them.
+    pub fn prune(mut recorders: Vec<&mut Self>, until: Nanos) -> anyhow::Result<()> {
+        let worst = worst_burst(recorders.iter().map(|recorder| &recorder.results));
+        let focus = worst.map_or(until, |(_, burst)| burst.last);
+        let mut held = 0;
+        for Self { results, .. } in &mut recorders {
+            results.limit_usage.prune(focus, until);
+            held += results.peaks.held();
         }
-        self.peaks.finish();
+        ensure!(
+            held <= MAX_IN_ALL_SPANS,
+            "the `peak_spans` of all policies hold more than the limit of {} releases: choose shorter ones",
+            grouped(MAX_IN_ALL_SPANS as u64)
+        );
+        Ok(())
     }
 
-    /// All classes together.
-    pub fn total(&self) -> ClassResults {
-        ClassResults {
-            counts: self.counts(),
-            latency: self.classes.iter().map(|class| &class.latency).sum(),
-            degraded_latency: self
-                .classes
-                .iter()
-                .map(|class| &class.degraded_latency)
-                .sum(),
-            wasted: self.classes.iter().map(|class| class.wasted).sum(),
+    /// Ends a run. `demand` has the measured requests of each client.
+    pub fn finish(recorders: Vec<Self>, demand: Counters, traffic: &Traffic, seed: u64) -> Results {
+        let steps = recorders.iter().map(|own| own.results.timeline.step());
+        let step = steps.max().unwrap_or_default();
+        let class_of = (traffic.catalog.class_names.len() > 1).then(|| traffic.client_classes());
+        let class_of = |client| class_of.as_ref().map_or(0, |class_of| class_of(client));
+        let finish = |mut recorder: Self| {
+            recorder.count_clients(&demand, class_of);
+            recorder.into_results(step)
+        };
+        let policies: Vec<_> = recorders.into_par_iter().map(finish).collect();
+        Results {
+            seed,
+            worst: worst_burst(policies.iter()),
+            policies,
+            demand,
         }
     }
 
-    pub fn counts(&self) -> Counts {
-        self.classes.iter().map(|class| class.counts).sum()
+    fn count_clients(&mut self, demand: &Counters, class_of: impl Fn(ClientId) -> Class) {
+        let (clients, classes) = (&self.results.clients, &mut self.results.classes);
+        let shared = (!self.filter.is_scoped()).then_some(demand);
+        if let Some(demand) = shared.or(clients.of(Event::Offered)) {
+            for client in demand.counted() {
+                let class = &mut classes[class_of(client) as usize];
+                class.clients += 1;
+                class.clients_hit += u64::from(clients.is_hit(client));
+            }
+        }
+        for (&defence, stopped) in &self.stopped {
+            for client in stopped.counted() {
+                classes[class_of(client) as usize].clients_stopped[defence as usize] += 1;
+            }
+        }
     }
 
-    /// The peak of all keys together, in one of the frame's spans.
-    pub fn peak(&self, span: Period, in_cost: bool) -> Option<Burst> {
-        self.peaks.get(span, in_cost)
+    fn into_results(self, step: Nanos) -> PolicyResults {
+        let mut results = self.results;
+        for (index, class) in (0..).zip(&mut results.classes) {
+            class.latency.sort();
+            class.degraded_latency.sort();
+            for layer in &results.layers {
+                let count = |event| layer.count(event, Some(index));
+                if let Some(defence) = layer.defence {
+                    class.attempts_stopped[defence as usize] +=
+                        count(LayerEvent::Delayed) + count(LayerEvent::Rejected);
+                }
+            }
+        }
+        results.total = results.classes.iter().sum();
+        results.timeline.coarsen(step);
+        results.peaks.free();
+        results
     }
+}
 
-    /// The peak of [`LimitUsage::subject`], unless there were too many releases to follow.
-    pub fn limit_peak(&self) -> Option<Burst> {
-        self.limit_usage.peak(&self.peaks)
-    }
-
-    /// The watched peak as a multiple of the policy's own limit.
-    pub fn limit_ratio(&self) -> Option<f64> {
-        let limit = f64::try_from(self.limit_usage.subject.limit?.count).ok()?;
-        Some(self.limit_peak()?.amount as f64 / limit)
-    }
-
-    pub fn utilization(&self) -> Option<f64> {
-        let capacity =
-            u128::from(self.workers?.get()) * u128::from(self.settings.measured_length().0);
-        Some(self.busy as f64 / capacity as f64)
-    }
+/// The burst that is furthest over its own limit, or the largest if there is no limit, with the
+/// index of its policy.
+fn worst_burst<'a>(policies: impl Iterator<Item = &'a PolicyResults>) -> Option<(usize, Burst)> {
+    let bursts = policies.enumerate().filter_map(|(index, policy)| {
+        let burst = policy.limit_peak().filter(|burst| burst.amount > 0)?;
+        Some(((policy.limit_ratio(), burst.amount), (index, burst)))
+    });
+    let worst = bursts.reduce(|worst, next| if next.0 > worst.0 { next } else { worst });
+    worst.map(|(_, worst)| worst)
 }
 
 /// Reports how many of `len` rows have each class, in any number of parts.
@@ -331,9 +318,9 @@ fn count_classes(
         // A pass for each of a few classes is vectorised, where counting row by row is not.
         Column::Each(rows) if classes <= 8 => {
             for class in 0..classes as Class {
-                match rows.iter().map(|&row| u32::from(row == class)).sum::<u32>() {
-                    0 => {}
-                    found => count(class, found.into()),
+                let found: u32 = rows.iter().map(|&row| u32::from(row == class)).sum();
+                if found > 0 {
+                    count(class, found.into());
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! What a run means for a service level: its nines, its error budget and its downtime.
 
-use super::{Event, Recorder};
+use super::{Event, PolicyResults};
 use crate::sla::{Availability, Calendar, Downtime, Nines, Span};
 use crate::units::Period;
 
@@ -15,8 +15,6 @@ pub struct ServiceLevel {
     pub nines: Nines,
     /// The full outage that would have failed the same share of the run's requests.
     pub downtime: Downtime,
-    /// The downtime of a month at this level. Only a steady state has one.
-    pub monthly_downtime: Option<Downtime>,
     /// The error budget of the run itself that was spent, if there is a target.
     pub budget_spent: Option<f64>,
     /// The share of a month's error budget that `downtime` takes, if there is a target.
@@ -25,7 +23,7 @@ pub struct ServiceLevel {
     pub meets_target: Option<bool>,
 }
 
-impl Recorder {
+impl PolicyResults {
     /// `None` without requests, or with a growing backlog, since a longer run would look worse.
     pub fn service_level(&self) -> Option<ServiceLevel> {
         if self.backlog().is_growing {
@@ -45,7 +43,6 @@ impl Recorder {
             availability,
             nines: Nines::achieved(good, total)?,
             downtime: availability.downtime(length),
-            monthly_downtime: self.fails_steadily().then(|| availability.downtime(month)),
             budget_spent,
             monthly_budget_spent: budget_spent.map(|spent| spent * share_of_month),
             meets_target: (target.filter(|&target| good < total || provable >= target))
@@ -53,17 +50,23 @@ impl Recorder {
         })
     }
 
+    /// The downtime of a month at this run's level. Only a steady state has one.
+    pub fn monthly_downtime(&self) -> Option<Downtime> {
+        let level = self.service_level().filter(|_| self.fails_steadily())?;
+        Some((level.availability).downtime(Span::Month.length(Calendar::Simple)))
+    }
+
     /// Whether the input is steady, and each part of the run has its share of the bad requests.
     /// A limiter that starts with a full bucket, or with a long window, takes a while to settle.
     fn fails_steadily(&self) -> bool {
         let (measured, length) = (&self.settings.measured, self.settings.measured_length());
         let mut bad = [0; PARTS as usize];
-        for row in (self.timeline.course()).filter(|row| measured.contains(&row.start)) {
+        for row in (self.timeline.fine_rows()).filter(|row| measured.contains(&row.start)) {
             let part = (row.start - measured.start).0 / length.0.div_ceil(PARTS);
             bad[part as usize] += row.counts.ended() - row.counts.good();
         }
         let mean = bad.iter().sum::<u64>() / PARTS;
-        let limit = self.limit_usage.subject.limit;
+        let limit = self.limit_usage.terms.limit;
         self.settings.is_steady
             && limit.is_none_or(|limit| limit.window.get().saturating_mul(PARTS) <= length)
             && bad.iter().all(|&part| part > mean / 2)

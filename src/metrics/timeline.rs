@@ -1,7 +1,7 @@
 //! Counts for each step of time, from time 0 until the work ends.
 //!
-//! The run itself is kept at a fine step of its own, so that neither `bin` nor a long drain, of
-//! this policy or another, changes what is concluded from it.
+//! Up to the run's duration, counts are kept at a fine step. So what is concluded from them does not
+//! depend on `bin`, nor on how long this policy or another takes to drain its backlog.
 
 use std::ops::Range;
 
@@ -15,16 +15,17 @@ pub const MAX_ROWS: u64 = 1_000_000;
 /// The most rows with a step that limsim chose.
 const ROUND_ROWS: u64 = 1_000;
 
-/// The fewest rows in which the run itself is kept, if its step can be divided so far.
-const COURSE_ROWS: u64 = 200;
+/// The fewest rows at the fine step, if the user's step can be divided that far.
+const MIN_FINE_ROWS: u64 = 200;
 
 /// Round steps from 1ms to 100 days, as factors. Each divides the next, so that a timeline
 /// that turns out too long can be made coarser exactly.
-const LADDER: [u64; 20] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 2, 2, 10, 10];
+const STEP_FACTORS: [u64; 20] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 2, 2, 10, 10];
 
+/// The shortest round step that reaches the time `last` within [`ROUND_ROWS`].
 fn round_step(last: Nanos) -> Nanos {
     let mut step = Nanos::MILLISECOND;
-    for factor in LADDER {
+    for factor in STEP_FACTORS {
         if last.0 / step.0 >= ROUND_ROWS {
             step = step.saturating_mul(factor);
         }
@@ -32,20 +33,20 @@ fn round_step(last: Nanos) -> Nanos {
     step
 }
 
-/// Instants at which workers started, or finished: enough to give the time that they were busy.
+/// The sum of the times at which workers started or finished, from which their busy time follows.
 #[derive(Debug, Clone, Copy, Default)]
-struct Edges {
+struct TimeSum {
     count: u64,
     sum: u128,
 }
 
-impl Edges {
+impl TimeSum {
     fn add(&mut self, other: Self) {
         self.count += other.count;
         self.sum += other.sum;
     }
 
-    /// The time from each until `end`, in total.
+    /// The sum of the spans from each of the times until `end`.
     fn until(self, end: Nanos) -> u128 {
         u128::from(self.count) * u128::from(end.0) - self.sum
     }
@@ -54,8 +55,8 @@ impl Edges {
 #[derive(Debug, Clone, Copy, Default)]
 struct Bin {
     counts: Counts,
-    starts: Edges,
-    finishes: Edges,
+    starts: TimeSum,
+    finishes: TimeSum,
 }
 
 impl Bin {
@@ -74,7 +75,7 @@ struct Series {
 }
 
 impl Series {
-    /// The same at a longer `step`, which the present one divides.
+    /// The same counts at a longer `step`, which the present one divides.
     fn coarser(&self, step: Nanos) -> Self {
         let merge = |bins: &[Bin]| {
             let mut all = Bin::default();
@@ -94,7 +95,7 @@ impl Series {
 
 /// One row of a timeline.
 #[derive(Debug, Clone, Copy)]
-pub struct Moment {
+pub struct TimelineRow {
     pub start: Nanos,
     pub counts: Counts,
     /// The attempts inside the layers at the row's end.
@@ -105,7 +106,7 @@ pub struct Moment {
     pub busy: f64,
 }
 
-impl Moment {
+impl TimelineRow {
     pub fn backlog(&self) -> u64 {
         self.waiting + self.queued
     }
@@ -114,29 +115,30 @@ impl Moment {
 #[derive(Debug)]
 pub struct Timeline {
     /// Up to the run's duration.
-    course: Series,
-    /// What comes after the course, at the step that the whole timeline is shown in.
+    fine: Series,
+    /// What comes after the duration, at the step that the whole timeline is shown in.
     drain: Series,
+    /// Whether the user chose the step.
     is_fixed: bool,
     has_workers: bool,
-    /// When something happened that is more than [`MAX_ROWS`] steps from the start.
-    pub(super) beyond: Option<Nanos>,
+    /// The latest time of an event that is more than [`MAX_ROWS`] steps from the start.
+    pub(super) overflow: Option<Nanos>,
 }
 
 impl Timeline {
     pub(super) fn new(duration: Nanos, bin: Option<Period>, has_workers: bool) -> Self {
         let step = bin.map_or_else(|| round_step(duration - Nanos(1)), Period::get);
         let parts = bin.map_or(1, |_| {
-            step.saturating_mul(COURSE_ROWS).0.div_ceil(duration.0)
+            step.saturating_mul(MIN_FINE_ROWS).0.div_ceil(duration.0)
         });
         let parts = (parts..parts.saturating_mul(5))
             .take(10_000)
             .find(|&parts| step.0.is_multiple_of(parts));
-        let fine = Nanos(step.0 / parts.unwrap_or(1));
+        let fine_step = Nanos(step.0 / parts.unwrap_or(1));
         Self {
-            course: Series {
-                step: fine,
-                bins: vec![Bin::default(); duration.0.div_ceil(fine.0) as usize],
+            fine: Series {
+                step: fine_step,
+                bins: vec![Bin::default(); duration.0.div_ceil(fine_step.0) as usize],
             },
             drain: Series {
                 step,
@@ -144,7 +146,7 @@ impl Timeline {
             },
             is_fixed: bin.is_some(),
             has_workers,
-            beyond: None,
+            overflow: None,
         }
     }
 
@@ -152,29 +154,26 @@ impl Timeline {
         self.drain.step
     }
 
-    /// The step of [`Self::course`].
-    pub fn course_step(&self) -> Nanos {
-        self.course.step
+    /// The step of [`Self::fine_rows`].
+    pub fn fine_step(&self) -> Nanos {
+        self.fine.step
     }
 
     /// The bin that holds `time`, made if need be, and a span around `time` that it holds all of.
     fn bin_at(&mut self, time: Nanos) -> (&mut Bin, Range<Nanos>) {
-        let course_end = self
-            .course
-            .step
-            .saturating_mul(self.course.bins.len() as u64);
-        if time >= course_end && !self.is_fixed {
+        let fine_end = self.fine.step.saturating_mul(self.fine.bins.len() as u64);
+        if time >= fine_end && !self.is_fixed {
             self.coarsen(round_step(time));
         }
-        let (series, from) = if time < course_end {
-            (&mut self.course, Nanos::ZERO)
+        let (series, from) = if time < fine_end {
+            (&mut self.fine, Nanos::ZERO)
         } else {
-            (&mut self.drain, course_end)
+            (&mut self.drain, fine_end)
         };
         let mut index = time.0 / series.step.0;
         let start = series.step.saturating_mul(index);
         if index >= MAX_ROWS {
-            self.beyond = self.beyond.max(Some(time));
+            self.overflow = self.overflow.max(Some(time));
             index = 0;
         }
         if index as usize >= series.bins.len() {
@@ -193,7 +192,7 @@ impl Timeline {
         }
     }
 
-    /// Hands over each run of `times` that falls in one bin.
+    /// Calls `add` with each stretch of `times` that falls in one bin.
     #[inline(always)]
     fn for_runs(
         &mut self,
@@ -204,12 +203,10 @@ impl Timeline {
         while let Some(&first) = times.first() {
             let (bin, Range { start, end }) = self.bin_at(first);
             let is_inside = |time: &Nanos| time.0.wrapping_sub(start.0) < (end - start).0;
-            let len = match shuffled {
-                true => times
-                    .iter()
-                    .position(|time| !is_inside(time))
-                    .unwrap_or(times.len()),
-                false => times.partition_point(is_inside),
+            let len = if shuffled {
+                times.iter().take_while(|time| is_inside(time)).count()
+            } else {
+                times.partition_point(is_inside)
             };
             add(bin, &times[..len]);
             times = &times[len..];
@@ -223,36 +220,36 @@ impl Timeline {
     }
 
     pub(super) fn work(&mut self, starts: &[Nanos], finishes: &[Nanos]) {
-        let edges = |run: &[Nanos]| Edges {
+        let sum = |run: &[Nanos]| TimeSum {
             count: run.len() as u64,
             sum: run.iter().map(|time| u128::from(time.0)).sum(),
         };
-        self.for_runs(starts, true, |bin, run| bin.starts.add(edges(run)));
-        self.for_runs(finishes, true, |bin, run| bin.finishes.add(edges(run)));
+        self.for_runs(starts, true, |bin, run| bin.starts.add(sum(run)));
+        self.for_runs(finishes, true, |bin, run| bin.finishes.add(sum(run)));
     }
 
     /// From time 0 until the work ends.
-    pub fn rows(&self) -> impl Iterator<Item = Moment> {
-        let mut all = self.course.coarser(self.drain.step);
+    pub fn rows(&self) -> impl Iterator<Item = TimelineRow> {
+        let mut all = self.fine.coarser(self.drain.step);
         all.bins
             .resize(all.bins.len().max(self.drain.bins.len()), Bin::default());
         all.bins
             .iter_mut()
             .zip(&self.drain.bins)
             .for_each(|(bin, late)| bin.add(late));
-        self.moments(all.step, all.bins.into_iter())
+        self.rows_of(all.step, all.bins.into_iter())
     }
 
-    /// From time 0 until the run's duration.
-    pub fn course(&self) -> impl Iterator<Item = Moment> {
-        self.moments(self.course.step, self.course.bins.iter().copied())
+    /// From time 0 until the run's duration, at the fine step.
+    pub fn fine_rows(&self) -> impl Iterator<Item = TimelineRow> {
+        self.rows_of(self.fine.step, self.fine.bins.iter().copied())
     }
 
-    fn moments(
+    fn rows_of(
         &self,
         step: Nanos,
         bins: impl Iterator<Item = Bin>,
-    ) -> impl Iterator<Item = Moment> {
+    ) -> impl Iterator<Item = TimelineRow> {
         let (mut total, mut started, mut working) = (Counts::default(), 0, 0);
         (0..).zip(bins).map(move |(index, bin)| {
             let start = step.saturating_mul(index);
@@ -262,7 +259,7 @@ impl Timeline {
             total += bin.counts;
             started += bin.starts.count;
             working = working + bin.starts.count - bin.finishes.count;
-            Moment {
+            TimelineRow {
                 start,
                 counts: bin.counts,
                 waiting: total.attempts() - total[Event::Rejected] - total[Event::Released],

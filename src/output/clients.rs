@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::table::{Cell, Table};
 use crate::logs::{Labels, Trace};
-use crate::metrics::{Event, Recorder, Results};
+use crate::metrics::{Event, PolicyResults, Results};
 use crate::privacy::{hide_addresses, hide_credentials, remove_queries};
 use crate::request::ClientId;
 use crate::scenario::Scenario;
@@ -27,11 +27,11 @@ const FAILURES: [(&str, Event); 5] = [
 ];
 
 /// By the times that they were hit, then by the attempts rejected, then by the requests offered.
-fn most_hit(recorder: &Recorder, results: &Results) -> Vec<ClientId> {
+fn most_hit(policy: &PolicyResults, results: &Results) -> Vec<ClientId> {
     let rank = |client| {
         (
-            recorder.clients.hits(client),
-            recorder.clients.get(Event::Rejected, client),
+            policy.clients.hits(client),
+            policy.clients.get(Event::Rejected, client),
             results.demand.get(client),
             Reverse(client),
         )
@@ -150,9 +150,9 @@ impl<'a> Mask<'a> {
 
 pub fn clients(scenario: &Scenario, results: &Results) -> Table {
     let hit = results
-        .recorders
+        .policies
         .iter()
-        .map(|recorder| most_hit(recorder, results));
+        .map(|policy| most_hit(policy, results));
     let hit = hit.collect_vec();
     let listed = hit.concat();
     let [agents, paths] = &HABITS;
@@ -173,9 +173,9 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
             .chain(columns)
             .chain(FAILURES.map(|(name, _)| name)),
     );
-    for (recorder, clients) in results.recorders.iter().zip(hit) {
+    for (policy, clients) in results.policies.iter().zip(hit) {
         for client in clients {
-            let count = |event| recorder.clients.get(event, client);
+            let count = |event| policy.clients.get(event, client);
             let (offered, rejected) = (results.demand.get(client), count(Event::Rejected));
             let attempts = offered + count(Event::Retried) - count(Event::Unanswered);
             let counts = [
@@ -186,7 +186,7 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
                 rejected,
             ];
             let names = [
-                recorder.name.as_str().into(),
+                policy.name.as_str().into(),
                 scenario.traffic.client_name(client).into_owned().into(),
             ];
             let habits = habits

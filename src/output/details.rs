@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::figures::{milliseconds, share};
 use super::table::{Cell, Table};
-use crate::metrics::{Event, Latency, LayerEvent, Moment, Recorder, Results};
+use crate::metrics::{Event, Latency, LayerEvent, PolicyResults, Results, TimelineRow, metric};
 use crate::scenario::Scenario;
 
 const TIMELINE_EVENTS: [(&str, Event); 10] = [
@@ -32,17 +31,17 @@ pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> 
         .into_iter()
         .chain(events)
         .chain(["waiting", "queue_depth", "utilization"]);
-    let row = |recorder: &Recorder, moment: Moment| {
-        let Moment {
+    let cells = |measured: &PolicyResults, row: TimelineRow| {
+        let TimelineRow {
             start,
             counts,
             waiting,
             queued,
             busy,
-        } = moment;
-        let workers = recorder.workers.map(|workers| f64::from(workers.get()));
+        } = row;
+        let workers = measured.workers.map(|workers| f64::from(workers.get()));
         [
-            recorder.name.as_str().into(),
+            measured.name.as_str().into(),
             start.into(),
             counts[Event::Offered].into(),
             counts.attempts().into(),
@@ -55,11 +54,11 @@ pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> 
             workers.map_or(Cell::Empty, |workers| Cell::Real(busy / workers)),
         ])
     };
-    let rows = results.recorders.iter().flat_map(|recorder| {
-        recorder
+    let rows = results.policies.iter().flat_map(|measured| {
+        measured
             .timeline
             .rows()
-            .map(move |moment| row(recorder, moment))
+            .map(move |row| cells(measured, row))
     });
     super::table::write_csv(columns, rows, out)
 }
@@ -76,9 +75,9 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
         "degraded",
         "acceptance_rate",
     ]);
-    for (policy, recorder) in scenario.plan.policies.iter().zip(&results.recorders) {
-        let mut reached = recorder.counts().attempts();
-        for (name, layer) in policy.layer_names().zip(&recorder.layers) {
+    for (policy, measured) in scenario.plan.policies.iter().zip(&results.policies) {
+        let mut reached = measured.counts().attempts();
+        for (name, layer) in policy.layer_names().zip(&measured.layers) {
             let [delayed, rejected, answered] =
                 LayerEvent::ALL.map(|event| layer.count(event, None));
             let counts =
@@ -87,7 +86,7 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
                 [policy.name.as_str().into(), name.into()]
                     .into_iter()
                     .chain(counts)
-                    .chain([share(reached - rejected, reached)]),
+                    .chain([Cell::share(reached - rejected, reached)]),
             );
             reached -= rejected;
         }
@@ -98,16 +97,14 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
 /// Percentiles of the time to success, beside the share of requests that they are about.
 pub fn latency(results: &Results) -> Table {
     let mut table = Table::new(["policy", "percentile", "latency_ms", "availability"]);
-    for recorder in &results.recorders {
-        let total = recorder.total();
-        let availability = share(total.counts[Event::Succeeded], total.counts[Event::Offered]);
+    for measured in &results.policies {
         for percentile in PERCENTILES {
-            let time = milliseconds(total.latency.quantile(percentile / 100.0));
+            let time = Cell::milliseconds(measured.total.latency.quantile(percentile / 100.0));
             table.push([
-                recorder.name.as_str().into(),
+                measured.name.as_str().into(),
                 Cell::Real(percentile),
                 time,
-                availability.clone(),
+                metric::AVAILABILITY.of(measured).into(),
             ]);
         }
     }

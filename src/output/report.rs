@@ -2,10 +2,9 @@
 
 use super::chart::Font;
 pub use super::chart::Picture;
-use super::figures::Summary;
 use super::folder::{Staging, file_stem};
 use super::table::{Format, Table};
-use super::{chart, clients, details, finding, html};
+use super::{chart, clients, details, finding, html, summary};
 use crate::metrics::Results;
 use crate::scenario::{Plan, Scenario};
 
@@ -23,7 +22,7 @@ pub struct Section {
 pub struct Report<'a> {
     pub scenario: &'a Scenario,
     pub results: &'a Results,
-    pub summary: Summary,
+    pub summary: Table,
     /// The summary, cut down for people.
     pub headline: Table,
     pub clients: Table,
@@ -70,47 +69,16 @@ pub fn hgrm_file(policy: &str) -> String {
     format!("latency-{}.hgrm", file_stem(policy))
 }
 
-/// The columns of a summary that are worth a person's glance.
-pub fn headline_columns(summary: &Table) -> Vec<&str> {
-    let cells = |name: &str| {
-        summary
-            .column(name)
-            .into_iter()
-            .flat_map(|column| summary.rows.iter().map(move |row| &row[column]))
-    };
-    let is_used =
-        |name: &str| cells(name).any(|cell| cell.number().is_some_and(|number| number > 0.0));
-    let is_headline = |name: &&str| match *name {
-        "policy" | "offered" | "admitted" | "delayed" | "rejected" | "availability" => true,
-        "attempts" => !cells("attempts").eq(cells("offered")),
-        "dropped" | "errors" | "timed_out" | "degraded" | "utilization" => is_used(name),
-        "p50_ms" | "p99_ms" => is_used("max_ms"),
-        name => name.starts_with("peak_"),
-    };
-    summary
-        .columns
-        .iter()
-        .map(String::as_str)
-        .filter(is_headline)
-        .collect()
-}
-
-fn headline(summary: &Summary) -> Table {
-    summary
-        .policies
-        .select(&headline_columns(&summary.policies))
-}
-
 impl<'a> Report<'a> {
     pub fn new(scenario: &'a Scenario, results: &'a Results, command: Vec<String>) -> Self {
         let (summary, clients) = rayon::join(
-            || Summary::new(scenario, results),
+            || summary::summary(scenario, results),
             || clients::clients(scenario, results),
         );
         Self {
             scenario,
             results,
-            headline: headline(&summary),
+            headline: summary::headline(scenario, results),
             summary,
             clients,
             finding: finding::finding(scenario, results),
@@ -123,7 +91,7 @@ impl<'a> Report<'a> {
 
     /// Takes the headline and the finding from a run that measured only some of the requests.
     pub fn lead_with(&mut self, results: &Results) {
-        self.headline = headline(&Summary::new(self.scenario, results));
+        self.headline = summary::headline(self.scenario, results);
         self.finding = finding::finding(self.scenario, results);
     }
 
@@ -155,8 +123,8 @@ impl<'a> Report<'a> {
     }
 
     fn write_tables(&self, staging: &Staging) -> anyhow::Result<()> {
-        write_table(staging, "summary.csv", &self.summary.policies)?;
-        write_table(staging, "classes.csv", &self.summary.classes)?;
+        write_table(staging, "summary.csv", &self.summary)?;
+        summary::write_classes(self.results, &mut staging.create("classes.csv")?)?;
         write_table(staging, "clients.csv", &self.clients)?;
         write_table(
             staging,
@@ -165,9 +133,9 @@ impl<'a> Report<'a> {
         )?;
         write_table(staging, "latency.csv", &details::latency(self.results))?;
         details::write_timeline(self.results, &mut staging.create("timeline.csv")?)?;
-        for recorder in &self.results.recorders {
-            let mut file = staging.create(&hgrm_file(&recorder.name))?;
-            details::write_hgrm(&recorder.total().latency, &mut file)?;
+        for policy in &self.results.policies {
+            let mut file = staging.create(&hgrm_file(&policy.name))?;
+            details::write_hgrm(&policy.total.latency, &mut file)?;
         }
         Ok(())
     }

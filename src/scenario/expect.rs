@@ -1,94 +1,86 @@
 //! One `[[expect]]` table.
 
-use std::fmt;
-use std::str::FromStr;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Policy;
 use crate::config::{Invalid, Place, SpecError, Table};
-use crate::units::{UnitError, number_or_percentage};
-
-/// A number that a metric is held to. `99.9%` is 0.999.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub struct Threshold(pub f64);
-
-impl FromStr for Threshold {
-    type Err = UnitError;
-
-    fn from_str(text: &str) -> Result<Self, UnitError> {
-        let number =
-            number_or_percentage(text).or_else(|| text.trim().replace('_', "").parse().ok());
-        let finite = number.filter(|number| number.is_finite());
-        finite
-            .map(Self)
-            .ok_or_else(|| UnitError(format!("`{text}` is not a finite number")))
-    }
-}
-
-impl fmt::Display for Threshold {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
-
-crate::spelled_as_text!(Threshold, "A number, or a percentage such as 99.9%.");
+use crate::metrics::{Metric, PolicyResults, Threshold, Value};
 
 /// A figure that the run must give, or else exit with status 1.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-pub struct Expectation {
+#[derive(Debug, Deserialize, JsonSchema)]
+struct ExpectationConfig {
     /// Every policy by default.
-    pub policy: Option<String>,
+    policy: Option<String>,
     /// A column of `summary.csv`, or `class.column` for one of `classes.csv`.
-    pub metric: String,
-    pub min: Option<Threshold>,
-    pub max: Option<Threshold>,
+    metric: String,
+    min: Option<Threshold>,
+    max: Option<Threshold>,
+}
+
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(with = "ExpectationConfig")]
+pub struct Expectation {
+    /// `None` stands for every policy.
+    pub policy: Option<String>,
+    pub metric: Metric,
+    min: Option<f64>,
+    max: Option<f64>,
     /// Where the metric was written.
-    #[serde(skip)]
-    pub place: Option<Place>,
+    pub(super) place: Place,
 }
 
 impl Expectation {
     pub(super) fn read(table: &mut Table, policies: &[Policy]) -> Result<Self, SpecError> {
-        let expectation: Self = table.finish()?;
-        let names: Vec<&str> = policies.iter().map(|policy| policy.name.as_str()).collect();
-        if let Some(name) = expectation
-            .policy
-            .as_deref()
-            .filter(|name| !names.contains(name))
-        {
+        let config: ExpectationConfig = table.finish()?;
+        let names: Vec<&String> = policies.iter().map(|policy| &policy.name).collect();
+        if let Some(name) = config.policy.as_ref().filter(|name| !names.contains(name)) {
             return Err(SpecError::unknown("policy", name, &names).or_at(table.place_of("policy")));
         }
-        match (expectation.min, expectation.max) {
+        let place = table.place_of("metric").clone();
+        let metric = (config.metric.parse::<Metric>()).map_err(|error| error.or_at(&place))?;
+        let bound = |key, threshold: Option<Threshold>| {
+            let number = threshold.map(|threshold| threshold.for_metric(&metric));
+            (number.transpose()).map_err(|cause| table.blame(Invalid::new(key, cause)))
+        };
+        match (bound("min", config.min)?, bound("max", config.max)?) {
             (None, None) => Err(table
                 .place()
                 .error("an expectation needs a `min`, a `max` or both")),
             (Some(min), Some(max)) if min > max => {
                 Err(table.blame(Invalid::new("max", "is below `min`")))
             }
-            _ => Ok(Self {
-                place: Some(table.place_of("metric").clone()),
-                ..expectation
+            (min, max) => Ok(Self {
+                policy: config.policy,
+                metric,
+                min,
+                max,
+                place,
             }),
         }
     }
 
-    /// An empty value meets no expectation.
-    pub fn holds_for(&self, value: Option<f64>) -> bool {
-        value.is_some_and(|value| {
-            self.min.is_none_or(|min| value >= min.0) && self.max.is_none_or(|max| value <= max.0)
-        })
-    }
-
-    /// `at least 200`, `from 1 to 2`.
-    pub fn range(&self) -> String {
-        match (self.min, self.max) {
-            (Some(min), Some(max)) if min == max => min.to_string(),
-            (Some(min), Some(max)) => format!("from {min} to {max}"),
-            (Some(min), None) => format!("at least {min}"),
-            (None, Some(max)) => format!("at most {max}"),
-            (None, None) => "any value".into(),
+    /// Says how `policy` misses the expectation, if it does. An empty value meets no expectation.
+    pub(super) fn failure(&self, policy: &PolicyResults) -> Option<String> {
+        if (self.policy.as_ref()).is_some_and(|name| *name != policy.name) {
+            return None;
         }
+        let (min, max) = (
+            self.min.unwrap_or(f64::MIN),
+            self.max.unwrap_or(f64::INFINITY),
+        );
+        let actual = match self.metric.of(policy).map(Value::number) {
+            Some(value) if (min..=max).contains(&value) => return None,
+            Some(value) => value.to_string(),
+            None => "empty".into(),
+        };
+        let expected = match (self.min, self.max) {
+            _ if min == max => min.to_string(),
+            (None, _) => format!("at most {max}"),
+            (_, None) => format!("at least {min}"),
+            _ => format!("from {min} to {max}"),
+        };
+        let (name, metric) = (&policy.name, &self.metric);
+        Some(format!("{name}: {metric} is {actual}, expected {expected}"))
     }
 }

@@ -15,11 +15,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use crate::sim::Policy;
-pub use expect::{Expectation, Threshold};
+pub use expect::Expectation;
 pub use schema::schema;
 
 use crate::config::{Invalid, SpecError, Table};
-use crate::metrics::{PeakSpan, Results, RunSettings, Target};
+use crate::metrics::{Metric, PeakSpan, Results, RunSettings, Target};
 use crate::request::Field;
 use crate::sim::{self, BackendConfig, ClientConfig, Fault, Input, Options, StageSpec};
 use crate::traffic::{Origin, Source, Traffic};
@@ -130,6 +130,9 @@ impl Plan {
             target: self.target,
             faulty: spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)),
         };
+        for Expectation { metric, place, .. } in &self.expectations {
+            (metric.check(&settings, &traffic.catalog)).map_err(|error| error.or_at(place))?;
+        }
         Ok(Scenario {
             plan: self,
             traffic,
@@ -150,6 +153,18 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// The metrics of its `summary.csv`.
+    pub fn metrics(&self) -> Vec<Metric> {
+        Metric::of_policies(&self.settings, &self.traffic.catalog)
+    }
+
+    /// A sentence for each expectation that a policy misses.
+    pub fn missed_expectations(&self, results: &Results) -> Vec<String> {
+        let pairs = (self.plan.expectations.iter()).cartesian_product(&results.policies);
+        let failures = pairs.filter_map(|(expectation, policy)| expectation.failure(policy));
+        failures.collect()
+    }
+
     /// Runs every policy against the same requests and the same random draws.
     pub fn run<'a>(&'a self, options: Options<'a>) -> anyhow::Result<Results> {
         sim::run(self.input(), options)

@@ -26,8 +26,8 @@ fn rows_where(len: usize, rows: &mut Vec<u32>, is_wanted: impl Fn(usize) -> bool
 }
 
 /// Of the `ended` attempts, counts those whose wait lasted to the run's duration as its backlog.
-fn note_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder) {
-    let is_late = |time: &Nanos| *time >= recorder.settings.duration();
+fn record_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder) {
+    let is_late = |time: &Nanos| *time >= recorder.duration();
     if waited_until
         .iter()
         .fold(false, |any, time| any | is_late(time))
@@ -36,7 +36,7 @@ fn note_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder) 
             .iter()
             .zip(waited_until)
             .filter(|(_, time)| is_late(time));
-        recorder.note(
+        recorder.record(
             Event::Backlogged,
             &late.map(|(request, _)| request).collect(),
         );
@@ -122,11 +122,11 @@ impl<'a> BatchLayer<'a> {
         } = &self.sifted;
 
         let rejected = self.picked.view(batch, rejected);
-        recorder.note(Event::Rejected, rejected);
-        recorder.note(Event::Failed, rejected);
-        recorder.note_layer(self.index, LayerEvent::Rejected, rejected);
+        recorder.record(Event::Rejected, rejected);
+        recorder.record(Event::Failed, rejected);
+        recorder.record_layer(self.index, LayerEvent::Rejected, rejected);
         if self.index > 0 {
-            note_backlog(rejected, &rejected.times, recorder);
+            record_backlog(rejected, &rejected.times, recorder);
         }
 
         let admitted = self.admitted.view(batch, admitted);
@@ -135,7 +135,7 @@ impl<'a> BatchLayer<'a> {
             admitted,
             rows_where(len, &mut self.rows, |row| waits[row] > Nanos::ZERO),
         );
-        recorder.note_layer(self.index, LayerEvent::Delayed, delayed);
+        recorder.record_layer(self.index, LayerEvent::Delayed, delayed);
         if self.is_last {
             if self.index > 0 {
                 let has_waited = |row: usize| {
@@ -146,8 +146,8 @@ impl<'a> BatchLayer<'a> {
                     rows_where(admitted.len(), &mut self.rows, has_waited),
                 );
             }
-            recorder.note(Event::Admitted, admitted);
-            recorder.note(Event::Delayed, delayed);
+            recorder.record(Event::Admitted, admitted);
+            recorder.record(Event::Delayed, delayed);
         }
         if !any_wait && self.waiting.len() == 0 {
             return Ok(admitted);
@@ -190,15 +190,15 @@ impl BatchServer {
     }
 
     pub fn serve(&mut self, released: &Batch, recorder: &mut Recorder) -> Result<(), Overrun> {
-        recorder.note(Event::Released, released);
+        recorder.record(Event::Released, released);
         if self.server.is_instant() {
-            recorder.note(Event::Succeeded, released);
+            recorder.record(Event::Succeeded, released);
             let on_time = released
                 .times
                 .last()
-                .is_none_or(|&last| last < recorder.settings.duration());
+                .is_none_or(|&last| last < recorder.duration());
             if !on_time {
-                note_backlog(released, &released.times, recorder);
+                record_backlog(released, &released.times, recorder);
             }
             return Ok(());
         }
@@ -212,12 +212,12 @@ impl BatchServer {
             picked,
             ..
         } = self;
-        recorder.note_work(starts, &ended.times);
-        if latest >= recorder.settings.duration() {
-            note_backlog(ended, starts, recorder);
+        recorder.record_work(starts, &ended.times);
+        if latest >= recorder.duration() {
+            record_backlog(ended, starts, recorder);
         }
         if all_succeeded {
-            recorder.note(Event::Succeeded, ended);
+            recorder.record(Event::Succeeded, ended);
             return Ok(());
         }
         for (outcome, event) in [
@@ -227,13 +227,13 @@ impl BatchServer {
         ] {
             let rows = rows_where(ended.len(), rows, |row| outcomes[row] == outcome);
             let batch = picked.view(ended, rows);
-            recorder.note(event, batch);
+            recorder.record(event, batch);
             if outcome != Outcome::Success {
-                recorder.note(Event::Failed, batch);
+                recorder.record(Event::Failed, batch);
             }
             if outcome == Outcome::Error {
                 for (request, &row) in batch.iter().zip(rows) {
-                    recorder.note_waste(request, request.at - starts[row as usize]);
+                    recorder.record_waste(request, request.at - starts[row as usize]);
                 }
             }
         }

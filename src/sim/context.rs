@@ -184,9 +184,9 @@ impl Context {
         if std::mem::replace(&mut attempt.admitted, true) {
             return;
         }
-        self.events.note(Event::Admitted, request);
+        self.events.record(Event::Admitted, request);
         if attempt.waited > Nanos::ZERO {
-            self.events.note(Event::Delayed, request);
+            self.events.record(Event::Delayed, request);
         }
         if let Some(decisions) = &mut self.decisions {
             decisions.close(attempt.serial, FinalVerdict::Admit(attempt.waited));

@@ -201,7 +201,7 @@ impl<'a> Engine<'a> {
     fn record_layer(&mut self, id: AttemptId, stage: StageId, event: LayerEvent, at: Nanos) {
         if let Some(row) = self.nodes[stage as usize].row {
             let request = self.request_at(id, at);
-            self.context.events.note_layer(row, event, request);
+            self.context.events.record_layer(row, event, request);
         }
     }
 
@@ -254,7 +254,7 @@ impl<'a> Engine<'a> {
         attempt.waited_until = now;
         self.context
             .events
-            .note(Event::Rejected, attempt.request.seen_at(now));
+            .record(Event::Rejected, attempt.request.seen_at(now));
         if let Some(decisions) = &mut self.context.decisions {
             decisions.close(attempt.serial, FinalVerdict::Reject(retry_after));
         }
@@ -384,19 +384,19 @@ impl<'a> Engine<'a> {
         let attempt = &attempts[id];
         let request = attempt.request.seen_at(response.at);
         if attempt.waited_until >= self.duration && attempt.request.at < self.duration {
-            events.note(Event::Backlogged, request);
+            events.record(Event::Backlogged, request);
         }
         if attempt.abandoned || response.outcome != Outcome::Success {
             match response.outcome {
                 Outcome::Rejected => {}
                 _ if attempt.abandoned => {
-                    events.note(Event::TimedOut, request.seen_at(attempt.deadline))
+                    events.record(Event::TimedOut, request.seen_at(attempt.deadline))
                 }
-                Outcome::Dropped => events.note(Event::Dropped, request),
-                _ => events.note(Event::Errored, request),
+                Outcome::Dropped => events.record(Event::Dropped, request),
+                _ => events.record(Event::Errored, request),
             }
             if attempt.work > Nanos::ZERO {
-                events.note_waste(request, attempt.work);
+                events.record_waste(request, attempt.work);
             }
         }
         attempts.remove(id);

@@ -16,9 +16,9 @@ mod engine;
 mod generator;
 mod graph;
 mod input;
-mod layout;
 mod overrun;
 mod pipeline;
+mod policy_info;
 mod spec;
 mod stage;
 mod stages;
@@ -34,7 +34,7 @@ pub use graph::Layer;
 pub use input::{Input, MAX_LAYERS, Policy};
 pub use overrun::Overrun;
 pub use pipeline::Driver;
-pub use spec::{Behind, Defence, KeyUse, Registration, Setup, StageConfig, StageSpec};
+pub use spec::{Behind, KeyUse, Registration, Setup, StageConfig, StageSpec};
 pub use stage::{Action, Call, Outcome, Response, Stage, Ticket};
 pub use stages::{BackendConfig, ClientConfig, Effect, Fault, Replication, STAGES, ServiceTime};
 
@@ -42,7 +42,7 @@ use self::generator::{Arrivals, Generator};
 use self::pipeline::Pipeline;
 use self::stages::DrawnServiceTimes;
 use crate::logs::Spread;
-use crate::metrics::{Burst, Counters, Event, Recorder, Results};
+use crate::metrics::{Event, Recorder, Results};
 use crate::units::Nanos;
 
 /// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
@@ -75,7 +75,7 @@ struct PolicyRun<'a> {
 
 impl PolicyRun<'_> {
     fn advance(&mut self, arrivals: &Arrivals) -> anyhow::Result<()> {
-        self.recorder.note(Event::Offered, &arrivals.batch);
+        self.recorder.record(Event::Offered, &arrivals.batch);
         self.driver.prepare(arrivals);
         let result = self
             .driver
@@ -88,7 +88,7 @@ impl PolicyRun<'_> {
                     arrivals.until(),
                 )?)
             })
-            .with_context(|| format!("policy `{}`", self.recorder.name))
+            .with_context(|| format!("policy `{}`", self.recorder.name()))
     }
 }
 
@@ -110,9 +110,9 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
         .into_iter()
         .map(|pipeline| Box::new(pipeline) as Box<dyn Driver>)
         .chain(observed);
-    let recorders = layout::layouts(input, names.into_iter(), !options.without_claims)
+    let recorders = policy_info::policy_infos(input, names.into_iter(), !options.without_claims)
         .into_iter()
-        .map(|layout| Recorder::new(layout, input.settings, input.traffic));
+        .map(|info| Recorder::new(info, input.settings, input.traffic));
     let mut runs: Vec<_> = drivers
         .zip(recorders)
         .map(|(driver, recorder)| PolicyRun { driver, recorder })
@@ -122,45 +122,22 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
     let demand = generator.feed(|arrivals| {
         advance_all(&mut runs, arrivals)?;
         // A recorder can be a batch behind.
-        prune_trails(
-            &mut runs,
-            std::mem::replace(&mut recorded_until, arrivals.until()),
-        );
+        let until = std::mem::replace(&mut recorded_until, arrivals.until());
+        let recorders = runs.iter_mut().map(|run| &mut run.recorder);
+        Recorder::prune(recorders.collect(), until)?;
         options
             .progress
             .inspect(|progress| progress(arrivals.until().min(input.settings.duration())));
         Ok(())
     })?;
 
-    let worst = worst_burst(&runs);
-    let mut recorders: Vec<Recorder> = runs.into_iter().map(|run| run.recorder).collect();
-    let step = recorders
-        .iter()
-        .map(|recorder| recorder.timeline.step())
-        .max()
-        .unwrap_or_default();
-    for recorder in &mut recorders {
-        recorder.timeline.coarsen(step);
-        recorder.finish();
-    }
-    Ok(Results {
-        seed: input.seed,
+    let recorders = runs.into_iter().map(|run| run.recorder).collect();
+    Ok(Recorder::finish(
         recorders,
         demand,
-        worst,
-    })
-}
-
-/// The outcome of a run without requests: it shows which figures a real one will have.
-pub fn blank_results(input: Input<'_>) -> Results {
-    let layout = layout::unlimited(String::new(), layout::plain_subject(input));
-    let recorders = vec![Recorder::new(layout, input.settings, input.traffic)];
-    Results {
-        seed: input.seed,
-        recorders,
-        demand: Counters::new(0),
-        worst: None,
-    }
+        input.traffic,
+        input.seed,
+    ))
 }
 
 fn advance_all(runs: &mut [PolicyRun<'_>], arrivals: &Arrivals) -> anyhow::Result<()> {
@@ -174,24 +151,4 @@ fn advance_all(runs: &mut [PolicyRun<'_>], arrivals: &Arrivals) -> anyhow::Resul
         results.into_iter().collect::<anyhow::Result<()>>()?;
     }
     Ok(())
-}
-
-fn prune_trails(runs: &mut [PolicyRun<'_>], until: Nanos) {
-    let focus = worst_burst(runs).map_or(until, |(_, burst)| burst.last);
-    runs.iter_mut()
-        .for_each(|run| run.recorder.limit_usage.prune(focus, until));
-}
-
-/// The burst that is furthest over its own limit, or the largest if there is no limit.
-fn worst_burst(runs: &[PolicyRun<'_>]) -> Option<(usize, Burst)> {
-    let bursts = runs
-        .iter()
-        .enumerate()
-        .filter_map(|(index, PolicyRun { recorder, .. })| {
-            let burst = recorder.limit_peak().filter(|burst| burst.amount > 0)?;
-            Some(((recorder.limit_ratio(), burst.amount), (index, burst)))
-        });
-    bursts
-        .reduce(|worst, next| if next.0 > worst.0 { next } else { worst })
-        .map(|(_, worst)| worst)
 }

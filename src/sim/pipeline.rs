@@ -133,7 +133,7 @@ impl<'a> Pipeline<'a> {
             Rest::Engine(engine, background) => (engine, background),
             Rest::Server(server) => {
                 if self.policy.layers.is_empty() {
-                    recorder.note(Event::Admitted, batch);
+                    recorder.record(Event::Admitted, batch);
                 }
                 return Ok(server.serve(batch, recorder)?);
             }

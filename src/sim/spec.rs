@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Replication, STAGES, Stage};
 use crate::config::{Invalid, SpecError, Table};
 use crate::limiter::{AlgorithmConfig, Keys, Nominal, Setting};
+use crate::metrics::Defence;
 use crate::request::{Field, KeyBy, Selection};
 use crate::rng::Seed;
 use crate::traffic::{Scope, Traffic};
@@ -81,14 +82,6 @@ pub enum KeyUse {
     OnlyIfGiven,
     /// It counts nothing, so a key is a mistake.
     None,
-}
-
-/// What a defence against crawlers does to a client that it suspects.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Defence {
-    Challenge,
-    Ban,
-    Diversion,
 }
 
 /// What a stage can know about the run that it starts in.

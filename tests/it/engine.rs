@@ -1,7 +1,7 @@
 //! What holds for the result files of every system. `reference` checks what happens to requests.
 
 use limsim::metrics::Results;
-use limsim::output::figures::Summary;
+use limsim::output::summary;
 use limsim::output::table::{Format, Table};
 use limsim::output::{clients, details};
 use limsim::scenario::Scenario;
@@ -98,7 +98,8 @@ fn files(scenario: &Scenario, results: &Results) -> [String; 5] {
         table.write(Format::Csv, &mut bytes).unwrap();
         bytes
     };
-    let summary = Summary::new(scenario, results);
+    let mut classes = Vec::new();
+    summary::write_classes(results, &mut classes).unwrap();
     let mut timeline = Vec::new();
     details::write_timeline(results, &mut timeline).unwrap();
     let (clients, layers) = (
@@ -106,8 +107,8 @@ fn files(scenario: &Scenario, results: &Results) -> [String; 5] {
         details::layers(scenario, results),
     );
     [
-        csv(&summary.policies),
-        csv(&summary.classes),
+        csv(&summary::summary(scenario, results)),
+        classes,
         csv(&clients),
         csv(&layers),
         timeline,
@@ -172,7 +173,7 @@ proptest! {
                 inside.map(|&(_, cost)| if in_cost { cost } else { 1 }).sum()
             };
             let most = releases.iter().map(|&(start, _)| from(start)).max().unwrap_or(0);
-            prop_assert_eq!(results.recorders[0].peak(span, in_cost).unwrap().amount, most);
+            prop_assert_eq!(results.policies[0].peak(span, in_cost).unwrap().amount, most);
         }
     }
 }
@@ -196,7 +197,7 @@ fn the_trail_around_the_worst_burst_survives_a_long_run() {
          [[limiter]]; algorithm='counter'; limit=200; window='10s'",
     );
     let (limit_usage, (_, burst)) = (
-        &run.results.recorders[0].limit_usage,
+        &run.results.policies[0].limit_usage,
         run.results.worst.unwrap(),
     );
     assert_eq!(limit_usage.released.in_window_to(burst.last), burst.amount);

@@ -1,7 +1,9 @@
 //! What the figures of a run count, and what they may be taken to mean.
 
+use limsim::metrics::{Metric, Requirement, metric};
+
 use crate::simulated::{Run, assert_near};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, repo};
 
 const SLA: &str = "[sla]; availability='99.9%'";
 const ONE_WORKER: &str = "[backend]; workers=1; service={ distribution='constant', mean='1s' }";
@@ -64,7 +66,7 @@ fn only_a_steady_state_is_extrapolated_to_a_month() {
     );
     let small_bucket = format!("{bucket}; burst=5");
     assert!(is_extrapolated(steady, &small_bucket));
-    let log = crate::support::repo("scenarios/access.log");
+    let log = repo("scenarios/access.log");
     for traffic in [
         "shape='burst'; count=50; every='5s'",
         "shape='spikes'; rate='20/s'; spike_rate='90/s'; spike_length='2s'; spike_every='9s'",
@@ -79,4 +81,32 @@ fn only_a_steady_state_is_extrapolated_to_a_month() {
         steady,
         "algorithm='fixed-window'; limit=20; window='1h'"
     ));
+}
+
+#[test]
+fn the_manual_lists_the_metrics_as_they_are_declared() {
+    let row = |metric: &Metric| {
+        let is_peak = metric.is_any(&[metric::PEAK, metric::PEAK_COST]);
+        let span = if is_peak { "_<span>" } else { "" };
+        format!("| `{}{span}` | {} |\n", metric.name, metric.meaning)
+    };
+    let rows: String = metric::ALL.iter().map(row).collect();
+    let manual = std::fs::read_to_string(repo("docs/results.md")).unwrap();
+    let table = format!("|---|---|\n{rows}\n");
+    assert!(
+        manual.contains(&table),
+        "docs/results.md should have:\n{table}"
+    );
+}
+
+#[test]
+fn a_threshold_takes_the_unit_of_its_metric() {
+    let threshold = |text: &str| text.parse::<Requirement>().map(|own| own.threshold).ok();
+    assert_eq!(threshold("a.b.p99_ms<=1.5s"), Some(1_500.0));
+    assert_eq!(threshold("recovery_s<1m"), Some(60.0));
+    assert_eq!(threshold("peak_cost_1.5s<=1_000"), Some(1_000.0));
+    assert_eq!(threshold("good_rate>=99.9%"), Some(0.999));
+    for mistake in ["good_rate>=99.9", "rejected<=1s", "people.nines>=3", ">=3"] {
+        assert_eq!(threshold(mistake), None, "{mistake}");
+    }
 }

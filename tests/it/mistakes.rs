@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use limsim::output::metric::Expectations;
 use limsim::scenario::Plan;
 use limsim::traffic::Source;
 use limsim::units::{Nanos, Rate};
@@ -17,8 +16,9 @@ const START: &str = "duration='1m'; [[traffic]]; shape='poisson'; rate='5/s'";
 
 fn refusal(text: &str) -> String {
     let check = || -> anyhow::Result<()> {
-        let scenario = Plan::parse(Path::new("s.toml"), text.replace("; ", "\n"))?.load()?;
-        Expectations::of(&scenario).map(drop).map_err(Into::into)
+        Plan::parse(Path::new("s.toml"), text.replace("; ", "\n"))?
+            .load()
+            .map(drop)
     };
     format!("{:#}", check().expect_err(text))
 }

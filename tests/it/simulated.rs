@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use limsim::metrics::Results;
-use limsim::output::figures::Summary;
-use limsim::output::metric::Metric;
+use limsim::metrics::{Metric, Results, Value};
 use limsim::scenario::{Plan, Scenario};
 use limsim::sim::{Decision, Log, Options};
 
@@ -19,7 +17,6 @@ pub fn scenario(text: &str) -> Scenario {
 pub struct Run {
     pub scenario: Scenario,
     pub results: Results,
-    pub summary: Summary,
 }
 
 impl Run {
@@ -27,20 +24,16 @@ impl Run {
     pub fn new(text: &str) -> Self {
         let scenario = scenario(text);
         let results = scenario.run(Options::default()).unwrap();
-        Self {
-            summary: Summary::new(&scenario, &results),
-            scenario,
-            results,
-        }
+        Self { scenario, results }
     }
 
     /// A figure of the policy with this index, unless it is empty.
     #[track_caller]
     pub fn value(&self, policy: usize, metric: &str) -> Option<f64> {
-        Metric::find(metric, &self.summary)
-            .unwrap()
-            .of(&self.summary, policy)
-            .number()
+        let metric: Metric = metric.parse().unwrap();
+        let (settings, table) = (&self.scenario.settings, &self.scenario.traffic.catalog);
+        metric.check(settings, table).unwrap();
+        metric.of(&self.results.policies[policy]).map(Value::number)
     }
 
     /// Figures of the first policy.

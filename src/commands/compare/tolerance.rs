@@ -5,15 +5,8 @@ use std::str::FromStr;
 
 use rust_decimal::Decimal;
 
+use crate::metrics::{Better, Metric, Unit};
 use crate::units::UnitError;
-
-const SUCCESS_RATES: [&str; 5] = [
-    "acceptance_rate",
-    "availability",
-    "availability_with_degraded",
-    "good_rate",
-    "immediate_rate",
-];
 
 /// The move allowed, as a share of the baseline: `1%` or `0.01`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +57,8 @@ pub enum Scale {
 
 impl Scale {
     pub(super) fn of(column: &str) -> Self {
-        if SUCCESS_RATES.contains(&column) {
+        let kind = Metric::of_column(column).map(|metric| (metric.unit, metric.better));
+        if kind == Some((Unit::Share, Better::Higher)) {
             Self::Failures
         } else if ["policy", "class", "client", "key", "layer"].contains(&column) {
             Self::Text

@@ -1,8 +1,7 @@
 //! How often each model gave the same verdict as the server.
 
 use super::verdicts::ServerVerdicts;
-use crate::output::figures::share;
-use crate::output::table::Table;
+use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
 use crate::sim::{Decision, FinalVerdict, Log};
 use crate::units::{Nanos, grouped, percent};
@@ -145,10 +144,10 @@ impl Agreements {
                 model.policy.as_str().into(),
                 model.compared.into(),
                 model.agreed().into(),
-                share(model.agreed(), model.compared),
+                Cell::share(model.agreed(), model.compared),
                 model.only_model_admitted.into(),
                 model.only_live_admitted.into(),
-                share(model.agreed_in_number(), model.compared),
+                Cell::share(model.agreed_in_number(), model.compared),
             ]);
         }
         table

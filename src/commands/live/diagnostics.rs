@@ -10,7 +10,6 @@ use super::recording::{Response, Stop};
 use super::settings::SendSettings;
 use super::verdicts::{ResponseClass, ServerVerdicts};
 use crate::metrics::Results;
-use crate::output::figures::{milliseconds, share};
 use crate::output::finding::times;
 use crate::output::table::{Cell, Table};
 use crate::units::{Nanos, counted, grouped, percent};
@@ -72,7 +71,7 @@ impl<'a> Diagnostics<'a> {
                 name.into(),
                 class.into(),
                 count.into(),
-                share(count, self.total()),
+                Cell::share(count, self.total()),
             ]);
         }
         table
@@ -102,11 +101,11 @@ impl<'a> Diagnostics<'a> {
         let (columns, row): (Vec<&str>, Vec<Cell>) = [
             ("sent", recording.lateness.count().into()),
             ("sent_per_s", self.rate().map(Cell::Real).into()),
-            ("late_p50_ms", milliseconds(self.lateness(0.5))),
-            ("late_p99_ms", milliseconds(self.lateness(0.99))),
-            ("late_max_ms", milliseconds(self.lateness(1.0))),
+            ("late_p50_ms", Cell::milliseconds(self.lateness(0.5))),
+            ("late_p99_ms", Cell::milliseconds(self.lateness(0.99))),
+            ("late_max_ms", Cell::milliseconds(self.lateness(1.0))),
             ("fell_behind", Cell::Flag(self.fell_behind())),
-            ("slowest_ms", milliseconds(slowest.max())),
+            ("slowest_ms", Cell::milliseconds(slowest.max())),
             ("connections", recording.connections_opened.into()),
             ("held_back", recording.held_back.into()),
         ]
@@ -230,22 +229,22 @@ self.count(|response| response.status().is_some() && self.verdicts.classify(resp
 
 /// The server's worst burst, against the limit of the first model that has one.
 pub fn worst_burst(results: &Results) -> Option<String> {
-    let live = results.recorders.last()?;
-    let (model, limit) = (results.recorders.iter())
-        .find_map(|recorder| Some((&recorder.name, recorder.limit_usage.subject.limit?)))?;
-    let (subject, peak) = (
-        &live.limit_usage.subject,
+    let live = results.policies.last()?;
+    let (model, limit) = (results.policies.iter())
+        .find_map(|policy| Some((&policy.name, policy.limit_usage.terms.limit?)))?;
+    let (terms, peak) = (
+        &live.limit_usage.terms,
         live.limit_peak().filter(|peak| peak.amount > 0)?,
     );
-    let amount = match subject.in_cost {
+    let amount = match terms.in_cost {
         true => format!("a cost of {}", grouped(peak.amount)),
         false => counted(peak.amount, "request"),
     };
-    let whose = subject.key.iter().map(|(_, name)| format!(" for {name}"));
+    let whose = terms.key.iter().map(|(_, name)| format!(" for {name}"));
     Some(format!(
         "{POLICY} let at most {amount}{} through in {}, {} the limit of {model}.",
         whose.format(""),
-        subject.window,
+        terms.window,
         times(peak.amount as f64 / f64::try_from(limit.count).ok()?)
     ))
 }

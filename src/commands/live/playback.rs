@@ -70,16 +70,16 @@ impl Playback<'_> {
             request.number
         );
         let (sent, ended) = (request.seen_at(record.sent), request.seen_at(record.ended));
-        let mut note = |event: Event, request| self.events.note(event, request);
+        let mut record_event = |event: Event, request| self.events.record(event, request);
         match verdict {
-            None => note(Event::Unanswered, request),
-            Some(FinalVerdict::Reject(_)) => note(Event::Rejected, sent),
+            None => record_event(Event::Unanswered, request),
+            Some(FinalVerdict::Reject(_)) => record_event(Event::Rejected, sent),
             Some(FinalVerdict::Admit(wait)) => {
-                note(Event::Admitted, sent);
+                record_event(Event::Admitted, sent);
                 if wait > Nanos::ZERO {
-                    note(Event::Delayed, sent);
+                    record_event(Event::Delayed, sent);
                     if ended.at >= duration {
-                        note(Event::Backlogged, ended);
+                        record_event(Event::Backlogged, ended);
                     }
                 }
                 // Only its response shows when a request was let through.
@@ -88,13 +88,13 @@ impl Playback<'_> {
         }
         let class = self.verdicts.classify(record.response);
         match (record.response, class) {
-            (Response::Timeout, _) => note(Event::TimedOut, ended),
+            (Response::Timeout, _) => record_event(Event::TimedOut, ended),
             (Response::CutOff, _) | (_, ResponseClass::Succeeded | ResponseClass::Rejected) => {}
-            _ => note(Event::Errored, ended),
+            _ => record_event(Event::Errored, ended),
         }
         match class {
-            ResponseClass::Succeeded => note(Event::Succeeded, ended),
-            _ => note(Event::Failed, ended),
+            ResponseClass::Succeeded => record_event(Event::Succeeded, ended),
+            _ => record_event(Event::Failed, ended),
         }
         if let (Some(log), Some(verdict), Response::Status(status)) =
             (&mut self.log, verdict, record.response)
@@ -125,11 +125,11 @@ impl Driver for Playback<'_> {
         recorder: &mut Recorder,
     ) -> anyhow::Result<()> {
         for request in arrivals.iter() {
-            self.play(request, recorder.settings.duration())?;
+            self.play(request, recorder.duration())?;
         }
         while let Some(next) = self.unreleased.peek_mut().filter(|next| next.0.0 <= until) {
             let Reverse((at, age, client, kind)) = PeekMut::pop(next);
-            self.events.note(
+            self.events.record(
                 Event::Released,
                 Request {
                     at,

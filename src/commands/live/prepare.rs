@@ -106,16 +106,16 @@ impl PlannedLoad {
     pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
         let mut all = scenario.clone();
         all.settings.measured.start = Nanos::ZERO;
-        let models = all.run(Options::default())?.recorders;
+        let models = all.run(Options::default())?.policies;
         let slowest = models
             .iter()
-            .filter_map(|recorder| recorder.total().latency.quantile(1.0));
+            .filter_map(|policy| policy.total.latency.quantile(1.0));
 
         all.plan = Plan::new(String::new(), Vec::new());
         all.plan.seed = scenario.plan.seed;
         all.plan.compare(Vec::new());
         all.settings.peak_spans = vec![Period::SECOND.into(), BURST_SPAN.into()];
-        let unlimited = &all.run(Options::default())?.recorders[0];
+        let unlimited = &all.run(Options::default())?.policies[0];
         let peak = |span| unlimited.peak(span, false).map_or(0, |burst| burst.amount);
         Ok(Self {
             requests: unlimited.counts()[Event::Offered],

@@ -8,7 +8,6 @@ use super::settings::SendSettings;
 use super::verdicts::ServerVerdicts;
 use crate::commands::workflow::{Printout, ResultFolder, Status};
 use crate::output::folder::Kind;
-use crate::output::metric::Expectations;
 use crate::output::report::{self, OCCASIONAL_FILES, Section, hgrm_file, write_table};
 use crate::scenario::{Plan, Scenario};
 use crate::units::Share;
@@ -56,7 +55,7 @@ impl Measurement {
         report.finding.splice(0..0, worst_burst(&results));
 
         if is_whole {
-            let missed = Expectations::of(scenario)?.failures(&report.summary);
+            let missed = scenario.missed_expectations(&results);
             (self.failures).extend(
                 missed
                     .iter()

@@ -125,7 +125,7 @@ pub fn run(options: &Options, mut job: Job<'_>) -> anyhow::Result<Printout> {
 /// Checks the models' expectations as `limsim run` does, before the scenario is fitted to the
 /// real run. Returns the failures.
 fn check_models(scenario: &Scenario) -> anyhow::Result<Vec<String>> {
-    let mut checks = Checks::new(scenario, 1)?;
+    let mut checks = Checks::new(scenario, 1);
     if !scenario.plan.expectations.is_empty() {
         checks.check(&scenario.run(Default::default())?)?;
     }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::has_whole_seconds;
-use crate::metrics::{Counts, Event, Recorder, Results};
+use crate::metrics::{Counts, Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
 use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
-use crate::sim::{Defence, Options, StageSpec};
+use crate::sim::{Options, StageSpec};
 use crate::traffic::{Catalog, Scope};
 use crate::units::{Nanos, counted, grouped, percent};
 
@@ -15,13 +15,6 @@ use crate::units::{Nanos, counted, grouped, percent};
 const MOST_SHOWN: usize = 5;
 const AGENT_CHARS: usize = 40;
 const PATHS_CHARS: usize = 50;
-
-pub(super) fn clients_hit(recorder: &Recorder, results: &Results) -> u64 {
-    let hit = results
-        .clients_of(recorder)
-        .filter(|&client| recorder.clients.is_hit(client));
-    hit.count() as u64
-}
 
 /// Another run, in which each policy is measured only on the requests that its limiters apply to.
 /// There is none if every policy applies to all requests.
@@ -43,14 +36,14 @@ pub fn run_in_scope(scenario: &Scenario) -> anyhow::Result<Option<Results>> {
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let mut lines = Vec::from_iter(dominance(scenario, results));
     let has_clients = (scenario.traffic.traces()).any(|trace| trace.client_field.is_some());
-    for recorder in &results.recorders {
-        let (name, counts) = (&recorder.name, recorder.counts());
+    for policy in &results.policies {
+        let (name, counts) = (&policy.name, policy.counts());
         if counts[Event::Offered] == 0 {
             lines.push(format!("{name} applies to no request."));
             continue;
         }
-        let clients = results.clients_of(recorder).count() as u64;
-        let mut line = if recorder.settings.scopes.contains_key(name) {
+        let clients = policy.total.clients;
+        let mut line = if policy.settings.scopes.contains_key(name) {
             format!(
                 "Of the requests that it applies to, {name} would have {}.",
                 harm(counts)
@@ -58,8 +51,8 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         } else {
             format!("{name} would have {}.", harm(counts))
         };
-        if let Some(wait) = recorder
-            .total()
+        if let Some(wait) = policy
+            .total
             .latency
             .quantile(1.0)
             .filter(|&wait| wait > Nanos::ZERO)
@@ -71,7 +64,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             line += &format!(" The {what} {}.", wait.rounded());
         }
         if has_clients {
-            let hit = clients_hit(recorder, results);
+            let hit = policy.total.clients_hit;
             line += &format!(
                 " It hits {} of {}; {} are never touched.",
                 grouped(hit),
@@ -80,13 +73,13 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             );
         }
         lines.push(line);
-        lines.extend(bots_and_people(recorder, &scenario.traffic.catalog));
-        if recorder.refused_in_log[Event::Offered] > 0 {
-            let [before, newly_rejected, still, newly_admitted] = changes(recorder).map(grouped);
+        lines.extend(bots_and_people(policy, &scenario.traffic.catalog));
+        if policy.refused_in_log[Event::Offered] > 0 {
+            let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
             lines.push(format!(
                 "The server had already refused {before} (429 or 503). With {}, {newly_rejected} \
                  newly rejected, {still} still rejected and {newly_admitted} newly admitted.",
-                recorder.name
+                policy.name
             ));
         }
     }
@@ -128,10 +121,10 @@ fn harm(counts: Counts) -> String {
     }
 }
 
-fn bots_and_people(recorder: &Recorder, catalog: &Catalog) -> Option<String> {
+fn bots_and_people(policy: &PolicyResults, catalog: &Catalog) -> Option<String> {
     let counts = |name: &str| {
         let class = catalog.class_names.iter().position(|own| own == name)?;
-        Some(recorder.classes[class].counts).filter(|counts| counts[Event::Offered] > 0)
+        Some(policy.classes[class].counts).filter(|counts| counts[Event::Offered] > 0)
     };
     let (bots, people) = (counts(Catalog::BOTS)?, counts(Catalog::PEOPLE)?);
     Some(format!(
@@ -161,12 +154,12 @@ fn dominance(scenario: &Scenario, results: &Results) -> Option<String> {
 }
 
 /// Refused in the log, newly rejected, still rejected and newly admitted.
-fn changes(recorder: &Recorder) -> [u64; 4] {
-    let refused = &recorder.refused_in_log;
+fn changes(policy: &PolicyResults) -> [u64; 4] {
+    let refused = &policy.refused_in_log;
     let (before, still) = (refused[Event::Offered], refused[Event::Rejected]);
     [
         before,
-        recorder.counts()[Event::Rejected] - still,
+        policy.counts()[Event::Rejected] - still,
         still,
         before - still,
     ]
@@ -182,9 +175,9 @@ pub fn refusals(scenario: &Scenario, results: &Results) -> Option<Table> {
         "still_rejected",
         "newly_admitted",
     ]);
-    for recorder in &results.recorders {
-        let name = [recorder.name.as_str().into()].into_iter();
-        table.push(name.chain(changes(recorder).map(Cell::Count)));
+    for policy in &results.policies {
+        let name = [policy.name.as_str().into()].into_iter();
+        table.push(name.chain(changes(policy).map(Cell::Count)));
     }
     Some(table)
 }

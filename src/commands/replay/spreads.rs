@@ -4,10 +4,11 @@ use clap::ValueEnum;
 use itertools::Itertools;
 
 use crate::logs::Spread;
-use crate::metrics::{Event, Results};
-use crate::output::figures::{milliseconds, share};
+use crate::metrics::Results;
+use crate::metrics::metric::*;
 use crate::output::report::Section;
-use crate::output::table::{Cell, Table};
+use crate::output::summary;
+use crate::output::table::Table;
 use crate::scenario::Scenario;
 use crate::sim::Options;
 
@@ -65,46 +66,29 @@ impl Spreads {
 
     /// `spread.csv`: a row for each policy and spread, the `headline` first.
     pub fn table(&self, headline: &Results) -> Table {
-        let mut table = Table::new([
-            "policy",
-            "spread",
-            "offered",
-            "admitted",
-            "delayed",
-            "rejected",
-            "acceptance_rate",
-            "immediate_rate",
-            "clients_hit",
-            "clients_hit_rate",
-            "max_ms",
-        ]);
+        let metrics = [
+            OFFERED,
+            ADMITTED,
+            DELAYED,
+            REJECTED,
+            ACCEPTANCE_RATE,
+            IMMEDIATE_RATE,
+            CLIENTS_HIT,
+            CLIENTS_HIT_RATE,
+            MAX_MS,
+        ];
+        let mut table = summary::by_policy([], &metrics);
+        table.columns.insert(1, "spread".into());
         let others = || {
             self.others
                 .iter()
                 .map(|(spread, results)| (*spread, results))
         };
-        let clients = headline.active_clients().count() as u64;
-        for policy in 0..headline.recorders.len() {
+        for policy in 0..headline.policies.len() {
             for (spread, results) in [(self.headline, headline)].into_iter().chain(others()) {
-                let recorder = &results.recorders[policy];
-                let (total, hit) = (
-                    recorder.total(),
-                    super::hits::clients_hit(recorder, results),
-                );
-                let count = |event| Cell::Count(total.counts[event]);
-                table.push([
-                    recorder.name.as_str().into(),
-                    spread_name(spread).into(),
-                    count(Event::Offered),
-                    count(Event::Admitted),
-                    count(Event::Delayed),
-                    count(Event::Rejected),
-                    share(total.counts[Event::Admitted], total.counts.attempts()),
-                    share(total.counts.immediate(), total.counts.attempts()),
-                    hit.into(),
-                    share(hit, clients),
-                    milliseconds(total.latency.quantile(1.0)),
-                ]);
+                let mut row = summary::row(&results.policies[policy], &metrics);
+                row.insert(1, spread_name(spread).into());
+                table.push(row);
             }
         }
         table

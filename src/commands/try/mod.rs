@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use self::verdicts::Verdicts;
 use super::workflow::{Console, Printout, ensure_backend, unlimited_backend};
-use crate::metrics::{Event, Recorder};
+use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
 use crate::scenario::{Plan, Scenario};
@@ -43,10 +43,10 @@ pub struct Options {
 pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout> {
     let scenario = options.load(console)?;
     let verdicts = Verdicts::new(&scenario, options.lines, options.each)?;
-    let recorders = &verdicts.results.recorders;
+    let policies = &verdicts.results.policies;
     let mut printout = Printout::default();
     printout.table(verdicts.table);
-    let left_out = recorders[0].counts()[Event::Offered] - verdicts.shown;
+    let left_out = policies[0].counts()[Event::Offered] - verdicts.shown;
     if left_out > 0 {
         printout.text([format!(
             "... and {}: raise --lines, or print them all with --format csv.",
@@ -56,7 +56,7 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
     if let Some(reasons) = verdicts.reasons {
         printout.table(reasons);
     }
-    printout.text(options.totals(recorders));
+    printout.text(options.totals(policies));
     Ok(printout)
 }
 
@@ -70,7 +70,7 @@ pub fn stream(
     let scenario = options.load(console)?;
     let (sender, receiver) = mpsc::sync_channel(ROWS_AHEAD);
     let decide = move || {
-        let mut recorders = Vec::new();
+        let mut policies = Vec::new();
         // One policy runs at a time, so that its rows stay together.
         for policy in &scenario.plan.policies {
             let mut alone = scenario.clone();
@@ -84,20 +84,20 @@ pub fn stream(
                 logs: vec![log],
                 ..sim::Options::default()
             }) {
-                Ok(results) => recorders.extend(results.recorders),
+                Ok(results) => policies.extend(results.policies),
                 Err(error) if error.is::<io::Error>() => return Ok(Vec::new()),
                 Err(error) => return Err(error),
             }
         }
-        Ok(recorders)
+        Ok(policies)
     };
-    let recorders = std::thread::scope(|scope| {
+    let policies = std::thread::scope(|scope| {
         let deciding = scope.spawn(decide);
         read(receiver)?;
         (deciding.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     let mut printout = Printout::default();
-    printout.text(options.totals(&recorders));
+    printout.text(options.totals(&policies));
     Ok(printout)
 }
 
@@ -130,12 +130,12 @@ impl Options {
     }
 
     /// A line for each limiter, with how many requests got each verdict.
-    fn totals(&self, recorders: &[Recorder]) -> Vec<String> {
-        let line = |(recorder, spec): (&Recorder, &String)| {
-            let (total, spec) = (recorder.total(), spec.split_whitespace().join(" "));
+    fn totals(&self, policies: &[PolicyResults]) -> Vec<String> {
+        let line = |(policy, spec): (&PolicyResults, &String)| {
+            let (total, spec) = (&policy.total, spec.split_whitespace().join(" "));
             let limiter = match self.limiters.len() {
                 1 => spec,
-                _ => format!("{} ({spec})", recorder.name),
+                _ => format!("{} ({spec})", policy.name),
             };
             let service_time = self.service_time.map_or(Nanos::ZERO, Period::get);
             let longest = (total.latency.quantile(1.0))
@@ -150,6 +150,6 @@ impl Options {
                 longest.unwrap_or_default()
             )
         };
-        recorders.iter().zip(&self.limiters).map(line).collect()
+        policies.iter().zip(&self.limiters).map(line).collect()
     }
 }

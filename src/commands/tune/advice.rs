@@ -21,7 +21,7 @@ pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> String {
     };
     let pairs = goal.requirements.iter().zip(&measured.values);
     let mut missed = pairs
-        .filter(|(required, value)| !required.holds_for(value))
+        .filter(|(required, value)| !required.holds_for(value.number()))
         .map(|(required, value)| match value {
             Cell::Empty => format!("{required} (it is empty: there was nothing to measure)"),
             value => format!("{required} (it is {})", value.readable()),

@@ -9,8 +9,8 @@ use super::Goal;
 use super::slot::Slot;
 use crate::commands::workflow::has_spread_stamps;
 use crate::logs::Spread;
-use crate::output::figures::Summary;
-use crate::output::metric::Metric;
+use crate::metrics::{Metric, Value, metric};
+use crate::output::summary;
 use crate::output::table::Cell;
 use crate::scenario::Scenario;
 use crate::sim::{Options, Overrun, StageSpec};
@@ -72,9 +72,8 @@ impl<'a> Evaluator<'a> {
         goal: &'a Goal,
         scope: Scope,
     ) -> anyhow::Result<Self> {
-        let blank = Summary::blank(&scenario);
         let lacks_agents = scenario.traffic.traces().any(|trace| trace.bots.is_none());
-        for (class, _) in goal.metrics().filter_map(|metric| metric.split_once('.')) {
+        for class in goal.metrics().filter_map(|metric| metric.class.as_deref()) {
             let exists = (scenario.traffic.catalog.class_names.iter()).any(|own| own == class);
             ensure!(
                 exists || !lacks_agents || ![Catalog::PEOPLE, Catalog::BOTS].contains(&class),
@@ -82,13 +81,15 @@ impl<'a> Evaluator<'a> {
                  from bots by. Leave out `{class}.` to mean all requests"
             );
         }
-        goal.find(&blank)?;
+        for metric in goal.metrics() {
+            metric.check(&scenario.settings, &scenario.traffic.catalog)?;
+        }
         Ok(Self {
+            columns: summary::by_policy([], &scenario.metrics()).columns,
             scenario,
             goal,
             slot,
             scope: Some(scope).filter(|scope| !scope.is_everything()),
-            columns: blank.policies.columns,
         })
     }
 
@@ -96,7 +97,7 @@ impl<'a> Evaluator<'a> {
     pub fn within(&self, span: Range<Nanos>) -> Self {
         let mut part = self.clone();
         part.scenario.settings.measured = span;
-        if !(self.goal.metrics()).any(|metric| metric.starts_with("peak_")) {
+        if !(self.goal.metrics()).any(|metric| metric.span.is_some()) {
             part.scenario.settings.peak_spans.clear();
         }
         part
@@ -179,41 +180,32 @@ impl<'a> Evaluator<'a> {
                 spread,
                 ..Options::default()
             };
-            anyhow::Ok(Summary::new(scenario, &scenario.run(options)?))
+            anyhow::Ok(scenario.run(options)?.policies)
         };
         let scoped = run(&self.in_scope(scenario))?;
-        let metrics = self.goal.find(&scoped)?;
         // A goal may name a class that the limiter protects and never applies to. That class is
         // measured on all of its requests.
-        let is_out_of_scope = |name: &str| {
-            let offered = name
-                .rsplit_once('.')
-                .map(|(class, _)| format!("{class}.offered"));
-            let offered = offered.and_then(|name| Metric::find(&name, &scoped).ok());
-            self.scope.is_some() && offered.is_some_and(|it| *it.of(&scoped, 0) == Cell::Count(0))
+        let is_out_of_scope = |metric: &Metric| {
+            let offered = |class: &String| metric::OFFERED.for_class(class).of(&scoped[0]);
+            self.scope.is_some() && metric.class.as_ref().and_then(offered) == Some(Value::Count(0))
         };
         let needs_whole = self.goal.metrics().any(is_out_of_scope);
         let whole = needs_whole.then(|| run(scenario)).transpose()?;
-        let source = |name| {
+        let source = |metric| {
             whole
                 .as_ref()
-                .filter(|_| is_out_of_scope(name))
+                .filter(|_| is_out_of_scope(metric))
                 .unwrap_or(&scoped)
         };
-        let measurement = |(policy, row): (usize, &Vec<Cell>)| Measurement {
-            summary: row.clone(),
-            values: (metrics.iter().zip(self.goal.metrics()))
-                .map(|(metric, name)| metric.of(source(name), policy).clone())
+        let columns = scenario.metrics();
+        let measurement = |policy: usize| Measurement {
+            summary: summary::row(&scoped[policy], &columns),
+            values: (self.goal.metrics())
+                .map(|metric| metric.of(&source(metric)[policy]).into())
                 .collect(),
             is_overrun: false,
         };
-        Ok(scoped
-            .policies
-            .rows
-            .iter()
-            .enumerate()
-            .map(measurement)
-            .collect())
+        Ok((0..scoped.len()).map(measurement).collect())
     }
 
     pub fn evaluate(&self, limiters: Vec<StageSpec>) -> anyhow::Result<Vec<Evaluation>> {

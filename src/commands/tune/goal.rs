@@ -1,120 +1,45 @@
 //! What a candidate must meet, and what makes one better than another.
 
 use std::cmp::Ordering;
-use std::fmt;
-use std::str::FromStr;
 
-use anyhow::{Context, ensure};
 use itertools::Itertools;
 
-use crate::output::figures::Summary;
-use crate::output::metric::Metric;
+use crate::metrics::Requirement;
+use crate::metrics::metric::*;
 use crate::output::table::Cell;
-use crate::scenario::{Scenario, Threshold};
-use crate::units::Nanos;
-
-/// Each spelling, with the ways in which a value may compare with the threshold.
-const RELATIONS: [(&str, &[Ordering]); 6] = [
-    (">=", &[Ordering::Greater, Ordering::Equal]),
-    ("<=", &[Ordering::Less, Ordering::Equal]),
-    ("==", &[Ordering::Equal]),
-    (">", &[Ordering::Greater]),
-    ("<", &[Ordering::Less]),
-    ("=", &[Ordering::Equal]),
-];
+use crate::scenario::Scenario;
 
 /// A bound on the clients hit keeps waits down only if it spares as many as a `p99_ms` does.
 const FEW_HIT: f64 = 0.01;
 
-/// The column of a metric, without its class.
-fn column(metric: &str) -> &str {
-    match metric.starts_with("peak_") {
-        true => metric,
-        false => metric.rsplit_once('.').map_or(metric, |(_, column)| column),
-    }
-}
+/// The metrics that follow from the share of good requests.
+const SERVICE_LEVEL: &[Metric] = &[
+    GOOD_RATE,
+    NINES,
+    BUDGET_SPENT,
+    DOWNTIME_S,
+    MONTHLY_BUDGET_SPENT,
+];
 
-fn is_share(metric: &str) -> bool {
-    let column = column(metric);
-    column.ends_with("_rate") || column.starts_with("availability") || column == "utilization"
-}
-
-/// One `--require`, such as `people.immediate_rate>=0.999`.
-#[derive(Debug, Clone)]
-pub struct Requirement {
-    pub metric: String,
-    relation: (&'static str, &'static [Ordering]),
-    threshold: Threshold,
-}
-
-impl FromStr for Requirement {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        let parts = text.find(['<', '>', '=']).and_then(|at| {
-            let (metric, rest) = text.split_at(at);
-            let relation = RELATIONS
-                .into_iter()
-                .find(|(sign, _)| rest.starts_with(sign))?;
-            Some((metric.trim(), relation, &rest[relation.0.len()..]))
-        });
-        let (metric, relation, number) = parts.filter(|parts| !parts.0.is_empty()).context(
-            "expected METRIC>=NUMBER or METRIC<=NUMBER, in quotes so that the shell leaves it \
-             alone: 'acceptance_rate>=0.999'",
-        )?;
-        let threshold = match number.parse::<Nanos>() {
-            Ok(time) if metric.ends_with("_ms") => Threshold(time.0 as f64 / 1e6),
-            Ok(time) if metric.ends_with("_s") => Threshold(time.as_secs_f64()),
-            _ => number.parse()?,
-        };
-        ensure!(threshold.0 >= 0.0, "no metric is below zero");
-        ensure!(
-            !is_share(metric) || threshold.0 <= 1.0,
-            "`{metric}` is a share from 0 to 1: write {threshold}% for a percentage"
-        );
-        Ok(Self {
-            metric: metric.into(),
-            relation,
-            threshold,
-        })
-    }
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}{}", self.metric, self.relation.0, self.threshold)
-    }
-}
-
-impl Requirement {
-    /// An empty value meets no requirement.
-    pub fn holds_for(&self, value: &Cell) -> bool {
-        let ordering = value
-            .number()
-            .and_then(|value| value.partial_cmp(&self.threshold.0));
-        ordering.is_some_and(|ordering| self.relation.1.contains(&ordering))
-    }
-
-    /// How far a value misses, from 0 to 1. It grows with the distance from the threshold, as a
-    /// share of the threshold unless that is 0.
-    fn shortfall(&self, value: &Cell) -> f64 {
-        match value.number() {
-            _ if self.holds_for(value) => 0.0,
-            Some(value) if value.is_finite() => {
-                let Threshold(threshold) = self.threshold;
-                let unit = if threshold > 0.0 { threshold } else { 1.0 };
-                let distance = (value - threshold).abs();
-                (distance / (distance + unit)).max(f64::EPSILON)
-            }
-            _ => 1.0,
+/// How far a value misses, from 0 to 1. It grows with the distance from the threshold, as a share
+/// of the threshold unless that is 0.
+fn shortfall(required: &Requirement, value: Option<f64>) -> f64 {
+    match value {
+        _ if required.holds_for(value) => 0.0,
+        Some(value) if value.is_finite() => {
+            let threshold = required.threshold;
+            let unit = if threshold > 0.0 { threshold } else { 1.0 };
+            let distance = (value - threshold).abs();
+            (distance / (distance + unit)).max(f64::EPSILON)
         }
+        _ => 1.0,
     }
 }
 
 /// `--minimize` or `--maximize`.
 #[derive(Debug, Clone)]
 pub struct Objective {
-    pub metric: String,
+    pub metric: Metric,
     /// How a better value compares with a worse one.
     pub better: Ordering,
 }
@@ -127,28 +52,22 @@ pub struct Goal {
 
 impl Goal {
     /// Those of the requirements, and then the objective's. Values come in this order.
-    pub fn metrics(&self) -> impl Iterator<Item = &str> {
-        let required = self.requirements.iter().map(|required| &*required.metric);
-        required.chain(self.objective.iter().map(|objective| &*objective.metric))
+    pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
+        let required = self.requirements.iter().map(|required| &required.metric);
+        required.chain(self.objective.iter().map(|objective| &objective.metric))
     }
 
     /// Each of [`Self::metrics`] once, with the index of its value.
-    pub fn distinct_metrics(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.metrics().enumerate().unique_by(|(_, name)| *name)
-    }
-
-    pub fn find(&self, summary: &Summary) -> anyhow::Result<Vec<Metric>> {
-        Ok(self
-            .metrics()
-            .map(|name| Metric::find(name, summary))
-            .try_collect()?)
+    pub fn distinct_metrics(&self) -> impl Iterator<Item = (usize, String)> {
+        let names = self.metrics().map(Metric::to_string);
+        names.enumerate().unique_by(|(_, name)| name.clone())
     }
 
     /// 0 if the values meet every requirement.
     pub fn shortfall(&self, values: &[Cell]) -> f64 {
         let pairs = self.requirements.iter().zip(values);
         pairs
-            .map(|(required, value)| required.shortfall(value))
+            .map(|(required, value)| shortfall(required, value.number()))
             .sum()
     }
 
@@ -164,28 +83,24 @@ impl Goal {
         }
     }
 
-    /// Whether the goal holds back a column, for anyone but bots, that `worse` says can get worse.
-    /// That is also told the threshold, which an objective lacks.
-    fn guards(
-        &self,
-        scenario: &Scenario,
-        worse: impl Fn(&str, Option<f64>) -> Option<Ordering>,
-    ) -> bool {
+    /// Whether the goal keeps a metric that `is_about` some harm from getting worse, for anyone
+    /// but bots. `is_about` is also given the threshold, which an objective lacks.
+    fn guards(&self, scenario: &Scenario, is_about: impl Fn(&Metric, Option<f64>) -> bool) -> bool {
         let catalog = &scenario.traffic.catalog;
-        let is_about_bots = |metric: &str| {
-            let class = metric.rsplit_once('.').map(|(class, _)| class);
+        let is_about_bots = |metric: &Metric| {
             let mut classes = catalog.class_names.iter().zip(&catalog.bot_classes);
-            classes.any(|(name, &is_bots)| is_bots && Some(name.as_str()) == class)
+            classes.any(|(name, &is_bots)| is_bots && Some(name) == metric.class.as_ref())
         };
-        let required = self
-            .requirements
-            .iter()
-            .map(|own| (&own.metric, own.relation.1, Some(own.threshold.0)));
+        let required = self.requirements.iter();
+        let required = required.map(|own| (&own.metric, own.allowed, Some(own.threshold)));
         let objective = self.objective.iter();
         let wanted = objective.map(|own| (&own.metric, std::slice::from_ref(&own.better), None));
         required.chain(wanted).any(|(metric, allowed, threshold)| {
-            !is_about_bots(metric)
-                && worse(column(metric), threshold).is_some_and(|way| !allowed.contains(&way))
+            let worse = match metric.better {
+                Better::Higher => Ordering::Less,
+                Better::Lower | Better::Neither => Ordering::Greater,
+            };
+            !is_about_bots(metric) && is_about(metric, threshold) && !allowed.contains(&worse)
         })
     }
 
@@ -193,20 +108,14 @@ impl Goal {
     pub fn covers_delay(&self, scenario: &Scenario) -> bool {
         let times_out = scenario.plan.policies[0].client.timeout.is_some();
         let slow_is_bad = times_out || scenario.settings.target.latency.is_some();
-        self.guards(scenario, |column, threshold| match column {
-            "immediate_rate" => Some(Ordering::Less),
-            "delayed" | "p90_ms" | "p99_ms" | "p999_ms" | "max_ms" | "answer_p99_ms" => {
-                Some(Ordering::Greater)
-            }
-            "mean_ms" | "answer_mean_ms" if threshold.is_none() => Some(Ordering::Greater),
-            "clients_hit" | "clients_hit_rate" if threshold.is_some_and(|most| most <= FEW_HIT) => {
-                Some(Ordering::Greater)
-            }
-            "good_rate" | "nines" if slow_is_bad => Some(Ordering::Less),
-            "budget_spent" | "downtime_s" if slow_is_bad => Some(Ordering::Greater),
-            "availability" | "succeeded" if times_out => Some(Ordering::Less),
-            "failed" | "timed_out" if times_out => Some(Ordering::Greater),
-            _ => None,
+        self.guards(scenario, |metric, threshold| {
+            let is_few = threshold.is_some_and(|most| most <= FEW_HIT);
+            metric.is_any(&[IMMEDIATE_RATE, DELAYED])
+                || metric.is_any(&[P90_MS, P99_MS, P999_MS, MAX_MS, ANSWER_P99_MS])
+                || threshold.is_none() && metric.is_any(&[MEAN_MS, ANSWER_MEAN_MS])
+                || is_few && metric.is_any(&[CLIENTS_HIT, CLIENTS_HIT_RATE])
+                || slow_is_bad && metric.is_any(SERVICE_LEVEL)
+                || times_out && metric.is_any(&[AVAILABILITY, SUCCEEDED, FAILED, TIMED_OUT])
         })
     }
 
@@ -215,7 +124,7 @@ impl Goal {
     pub fn with_guard_on_rejections(mut self, scenario: &Scenario) -> Self {
         if !self.covers_rejection(scenario) {
             self.objective.get_or_insert(Objective {
-                metric: "rejected".into(),
+                metric: REJECTED,
                 better: Ordering::Less,
             });
         }
@@ -224,18 +133,11 @@ impl Goal {
 
     /// Whether rejections count against a candidate.
     fn covers_rejection(&self, scenario: &Scenario) -> bool {
-        self.guards(scenario, |column, _| match column {
-            "admitted"
-            | "succeeded"
-            | "acceptance_rate"
-            | "immediate_rate"
-            | "good_rate"
-            | "availability"
-            | "availability_with_degraded"
-            | "nines" => Some(Ordering::Less),
-            "rejected" | "failed" | "clients_hit" | "clients_hit_rate" | "budget_spent"
-            | "downtime_s" | "banned" | "clients_banned" => Some(Ordering::Greater),
-            _ => None,
+        self.guards(scenario, |metric, _| {
+            metric.is_any(&[ADMITTED, REJECTED, ACCEPTANCE_RATE, IMMEDIATE_RATE])
+                || metric.is_any(&[SUCCEEDED, FAILED, AVAILABILITY, AVAILABILITY_WITH_DEGRADED])
+                || metric.is_any(&[CLIENTS_HIT, CLIENTS_HIT_RATE, BANNED, CLIENTS_BANNED])
+                || metric.is_any(SERVICE_LEVEL)
         })
     }
 }

@@ -76,7 +76,9 @@ fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Outcome> {
             interval.into(),
             format!(
                 "{} of {SEEDS}",
-                values.filter(|value| required.holds_for(value)).count()
+                values
+                    .filter(|value| required.holds_for(value.number()))
+                    .count()
             )
             .into(),
         ]);

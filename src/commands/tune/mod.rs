@@ -16,7 +16,7 @@ mod sweep;
 mod vary;
 mod workflow;
 
-pub use goal::{Goal, Objective, Requirement};
+pub use goal::{Goal, Objective};
 pub use snippet::ServerField;
 pub use vary::Vary;
 pub use workflow::{Options, is_scenario, run};

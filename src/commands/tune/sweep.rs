@@ -227,7 +227,10 @@ impl<'a> Sweep<'a> {
         let centre = best.partition_point(|&candidate| candidate < self.pick);
         let metrics = self.evaluator.goal.distinct_metrics().collect_vec();
         let keys = self.grid.axes.iter().map(|axis| &*axis.key);
-        let mut table = Table::new(keys.chain(metrics.iter().map(|it| it.1)).chain(["verdict"]));
+        let mut table = Table::new(
+            keys.chain(metrics.iter().map(|it| &*it.1))
+                .chain(["verdict"]),
+        );
         for &candidate in around(&best, centre, MOST_SHOWN) {
             let evaluation = self
                 .evaluation_of(candidate)

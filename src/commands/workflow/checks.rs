@@ -3,9 +3,7 @@
 use itertools::Itertools;
 
 use crate::logs::Spread;
-use crate::metrics::{Event, Recorder, Results};
-use crate::output::figures::Summary;
-use crate::output::metric::Expectations;
+use crate::metrics::{Event, PolicyResults, Results};
 use crate::scenario::Scenario;
 use crate::sim::Options;
 use crate::sla::Availability;
@@ -29,11 +27,8 @@ enum TargetResult {
 }
 
 impl TargetResult {
-    fn of(recorder: &Recorder) -> Self {
-        match recorder
-            .service_level()
-            .and_then(|level| level.meets_target)
-        {
+    fn of(policy: &PolicyResults) -> Self {
+        match policy.service_level().and_then(|level| level.meets_target) {
             Some(true) => Self::Met,
             Some(false) => Self::Missed,
             None => Self::Unproven,
@@ -51,7 +46,6 @@ struct Run {
 
 pub struct Checks<'a> {
     scenario: &'a Scenario,
-    expectations: Expectations<'a>,
     seeds: u64,
     runs: Vec<Run>,
     /// A sentence for each expectation that a policy has missed in a run.
@@ -59,25 +53,24 @@ pub struct Checks<'a> {
 }
 
 impl<'a> Checks<'a> {
-    /// Prepares to check a run with each of so many `seeds`. Fails if a metric does not exist.
-    pub fn new(scenario: &'a Scenario, seeds: u64) -> anyhow::Result<Self> {
-        Ok(Self {
+    /// Prepares to check a run with each of so many `seeds`.
+    pub fn new(scenario: &'a Scenario, seeds: u64) -> Self {
+        Self {
             scenario,
-            expectations: Expectations::of(scenario)?,
             seeds,
             runs: Vec::new(),
             failures: Vec::new(),
-        })
+        }
     }
 
-    /// Checks the run of one seed, and returns its summary. If that run spread whole-second
+    /// Checks the run of one seed. If that run spread whole-second
     /// stamps, it also simulates and checks the spread `none`.
-    pub fn check(&mut self, results: &Results) -> anyhow::Result<Summary> {
+    pub fn check(&mut self, results: &Results) -> anyhow::Result<()> {
         let label = match self.seeds {
             1 => String::new(),
             _ => format!(" with seed {}", results.seed),
         };
-        let summary = self.record(results, label.clone());
+        self.record(results, label.clone());
         let plan = &self.scenario.plan;
         let has_checks = !plan.expectations.is_empty() || plan.target.availability.is_some();
         if has_checks && has_spread_stamps(self.scenario) {
@@ -89,27 +82,25 @@ impl<'a> Checks<'a> {
             let label = label + " when each second's requests come at once (spread `none`)";
             self.record(&at_once, label);
         }
-        Ok(summary)
+        Ok(())
     }
 
-    fn record(&mut self, results: &Results, label: String) -> Summary {
-        let summary = Summary::new(self.scenario, results);
-        for failure in self.expectations.failures(&summary) {
+    fn record(&mut self, results: &Results, label: String) {
+        for failure in self.scenario.missed_expectations(results) {
             self.failures
                 .push(format!("Expectation failed{label}: {failure}"));
         }
-        let against_target = |recorder: &Recorder| {
-            let counts = recorder.counts();
-            let result = TargetResult::of(recorder);
+        let against_target = |policy: &PolicyResults| {
+            let counts = policy.counts();
+            let result = TargetResult::of(policy);
             (result, counts.good() as f64 / counts[Event::Offered] as f64)
         };
-        let targets = results.recorders.iter().map(against_target);
+        let targets = results.policies.iter().map(against_target);
         self.runs.push(Run {
             seed: results.seed,
             label,
             targets: targets.collect(),
         });
-        summary
     }
 
     /// Says for each policy whether it meets the target in all runs. It is empty after a single

@@ -69,7 +69,7 @@ impl Printout {
     /// Adds the report's summary: its headline for people, and every column for programs.
     pub fn summary(&mut self, report: &Report<'_>) {
         self.table(report.headline.clone());
-        self.data = Some(report.summary.policies.clone());
+        self.data = Some(report.summary.clone());
     }
 
     /// Adds what a section of the page says, without its title and picture.

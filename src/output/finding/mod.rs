@@ -6,11 +6,9 @@ use itertools::Itertools;
 
 pub use self::service::downtime;
 use self::service::service;
-use super::figures::Tradeoff;
-use crate::metrics::{Event, LayerEvent, Recorder, Results};
+use crate::metrics::{Defence, Event, LayerEvent, PolicyResults, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
-use crate::sim::Defence;
 use crate::units::{Period, counted, grouped, percent};
 
 /// Past this many policies, sentences say less than the table.
@@ -18,34 +16,34 @@ const MOST_TOLD: usize = 12;
 
 /// A sentence or two for each thing worth saying, the most alarming first.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
-    let policies: Vec<(&Recorder, Option<&Policy>)> = (results.recorders.iter().enumerate())
-        .map(|(index, recorder)| (recorder, scenario.plan.policies.get(index)))
+    let policies: Vec<(&PolicyResults, Option<&Policy>)> = (results.policies.iter().enumerate())
+        .map(|(index, measured)| (measured, scenario.plan.policies.get(index)))
         .collect();
     if results
-        .recorders
+        .policies
         .iter()
-        .all(|recorder| recorder.counts()[Event::Offered] == 0)
+        .all(|measured| measured.counts()[Event::Offered] == 0)
     {
         return vec!["No request arrived in the measured part of the run.".into()];
     }
-    let ratio = |recorder: &Recorder| recorder.limit_ratio().unwrap_or_default();
+    let ratio = |measured: &PolicyResults| measured.limit_ratio().unwrap_or_default();
     let by_ratio = policies
         .iter()
         .sorted_by(|a, b| ratio(b.0).total_cmp(&ratio(a.0)));
     let told = || policies.iter().take(MOST_TOLD);
 
     let mut lines: Vec<String> = results
-        .recorders
+        .policies
         .iter()
         .filter_map(backlog)
         .take(MOST_TOLD)
         .collect();
     lines.extend(
         by_ratio
-            .filter_map(|&(recorder, policy)| against_limit(recorder, policy?, scenario))
+            .filter_map(|&(measured, policy)| against_limit(measured, policy?, scenario))
             .take(MOST_TOLD),
     );
-    let has_requests = |recorder: &&Recorder| recorder.counts()[Event::Offered] > 0;
+    let has_requests = |measured: &&PolicyResults| measured.counts()[Event::Offered] > 0;
     lines.extend(
         told()
             .map(|policy| policy.0)
@@ -53,12 +51,10 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             .map(service),
     );
     if scenario.traffic.feeds.len() > 1 {
-        lines.extend(told().filter_map(|(recorder, _)| classes(recorder, scenario)));
+        lines.extend(told().filter_map(|(measured, _)| classes(measured, scenario)));
     }
-    lines.extend(told().filter_map(|&(recorder, policy)| layers(recorder, policy?)));
-    lines.extend(
-        told().filter_map(|&(recorder, policy)| defences(recorder, policy?, scenario, results)),
-    );
+    lines.extend(told().filter_map(|&(measured, policy)| layers(measured, policy?)));
+    lines.extend(told().filter_map(|&(measured, policy)| defences(measured, policy?, scenario)));
     for feed in &scenario.traffic.feeds {
         if let Some(spikes) = feed.spikes(scenario.settings.duration(), results.seed) {
             let whose = if scenario.traffic.feeds.len() > 1 {
@@ -88,13 +84,13 @@ pub fn times(ratio: f64) -> String {
     format!("{}x", text.unwrap_or_else(|| ratio.to_string()))
 }
 
-fn backlog(recorder: &Recorder) -> Option<String> {
-    let backlog = Some(recorder.backlog()).filter(|backlog| backlog.is_large)?;
+fn backlog(measured: &PolicyResults) -> Option<String> {
+    let backlog = Some(measured.backlog()).filter(|backlog| backlog.is_large)?;
     Some(format!(
         "{} left {} waiting when the traffic ended at {}{}. Clearing them took another {}.",
-        recorder.name,
+        measured.name,
         counted(backlog.attempts, "attempt"),
-        recorder.settings.duration(),
+        measured.settings.duration(),
         if backlog.is_growing {
             ", and the backlog was still growing"
         } else {
@@ -104,20 +100,20 @@ fn backlog(recorder: &Recorder) -> Option<String> {
     ))
 }
 
-fn against_limit(recorder: &Recorder, policy: &Policy, scenario: &Scenario) -> Option<String> {
-    let (subject, stage) = (&recorder.limit_usage.subject, policy.only_stage()?);
+fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario) -> Option<String> {
+    let (terms, stage) = (&measured.limit_usage.terms, policy.only_stage()?);
     let (limit, peak, ratio) = (
-        subject.limit?,
-        recorder.limit_peak()?,
-        recorder.limit_ratio()?,
+        terms.limit?,
+        measured.limit_peak()?,
+        measured.limit_ratio()?,
     );
-    let amount = if subject.in_cost {
+    let amount = if terms.in_cost {
         format!("a cost of {}", grouped(peak.amount))
     } else {
         counted(peak.amount, "request")
     };
-    let whose = match (&subject.key, &subject.keying) {
-        (None, _) if subject.scope.is_everything() => String::new(),
+    let whose = match (&terms.key, &terms.keying) {
+        (None, _) if terms.scope.is_everything() => String::new(),
         (None, _) => " that it applies to".into(),
         (Some((_, name)), keying) if !keying.is_client() => match stage.key {
             KeyBy::Field(Field::Address | Field::Account)
@@ -139,14 +135,14 @@ fn against_limit(recorder: &Recorder, policy: &Policy, scenario: &Scenario) -> O
         .filter(|_| limit.count.is_integer())
         .map_or_else(|| limit.count.to_string(), grouped);
     let limit_text = format!("its limit of {count} per {}", limit.window);
-    let others = if subject.key.is_some() && scenario.traffic.clients() > 1 {
+    let others = if terms.key.is_some() && scenario.traffic.clients() > 1 {
         " That key's traffic was the densest; others were not followed."
     } else {
         ""
     };
     Some(if ratio > 1.0 {
         let holds_burst = |span: &Period| peak.last - peak.first < span.get();
-        let span = recorder
+        let span = measured
             .settings
             .peak_spans
             .iter()
@@ -155,20 +151,20 @@ fn against_limit(recorder: &Recorder, policy: &Policy, scenario: &Scenario) -> O
             .fold(limit.window, Period::min);
         format!(
             "{} let {amount}{whose} through in {span}, {} {limit_text}{replicas}.",
-            recorder.name,
+            measured.name,
             times(ratio)
         )
     } else {
         format!(
             "{} let at most {amount}{whose} through in any {}, within {limit_text}{replicas}.{others}",
-            recorder.name, limit.window
+            measured.name, limit.window
         )
     })
 }
 
 /// The share of each class that succeeded, where the total hides a difference between them.
-fn classes(recorder: &Recorder, scenario: &Scenario) -> Option<String> {
-    let classes = recorder
+fn classes(measured: &PolicyResults, scenario: &Scenario) -> Option<String> {
+    let classes = measured
         .classes
         .iter()
         .zip(&scenario.traffic.catalog.class_names);
@@ -188,46 +184,44 @@ fn classes(recorder: &Recorder, scenario: &Scenario) -> Option<String> {
             .join(", ")
     };
     (high - low >= 0.05 && shares.len() <= MOST_TOLD)
-        .then(|| format!("Succeeded in {}, by class: {}.", recorder.name, told()))
+        .then(|| format!("Succeeded in {}, by class: {}.", measured.name, told()))
 }
 
-fn layers(recorder: &Recorder, policy: &Policy) -> Option<String> {
+fn layers(measured: &PolicyResults, policy: &Policy) -> Option<String> {
     let rejected = policy
         .layer_names()
-        .zip(&recorder.layers)
+        .zip(&measured.layers)
         .map(|(name, layer)| (name, layer.count(LayerEvent::Rejected, None)));
     let told = rejected
         .filter(|(_, count)| *count > 0)
         .map(|(name, count)| format!("{name} {}", grouped(count)))
         .join(", ");
     (policy.layers.len() > 1 && !told.is_empty())
-        .then(|| format!("Attempts turned away in {}: {told}.", recorder.name))
+        .then(|| format!("Attempts turned away in {}: {told}.", measured.name))
 }
 
 /// The crawler load that was kept off the backend, beside the harm to people.
-fn defences(
-    recorder: &Recorder,
-    policy: &Policy,
-    scenario: &Scenario,
-    results: &Results,
-) -> Option<String> {
+fn defences(measured: &PolicyResults, policy: &Policy, scenario: &Scenario) -> Option<String> {
     policy.stages().find(|stage| stage.is_defence())?;
-    let tradeoff = Tradeoff::of(recorder, Some(policy), scenario, results);
-    let kept_off = match tradeoff.bots.attempts() {
+    let [bots, people] = measured.bots_and_people(&scenario.traffic.catalog);
+    let kept_off = match bots.counts.attempts() {
         0 => "met no known crawler".into(),
         attempts => format!(
             "kept {} of {} off the backend",
-            percent(tradeoff.bots[Event::Rejected] as f64 / attempts as f64),
+            percent(bots.counts[Event::Rejected] as f64 / attempts as f64),
             counted(attempts, "crawler request")
         ),
     };
     let harm_of = |defence| {
-        let (verb, clients) = match defence {
-            Defence::Challenge => ("challenged", tradeoff.challenged),
-            Defence::Ban => ("banned", tradeoff.banned),
-            Defence::Diversion => ("diverted", tradeoff.diverted),
+        let verb = match defence {
+            Defence::Challenge => "challenged",
+            Defence::Ban => "banned",
+            Defence::Diversion => "diverted",
         };
-        format!("{verb} {}", grouped(clients))
+        format!(
+            "{verb} {}",
+            grouped(people.clients_stopped[defence as usize])
+        )
     };
     let done = policy
         .stages()
@@ -236,8 +230,8 @@ fn defences(
         .join(", ");
     Some(format!(
         "{} {kept_off}. Of {} it {done}.",
-        recorder.name,
-        counted(tradeoff.people, "other client")
+        measured.name,
+        counted(people.clients, "other client")
     ))
 }
 

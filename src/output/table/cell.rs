@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use rust_decimal::Decimal;
 
 use crate::config::printable;
+use crate::metrics::Value;
 use crate::privacy::hide_credentials;
 use crate::units::{Nanos, grouped, percent, significant};
 
@@ -31,9 +32,8 @@ impl Cell {
             Self::Flag(flag) => flag.to_string().into(),
             Self::Count(count) => count.to_string().into(),
             Self::Exact(number) => exact(*number).into(),
-            Self::Real(number) => significant(*number, 6).into(),
-            // Enough digits that one failure in the longest run is not rounded away.
-            Self::Share(share) => significant(*share, 12).into(),
+            Self::Real(number) => significant(*number, Value::REAL_DIGITS).into(),
+            Self::Share(share) => significant(*share, Value::SHARE_DIGITS).into(),
         }
     }
 
@@ -52,35 +52,45 @@ impl Cell {
         }
     }
 
+    /// `Empty` if the whole is zero.
+    pub fn share(part: u64, whole: u64) -> Self {
+        Value::share(part, whole).into()
+    }
+
+    pub fn milliseconds(time: Option<Nanos>) -> Self {
+        Value::milliseconds(time).into()
+    }
+
     /// The number that programs read from this cell.
     pub fn number(&self) -> Option<f64> {
-        self.is_number()
-            .then(|| self.plain().parse().ok())
-            .flatten()
+        let value = match *self {
+            Self::Empty | Self::Text(_) | Self::Flag(_) => return None,
+            Self::Count(count) => Value::Count(count),
+            Self::Exact(number) => Value::Exact(number),
+            Self::Real(number) => Value::Real(number),
+            Self::Share(share) => Value::Share(share),
+        };
+        Some(value.number())
     }
 
     pub fn is_nonzero(&self) -> bool {
         self.number().is_some_and(|number| number != 0.0)
     }
 
-    pub fn is_number(&self) -> bool {
-        matches!(
-            self,
-            Self::Count(_) | Self::Exact(_) | Self::Real(_) | Self::Share(_)
-        )
-    }
-
     pub(super) fn json(&self) -> serde_json::Value {
-        match self {
-            Self::Empty => serde_json::Value::Null,
-            Self::Text(text) => hide_credentials(text).into(),
-            // JSON has no infinity, so `inf` stays a word.
-            _ => self.plain().parse().unwrap_or_else(|_| self.plain().into()),
+        match (self, self.number()) {
+            (Self::Empty, _) => serde_json::Value::Null,
+            (Self::Flag(flag), _) => (*flag).into(),
+            (Self::Count(count), _) => (*count).into(),
+            (_, Some(number)) if number == number as i64 as f64 => (number as i64).into(),
+            (_, Some(number)) if number.is_finite() => number.into(),
+            // JSON has no infinity, so `inf` is text too.
+            _ => hide_credentials(&self.plain()).into(),
         }
     }
 }
 
-/// Every digit, without trailing zeros. `Decimal` takes a long division for each of them.
+/// Every digit, without trailing zeros. `Decimal`'s own formatting is several times slower.
 fn exact(number: Decimal) -> String {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(number.mantissa().unsigned_abs());
@@ -95,6 +105,17 @@ fn exact(number: Decimal) -> String {
         text += &fraction[..kept];
     }
     text
+}
+
+impl From<Value> for Cell {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Count(count) => Self::Count(count),
+            Value::Exact(number) => Self::Exact(number),
+            Value::Real(number) => Self::Real(number),
+            Value::Share(share) => Self::Share(share),
+        }
+    }
 }
 
 impl From<&str> for Cell {

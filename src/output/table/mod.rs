@@ -109,7 +109,7 @@ impl Table {
     pub fn is_numeric(&self, column: usize) -> bool {
         self.rows
             .iter()
-            .all(|row| row[column].is_number() || row[column] == Cell::Empty)
+            .all(|row| !matches!(row[column], Cell::Text(_) | Cell::Flag(_)))
     }
 
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {

@@ -51,13 +51,13 @@ impl<W: Write> CsvWriter<W> {
     }
 }
 
-pub fn write_csv<'a>(
-    columns: impl Iterator<Item = &'a str>,
+pub fn write_csv(
+    columns: impl IntoIterator<Item = impl Into<Cell>>,
     rows: impl IntoIterator<Item = impl IntoIterator<Item = impl Borrow<Cell>>>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut csv = CsvWriter::new(out);
-    csv.write_row(columns.map(Cell::from))?;
+    csv.write_row(columns.into_iter().map(Into::into))?;
     rows.into_iter().try_for_each(|row| csv.write_row(row))?;
     csv.finish().map(drop)
 }

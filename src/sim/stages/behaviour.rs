@@ -12,7 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::Invalid;
-use crate::sim::{Action, Call, Context, Defence, Setup, Stage, StageConfig};
+use crate::metrics::Defence;
+use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig};
 use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 

@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use crate::limiter::Verdict;
 use crate::limiter::{AlgorithmConfig, Limiter, sliding_window};
+use crate::metrics::Defence;
 use crate::rng::Seed;
-use crate::sim::{Action, Call, Context, Defence, Setup, Stage, StageConfig};
+use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig};
 use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 

@@ -136,7 +136,7 @@ impl<'a> Client<'a> {
         };
         context
             .events
-            .note(event, attempt.request.seen_at(response.at));
+            .record(event, attempt.request.seen_at(response.at));
     }
 
     fn schedule_retry(&self, failed: AttemptId, failed_at: Nanos, context: &mut Context) {
@@ -237,10 +237,10 @@ impl Stage for Client<'_> {
         let retry = &mut context.attempts[id];
         if self.spend_budget() {
             retry.request = retry.request.seen_at(context.now);
-            context.events.note(Event::Retried, retry.request);
+            context.events.record(Event::Retried, retry.request);
             self.send(id, context);
         } else {
-            context.events.note(Event::Failed, retry.request);
+            context.events.record(Event::Failed, retry.request);
             context.attempts.remove(id);
         }
     }

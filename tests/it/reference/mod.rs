@@ -14,8 +14,7 @@ mod system;
 mod text;
 mod zones;
 
-use limsim::output::figures::Summary;
-use limsim::output::table::Format;
+use limsim::output::summary;
 use limsim::scenario::Scenario;
 use limsim::sim::{FinalVerdict, Options};
 
@@ -52,9 +51,8 @@ fn run_engine(
             Ok(())
         }));
     }
-    let summary = Summary::new(scenario, &scenario.run(options).unwrap());
     let mut csv = Vec::new();
-    summary.classes.write(Format::Csv, &mut csv).unwrap();
+    summary::write_classes(&scenario.run(options).unwrap(), &mut csv).unwrap();
     csv_rows(str::from_utf8(&csv).unwrap())
 }
 

@@ -5,9 +5,8 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::{Run, even_rows, most, ratio, share};
-use crate::metrics::Event;
+use crate::metrics::{ClassResults, Event};
 use crate::output::chart::{Axis, Bar, Bars, Canvas, Picture, Style, colour};
-use crate::output::figures::Tradeoff;
 use crate::units::grouped;
 
 const MOST_ACROSS: usize = 4;
@@ -62,18 +61,25 @@ fn defences(run: &Run<'_>) -> Canvas {
         "a defence sees only what a server could, never the class.",
     );
     let tradeoffs = (run.policies.iter())
-        .map(|policy| Tradeoff::of(policy.results, policy.config, run.scenario, run.results))
+        .map(|policy| {
+            policy
+                .results
+                .bots_and_people(&run.scenario.traffic.catalog)
+        })
         .collect_vec();
-    let harms = |tradeoff: &Tradeoff| [tradeoff.challenged, tradeoff.banned, tradeoff.diverted];
+    let harms = |[_, people]: &[ClassResults; 2]| people.clients_stopped;
     let worst = most(tradeoffs.iter().flat_map(harms).map(|count| count as f64));
     let mut bars = Bars::default();
     bars.column("Crawler load kept off", Axis::share());
     for harm in ["challenged", "banned", "diverted"] {
-        let heading = format!("People {harm}, of {}", grouped(tradeoffs[0].people));
+        let heading = format!("People {harm}, of {}", grouped(tradeoffs[0][1].clients));
         bars.column(heading, Axis::count(worst).whole());
     }
     for (policy, tradeoff) in run.policies.iter().zip(&tradeoffs) {
-        let (kept_off, all) = (tradeoff.bots[Event::Rejected], tradeoff.bots.attempts());
+        let (kept_off, all) = (
+            tradeoff[0].counts[Event::Rejected],
+            tradeoff[0].counts.attempts(),
+        );
         let gain = Bar::new(share(kept_off, all)).part(ratio(kept_off, all), policy.colour);
         let harm = |count| Bar::new(grouped(count)).part(count as f64, colour::ALARM);
         bars.row(

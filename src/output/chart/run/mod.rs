@@ -37,16 +37,16 @@ const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 8] = [
 
 /// The charts that apply to a run, in the order to read them.
 pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Picture> {
-    let count = results.recorders.len();
+    let count = results.policies.len();
     let mut chosen: Vec<usize> = (0..count.min(MOST_SHOWN)).collect();
     if let Some((worst, _)) = results.worst.filter(|(worst, _)| *worst >= MOST_SHOWN) {
         chosen[MOST_SHOWN - 1] = worst;
     }
     let view = |(place, index): (usize, usize)| PolicyView {
-        results: &results.recorders[index],
+        results: &results.policies[index],
         config: scenario.plan.policies.get(index),
         colour: colour::policy(place),
-        total: results.recorders[index].total(),
+        total: &results.policies[index].total,
     };
     let run = Run {
         scenario,
@@ -66,14 +66,14 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
 
 /// Every name of a user's that [`pictures`] may have to draw.
 pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
-    let recorders = results.recorders.iter();
-    let keys = recorders
+    let policies = results.policies.iter();
+    let keys = policies
         .clone()
-        .flat_map(|recorder| &recorder.limit_usage.subject.key);
+        .flat_map(|results| &results.limit_usage.terms.key);
     let layered = (scenario.plan.policies.iter()).filter(|policy| policy.layers.len() > 1);
     let classes = &scenario.traffic.catalog.class_names;
     std::iter::once(&scenario.plan.name)
-        .chain(recorders.map(|recorder| &recorder.name))
+        .chain(policies.map(|results| &results.name))
         .chain(keys.map(|(_, name)| name))
         .chain(classes.iter().filter(|_| classes.len() > 1))
         .cloned()
@@ -92,8 +92,8 @@ impl Run<'_> {
     /// The subtitle says which scenario it is, and whether policies were left out.
     fn canvas(&self, title: &str, explanation: &str) -> Canvas {
         let mut subtitle = format!("{}: {explanation}", brief(&self.scenario.plan.name));
-        if self.policies.len() < self.results.recorders.len() {
-            let all = grouped(self.results.recorders.len() as u64);
+        if self.policies.len() < self.results.policies.len() {
+            let all = grouped(self.results.policies.len() as u64);
             subtitle += &format!(" These are {MOST_SHOWN} of {all} policies; summary.csv has all.");
         }
         Canvas::new(self.font, title, &subtitle)

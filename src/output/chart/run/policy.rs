@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, Position};
 
-use crate::metrics::{ClassResults, Counts, Event, Recorder};
+use crate::metrics::{ClassResults, Counts, Event, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Bar, Canvas, Colour, Plot, Style, Swatch, colour};
 use crate::scenario::Policy;
 use crate::units::{Nanos, Period, percent};
@@ -11,11 +11,11 @@ use crate::units::{Nanos, Period, percent};
 pub const LABEL_WIDTH: i32 = 216;
 
 pub struct PolicyView<'a> {
-    pub results: &'a Recorder,
+    pub results: &'a PolicyResults,
     /// A real server's results have none.
     pub config: Option<&'a Policy>,
     pub colour: Colour,
-    pub total: ClassResults,
+    pub total: &'a ClassResults,
 }
 
 impl PolicyView<'_> {
@@ -94,7 +94,9 @@ pub fn ratio(part: u64, whole: u64) -> f64 {
 
 /// A percentage, or a dash if the whole is zero.
 pub fn share(part: u64, whole: u64) -> String {
-    crate::output::figures::share(part, whole).readable().into()
+    crate::output::table::Cell::share(part, whole)
+        .readable()
+        .into()
 }
 
 pub fn most(values: impl IntoIterator<Item = f64>) -> f64 {

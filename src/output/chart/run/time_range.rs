@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::{Either, Itertools, iproduct};
 
 use super::{PolicyView, Run, most};
-use crate::metrics::{Event, Moment};
+use crate::metrics::{Event, TimelineRow};
 use crate::output::chart::axis::round_times;
 use crate::output::chart::{Area, Axis, Canvas, Colour, Plot, Steps, Swatch, colour};
 use crate::sim::{Effect, Fault};
@@ -34,28 +34,32 @@ impl Rows {
     pub fn new(run: &Run<'_>) -> Self {
         let (settings, length) = (&run.scenario.settings, run.results.step());
         let timeline = &run.policies[0].results.timeline;
-        let with_traffic = (timeline.course()).filter(|row| row.counts[Event::Offered] > 0);
+        let with_traffic = (timeline.fine_rows()).filter(|row| row.counts[Event::Offered] > 0);
         let are_fine = settings.bin.is_none()
             && length.saturating_mul(FEWEST_STEPS) > settings.duration()
             && with_traffic.count() as u64 > FEWEST_STEPS;
         let length = if are_fine {
-            timeline.course_step()
+            timeline.fine_step()
         } else {
             length
         };
         Self { length, are_fine }
     }
 
-    fn of(self, policy: &PolicyView<'_>) -> impl Iterator<Item = Moment> {
+    fn of(self, policy: &PolicyView<'_>) -> impl Iterator<Item = TimelineRow> {
         if self.are_fine {
-            Either::Left(policy.results.timeline.course())
+            Either::Left(policy.results.timeline.fine_rows())
         } else {
             Either::Right(policy.results.timeline.rows())
         }
     }
 
     /// From the first busy row of any policy to the end of the last.
-    pub fn busy_span(self, run: &Run<'_>, is_busy: fn(&Moment) -> bool) -> Option<Range<Nanos>> {
+    pub fn busy_span(
+        self,
+        run: &Run<'_>,
+        is_busy: fn(&TimelineRow) -> bool,
+    ) -> Option<Range<Nanos>> {
         let rows = run.policies.iter().flat_map(|policy| self.of(policy));
         let starts = rows.filter(is_busy).map(|row| row.start);
         let (first, last) = starts.minmax().into_option()?;
@@ -63,7 +67,7 @@ impl Rows {
     }
 }
 
-pub fn has_requests(row: &Moment) -> bool {
+pub fn has_requests(row: &TimelineRow) -> bool {
     row.counts.attempts() + row.counts[Event::Released] + row.counts.ended() > 0
 }
 
@@ -120,7 +124,7 @@ pub struct TimeRange<'a> {
 }
 
 impl<'a> TimeRange<'a> {
-    pub fn new(run: &'a Run<'a>, is_busy: fn(&Moment) -> bool, ticks: u64) -> Self {
+    pub fn new(run: &'a Run<'a>, is_busy: fn(&TimelineRow) -> bool, ticks: u64) -> Self {
         let (rows, duration) = (Rows::new(run), run.scenario.settings.duration());
         let busy = rows.busy_span(run, is_busy);
         let (whole, close) = spans(duration, rows.length, busy.unwrap_or(Nanos::ZERO..duration));
@@ -147,7 +151,7 @@ impl<'a> TimeRange<'a> {
     }
 
     /// For each step, the mean over its rows.
-    pub fn means(&self, policy: &PolicyView<'_>, of_row: impl Fn(&Moment) -> f64) -> Steps {
+    pub fn means(&self, policy: &PolicyView<'_>, of_row: impl Fn(&TimelineRow) -> f64) -> Steps {
         let in_rows = |time: Nanos| time.0.div_ceil(self.rows.length.0) as usize;
         let mut values = self.rows.of(policy).map(|row| of_row(&row)).collect_vec();
         values.resize(in_rows(self.span.end), 0.0);

@@ -96,8 +96,8 @@ impl Stage for FifoServer {
             &context.service_times,
         );
         context.admit(call.id, call.request);
-        context.events.note(Event::Released, call.request);
-        context.events.note_work(start, finish);
+        context.events.record(Event::Released, call.request);
+        context.events.record_work(start, finish);
         context.latest = context.latest.max(finish);
         let attempt = &mut context.attempts[call.id];
         attempt.waited_until = start;

@@ -9,7 +9,7 @@ use self::graph::Graph;
 use self::panel::{Panel, key_name, limit_text};
 use super::time_range::{Rows, has_requests};
 use super::{Run, brief, even_rows};
-use crate::metrics::{Burst, Recorder};
+use crate::metrics::{Burst, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
 use crate::output::finding::times;
 use crate::units::{Nanos, counted, grouped};
@@ -32,7 +32,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         return Some(run.canvas("No burst to show", reason).finish(FILE));
     };
     let mut canvas = run.canvas(
-        &title(run, &run.results.recorders[worst], burst),
+        &title(run, &run.results.policies[worst], burst),
         "the worst burst, with each policy in its own window. The peaks are those of the whole run.",
     );
     let busy = Rows::new(run)
@@ -110,8 +110,8 @@ fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Gr
     }
 }
 
-fn title(run: &Run<'_>, results: &Recorder, burst: Burst) -> String {
-    let (terms, name) = (&results.limit_usage.subject, brief(&results.name));
+fn title(run: &Run<'_>, results: &PolicyResults, burst: Burst) -> String {
+    let (terms, name) = (&results.limit_usage.terms, brief(&results.name));
     let mut what = if terms.in_cost {
         format!("a cost of {}", grouped(burst.amount))
     } else {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::graph::{Graph, Kind};
-use crate::metrics::{Burst, Subject, Trail};
+use crate::metrics::{Burst, LimitTerms, RunningTotal};
 use crate::output::chart::axis::round_time;
 use crate::output::chart::run::{PolicyView, Run};
 use crate::output::chart::{Align, Area, Steps, Style, amount, colour};
@@ -19,13 +19,13 @@ const EXACT_UP_TO: u64 = 2_000;
 const WELL_OVER: f64 = 1.1;
 
 /// A limit such as `100 per 1m`.
-pub fn limit_text(terms: &Subject) -> Option<String> {
+pub fn limit_text(terms: &LimitTerms) -> Option<String> {
     let count = u64::try_from(terms.limit?.count).ok()?;
     Some(format!("{} per {}", grouped(count), terms.window))
 }
 
 /// The key that is followed, unless it is the only client that there is.
-pub fn key_name<'a>(run: &Run<'_>, terms: &'a Subject) -> Option<&'a str> {
+pub fn key_name<'a>(run: &Run<'_>, terms: &'a LimitTerms) -> Option<&'a str> {
     let is_alone = terms.keying.is_client() && run.scenario.traffic.clients() == 1;
     let (_, name) = terms.key.as_ref().filter(|_| !is_alone)?;
     Some(name)
@@ -34,7 +34,7 @@ pub fn key_name<'a>(run: &Run<'_>, terms: &'a Subject) -> Option<&'a str> {
 /// What one policy did around the burst.
 pub struct Panel<'a> {
     pub policy: &'a PolicyView<'a>,
-    terms: &'a Subject,
+    terms: &'a LimitTerms,
     pub remarks: Vec<String>,
     /// The starts of windows that follow the clock.
     pub edges: Vec<Nanos>,
@@ -52,7 +52,7 @@ impl<'a> Panel<'a> {
         width: u64,
     ) -> Self {
         let usage = &policy.results.limit_usage;
-        let (terms, window) = (&usage.subject, usage.subject.window.get());
+        let (terms, window) = (&usage.terms, usage.terms.window.get());
         let known = usage.released.view(burst.last);
         let start = burst.first.saturating_sub(Nanos(window.0 / 2));
         let start = start.max(policy.results.settings.measured.start);
@@ -83,7 +83,7 @@ impl<'a> Panel<'a> {
         kind: Kind,
         caption: String,
         (span, step): (Range<Nanos>, Nanos),
-        value: impl Fn(&Trail, Range<Nanos>) -> u64,
+        value: impl Fn(&RunningTotal, Range<Nanos>) -> u64,
     ) -> Graph<'a> {
         let usage = &self.policy.results.limit_usage;
         let [offered, released] = [&usage.offered, &usage.released].map(|total| Steps {
@@ -134,7 +134,7 @@ impl<'a> Panel<'a> {
     fn close_up(&self, span: &Range<Nanos>, burst: Burst) -> Graph<'a> {
         let usage = &self.policy.results.limit_usage;
         // A running total skips instants in a busy window, and a close-up would show only its gaps.
-        let has_detail = |total: &Trail| {
+        let has_detail = |total: &RunningTotal| {
             let in_window = total.in_window_to(burst.last);
             in_window < EXACT_UP_TO || total.within(burst.first..burst.last) >= in_window / 4
         };
@@ -154,7 +154,7 @@ impl<'a> Panel<'a> {
         let end = Nanos(span.end.0.next_multiple_of(step.0));
         let span = floor(span.start)..floor(end.min(usage.released.view(burst.last).end));
         let caption = format!("in each {step}{how}");
-        self.graph(Kind::Columns, caption, (span, step), Trail::within)
+        self.graph(Kind::Columns, caption, (span, step), RunningTotal::within)
     }
 
     pub fn draw_heading(&self, mut area: Area) {
@@ -183,7 +183,7 @@ impl<'a> Panel<'a> {
 
 /// The limit, and whose releases are shown or else how close together they were.
 fn remarks(run: &Run<'_>, policy: &PolicyView<'_>) -> Vec<String> {
-    let terms = &policy.results.limit_usage.subject;
+    let terms = &policy.results.limit_usage.terms;
     let limit = limit_text(terms).map(|limit| format!("limit {limit}"));
     let detail = match key_name(run, terms) {
         Some(name) => Some(format!("key: {name}")),

@@ -5,21 +5,22 @@ use std::ops::Range;
 use crate::collections::Column;
 use crate::units::{Cost, Nanos};
 
-/// Up to this many requests in a window, the total is exact. Beyond, it is right to one part in this.
+/// The total is exact up to this many requests in a window. With more, about this many are kept.
 const DETAIL: u64 = 1_000;
 
 #[derive(Debug)]
-pub struct Trail {
+pub struct RunningTotal {
     window: Nanos,
-    /// Some of the instants, and the total up to and including each.
+    /// A sample of the requests' times.
     times: Vec<Nanos>,
+    /// The total up to and including each of `times`.
     totals: Vec<u64>,
     requests: u64,
     /// How many instants were left by the last pruning.
     kept: usize,
 }
 
-impl Trail {
+impl RunningTotal {
     pub(super) fn new(window: Nanos) -> Self {
         Self {
             window,
@@ -45,7 +46,7 @@ impl Trail {
         self.before(span.end) - self.before(span.start)
     }
 
-    /// The same for the window that ends with the instant `last`.
+    /// The requests, or the cost, in the window that ends with the instant `last`.
     pub fn in_window_to(&self, last: Nanos) -> u64 {
         let end = last + Nanos(1);
         self.within(end.saturating_sub(self.window)..end)
@@ -88,12 +89,12 @@ impl Trail {
             ..focus.saturating_add(self.window.saturating_mul(2))
     }
 
-    /// Forgets what no view of `focus`, nor of any instant from `now` on, can need.
+    /// Drops all but what is needed for a [view](Self::view) of `focus` or of a time after `now`.
     pub(super) fn prune(&mut self, focus: Nanos, now: Nanos) {
         if self.times.len() < 2 * self.kept + DETAIL as usize {
             return;
         }
-        // The instant before a stretch gives the total at its start.
+        // The last time before a window is kept too, since it has the total at the window's start.
         let first_needed = |focus| {
             self.index(self.view(focus).start.saturating_sub(self.window))
                 .saturating_sub(1)

@@ -1,16 +1,16 @@
-//! What the course of a run says about the state that it ended in.
+//! Whether a run ended with a backlog, and whether it recovered from its faults.
 
-use super::{Counts, Event, Moment, Recorder};
+use super::{Counts, Event, PolicyResults, TimelineRow};
 use crate::units::Nanos;
 
-/// Fewer waiting attempts than this are never called a large backlog, nor half as many a growing one.
-const HANDFUL: u64 = 10;
+/// A large backlog has at least this many attempts, and a growing one at least half as many.
+const SMALL_BACKLOG: u64 = 10;
 
-/// A recovery must hold for this many rows of the course, and for this many requests.
+/// A recovery must hold for this many fine rows of the timeline, and for this many requests.
 const STEADY_ROWS: usize = 10;
 const STEADY_REQUESTS: u64 = 20;
 
-/// How far under its level before the fault the share of good requests may stay.
+/// A recovered system may have this much fewer good requests than it had before the fault.
 const RECOVERY_MARGIN: f64 = 0.05;
 
 /// The attempts that were still waiting at the run's duration.
@@ -19,7 +19,7 @@ pub struct Backlog {
     pub attempts: u64,
     /// How long after the duration the last of them ended.
     pub drain: Nanos,
-    /// Whether they are more than chance leaves in a queue that keeps up, or growing.
+    /// Whether the backlog is growing, or is larger than chance explains.
     pub is_large: bool,
     /// Whether a longer run would look worse.
     pub is_growing: bool,
@@ -28,45 +28,55 @@ pub struct Backlog {
 /// How a system came out of its faults.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Recovery {
-    /// This long after the last one ended, to a step of the course.
+    /// This long after the last fault ended, to within a fine step of the timeline.
     After(Nanos),
     NotByTheEnd,
 }
 
-/// A queue at exactly its capacity wanders by about the square root of its arrivals.
-fn by_chance(arrivals: u64) -> u64 {
+impl Recovery {
+    pub fn time(self) -> Option<Nanos> {
+        match self {
+            Self::After(time) => Some(time),
+            Self::NotByTheEnd => None,
+        }
+    }
+}
+
+/// The longest queue that chance explains. At exactly its capacity, a queue varies by about the
+/// square root of its arrivals.
+fn chance_backlog(arrivals: u64) -> u64 {
     3 * arrivals.isqrt()
 }
 
-fn total(rows: &[Moment]) -> Counts {
+fn total(rows: &[TimelineRow]) -> Counts {
     rows.iter().map(|row| row.counts).sum()
 }
 
-fn is_growing(course: &[Moment]) -> bool {
-    let last_empty = course.iter().rposition(|row| row.backlog() == 0);
-    let busy = &course[last_empty.map_or(0, |row| row + 1)..];
-    let Some(level) = busy.last().map(Moment::backlog) else {
+fn is_growing(rows: &[TimelineRow]) -> bool {
+    let last_empty = rows.iter().rposition(|row| row.backlog() == 0);
+    let busy = &rows[last_empty.map_or(0, |row| row + 1)..];
+    let Some(level) = busy.last().map(TimelineRow::backlog) else {
         return false;
     };
-    // A queue that is full, or is being worked off, has been as long before.
+    // A queue that is full or shrinking was at least this long earlier in its busy spell.
     let earlier = &busy[busy.len() * 2 / 5..busy.len() * 4 / 5];
     let is_rising = earlier.iter().all(|row| row.backlog() < level);
-    let is_lasting = busy.len() * 5 >= course.len();
-    level >= HANDFUL / 2
+    let is_lasting = busy.len() * 5 >= rows.len();
+    level >= SMALL_BACKLOG / 2
         && is_rising
-        && (is_lasting || level >= by_chance(total(busy).attempts()).max(HANDFUL))
+        && (is_lasting || level >= chance_backlog(total(busy).attempts()).max(SMALL_BACKLOG))
 }
 
-impl Recorder {
+impl PolicyResults {
     pub fn backlog(&self) -> Backlog {
         let counts = self.counts();
         let attempts = counts[Event::Backlogged];
-        let usual = (counts.attempts() / 100).min(by_chance(counts.attempts()));
-        let is_growing = attempts > 0 && is_growing(&self.timeline.course().collect::<Vec<_>>());
+        let usual = (counts.attempts() / 100).min(chance_backlog(counts.attempts()));
+        let is_growing = attempts > 0 && is_growing(&self.timeline.fine_rows().collect::<Vec<_>>());
         Backlog {
             attempts,
             drain: self.cleared_at.saturating_sub(self.settings.duration()),
-            is_large: is_growing || attempts >= usual.max(HANDFUL),
+            is_large: is_growing || attempts >= usual.max(SMALL_BACKLOG),
             is_growing,
         }
     }
@@ -76,8 +86,8 @@ impl Recorder {
     pub fn recovery(&self) -> Option<Recovery> {
         let faulty = self.settings.faulty.clone()?;
         let (rows, step) = (
-            self.timeline.course().collect::<Vec<_>>(),
-            self.timeline.course_step(),
+            self.timeline.fine_rows().collect::<Vec<_>>(),
+            self.timeline.fine_step(),
         );
         let good_share = |counts: Counts| {
             (counts.ended() > 0).then(|| counts.good() as f64 / counts.ended() as f64)
@@ -85,7 +95,10 @@ impl Recorder {
         let before = &rows[..rows.partition_point(|row| row.start + step <= faulty.start)];
         let usual_share = good_share(total(before));
         let enough = usual_share.unwrap_or(1.0) * (1.0 - RECOVERY_MARGIN);
-        let usual_backlog = before.iter().map(Moment::backlog).fold(HANDFUL, u64::max);
+        let usual_backlog = before
+            .iter()
+            .map(TimelineRow::backlog)
+            .fold(SMALL_BACKLOG, u64::max);
         let holds_from = |index: usize| {
             let mut counts = Counts::default();
             for (taken, row) in rows[index..].iter().enumerate() {
@@ -101,7 +114,7 @@ impl Recorder {
             .iter()
             .rposition(|row| row.counts.attempts() + row.counts.ended() + row.backlog() > 0)
             .filter(|&last| last >= first)?;
-        // Rows in which nothing ends share the verdict of the next one in which something does.
+        // A row in which no request ends is judged like the next row in which one does.
         let mut recovered = None;
         let mut is_healthy = false;
         for index in (first..=last).rev() {

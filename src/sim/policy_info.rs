@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 
 use super::{Input, Policy};
 use crate::limiter::Nominal;
-use crate::metrics::{Layout, Subject};
+use crate::metrics::{LimitTerms, PolicyInfo};
 use crate::traffic::{Density, Keying, Scope};
 use crate::units::{Nanos, Period};
 
@@ -25,7 +25,7 @@ fn in_whole_requests(limit: Nominal) -> Nominal {
 }
 
 /// The terms of a policy's own limit. Several layers have no single one.
-fn own_subject(policy: &Policy, input: Input<'_>) -> Option<Subject> {
+fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
     let (stage, traffic) = (policy.only_stage()?, input.traffic);
     let limit = in_whole_requests(stage.nominal()?);
     let in_cost = limit.counts_cost && traffic.catalog.has_costs();
@@ -48,7 +48,7 @@ fn own_subject(policy: &Policy, input: Input<'_>) -> Option<Subject> {
             ))
         }
     };
-    Some(Subject {
+    Some(LimitTerms {
         limit: Some(limit),
         window: limit.window,
         in_cost,
@@ -59,8 +59,8 @@ fn own_subject(policy: &Policy, input: Input<'_>) -> Option<Subject> {
 }
 
 /// All requests, in the first peak span.
-pub fn plain_subject(input: Input<'_>) -> Subject {
-    Subject {
+fn plain_terms(input: Input<'_>) -> LimitTerms {
+    LimitTerms {
         limit: None,
         window: input
             .settings
@@ -75,60 +75,60 @@ pub fn plain_subject(input: Input<'_>) -> Subject {
 }
 
 /// For a policy of which no part is known.
-pub fn unlimited(name: String, subject: Subject) -> Layout {
-    Layout {
+fn unlimited(name: String, terms: LimitTerms) -> PolicyInfo {
+    PolicyInfo {
         name,
         layers: Vec::new(),
         workers: None,
-        subject,
+        terms,
     }
 }
 
-/// A layout for each policy, and then for each of the `observed` names. Without `claims`, none is
+/// The description of each policy, and then of each of the `observed` names. Without `claims`, none is
 /// measured against its own limit.
-pub fn layouts(
+pub fn policy_infos(
     input: Input<'_>,
     observed: impl Iterator<Item = String>,
     claims: bool,
-) -> Vec<Layout> {
+) -> Vec<PolicyInfo> {
     let policies = input.policies;
-    let subjects: Vec<_> = policies
+    let all_terms: Vec<_> = policies
         .par_iter()
-        .map(|policy| claims.then(|| own_subject(policy, input)).flatten())
+        .map(|policy| claims.then(|| own_terms(policy, input)).flatten())
         .collect();
     // A policy without a limit is shown in the terms of the first that has one.
-    let borrowed = match subjects.iter().flatten().next() {
-        Some(subject) => Subject {
+    let borrowed = match all_terms.iter().flatten().next() {
+        Some(terms) => LimitTerms {
             limit: None,
-            ..subject.clone()
+            ..terms.clone()
         },
-        None => plain_subject(input),
+        None => plain_terms(input),
     };
     // A real server is held to the models' limit, unless they disagree about what that is.
-    let terms = |subject: &Subject| {
+    let compared = |terms: &LimitTerms| {
         (
-            subject.limit.map(|limit| limit.count),
-            subject.window,
-            subject.in_cost,
-            subject.key.clone(),
+            terms.limit.map(|limit| limit.count),
+            terms.window,
+            terms.in_cost,
+            terms.key.clone(),
         )
     };
-    let mut limited = subjects.iter().flatten();
+    let mut limited = all_terms.iter().flatten();
     let first = limited.next();
-    let agreed = first.filter(|first| limited.all(|other| terms(other) == terms(first)));
+    let agreed = first.filter(|first| limited.all(|other| compared(other) == compared(first)));
     let real = agreed.unwrap_or(&borrowed).clone();
     let modelled = policies
         .iter()
-        .zip(subjects)
-        .map(|(policy, subject)| Layout {
+        .zip(all_terms)
+        .map(|(policy, terms)| PolicyInfo {
             name: policy.name.clone(),
             layers: policy
                 .layers
                 .iter()
-                .map(|layer| layer[0].is_defence())
+                .map(|layer| layer[0].defence())
                 .collect(),
             workers: policy.backend.map(|backend| backend.workers),
-            subject: subject.unwrap_or_else(|| borrowed.clone()),
+            terms: terms.unwrap_or_else(|| borrowed.clone()),
         });
     let observed = observed.map(|name| unlimited(name, real.clone()));
     modelled.chain(observed).collect()

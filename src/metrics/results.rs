@@ -1,0 +1,163 @@
+//! What a run measured.
+
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+
+use super::peak::Peaks;
+use super::{
+    Burst, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent, LimitUsage,
+    RunSettings, Timeline,
+};
+use crate::request::{Class, ClientId, RequestTable};
+use crate::units::{Nanos, Period};
+
+#[derive(Debug)]
+pub struct Results {
+    pub seed: u64,
+    /// In the scenario's order, followed by any real servers that were observed.
+    pub policies: Vec<PolicyResults>,
+    /// The measured requests of each client.
+    pub demand: Counters,
+    /// The index of the policy whose burst is furthest over its own limit, and that burst.
+    pub worst: Option<(usize, Burst)>,
+}
+
+impl Results {
+    /// The clients that sent a measured request.
+    pub fn active_clients(&self) -> impl Iterator<Item = ClientId> {
+        self.demand.counted()
+    }
+
+    /// The step that all timelines share.
+    pub fn step(&self) -> Nanos {
+        (self.policies.first()).map_or(Nanos::SECOND, |policy| policy.timeline.step())
+    }
+}
+
+/// The timeline has every event. All else leaves out the requests that are not measured.
+#[derive(Debug)]
+pub struct PolicyResults {
+    pub name: String,
+    pub settings: RunSettings,
+    pub workers: Option<NonZeroU32>,
+    pub timeline: Timeline,
+    pub classes: Vec<ClassResults>,
+    /// All classes together.
+    pub total: ClassResults,
+    pub layers: Vec<LayerResults>,
+    pub clients: ClientCounts,
+    pub limit_usage: LimitUsage,
+    /// The offered requests and the rejected attempts that the logged server had refused.
+    pub refused_in_log: Counts,
+    /// When the last attempt of the backlog ended.
+    pub(super) cleared_at: Nanos,
+    /// Nanoseconds of work within the measured span.
+    pub(super) busy: u128,
+    pub(super) peaks: Peaks,
+}
+
+impl PolicyResults {
+    pub fn counts(&self) -> Counts {
+        self.total.counts
+    }
+
+    /// The peak of all keys together, in one of the run's `peak_spans`.
+    pub fn peak(&self, span: Period, in_cost: bool) -> Option<Burst> {
+        self.peaks.get(span, in_cost)
+    }
+
+    /// The peak in the terms of the policy's limit, unless there were too many releases to follow.
+    pub fn limit_peak(&self) -> Option<Burst> {
+        self.limit_usage.peak(&self.peaks)
+    }
+
+    /// [`Self::limit_peak`] as a multiple of the policy's own limit.
+    pub fn limit_ratio(&self) -> Option<f64> {
+        let limit = f64::try_from(self.limit_usage.terms.limit?.count).ok()?;
+        Some(self.limit_peak()?.amount as f64 / limit)
+    }
+
+    /// The totals of the classes that are known to be bots, and those of all others.
+    pub fn bots_and_people(&self, table: &RequestTable) -> [ClassResults; 2] {
+        [true, false].map(|wanted| {
+            let classes = self.classes.iter().zip(&table.bot_classes);
+            (classes.filter_map(|(class, &is_bots)| (is_bots == wanted).then_some(class))).sum()
+        })
+    }
+
+    pub fn utilization(&self) -> Option<f64> {
+        let capacity =
+            u128::from(self.workers?.get()) * u128::from(self.settings.measured_length().0);
+        Some(self.busy as f64 / capacity as f64)
+    }
+}
+
+/// What happened to the requests of one class, or of several together.
+#[derive(Debug, Clone, Default)]
+pub struct ClassResults {
+    /// Empty for several classes.
+    pub name: String,
+    pub counts: Counts,
+    /// The time from first arrival to success.
+    pub latency: Latency,
+    /// The time from first arrival to a degraded answer.
+    pub degraded_latency: Latency,
+    /// Nanoseconds of work on attempts that did not succeed.
+    pub wasted: u128,
+    /// The clients that sent a request.
+    pub clients: u64,
+    /// The clients that met any [harm](Event::is_harm).
+    pub clients_hit: u64,
+    /// The attempts that each [`Defence`] delayed or rejected.
+    pub attempts_stopped: [u64; Defence::ALL.len()],
+    /// The clients that sent those attempts.
+    pub clients_stopped: [u64; Defence::ALL.len()],
+}
+
+impl ClassResults {
+    /// The time from first arrival to a success or a degraded answer.
+    pub fn answer_latency(&self) -> Cow<'_, Latency> {
+        let mut latency = Cow::Borrowed(&self.latency);
+        if self.counts[Event::Degraded] > 0 {
+            *latency.to_mut() += &self.degraded_latency;
+        }
+        latency
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for ClassResults {
+    fn sum<I: Iterator<Item = &'a Self>>(classes: I) -> Self {
+        let mut all = Self::default();
+        for class in classes {
+            all.counts += class.counts;
+            all.latency += &class.latency;
+            all.degraded_latency += &class.degraded_latency;
+            all.wasted += class.wasted;
+            all.clients += class.clients;
+            all.clients_hit += class.clients_hit;
+            for defence in 0..Defence::ALL.len() {
+                all.attempts_stopped[defence] += class.attempts_stopped[defence];
+                all.clients_stopped[defence] += class.clients_stopped[defence];
+            }
+        }
+        all.latency.sort();
+        all
+    }
+}
+
+#[derive(Debug)]
+pub struct LayerResults {
+    pub(super) by_class: Vec<[u64; LayerEvent::ALL.len()]>,
+    pub defence: Option<Defence>,
+}
+
+impl LayerResults {
+    /// For one class, or for all.
+    pub fn count(&self, event: LayerEvent, class: Option<Class>) -> u64 {
+        let count = |counts: &[u64; _]| counts[event as usize];
+        match class {
+            Some(class) => count(&self.by_class[class as usize]),
+            None => self.by_class.iter().map(count).sum(),
+        }
+    }
+}
