@@ -3,211 +3,187 @@
 use std::collections::BTreeMap;
 
 use csv::StringRecord;
+use itertools::Itertools;
 
-use super::rows::{Paired, Rows, pair_up};
-use super::{Change, CompareError, Difference, FilePair, Item, Scale, Side, Tolerance, Verdict};
+use super::difference::{Change, Difference, Item, Side, Verdict};
+use super::files::FilePair;
+use super::rows::{MAX_UNPAIRED_ROWS, Paired, Rows, pair_up};
+use super::tolerance::{Scale, Tolerance};
 
 const POLICY: &str = "policy";
 
-/// The columns that identify a row of the file `name`.
-fn key_of<'a>(name: &str, header: &'a [String]) -> Vec<&'a str> {
-    let header = header.iter().map(String::as_str);
-    let before = |end: &str| header.clone().take_while(|&column| column != end).collect();
-    let with_policy = |key: &'a str| vec![POLICY, key];
-    match name {
-        "timeline.csv" => with_policy("time_s"),
-        "classes.csv" => with_policy("class"),
-        "clients.csv" => with_policy("client"),
-        "layers.csv" => with_policy("layer"),
-        "latency.csv" => with_policy("percentile"),
-        "ranges.csv" => with_policy("metric"),
-        "seeds.csv" => with_policy("seed"),
-        "spread.csv" => with_policy("spread"),
-        "decisions.csv" => vec![POLICY, "request", "attempt"],
-        "sweep.csv" => [before(POLICY), vec![POLICY]].concat(),
-        "bench.csv" => before("ns_per_decision"),
-        _ => vec![POLICY],
-    }
+/// The first of these columns that a file has tells apart the rows of one policy.
+const ROW_KEYS: [&str; 10] = [
+    "request",
+    "time_s",
+    "class",
+    "client",
+    "layer",
+    "service",
+    "percentile",
+    "metric",
+    "seed",
+    "spread",
+];
+
+/// The columns that identify a row of `file`.
+fn key_of<'a>(file: &str, header: &'a [String]) -> Vec<&'a str> {
+    let columns = header.iter().map(String::as_str);
+    let mut key = match file.rsplit('/').next() {
+        Some("sweep.csv") => columns.take_while(|&name| name != POLICY).collect(),
+        Some("bench.csv") => (columns.take_while(|&name| name != "ns_per_decision")).collect(),
+        _ => Vec::from_iter(
+            ROW_KEYS
+                .into_iter()
+                .find(|key| columns.clone().contains(key)),
+        ),
+    };
+    key.extend([POLICY, "attempt"]);
+    key
 }
 
 /// A column that both files have.
-struct Shared {
+struct Column {
     name: String,
     scale: Scale,
-    in_baseline: usize,
-    in_candidate: usize,
+    /// Its index on each [`Side`].
+    at: [usize; 2],
 }
 
-pub(super) fn compare(
-    pair: &FilePair,
-    tolerance: Option<Tolerance>,
-) -> Result<Vec<Difference>, CompareError> {
+pub fn compare(pair: &FilePair, tolerance: Option<Tolerance>) -> anyhow::Result<Vec<Difference>> {
     let (mut baseline, mut candidate) = (Rows::open(&pair.paths[0])?, Rows::open(&pair.paths[1])?);
-    let (shared, mut differences) = match_columns(&pair.name, &baseline, &candidate);
-
-    let file_name = pair.name.rsplit('/').next().unwrap_or_default();
-    let key = key_of(file_name, &baseline.header);
-    let (keys, values): (Vec<Shared>, Vec<Shared>) =
+    let (shared, mut differences) = match_columns(&pair.name, &baseline.header, &candidate.header);
+    let key = key_of(&pair.name, &baseline.header);
+    let (keys, values): (Vec<Column>, Vec<Column>) =
         (shared.into_iter()).partition(|column| key.contains(&column.name.as_str()));
-    baseline.key_columns = keys.iter().map(|key| key.in_baseline).collect();
-    candidate.key_columns = keys.iter().map(|key| key.in_candidate).collect();
+    (baseline.key_columns, candidate.key_columns) = keys.iter().map(|key| key.at.into()).unzip();
 
-    let mut tally = Tally {
+    let mut worst = WorstDifferences {
         file: &pair.name,
         keys: &keys,
-        worst: BTreeMap::new(),
+        by_policy: BTreeMap::new(),
     };
     pair_up(baseline, candidate, |paired| match paired {
         Paired::Both(old, new) => {
             for (index, column) in values.iter().enumerate() {
-                tally.compare_cell(index, column, [old, new], tolerance);
+                let cells = [&old[column.at[0]], &new[column.at[1]]];
+                if let Some(found) = compare_cells(cells, column.scale, tolerance) {
+                    worst.add(Group::Column(index, &column.name), old, found);
+                }
             }
         }
-        Paired::MissingFrom(side, row) => tally.missing_row(side, row),
-        Paired::GaveUp => differences.push(Difference::new(&pair.name, Change::OutOfStep)),
+        Paired::MissingFrom(side, row) => {
+            let found = (Change::Missing(Item::Row, side), Verdict::Differs);
+            worst.add(Group::RowsMissingFrom(side), row, found);
+        }
+        Paired::GaveUp => {
+            let change = Change::TooManyUnpaired(MAX_UNPAIRED_ROWS);
+            differences.push(Difference::new(&pair.name, change));
+        }
     })?;
-    differences.extend(tally.worst.into_values().flat_map(BTreeMap::into_values));
+    differences.extend(
+        worst
+            .by_policy
+            .into_values()
+            .flat_map(BTreeMap::into_values),
+    );
     Ok(differences)
 }
 
 /// The columns that both files have, and a difference for each of the others.
-fn match_columns(file: &str, baseline: &Rows, candidate: &Rows) -> (Vec<Shared>, Vec<Difference>) {
-    let missing = |name: &str, from| Difference {
-        column: Some(name.into()),
-        ..Difference::new(
-            file,
-            Change::Missing {
-                item: Item::Column,
-                from,
-            },
-        )
+fn match_columns(file: &str, old: &[String], new: &[String]) -> (Vec<Column>, Vec<Difference>) {
+    let missing = |name: &String, side| Difference {
+        column: Some(name.clone()),
+        ..Difference::new(file, Change::Missing(Item::Column, side))
     };
     let (mut shared, mut differences) = (Vec::new(), Vec::new());
-    let mut unmatched: Vec<_> = candidate.header.iter().enumerate().collect();
-    for (in_baseline, name) in baseline.header.iter().enumerate() {
+    let mut unmatched = new.iter().enumerate().collect_vec();
+    for (index, name) in old.iter().enumerate() {
         match unmatched.iter().position(|(_, other)| *other == name) {
-            Some(found) => shared.push(Shared {
+            Some(found) => shared.push(Column {
                 name: name.clone(),
                 scale: Scale::of(name),
-                in_baseline,
-                in_candidate: unmatched.remove(found).0,
+                at: [index, unmatched.remove(found).0],
             }),
             None => differences.push(missing(name, Side::Candidate)),
         }
     }
-    differences.extend(
-        unmatched
-            .iter()
-            .map(|(_, name)| missing(name, Side::Baseline)),
-    );
+    let added = unmatched
+        .iter()
+        .map(|(_, name)| missing(name, Side::Baseline));
+    differences.extend(added);
     (shared, differences)
 }
 
-/// What the differences of one policy are gathered by.
+/// `None` if the cells have the same text or the same number.
+fn compare_cells(
+    [old, new]: [&str; 2],
+    scale: Scale,
+    tolerance: Option<Tolerance>,
+) -> Option<(Change, Verdict)> {
+    if old == new {
+        return None;
+    }
+    let moved = scale.measure(old, new);
+    let verdict = match (moved, tolerance) {
+        (Some(moved), _) if moved.by().is_zero() => return None,
+        (Some(moved), Some(tolerance)) if tolerance.allows(moved) => Verdict::Tolerated,
+        _ => Verdict::Differs,
+    };
+    let change = Change::Value {
+        values: [old.into(), new.into()],
+        scale,
+        relative: moved.map(|moved| moved.relative()),
+    };
+    Some((change, verdict))
+}
+
+/// The differences of one policy that are reported as one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
+enum Group<'a> {
     RowsMissingFrom(Side),
-    Column(usize),
+    /// By its index and name.
+    Column(usize, &'a str),
 }
 
-/// Keeps the worst difference of each policy and group, so that memory does not follow the rows.
-struct Tally<'a> {
+/// Keeps the worst difference of each policy and group, so that memory does not grow with the rows.
+struct WorstDifferences<'a> {
     file: &'a str,
-    keys: &'a [Shared],
-    worst: BTreeMap<String, BTreeMap<Group, Difference>>,
+    keys: &'a [Column],
+    by_policy: BTreeMap<Option<String>, BTreeMap<Group<'a>, Difference>>,
 }
 
-impl Tally<'_> {
-    fn compare_cell(
-        &mut self,
-        index: usize,
-        column: &Shared,
-        [old, new]: [&StringRecord; 2],
-        tolerance: Option<Tolerance>,
-    ) {
-        let (baseline, candidate) = (&old[column.in_baseline], &new[column.in_candidate]);
-        if baseline == candidate {
-            return;
-        }
-        let moved = column.scale.measure(baseline, candidate);
-        let verdict = match (moved, tolerance) {
-            (Some(moved), _) if moved.by().is_zero() => return,
-            (Some(moved), Some(tolerance)) if tolerance.allows(moved) => Verdict::WithinTolerance,
-            _ => Verdict::Differs,
-        };
-        let change = Change::Value {
-            baseline: baseline.into(),
-            candidate: candidate.into(),
-            scale: column.scale,
-            relative: moved.map(|moved| moved.relative()),
-        };
-        let cell = |key: &Shared| &old[key.in_baseline];
-        self.add(
-            Group::Column(index),
-            Some(&column.name),
-            cell,
-            change,
-            verdict,
-        );
-    }
-
-    fn missing_row(&mut self, from: Side, row: &StringRecord) {
-        let cell = |key: &Shared| match from {
-            Side::Baseline => &row[key.in_candidate],
-            Side::Candidate => &row[key.in_baseline],
-        };
-        let change = Change::Missing {
-            item: Item::Row,
-            from,
-        };
-        self.add(
-            Group::RowsMissingFrom(from),
-            None,
-            cell,
-            change,
-            Verdict::Differs,
-        );
-    }
-
-    /// `cell` gives the row's value in a column of the key.
-    fn add<'r>(
-        &mut self,
-        group: Group,
-        column: Option<&str>,
-        cell: impl Fn(&Shared) -> &'r str,
-        change: Change,
-        verdict: Verdict,
-    ) {
-        let policy = self.keys.iter().find(|key| key.name == POLICY).map(&cell);
-        let name = policy.unwrap_or_default();
+impl<'a> WorstDifferences<'a> {
+    /// `row` is the baseline's, unless the baseline lacks it.
+    fn add(&mut self, group: Group<'a>, row: &StringRecord, (change, verdict): (Change, Verdict)) {
+        let side = usize::from(group == Group::RowsMissingFrom(Side::Baseline));
+        let policy = self.keys.iter().find(|key| key.name == POLICY);
+        let policy = policy.map(|key| row[key.at[side]].to_owned());
+        let groups = self.by_policy.entry(policy.clone()).or_default();
         let mut count = 1;
-        if let Some(worst) = (self.worst.get_mut(name)).and_then(|groups| groups.get_mut(&group)) {
-            if verdict > worst.verdict {
+        if let Some(worst) = groups
+            .get_mut(&group)
+            .filter(|worst| worst.verdict <= verdict)
+        {
+            worst.count += u64::from(verdict == worst.verdict);
+            if verdict > worst.verdict || change.size() <= worst.change.size() {
                 return;
             }
-            if verdict == worst.verdict {
-                worst.count += 1;
-                count = worst.count;
-                if change.size() <= worst.change.size() {
-                    return;
-                }
-            }
+            count = worst.count;
         }
         let others = self.keys.iter().filter(|key| key.name != POLICY);
-        let row: Vec<String> = others
-            .map(|key| format!("{}={}", key.name, cell(key)))
-            .collect();
+        let others = others.map(|key| format!("{}={}", key.name, &row[key.at[side]]));
         let difference = Difference {
-            policy: policy.map(str::to_owned),
-            row: (!row.is_empty()).then(|| row.join(" ")),
-            column: column.map(str::to_owned),
+            policy,
+            row: others.reduce(|all, next| format!("{all} {next}")),
+            column: match group {
+                Group::Column(_, name) => Some(name.into()),
+                Group::RowsMissingFrom(_) => None,
+            },
             count,
             verdict,
             ..Difference::new(self.file, change)
         };
-        self.worst
-            .entry(name.into())
-            .or_default()
-            .insert(group, difference);
+        groups.insert(group, difference);
     }
 }

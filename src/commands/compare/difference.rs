@@ -1,13 +1,18 @@
-use std::cmp::Ordering;
+//! One thing that differs between the baseline and the candidate.
 
-use super::Scale;
+use std::cmp::Ordering;
+use std::fmt;
+
+use super::files::{SUMMARY_FILES, is_table};
+use super::tolerance::Scale;
+use crate::units::{counted, grouped, percent, significant};
 
 /// What a difference means for the comparison, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Differs,
-    WithinTolerance,
-    /// In a file that is drawn from the CSVs, which decide when there is a tolerance.
+    Tolerated,
+    /// In a chart or page. With a tolerance, only the CSV files that it is drawn from decide.
     Reported,
 }
 
@@ -25,17 +30,20 @@ pub enum Item {
     Row,
 }
 
+/// The name of a variant, as a word.
+pub fn word(variant: impl fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
-    Missing {
-        item: Item,
-        from: Side,
-    },
+    /// The item is missing from this side.
+    Missing(Item, Side),
     Value {
-        baseline: String,
-        candidate: String,
+        /// The baseline's and the candidate's.
+        values: [String; 2],
         scale: Scale,
-        /// The move as a share of the baseline, if both are numbers.
+        /// The change as a share of the baseline, if both are numbers.
         relative: Option<f64>,
     },
     Pixels {
@@ -44,21 +52,20 @@ pub enum Change {
     },
     /// Lines of a text file.
     Lines,
-    /// Too many rows had no partner to go on looking for them.
-    OutOfStep,
+    /// More than this many rows had no partner, so the rest of the file was not compared.
+    TooManyUnpaired(usize),
 }
 
 impl Change {
-    pub(super) fn text(baseline: impl ToString, candidate: impl ToString) -> Self {
+    pub fn text(values: [String; 2]) -> Self {
         Self::Value {
-            baseline: baseline.to_string(),
-            candidate: candidate.to_string(),
+            values,
             scale: Scale::Text,
             relative: None,
         }
     }
 
-    /// The move as a share of the baseline, or the share of the pixels that changed.
+    /// The change as a share of the baseline, or the share of the pixels that changed.
     pub fn relative(&self) -> Option<f64> {
         match *self {
             Self::Value { relative, .. } => relative,
@@ -67,18 +74,18 @@ impl Change {
         }
     }
 
-    /// What cannot be measured is bigger than any move.
-    pub(super) fn size(&self) -> f64 {
+    /// A change that cannot be measured counts as larger than any that can.
+    pub fn size(&self) -> f64 {
         let size = self.relative().map(|relative| relative.abs().min(f64::MAX));
         size.unwrap_or(f64::INFINITY)
     }
 }
 
-/// One thing that moved. A column that moved in many rows of one policy is one difference,
-/// which shows the row that moved most.
+/// A column that changed in many rows of one policy is one difference, which shows the row that
+/// changed most.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Difference {
-    /// From the compared folders down, with `/` between the parts.
+    /// The path from the compared folders down, with `/` between its parts.
     pub file: String,
     pub policy: Option<String>,
     /// The rest of the row's key, such as `time_s=59`.
@@ -91,7 +98,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub(super) fn new(file: &str, change: Change) -> Self {
+    pub fn new(file: &str, change: Change) -> Self {
         Self {
             file: file.into(),
             policy: None,
@@ -103,18 +110,15 @@ impl Difference {
         }
     }
 
-    /// What a reader wants first: failures; of those, the headline figures; of those, the biggest.
-    /// A one-second bin that went from 0 to 1 must not bury a summary that moved by a third.
-    pub(super) fn cmp_importance(&self, other: &Self) -> Ordering {
+    /// Orders by verdict, then by the kind of file, then by size. A timeline row that went from 0
+    /// to 1 must not come before a summary that changed by a third.
+    pub fn cmp_importance(&self, other: &Self) -> Ordering {
         let rank = |difference: &Self| {
             let name = difference.file.rsplit('/').next().unwrap_or_default();
             let detail = match difference.change {
-                Change::Missing {
-                    item: Item::Folder | Item::File,
-                    ..
-                } => 0,
-                _ if super::tree::HEADLINE_FILES.contains(&name) => 1,
-                _ if super::is_table(name) => 2,
+                Change::Missing(Item::Folder | Item::File, _) => 0,
+                _ if SUMMARY_FILES.contains(&name) => 1,
+                _ if is_table(name) => 2,
                 _ => 3,
             };
             (difference.verdict, detail)
@@ -122,4 +126,50 @@ impl Difference {
         let by_size = other.change.size().total_cmp(&self.change.size());
         rank(self).cmp(&rank(other)).then(by_size)
     }
+
+    /// The change in words.
+    pub fn describe(&self) -> String {
+        let rows = counted(self.count, "row");
+        match self.change {
+            Change::Missing(Item::Row, side) => format!("{rows} missing from the {}", word(side)),
+            Change::Missing(item, side) => {
+                format!("{} missing from the {}", word(item), word(side))
+            }
+            Change::Value {
+                relative, scale, ..
+            } => {
+                let moved = relative.map_or("changed".into(), |by| movement(by, scale));
+                match self.count {
+                    1 => moved,
+                    _ => format!("{moved} (worst of {rows})"),
+                }
+            }
+            Change::Pixels { changed, .. } => {
+                format!(
+                    "{} ({})",
+                    counted(changed, "pixel"),
+                    percent(self.change.size())
+                )
+            }
+            Change::Lines => format!("{} changed", counted(self.count, "line")),
+            Change::TooManyUnpaired(limit) => {
+                let limit = grouped(limit as u64);
+                format!("over {limit} rows missing or out of order; the rest not compared")
+            }
+        }
+    }
+}
+
+fn movement(relative: f64, scale: Scale) -> String {
+    let subject = if scale == Scale::Failures {
+        "failures "
+    } else {
+        ""
+    };
+    let direction = if relative < 0.0 { "down" } else { "up" };
+    if relative.is_infinite() {
+        return format!("{subject}{direction} from zero");
+    }
+    let percent = significant(relative.abs() * 100.0, 3);
+    format!("{subject}{direction} {percent}%")
 }

@@ -1,13 +1,12 @@
 //! PNG files compared by pixel, and a picture of where they differ.
 
-use std::error::Error;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
+use anyhow::Context;
 use png::{ColorType, Transformations};
 
-use super::{Change, CompareError, Difference, FilePair};
+use super::difference::{Change, Difference};
+use super::files::{FilePair, open, unreadable};
 use crate::output::folder::{Staging, file_stem};
 
 /// Several times any chart, and small enough to hold two in memory.
@@ -23,14 +22,14 @@ struct Picture {
 }
 
 impl Picture {
-    fn read(path: &Path) -> Result<Self, Box<dyn Error + Send + Sync>> {
-        let mut decoder = png::Decoder::new(BufReader::new(File::open(path)?));
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let mut decoder = png::Decoder::new(open(path)?);
         decoder.set_transformations(Transformations::normalize_to_color8());
         let mut reader = decoder.read_info()?;
         let size = reader.info().size();
         let length = (reader.output_buffer_size())
             .filter(|_| u64::from(size.0) * u64::from(size.1) <= MAX_PIXELS)
-            .ok_or("it is over the limit of 25 million pixels")?;
+            .context("it is over the limit of 25 million pixels")?;
         let mut bytes = vec![0; length];
         let frame = reader.next_frame(&mut bytes)?;
         let widen = |samples: &[u8]| match *samples {
@@ -65,14 +64,11 @@ impl Picture {
     }
 }
 
-pub(super) fn compare(
-    pair: &FilePair,
-    pictures: Option<&Staging>,
-) -> Result<Option<Difference>, CompareError> {
-    let read = |path| Picture::read(path).map_err(CompareError::reading(path));
+pub fn compare(pair: &FilePair, pictures: Option<&Staging>) -> anyhow::Result<Option<Difference>> {
+    let read = |path| Picture::read(path).with_context(unreadable(path));
     let (baseline, candidate) = (read(&pair.paths[0])?, read(&pair.paths[1])?);
     if baseline.size != candidate.size {
-        let change = Change::text(baseline.dimensions(), candidate.dimensions());
+        let change = Change::text([baseline.dimensions(), candidate.dimensions()]);
         return Ok(Some(Difference::new(&pair.name, change)));
     }
     let both = baseline.pixels.iter().zip(&candidate.pixels);
@@ -82,9 +78,7 @@ pub(super) fn compare(
     }
     if let Some(pictures) = pictures {
         let stem = pair.name.trim_end_matches(".png").replace('/', "--");
-        let picture = baseline
-            .marked(&candidate)
-            .expect("a size that was just read");
+        let picture = baseline.marked(&candidate)?;
         pictures.write(&format!("{}-diff.png", file_stem(&stem)), picture)?;
     }
     let total = baseline.pixels.len() as u64;

@@ -1,20 +1,21 @@
 //! Pairs the rows of two CSV files by their key, holding only those that wait for a partner.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use anyhow::Context;
 use csv::StringRecord;
 
-use super::{CompareError, Side};
+use super::difference::Side;
+use super::files::{open, unreadable};
 use crate::config::decoded;
 
 /// How many rows may wait for a partner, which bounds memory. Files in the same order need none.
 pub const MAX_UNPAIRED_ROWS: usize = 500_000;
 
 /// One of the two files.
-pub(super) struct Rows<'a> {
+pub struct Rows<'a> {
     path: &'a Path,
     reader: csv::Reader<Box<dyn Read>>,
     pub header: Vec<String>,
@@ -28,12 +29,9 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn open(path: &'a Path) -> Result<Self, CompareError> {
-        let file = File::open(path).map_err(CompareError::reading(path))?;
-        let mut reader = csv::ReaderBuilder::new()
-            .buffer_capacity(1 << 16)
-            .from_reader(Box::new(decoded(file)) as Box<dyn Read>);
-        let header = reader.headers().map_err(CompareError::reading(path))?;
+    pub fn open(path: &'a Path) -> anyhow::Result<Self> {
+        let mut reader = csv::Reader::from_reader(Box::new(decoded(open(path)?)) as Box<dyn Read>);
+        let header = reader.headers().with_context(unreadable(path))?;
         Ok(Self {
             path,
             header: header.iter().map(str::to_owned).collect(),
@@ -45,9 +43,9 @@ impl<'a> Rows<'a> {
         })
     }
 
-    fn advance(&mut self) -> Result<bool, CompareError> {
+    fn advance(&mut self) -> anyhow::Result<bool> {
         let read = self.reader.read_record(&mut self.row);
-        if !read.map_err(CompareError::reading(self.path))? {
+        if !read.with_context(unreadable(self.path))? {
             return Ok(false);
         }
         self.key.clear();
@@ -79,7 +77,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-pub(super) enum Paired<'a> {
+pub enum Paired<'a> {
     /// The baseline's row and the candidate's.
     Both(&'a StringRecord, &'a StringRecord),
     MissingFrom(Side, &'a StringRecord),
@@ -88,11 +86,11 @@ pub(super) enum Paired<'a> {
 }
 
 /// Shows `visit` each row once. Rows that share a key pair up in the order of their files.
-pub(super) fn pair_up(
+pub fn pair_up(
     mut baseline: Rows<'_>,
     mut candidate: Rows<'_>,
     mut visit: impl FnMut(Paired<'_>),
-) -> Result<(), CompareError> {
+) -> anyhow::Result<()> {
     loop {
         let (has_old, has_new) = (baseline.advance()?, candidate.advance()?);
         if !has_old && !has_new {

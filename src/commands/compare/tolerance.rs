@@ -13,8 +13,8 @@ use crate::units::UnitError;
 pub struct Tolerance(Decimal);
 
 impl Tolerance {
-    /// In decimals, so that a move of exactly the tolerance is within it.
-    pub(super) fn allows(self, moved: Move) -> bool {
+    /// The arithmetic is decimal, so that a move of exactly the tolerance is within it.
+    pub fn allows(self, moved: Move) -> bool {
         let allowed = self.0.saturating_mul(moved.from.abs());
         moved.by().abs() <= allowed
     }
@@ -56,11 +56,11 @@ pub enum Scale {
 }
 
 impl Scale {
-    pub(super) fn of(column: &str) -> Self {
+    pub fn of(column: &str) -> Self {
         let kind = Metric::of_column(column).map(|metric| (metric.unit, metric.better));
         if kind == Some((Unit::Share, Better::Higher)) {
             Self::Failures
-        } else if ["policy", "class", "client", "key", "layer"].contains(&column) {
+        } else if ["policy", "class", "client", "key", "layer", "service"].contains(&column) {
             Self::Text
         } else {
             Self::Value
@@ -68,7 +68,7 @@ impl Scale {
     }
 
     /// `None` unless both cells are numbers.
-    pub(super) fn measure(self, baseline: &str, candidate: &str) -> Option<Move> {
+    pub fn measure(self, baseline: &str, candidate: &str) -> Option<Move> {
         let read = |text: &str| match self {
             Self::Value => text.parse().ok(),
             Self::Failures => Decimal::ONE.checked_sub(text.parse().ok()?),
@@ -79,8 +79,9 @@ impl Scale {
     }
 }
 
+/// The change of a number from the baseline to the candidate.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Move {
+pub struct Move {
     from: Decimal,
     to: Decimal,
 }

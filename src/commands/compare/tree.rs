@@ -3,28 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::CompareError;
-use crate::output::manifest::{self, Kind, Manifest, ManifestError};
+use anyhow::{Context, bail, ensure};
 
-/// Every command that writes results writes one of these, so they mark a result folder even
-/// when its manifest was left behind.
-pub(super) const HEADLINE_FILES: [&str; 3] = ["summary.csv", "sweep.csv", "bench.csv"];
+use super::files::{SUMMARY_FILES, unreadable};
+use crate::output::manifest::{self, Kind, Manifest, ManifestError};
 
 const RESULT_EXTENSIONS: [&str; 4] = [".csv", ".hgrm", ".html", ".png"];
 
 #[derive(Debug)]
-pub(super) struct Folder {
+pub struct Folder {
     pub path: PathBuf,
     pub kind: Kind,
-    /// Those that the manifest lists, whether or not they are there, and any that look like results.
+    /// The files that the manifest lists, whether or not they are there, and any that look like results.
     pub files: BTreeSet<String>,
 }
 
 /// Result folders by their path from the root: empty, or ending in `/`.
-pub(super) type Tree = BTreeMap<String, Folder>;
+pub type Tree = BTreeMap<String, Folder>;
 
 /// The result folders in and under `root`, leaving out the tree that it is compared with.
-pub(super) fn find(root: &Path, other: &Path) -> Result<Tree, CompareError> {
+pub fn find(root: &Path, other: &Path) -> anyhow::Result<Tree> {
     let mut tree = Tree::new();
     let mut seen = BTreeSet::from([real_path(other)?]);
     let mut waiting = vec![(String::new(), root.to_owned())];
@@ -44,20 +42,22 @@ pub(super) fn find(root: &Path, other: &Path) -> Result<Tree, CompareError> {
         }
         tree.extend(Folder::read(path, files)?.map(|folder| (prefix, folder)));
     }
-    if tree.is_empty() {
-        return Err(CompareError::NoResults(root.into()));
-    }
+    ensure!(
+        !tree.is_empty(),
+        "no results in or under {}",
+        root.display()
+    );
     Ok(tree)
 }
 
-pub(super) fn real_path(path: &Path) -> Result<PathBuf, CompareError> {
-    path.canonicalize().map_err(CompareError::reading(path))
+pub fn real_path(path: &Path) -> anyhow::Result<PathBuf> {
+    path.canonicalize().with_context(unreadable(path))
 }
 
-fn visible_entries(folder: &Path) -> Result<BTreeSet<String>, CompareError> {
+fn visible_entries(folder: &Path) -> anyhow::Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
-    for entry in folder.read_dir().map_err(CompareError::reading(folder))? {
-        let name = entry.map_err(CompareError::reading(folder))?.file_name();
+    for entry in folder.read_dir().with_context(unreadable(folder))? {
+        let name = entry.with_context(unreadable(folder))?.file_name();
         names.insert(name.to_string_lossy().into_owned());
     }
     names.retain(|name| !name.starts_with('.'));
@@ -65,20 +65,24 @@ fn visible_entries(folder: &Path) -> Result<BTreeSet<String>, CompareError> {
 }
 
 impl Folder {
-    fn read(path: PathBuf, mut files: BTreeSet<String>) -> Result<Option<Self>, CompareError> {
-        let has_headline = HEADLINE_FILES.iter().any(|name| files.contains(*name));
+    fn read(path: PathBuf, mut files: BTreeSet<String>) -> anyhow::Result<Option<Self>> {
+        // A summary marks a result folder even if it was copied without its manifest.
+        let has_summary = SUMMARY_FILES.iter().any(|name| files.contains(*name));
         let kind = match Manifest::read(&path) {
             Ok(Some(manifest)) => {
                 files.extend(manifest.files);
                 manifest.kind
             }
-            Ok(None) | Err(ManifestError::Foreign(_)) if !has_headline => return Ok(None),
+            Ok(None) | Err(ManifestError::Foreign(_)) if !has_summary => return Ok(None),
             Ok(None) if files.contains("bench.csv") => Kind::Timing,
             Ok(None) => Kind::Simulation,
             Err(error) => return Err(error.into()),
         };
         match kind {
-            Kind::Partial => Err(CompareError::Partial(path)),
+            Kind::Partial => bail!(
+                "{} holds partial results, from a run that was cut short: run it again, or remove it",
+                path.display()
+            ),
             Kind::Difference => Ok(None),
             _ if !files.iter().any(|name| path.join(name).is_file()) => Ok(None),
             Kind::Simulation | Kind::Timing => Ok(Some(Self { path, kind, files })),

@@ -4,17 +4,31 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
-use crate::commands::compare::{
-    Change, Comparison, Difference, Item, MAX_UNPAIRED_ROWS, Scale, Side, Tolerance, Verdict,
-};
+use super::comparison::Comparison;
+use super::difference::{Change, Difference, word};
+use super::tolerance::{Scale, Tolerance};
 use crate::commands::workflow::{Printout, Status};
 use crate::output::folder::{Kind, Staging};
 use crate::output::manifest::Manifest;
 use crate::output::table::{Cell, Table};
-use crate::units::{counted, grouped, percent, significant};
+use crate::units::{counted, grouped};
 
 /// As many differences as fit on a screen or in a comment on a pull request.
 const SHOWN: usize = 20;
+
+/// The first six say where a difference is, and what the two values are.
+const COLUMNS: [&str; 10] = [
+    "file",
+    "policy",
+    "row",
+    "column",
+    "baseline",
+    "candidate",
+    "relative_change",
+    "rows",
+    "verdict",
+    "change",
+];
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -43,8 +57,8 @@ pub fn run(options: &Options) -> anyhow::Result<Printout> {
 
     let differences = &comparison.differences;
     let mut printout = Printout {
-        data: Some(for_programs(differences)),
-        status: Status::of_check(comparison.passed()),
+        data: Some(table(differences)),
+        status: Status::of_check(comparison.failures() == 0),
         ..Printout::default()
     };
     let left_out = comparison.left_out.iter().map(|folder| {
@@ -75,7 +89,7 @@ pub fn run(options: &Options) -> anyhow::Result<Printout> {
 }
 
 fn verdict(comparison: &Comparison, tolerance: Option<Tolerance>) -> String {
-    let finding = match (comparison.count(Verdict::Differs), tolerance) {
+    let finding = match (comparison.failures(), tolerance) {
         (0, None) => "The results are the same".into(),
         (0, Some(tolerance)) => format!("The results match within {tolerance}"),
         (count, tolerance) => {
@@ -101,127 +115,42 @@ fn stage_pictures(folder: &Path) -> anyhow::Result<Staging> {
     Ok(staging)
 }
 
-/// The cells that every format has: where the difference is, and both values.
-fn place_and_values(difference: &Difference) -> [Cell; 6] {
-    let values = match &difference.change {
-        Change::Value {
+/// The table for programs. People see some of its rows and columns.
+fn table(differences: &[Difference]) -> Table {
+    let mut table = Table::new(COLUMNS);
+    for difference in differences {
+        let [baseline, candidate] = match &difference.change {
+            Change::Value { values, scale, .. } => {
+                values.each_ref().map(|text| match text.parse() {
+                    _ if text.is_empty() => Cell::Empty,
+                    Ok(number) if *scale != Scale::Text => Cell::Exact(number),
+                    _ => text.as_str().into(),
+                })
+            }
+            _ => [Cell::Empty, Cell::Empty],
+        };
+        table.push([
+            difference.file.as_str().into(),
+            difference.policy.as_deref().into(),
+            difference.row.as_deref().into(),
+            difference.column.as_deref().into(),
             baseline,
             candidate,
-            scale,
-            ..
-        } => [baseline, candidate].map(|text| match text.parse() {
-            _ if text.is_empty() => Cell::Empty,
-            Ok(number) if *scale != Scale::Text => Cell::Exact(number),
-            _ => text.as_str().into(),
-        }),
-        _ => [Cell::Empty, Cell::Empty],
-    };
-    let [baseline, candidate] = values;
-    let Difference {
-        policy,
-        row,
-        column,
-        ..
-    } = difference.clone();
-    let file = difference.file.as_str();
-    [
-        file.into(),
-        policy.into(),
-        row.into(),
-        column.into(),
-        baseline,
-        candidate,
-    ]
-}
-
-const PLACE_AND_VALUES: [&str; 6] = ["file", "policy", "row", "column", "baseline", "candidate"];
-
-fn for_programs(differences: &[Difference]) -> Table {
-    let more = ["relative_change", "rows", "verdict", "change"];
-    let mut table = Table::new(PLACE_AND_VALUES.into_iter().chain(more));
-    for difference in differences {
-        let more = [
             difference.change.relative().map(Cell::Real).into(),
             difference.count.into(),
-            verdict_name(difference.verdict).into(),
-            describe(difference).into(),
-        ];
-        table.push(place_and_values(difference).into_iter().chain(more));
+            word(difference.verdict).into(),
+            difference.describe().into(),
+        ]);
     }
     table
 }
 
 /// Without the columns that would say nothing.
 fn for_people(differences: &[Difference], with_verdicts: bool) -> Table {
-    let mut table = Table::new(PLACE_AND_VALUES.into_iter().chain(["change", "verdict"]));
-    for difference in differences {
-        let verdict = with_verdicts.then(|| verdict_name(difference.verdict));
-        let more = [describe(difference).into(), verdict.into()];
-        table.push(place_and_values(difference).into_iter().chain(more));
-    }
-    for column in (0..table.columns.len()).rev() {
-        if table.rows.iter().all(|row| row[column] == Cell::Empty) {
-            table.columns.remove(column);
-            table.rows.iter_mut().for_each(|row| _ = row.remove(column));
-        }
-    }
-    table
-}
-
-fn verdict_name(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Differs => "differs",
-        Verdict::WithinTolerance => "tolerated",
-        Verdict::Reported => "reported",
-    }
-}
-
-fn describe(difference: &Difference) -> String {
-    let count = difference.count;
-    match difference.change {
-        Change::Missing { item, from } => {
-            let what = match item {
-                Item::Folder => "folder".into(),
-                Item::File => "file".into(),
-                Item::Column => "column".into(),
-                Item::Row => counted(count, "row"),
-            };
-            match from {
-                Side::Baseline => format!("{what} missing from the baseline"),
-                Side::Candidate => format!("{what} missing from the candidate"),
-            }
-        }
-        Change::Value {
-            relative, scale, ..
-        } => {
-            let subject = if scale == Scale::Failures {
-                "failures "
-            } else {
-                ""
-            };
-            let moved = relative.map_or("changed".into(), |by| subject.to_owned() + &movement(by));
-            match count {
-                1 => moved,
-                _ => format!("{moved} (worst of {})", counted(count, "row")),
-            }
-        }
-        Change::Pixels { changed, total } => {
-            let share = percent(changed as f64 / total as f64);
-            format!("{} ({share})", counted(changed, "pixel"))
-        }
-        Change::Lines => format!("{} changed", counted(count, "line")),
-        Change::OutOfStep => {
-            let limit = grouped(MAX_UNPAIRED_ROWS as u64);
-            format!("over {limit} rows missing or out of order; the rest not compared")
-        }
-    }
-}
-
-fn movement(relative: f64) -> String {
-    let direction = if relative < 0.0 { "down" } else { "up" };
-    if relative.is_infinite() {
-        format!("{direction} from zero")
-    } else {
-        format!("{direction} {}%", significant(relative.abs() * 100.0, 3))
-    }
+    let table = table(differences);
+    let is_filled = |&at: &usize| table.rows.iter().any(|row| row[at] != Cell::Empty);
+    let mut shown: Vec<_> = (0..6).filter(is_filled).map(|at| COLUMNS[at]).collect();
+    shown.push("change");
+    shown.extend(with_verdicts.then_some("verdict"));
+    table.select(&shown)
 }

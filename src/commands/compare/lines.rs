@@ -1,33 +1,15 @@
-//! Files compared as bytes or as lines, a little at a time.
+//! Text files compared line by line.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::BufRead;
 use std::path::Path;
 
-use super::{Change, CompareError, Difference, FilePair};
+use anyhow::Context;
 
-fn open(path: &Path) -> Result<BufReader<File>, CompareError> {
-    let file = File::open(path).map_err(CompareError::reading(path))?;
-    Ok(BufReader::with_capacity(1 << 17, file))
-}
-
-pub(super) fn same_bytes(pair: &FilePair) -> Result<bool, CompareError> {
-    let [baseline, candidate] = &pair.paths;
-    let (mut left, mut right) = (open(baseline)?, open(candidate)?);
-    loop {
-        let a = left.fill_buf().map_err(CompareError::reading(baseline))?;
-        let b = right.fill_buf().map_err(CompareError::reading(candidate))?;
-        let shared = a.len().min(b.len());
-        if shared == 0 || a[..shared] != b[..shared] {
-            return Ok(a.is_empty() && b.is_empty());
-        }
-        left.consume(shared);
-        right.consume(shared);
-    }
-}
+use super::difference::{Change, Difference};
+use super::files::{FilePair, open, unreadable};
 
 /// Neither line endings nor the version of limsim count.
-pub(super) fn compare(pair: &FilePair) -> Result<Option<Difference>, CompareError> {
+pub fn compare(pair: &FilePair) -> anyhow::Result<Option<Difference>> {
     let [baseline, candidate] = &pair.paths;
     let (mut left, mut right) = (lines(baseline)?, lines(candidate)?);
     let mut found: Option<Difference> = None;
@@ -48,9 +30,9 @@ pub(super) fn compare(pair: &FilePair) -> Result<Option<Difference>, CompareErro
     Ok(found)
 }
 
-fn lines(path: &Path) -> Result<impl Iterator<Item = Result<String, CompareError>>, CompareError> {
+fn lines(path: &Path) -> anyhow::Result<impl Iterator<Item = anyhow::Result<String>>> {
     Ok(open(path)?.lines().map(move |line| {
-        let line = line.map_err(CompareError::reading(path))?;
+        let line = line.with_context(unreadable(path))?;
         Ok(without_version(&line))
     }))
 }
