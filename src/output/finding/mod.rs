@@ -9,6 +9,7 @@ use self::service::service;
 use crate::metrics::{Defence, Event, LayerEvent, PolicyResults, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
+use crate::sim::StageSpec;
 use crate::units::{Period, counted, grouped, percent};
 
 /// Past this many policies, sentences say less than the table.
@@ -40,7 +41,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         .collect();
     lines.extend(
         by_ratio
-            .filter_map(|&(measured, policy)| against_limit(measured, policy?, scenario))
+            .filter_map(|&(measured, policy)| limit_finding(measured, policy?, scenario))
             .take(MOST_TOLD),
     );
     let has_requests = |measured: &&PolicyResults| measured.counts()[Event::Offered] > 0;
@@ -100,8 +101,22 @@ fn backlog(measured: &PolicyResults) -> Option<String> {
     ))
 }
 
-fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario) -> Option<String> {
-    let (terms, stage) = (&measured.limit_usage.terms, policy.only_stage()?);
+fn limit_finding(measured: &PolicyResults, policy: &Policy, scenario: &Scenario) -> Option<String> {
+    let mut sentence = against_limit(measured, policy.only_stage(), scenario)? + ".";
+    let is_one_of_many = measured.limit_usage.terms.key.is_some() && scenario.traffic.clients() > 1;
+    if is_one_of_many && measured.limit_ratio()? <= 1.0 {
+        sentence += " That key's traffic was the densest; others were not followed.";
+    }
+    Some(sentence)
+}
+
+/// A policy's worst burst against its limit, without a full stop. A real server has no `stage`.
+pub fn against_limit(
+    measured: &PolicyResults,
+    stage: Option<&StageSpec>,
+    scenario: &Scenario,
+) -> Option<String> {
+    let terms = &measured.limit_usage.terms;
     let (limit, peak, ratio) = (
         terms.limit?,
         measured.limit_peak()?,
@@ -112,10 +127,10 @@ fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario)
     } else {
         counted(peak.amount, "request")
     };
-    let whose = match (&terms.key, &terms.keying) {
+    let whose = match (&terms.key, stage) {
         (None, _) if terms.scope.is_everything() => String::new(),
         (None, _) => " that it applies to".into(),
-        (Some((_, name)), keying) if !keying.is_client() => match stage.key {
+        (Some((_, name)), Some(stage)) if !terms.keying.is_client() => match stage.key {
             KeyBy::Field(Field::Address | Field::Account)
                 if scenario.traffic.traces().next().is_none() =>
             {
@@ -126,7 +141,7 @@ fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario)
         (Some((_, name)), _) if name == "-" => " without a client name".into(),
         (Some((_, name)), _) => format!(" from {name}"),
     };
-    let replicas = match stage.replication.replicas() {
+    let replicas = match stage.map_or(1, |stage| stage.replication.replicas()) {
         1 => String::new(),
         count => format!(", across {count} replicas"),
     };
@@ -135,11 +150,6 @@ fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario)
         .filter(|_| limit.count.is_integer())
         .map_or_else(|| limit.count.to_string(), grouped);
     let limit_text = format!("its limit of {count} per {}", limit.window);
-    let others = if terms.key.is_some() && scenario.traffic.clients() > 1 {
-        " That key's traffic was the densest; others were not followed."
-    } else {
-        ""
-    };
     Some(if ratio > 1.0 {
         let holds_burst = |span: &Period| peak.last - peak.first < span.get();
         let span = measured
@@ -150,13 +160,13 @@ fn against_limit(measured: &PolicyResults, policy: &Policy, scenario: &Scenario)
             .filter(holds_burst)
             .fold(limit.window, Period::min);
         format!(
-            "{} let {amount}{whose} through in {span}, {} {limit_text}{replicas}.",
+            "{} let {amount}{whose} through in {span}, {} {limit_text}{replicas}",
             measured.name,
             times(ratio)
         )
     } else {
         format!(
-            "{} let at most {amount}{whose} through in any {}, within {limit_text}{replicas}.{others}",
+            "{} let at most {amount}{whose} through in any {}, within {limit_text}{replicas}",
             measured.name, limit.window
         )
     })

@@ -91,7 +91,7 @@ struct Run<'a> {
 impl Run<'_> {
     /// The subtitle says which scenario it is, and whether policies were left out.
     fn canvas(&self, title: &str, explanation: &str) -> Canvas {
-        let mut subtitle = format!("{}: {explanation}", brief(&self.scenario.plan.name));
+        let mut subtitle = format!("{}: {explanation}", shorten(&self.scenario.plan.name, 40));
         if self.policies.len() < self.results.policies.len() {
             let all = grouped(self.results.policies.len() as u64);
             subtitle += &format!(" These are {MOST_SHOWN} of {all} policies; summary.csv has all.");
@@ -117,11 +117,6 @@ impl Run<'_> {
     fn happened(&self, event: Event) -> bool {
         (self.policies.iter()).any(|policy| policy.total.counts[event] > 0)
     }
-}
-
-/// A name, short enough to stand in a sentence.
-fn brief(name: &str) -> String {
-    shorten(name, 40)
 }
 
 /// Splits items into as few rows as possible, of about equal length.

@@ -103,14 +103,7 @@ pub fn most(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().fold(0.0, f64::max)
 }
 
-/// A time to three digits, or a dash.
+/// A rounded time, or a dash.
 pub fn time_text(time: Option<Nanos>) -> String {
-    match time {
-        None => "-".into(),
-        Some(time) if time >= Nanos::MINUTE => time.rounded().to_string(),
-        Some(time) => {
-            let step = 10u64.pow(time.0.max(1).ilog10().saturating_sub(2));
-            Nanos((time.0 + step / 2) / step * step).to_string()
-        }
-    }
+    time.map_or("-".into(), |time| time.rounded().to_string())
 }

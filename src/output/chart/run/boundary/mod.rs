@@ -6,13 +6,14 @@ mod panel;
 use itertools::{Itertools, izip};
 
 use self::graph::Graph;
-use self::panel::{Panel, key_name, limit_text};
+use self::panel::Panel;
 use super::time_range::{Rows, has_requests};
-use super::{Run, brief, even_rows};
-use crate::metrics::{Burst, PolicyResults};
+use super::{Run, even_rows};
+use crate::metrics::Burst;
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
-use crate::output::finding::times;
-use crate::units::{Nanos, counted, grouped};
+use crate::output::finding::against_limit;
+use crate::scenario::Policy;
+use crate::units::{Nanos, counted};
 
 const FILE: &str = "boundary.png";
 const MOST_ACROSS: usize = 6;
@@ -32,7 +33,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         return Some(run.canvas("No burst to show", reason).finish(FILE));
     };
     let mut canvas = run.canvas(
-        &title(run, &run.results.policies[worst], burst),
+        &title(run, worst, burst),
         "the worst burst, with each policy in its own window. The peaks are those of the whole run.",
     );
     let busy = Rows::new(run)
@@ -110,24 +111,20 @@ fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Gr
     }
 }
 
-fn title(run: &Run<'_>, results: &PolicyResults, burst: Burst) -> String {
-    let (terms, name) = (&results.limit_usage.terms, brief(&results.name));
-    let mut what = if terms.in_cost {
-        format!("a cost of {}", grouped(burst.amount))
-    } else {
-        counted(burst.amount, "request")
-    };
-    what.extend(key_name(run, terms).map(|key| format!(" from {}", brief(key))));
-    match results.limit_ratio().zip(limit_text(terms)) {
-        Some((ratio, limit)) if ratio > 1.0 => {
-            let spans = results.settings.peak_spans.iter().map(|span| span.length);
-            let holding = spans.filter(|span| burst.last - burst.first < span.get());
-            let (span, ratio) = (holding.fold(terms.window, Ord::min), times(ratio));
-            format!("{name} let {what} through in {span}, {ratio} its limit of {limit}")
-        }
-        Some((_, limit)) => {
-            format!("{name} let at most {what} through, within its limit of {limit}")
-        }
-        None => format!("{name} let {what} through in its busiest {}", terms.window),
-    }
+fn title(run: &Run<'_>, worst: usize, burst: Burst) -> String {
+    let (results, config) = (
+        &run.results.policies[worst],
+        run.scenario.plan.policies.get(worst),
+    );
+    let stage = config.and_then(Policy::only_stage);
+    against_limit(results, stage, run.scenario).unwrap_or_else(|| {
+        let (requests, window) = (
+            counted(burst.amount, "request"),
+            results.limit_usage.terms.window,
+        );
+        format!(
+            "{} let {requests} through in its busiest {window}",
+            results.name
+        )
+    })
 }

@@ -18,19 +18,6 @@ const EXACT_UP_TO: u64 = 2_000;
 /// A ratio to the limit from here up is printed in red.
 const WELL_OVER: f64 = 1.1;
 
-/// A limit such as `100 per 1m`.
-pub fn limit_text(terms: &LimitTerms) -> Option<String> {
-    let count = u64::try_from(terms.limit?.count).ok()?;
-    Some(format!("{} per {}", grouped(count), terms.window))
-}
-
-/// The key that is followed, unless it is the only client that there is.
-pub fn key_name<'a>(run: &Run<'_>, terms: &'a LimitTerms) -> Option<&'a str> {
-    let is_alone = terms.keying.is_client() && run.scenario.traffic.clients() == 1;
-    let (_, name) = terms.key.as_ref().filter(|_| !is_alone)?;
-    Some(name)
-}
-
 /// What one policy did around the burst.
 pub struct Panel<'a> {
     pub policy: &'a PolicyView<'a>,
@@ -66,7 +53,7 @@ impl<'a> Panel<'a> {
         let mut panel = Self {
             policy,
             terms,
-            remarks: remarks(run, policy),
+            remarks: remarks(policy),
             edges: edges.collect(),
             graphs: Vec::new(),
         };
@@ -182,12 +169,12 @@ impl<'a> Panel<'a> {
 }
 
 /// The limit, and whose releases are shown or else how close together they were.
-fn remarks(run: &Run<'_>, policy: &PolicyView<'_>) -> Vec<String> {
+fn remarks(policy: &PolicyView<'_>) -> Vec<String> {
     let terms = &policy.results.limit_usage.terms;
-    let limit = limit_text(terms).map(|limit| format!("limit {limit}"));
-    let detail = match key_name(run, terms) {
-        Some(name) => Some(format!("key: {name}")),
-        None if terms.key.is_some() => Some("key: the only client".into()),
+    let count = terms.limit.and_then(|limit| limit.count.try_into().ok());
+    let limit = count.map(|count| format!("limit {} per {}", grouped(count), terms.window));
+    let detail = match &terms.key {
+        Some((_, name)) => Some(format!("key: {name}")),
         None if !terms.is_everything() => Some("part of the traffic".into()),
         None => (policy.shortest_peak())
             .filter(|(_, span)| *span < terms.window && !terms.in_cost)
