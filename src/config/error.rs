@@ -122,7 +122,7 @@ impl fmt::Display for SpecError {
 impl std::error::Error for SpecError {}
 
 /// A value that is well spelled but makes no sense, alone or beside the others.
-/// [`super::Table::blame`] points it at the key.
+/// [`super::Table::error_for`] points it at the key.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("bad `{key}`: {cause}")]
 pub struct Invalid {

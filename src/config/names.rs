@@ -12,7 +12,7 @@ impl Table {
         let name: Option<String> = self.value("name")?;
         match name.as_deref().map(|name| name.trim().chars().count()) {
             None | Some(1..=MAX_NAME_CHARS) => Ok(name),
-            _ => Err(self.blame(Invalid::new(
+            _ => Err(self.error_for(Invalid::new(
                 "name",
                 format!("must have 1 to {MAX_NAME_CHARS} characters"),
             ))),

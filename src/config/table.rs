@@ -84,7 +84,7 @@ impl Table {
     }
 
     /// Points `invalid` at the value of its key.
-    pub fn blame(&self, invalid: Invalid) -> SpecError {
+    pub fn error_for(&self, invalid: Invalid) -> SpecError {
         self.place_of(invalid.key).error(invalid)
     }
 

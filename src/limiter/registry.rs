@@ -26,7 +26,7 @@ macro_rules! register {
                 match algorithm {
                     $($name $(| $alias)* => {
                         let config: super::$module::Config = table.finish()?;
-                        config.validate().map_err(|invalid| table.blame(invalid))?;
+                        config.validate().map_err(|invalid| table.error_for(invalid))?;
                         Ok(Self::$variant(config))
                     })*
                     _ => Err(SpecError::unknown("algorithm", algorithm, Self::NAMES)

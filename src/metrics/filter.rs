@@ -1,8 +1,7 @@
 //! Which requests a policy's figures are about.
 
 use super::RunSettings;
-use crate::request::{Batch, Request};
-use crate::traffic::Scope;
+use crate::request::{Batch, Request, Scope};
 use crate::units::Nanos;
 
 /// Keeps the requests that are measured. The others are simulated all the same.
@@ -28,7 +27,7 @@ impl Filter {
 
     #[inline]
     pub fn keeps(&self, request: Request) -> bool {
-        let covers = |scope: &Scope| scope.covers(request.client, request.kind);
+        let covers = |scope: &Scope| scope.covers(request.client, request.entry);
         request.arrival() >= self.start
             && (self.scopes.as_ref()).is_none_or(|scopes| scopes.iter().any(covers))
     }

@@ -4,8 +4,7 @@ use super::peak::Peaks;
 use super::{Burst, RunningTotal};
 use crate::collections::Column;
 use crate::limiter::{Key, Nominal};
-use crate::request::Batch;
-use crate::traffic::{Keying, Scope};
+use crate::request::{Batch, Keying, Scope};
 use crate::units::{Cost, Nanos, Period};
 
 /// The window, unit and key in which a policy's releases are compared with its limit.
@@ -48,7 +47,7 @@ impl LimitTerms {
             rows.retain(|&row| {
                 self.scope.covers(
                     batch.clients.get(row as usize),
-                    batch.kinds.get(row as usize),
+                    batch.entries.get(row as usize),
                 )
             });
         }
@@ -78,7 +77,7 @@ impl Counted {
         if !terms.in_cost {
             return (&batch.times, &Column::Same(1));
         }
-        self.costs.look_up(costs, &batch.kinds);
+        self.costs.look_up(costs, &batch.entries);
         (&batch.times, &self.costs)
     }
 }
@@ -112,7 +111,7 @@ impl LimitUsage {
         }
     }
 
-    /// `costs` has the cost of each kind of request.
+    /// `costs` has the cost of each entry.
     pub(super) fn record_offered(&mut self, batch: &Batch, costs: &Column<Cost>) {
         let (times, costs) = self.counted.of(&self.terms, batch, costs);
         self.offered.extend(times, costs);

@@ -50,7 +50,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(policy: PolicyInfo, settings: &RunSettings, traffic: &Traffic) -> Self {
-        let table = traffic.catalog.clone();
+        let table = traffic.table.clone();
         let mut peaks = Peaks::new(&table.costs);
         for span in &settings.peak_spans {
             peaks.track(span.length, false, MAX_IN_SPAN);
@@ -118,7 +118,7 @@ impl Recorder {
         let is_own_demand = event == Event::Offered && self.filter.is_scoped();
         let batch = self.filter.apply(batch);
         if event == Event::Released {
-            looked_up.look_up(&table.costs, &batch.kinds);
+            looked_up.look_up(&table.costs, &batch.entries);
             results.peaks.record(&batch.times, looked_up);
             return results.limit_usage.record_released(batch, &table.costs);
         }
@@ -126,7 +126,7 @@ impl Recorder {
             results.clients.count(event, batch);
         }
         let classes = &mut results.classes;
-        looked_up.look_up(&table.classes, &batch.kinds);
+        looked_up.look_up(&table.classes, &batch.entries);
         count_classes(looked_up, batch.len(), classes.len(), |class, count| {
             classes[class as usize].counts[event] += count;
         });
@@ -146,8 +146,8 @@ impl Recorder {
         }
         if let (Event::Offered | Event::Rejected, Some(refused)) = (event, &table.refused) {
             let mut found = 0;
-            batch.kinds.count_values(batch.len(), |kind, count| {
-                found += u64::from(refused.get(kind as usize)) * count;
+            batch.entries.count_values(batch.len(), |entry, count| {
+                found += u64::from(refused.get(entry as usize)) * count;
             });
             results.refused_in_log[event] += found;
         }
@@ -157,7 +157,7 @@ impl Recorder {
         let batch = self.filter.apply(batch);
         let layer = &mut self.results.layers[layer];
         let classes = layer.by_class.len();
-        self.looked_up.look_up(&self.table.classes, &batch.kinds);
+        self.looked_up.look_up(&self.table.classes, &batch.entries);
         count_classes(&self.looked_up, batch.len(), classes, |class, count| {
             layer.by_class[class as usize][event as usize] += count;
         });
@@ -189,7 +189,7 @@ impl Recorder {
     #[inline]
     pub fn record_waste(&mut self, request: Request, work: Nanos) {
         if self.filter.keeps(request) {
-            let class = self.table.classes.get(request.kind as usize);
+            let class = self.table.classes.get(request.entry as usize);
             self.results.classes[class as usize].wasted += u128::from(work.0);
         }
     }
@@ -244,7 +244,7 @@ impl Recorder {
     pub fn finish(recorders: Vec<Self>, demand: Counters, traffic: &Traffic, seed: u64) -> Results {
         let steps = recorders.iter().map(|own| own.results.timeline.step());
         let step = steps.max().unwrap_or_default();
-        let class_of = (traffic.catalog.class_names.len() > 1).then(|| traffic.client_classes());
+        let class_of = (traffic.table.class_names.len() > 1).then(|| traffic.client_classes());
         let class_of = |client| class_of.as_ref().map_or(0, |class_of| class_of(client));
         let finish = |mut recorder: Self| {
             recorder.count_clients(&demand, class_of);

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::request::Scope;
 use crate::sla::Availability;
-use crate::traffic::Scope;
 use crate::units::{Nanos, Period, UnitError};
 
 /// A span to find the peak in. Its spelling names its column.

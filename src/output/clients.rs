@@ -12,7 +12,7 @@ use crate::metrics::{Event, PolicyResults, Results};
 use crate::privacy::{hide_addresses, hide_credentials, remove_queries};
 use crate::request::ClientId;
 use crate::scenario::Scenario;
-use crate::traffic::Feed;
+use crate::traffic::LoadedSource;
 
 const LISTED: usize = 100;
 const TOP_PATHS: usize = 3;
@@ -74,15 +74,18 @@ impl Habit {
         scenario: &Scenario,
         listed: &[ClientId],
     ) -> Option<BTreeMap<ClientId, String>> {
-        let of_feed = |feed: &Feed| {
-            let (trace, first) = (feed.trace()?, feed.clients.start);
+        let of_source = |source: &LoadedSource| {
+            let (trace, first) = (source.trace()?, source.clients.start);
             let labels = (self.field)(trace)?;
-            let mut is_listed = vec![false; feed.clients.len()];
-            for client in listed.iter().filter(|client| feed.clients.contains(client)) {
+            let mut is_listed = vec![false; source.clients.len()];
+            for client in listed
+                .iter()
+                .filter(|client| source.clients.contains(client))
+            {
                 is_listed[(client - first) as usize] = true;
             }
             let mut counts = HashMap::<(u32, u32), u64>::default();
-            for row in 0..feed.expected(scenario.settings.duration()) as usize {
+            for row in 0..source.expected(scenario.settings.duration()) as usize {
                 let client = trace.clients.ids.get(row);
                 if is_listed[client as usize] {
                     *counts.entry((client, labels.ids.get(row))).or_default() += 1;
@@ -104,13 +107,13 @@ impl Habit {
             });
             Some(texts.collect_vec())
         };
-        let of_feeds = scenario
+        let of_sources = scenario
             .traffic
-            .feeds
+            .sources
             .iter()
-            .filter_map(of_feed)
+            .filter_map(of_source)
             .collect_vec();
-        (!of_feeds.is_empty()).then(|| of_feeds.into_iter().flatten().collect())
+        (!of_sources.is_empty()).then(|| of_sources.into_iter().flatten().collect())
     }
 }
 

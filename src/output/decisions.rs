@@ -8,9 +8,10 @@ use rust_decimal::Decimal;
 
 use super::folder::Staging;
 use super::table::{Cell, CsvWriter};
+use crate::request::Keying;
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Decision, FinalVerdict, Log};
-use crate::traffic::{Keying, Traffic};
+use crate::traffic::Traffic;
 
 pub const COLUMNS: [&str; 11] = [
     "policy",
@@ -51,7 +52,11 @@ impl<'a> Rows<'a> {
         let keying = decision
             .layer
             .map_or(&Keying::Global, |layer| &self.layers[layer].1);
-        keying.name(decision.request.client, decision.request.kind, self.traffic)
+        keying.name(
+            decision.request.client,
+            decision.request.entry,
+            self.traffic,
+        )
     }
 
     /// A cell for each of [`COLUMNS`].

@@ -20,7 +20,7 @@ pub struct Request {
     /// Its place in the order of arrival, from 0.
     pub number: u64,
     pub client: ClientId,
-    pub kind: EntryId,
+    pub entry: EntryId,
 }
 
 impl Request {
@@ -52,7 +52,7 @@ pub struct Batch {
     /// The numbers are all zero in a run where nothing uses them.
     pub numbers: Column<u64>,
     pub clients: Column<ClientId>,
-    pub kinds: Column<EntryId>,
+    pub entries: Column<EntryId>,
     /// Whether `times` may go backwards.
     pub shuffled: bool,
 }
@@ -75,7 +75,7 @@ impl Batch {
             age: self.ages.get(row),
             number: self.numbers.get(row),
             client: self.clients.get(row),
-            kind: self.kinds.get(row),
+            entry: self.entries.get(row),
         }
     }
 
@@ -96,7 +96,7 @@ impl Batch {
         self.shuffled = !self.times.is_sorted();
         self.ages.gather(requests, |request| request.age);
         self.clients.gather(requests, |request| request.client);
-        self.kinds.gather(requests, |request| request.kind);
+        self.entries.gather(requests, |request| request.entry);
         requests.clear();
         self
     }
@@ -111,7 +111,7 @@ impl Batch {
         self.ages.pick(&source.ages, rows);
         self.numbers.pick(&source.numbers, rows);
         self.clients.pick(&source.clients, rows);
-        self.kinds.pick(&source.kinds, rows);
+        self.entries.pick(&source.entries, rows);
         self.shuffled = source.shuffled;
     }
 

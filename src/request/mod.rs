@@ -13,7 +13,7 @@ mod selection;
 mod table;
 mod values;
 
-pub use batch::{Batch, ClientId, EntryId, EntryId as Kind, Request};
+pub use batch::{Batch, ClientId, EntryId, Request};
 pub use field::Field;
 pub use key::{KeyBy, Keying};
 pub use pattern::{Pattern, PatternKind};

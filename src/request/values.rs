@@ -106,9 +106,9 @@ impl FieldValues {
     pub fn ids<'a>(&self, batch: &'a Batch, scratch: &'a mut Column<u32>) -> &'a Column<u32> {
         match &self.lookup {
             Lookup::Client => return &batch.clients,
-            Lookup::ByEntry(ids) => scratch.look_up(ids, &batch.kinds),
+            Lookup::ByEntry(ids) => scratch.look_up(ids, &batch.entries),
             Lookup::ByBoth { .. } => {
-                let id = |row| self.id(batch.clients.get(row), batch.kinds.get(row));
+                let id = |row| self.id(batch.clients.get(row), batch.entries.get(row));
                 scratch.refill().extend((0..batch.len()).map(id));
             }
         }

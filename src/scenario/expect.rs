@@ -41,14 +41,14 @@ impl Expectation {
         let metric = (config.metric.parse::<Metric>()).map_err(|error| error.or_at(&place))?;
         let bound = |key, threshold: Option<Threshold>| {
             let number = threshold.map(|threshold| threshold.for_metric(&metric));
-            (number.transpose()).map_err(|cause| table.blame(Invalid::new(key, cause)))
+            (number.transpose()).map_err(|cause| table.error_for(Invalid::new(key, cause)))
         };
         match (bound("min", config.min)?, bound("max", config.max)?) {
             (None, None) => Err(table
                 .place()
                 .error("an expectation needs a `min`, a `max` or both")),
             (Some(min), Some(max)) if min > max => {
-                Err(table.blame(Invalid::new("max", "is below `min`")))
+                Err(table.error_for(Invalid::new("max", "is below `min`")))
             }
             (min, max) => Ok(Self {
                 policy: config.policy,

@@ -88,7 +88,7 @@ impl Plan {
         let mut plan = Self::new(name.unwrap_or_else(stem), sources);
         plan.base = base.into();
         plan.apply(settings)
-            .map_err(|invalid| root.blame(invalid))?;
+            .map_err(|invalid| root.error_for(invalid))?;
         (plan.backend, plan.client) = shared.read(None, None)?;
         let stages = read_stages(limiters, None)?;
         if policies.is_empty() {

@@ -19,8 +19,8 @@ pub(super) fn duration(plan: &Plan, traffic: &Traffic) -> Result<Nanos, SpecErro
         return Ok(duration.get());
     }
     let mut last = Nanos(1);
-    for (feed, source) in traffic.feeds.iter().zip(&plan.sources) {
-        let end = feed.end().ok_or_else(|| {
+    for (loaded, source) in traffic.sources.iter().zip(&plan.sources) {
+        let end = loaded.end().ok_or_else(|| {
             let (setting, example) = if plan.file.is_some() {
                 ("a `duration`", "duration = \"1m\"")
             } else {
@@ -46,7 +46,7 @@ pub(super) fn check(
     traffic: &Traffic,
     duration: Nanos,
 ) -> Result<Vec<String>, SpecError> {
-    check_size(plan, traffic, duration).map_err(|invalid| plan.blame(invalid))?;
+    check_size(plan, traffic, duration).map_err(|invalid| plan.error_for(invalid))?;
     let mut notes = without_effect(plan, duration);
     notes.extend(traffic.check_sources(&plan.sources, duration)?);
     for stage in plan
@@ -62,7 +62,7 @@ pub(super) fn check(
     }
     for stage in plan.stages().unique_by(|stage| &stage.name) {
         check_replicas(stage, traffic)?;
-        let classes = &traffic.catalog.class_names;
+        let classes = &traffic.table.class_names;
         if let Some(class) = stage
             .classes()
             .into_iter()
@@ -137,5 +137,5 @@ fn check_replicas(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError>
         "replicas",
         format!("together they would hold more than the limit of {limit} keys"),
     )
-    .map_err(|invalid| stage.table.blame(invalid))
+    .map_err(|invalid| stage.table.error_for(invalid))
 }

@@ -90,9 +90,9 @@ impl Plan {
         written.map(locate).collect()
     }
 
-    fn blame(&self, invalid: Invalid) -> SpecError {
+    fn error_for(&self, invalid: Invalid) -> SpecError {
         match &self.file {
-            Some((_, table)) => table.blame(invalid),
+            Some((_, table)) => table.error_for(invalid),
             None => SpecError::unplaced(invalid),
         }
     }
@@ -119,7 +119,10 @@ impl Plan {
         let notes = fit::check(&self, &traffic, duration)?;
         let spans = self.faults.iter().map(|fault| fault.span.clone());
         let measured = self.measure_from..duration;
-        let is_steady = traffic.feeds.iter().all(|feed| feed.is_steady(&measured))
+        let is_steady = traffic
+            .sources
+            .iter()
+            .all(|source| source.is_steady(&measured))
             && (spans.clone()).all(|span| span.start <= measured.start && span.end == Nanos::NEVER);
         let settings = RunSettings {
             measured,
@@ -131,7 +134,7 @@ impl Plan {
             faulty: spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)),
         };
         for Expectation { metric, place, .. } in &self.expectations {
-            (metric.check(&settings, &traffic.catalog)).map_err(|error| error.or_at(place))?;
+            (metric.check(&settings, &traffic.table)).map_err(|error| error.or_at(place))?;
         }
         Ok(Scenario {
             plan: self,
@@ -155,7 +158,7 @@ pub struct Scenario {
 impl Scenario {
     /// The metrics of its `summary.csv`.
     pub fn metrics(&self) -> Vec<Metric> {
-        Metric::of_policies(&self.settings, &self.traffic.catalog)
+        Metric::of_policies(&self.settings, &self.traffic.table)
     }
 
     /// A sentence for each expectation that a policy misses.

@@ -32,7 +32,7 @@ pub(super) fn read_layers(
         .iter()
         .map(|layer| layer.iter().map(find).collect())
         .try_collect()?;
-    check_layers(&layers).map_err(|invalid| table.blame(invalid))?;
+    check_layers(&layers).map_err(|invalid| table.error_for(invalid))?;
     Ok(layers)
 }
 
@@ -70,7 +70,7 @@ pub(super) fn check_distinct<'a>(
     named: impl Iterator<Item = (&'a str, &'a Table)>,
 ) -> Result<(), SpecError> {
     match named.duplicates_by(|(name, _)| name.to_lowercase()).next() {
-        Some((name, table)) => Err(table.blame(Invalid::new(
+        Some((name, table)) => Err(table.error_for(Invalid::new(
             "name",
             format!(
                 "another {what} is called `{name}`; names must differ in more than letter case"

@@ -13,7 +13,7 @@ use crate::logs::TraceConfig;
 use crate::metrics::Target;
 use crate::request::Selection;
 use crate::sim::{BackendConfig, ClientConfig, Fault, Replication, STAGES};
-use crate::traffic::{SHAPES, Senders, Source};
+use crate::traffic::{SHAPES, Source, SyntheticSettings};
 
 /// In a scenario, one text stands for a list of one.
 fn allow_one_for_a_list(schema: &mut Schema) {
@@ -78,7 +78,7 @@ pub fn schema() -> Value {
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
     let (senders, selection, replication) = (
-        Senders::json_schema(generator),
+        SyntheticSettings::json_schema(generator),
         Selection::json_schema(generator),
         Replication::json_schema(generator),
     );

@@ -9,8 +9,7 @@ use crate::collections::Column;
 use crate::collections::Wheel;
 use crate::limiter::{Sifted, Verdict};
 use crate::metrics::{Event, LayerEvent, Recorder};
-use crate::request::{Batch, Request};
-use crate::traffic::Catalog;
+use crate::request::{Batch, Request, RequestTable};
 use crate::units::Cost;
 use crate::units::Nanos;
 
@@ -48,7 +47,7 @@ pub struct BatchLayer<'a> {
     layer: Layer<'a>,
     index: usize,
     is_last: bool,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     waiting: Wheel<Request>,
     /// A batchable stage asks nothing of its context.
     context: Context,
@@ -63,12 +62,12 @@ pub struct BatchLayer<'a> {
 }
 
 impl<'a> BatchLayer<'a> {
-    pub fn new(layer: Layer<'a>, index: usize, is_last: bool, catalog: &'a Catalog) -> Self {
+    pub fn new(layer: Layer<'a>, index: usize, is_last: bool, table: &'a RequestTable) -> Self {
         Self {
             layer,
             index,
             is_last,
-            catalog,
+            table,
             waiting: Wheel::default(),
             context: Context::default(),
             costs: Column::default(),
@@ -87,7 +86,7 @@ impl<'a> BatchLayer<'a> {
     }
 
     fn decide(&mut self, batch: &Batch) {
-        self.costs.look_up(&self.catalog.costs, &batch.kinds);
+        self.costs.look_up(&self.table.costs, &batch.entries);
         if self
             .layer
             .stage
@@ -267,7 +266,7 @@ impl BatchServer {
         (self.ended.ages.refill())
             .extend(spans.map(|(row, (&finish, &now))| finish - now + released.ages.get(row)));
         self.ended.clients.clone_from(&released.clients);
-        self.ended.kinds.clone_from(&released.kinds);
+        self.ended.entries.clone_from(&released.entries);
         self.ended.shuffled = true;
         (latest, all_succeeded)
     }

@@ -8,14 +8,13 @@ use super::timers::Rank;
 use super::{Action, AttemptId, Call, Context, FinalVerdict, Outcome, Response, TimerKind};
 use crate::limiter::Refusal;
 use crate::metrics::{Event, LayerEvent};
-use crate::request::{Batch, Request};
-use crate::traffic::Catalog;
+use crate::request::{Batch, Request, RequestTable};
 use crate::units::{Cost, Nanos};
 
 pub(super) struct Engine<'a> {
     nodes: Vec<Node<'a>>,
     pub context: Context,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     /// The run's duration. An attempt that is still waiting then counts as backlog.
     duration: Nanos,
 }
@@ -24,13 +23,13 @@ impl<'a> Engine<'a> {
     pub fn new(
         nodes: Vec<Node<'a>>,
         context: Context,
-        catalog: &'a Catalog,
+        table: &'a RequestTable,
         duration: Nanos,
     ) -> Self {
         Self {
             nodes,
             context,
-            catalog,
+            table,
             duration,
         }
     }
@@ -88,7 +87,7 @@ impl<'a> Engine<'a> {
 
     #[inline]
     fn cost(&self, request: Request) -> Cost {
-        self.catalog.costs.get(request.kind as usize)
+        self.table.costs.get(request.entry as usize)
     }
 
     /// The attempt's request as it is at the instant `at`.

@@ -4,8 +4,8 @@ use super::deadlines::Deadlines;
 use super::stages::{Client, FifoServer};
 use super::{Action, Call, Context, Policy, Setup, Stage, StageSpec};
 use crate::limiter::Key;
-use crate::request::Request;
-use crate::traffic::{Keying, Scope, Traffic};
+use crate::request::{Keying, Request, Scope};
+use crate::traffic::Traffic;
 use crate::units::Nanos;
 
 /// An index into the graph's nodes.
@@ -28,10 +28,10 @@ impl Selector {
     /// The request's key, unless the stage does not apply to it.
     #[inline(always)]
     pub fn key(&self, request: &Request) -> Option<Key> {
-        let Request { client, kind, .. } = *request;
+        let Request { client, entry, .. } = *request;
         self.scope
-            .covers(client, kind)
-            .then(|| self.keying.key(client, kind))
+            .covers(client, entry)
+            .then(|| self.keying.key(client, entry))
     }
 }
 

@@ -88,9 +88,7 @@ impl<'a> Pipeline<'a> {
             Layer::start(specs, traffic, seed, horizon)
         });
         let batch_layers = (layers.by_ref().take(split.unwrap_or(count)).enumerate())
-            .map(|(index, layer)| {
-                BatchLayer::new(layer, index, index + 1 == count, &traffic.catalog)
-            })
+            .map(|(index, layer)| BatchLayer::new(layer, index, index + 1 == count, &traffic.table))
             .collect();
         let server = FifoServer::new(policy.backend.as_ref(), faults, seed);
         let has_replicas = policy
@@ -98,12 +96,12 @@ impl<'a> Pipeline<'a> {
             .any(|stage| stage.replication.replicas() > 1);
         let needs_numbers = split.is_some() || has_replicas || !server.is_instant();
         let rest = if split.is_some() {
-            let client = Client::new(policy.client, seed, &traffic.catalog);
+            let client = Client::new(policy.client, seed, &traffic.table);
             let nodes = graph::build(policy, client, layers.collect(), server);
             let mut context = Context::default();
             let background = BackgroundRecorder::new(count, log, &mut context);
             Rest::Engine(
-                Box::new(Engine::new(nodes, context, &traffic.catalog, duration)),
+                Box::new(Engine::new(nodes, context, &traffic.table, duration)),
                 Box::new(background),
             )
         } else {

@@ -6,7 +6,8 @@ use rust_decimal::Decimal;
 use super::{Input, Policy};
 use crate::limiter::Nominal;
 use crate::metrics::{LimitTerms, PolicyInfo};
-use crate::traffic::{Density, Keying, Scope};
+use crate::request::{Keying, Scope};
+use crate::traffic::LoadQuery;
 use crate::units::{Nanos, Period};
 
 /// 2.5 a second is 5 in 2 s. In one second, even a perfect pace would seem to break it.
@@ -28,13 +29,13 @@ fn in_whole_requests(limit: Nominal) -> Nominal {
 fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
     let (stage, traffic) = (policy.only_stage()?, input.traffic);
     let limit = in_whole_requests(stage.nominal()?);
-    let in_cost = limit.counts_cost && traffic.catalog.has_costs();
+    let in_cost = limit.counts_cost && traffic.table.has_costs();
     let (keying, scope) = (traffic.keying(&stage.key), stage.scope(traffic));
     let key = match keying {
         Keying::Global => None,
         _ => {
-            let (client, kind) = traffic.busiest(
-                Density {
+            let (client, entry) = traffic.busiest(
+                LoadQuery {
                     by: stage.key.clone(),
                     window: limit.window,
                     in_cost,
@@ -43,8 +44,8 @@ fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
                 &scope,
             )?;
             Some((
-                keying.key(client, kind),
-                keying.name(client, kind, traffic).into_owned(),
+                keying.key(client, entry),
+                keying.name(client, entry, traffic).into_owned(),
             ))
         }
     };

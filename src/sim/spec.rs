@@ -10,9 +10,9 @@ use super::{Replication, STAGES, Stage};
 use crate::config::{Invalid, SpecError, Table};
 use crate::limiter::{AlgorithmConfig, Keys, Nominal, Setting};
 use crate::metrics::Defence;
-use crate::request::{Field, KeyBy, Selection};
+use crate::request::{Field, KeyBy, Scope, Selection};
 use crate::rng::Seed;
-use crate::traffic::{Scope, Traffic};
+use crate::traffic::Traffic;
 use crate::units::Nanos;
 
 /// The settings of a stage, from which each policy and each run starts its own copy.
@@ -187,7 +187,7 @@ impl StageSpec {
                 "key",
                 "this layer counts nothing",
             ))
-            .map_err(|invalid| table.blame(invalid))?;
+            .map_err(|invalid| table.error_for(invalid))?;
 
         let default_key = default_key.filter(|_| config.key_use() == KeyUse::Default);
         let key = match selection.key.as_ref().or(default_key) {

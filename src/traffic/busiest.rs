@@ -11,7 +11,7 @@ const SAMPLED_CLIENTS: usize = 1_000;
 
 /// How to measure the load of each key.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Density {
+pub struct LoadQuery {
     pub by: KeyBy,
     pub window: Period,
     pub in_cost: bool,
@@ -24,7 +24,7 @@ pub(super) type Example = (ClientId, EntryId);
 pub(super) fn find(
     sources: &[LoadedSource],
     table: &RequestTable,
-    query: &Density,
+    query: &LoadQuery,
     keys: &FieldValues,
     scope: &Scope,
 ) -> Option<Example> {
@@ -58,7 +58,7 @@ pub(super) fn find(
 fn slide_window(
     source: &LoadedSource,
     recording: &Recording,
-    query: &Density,
+    query: &LoadQuery,
     add: &mut impl FnMut(ClientId, EntryId, f64),
 ) {
     // Two whole-second stamps that are a window apart can hide a shorter gap.
@@ -66,7 +66,7 @@ fn slide_window(
     let times = &recording.trace.times[..recording.rows_before(query.duration)];
     let clients = recording.clients().ids;
     let client = |row| source.clients.start + clients.get(row);
-    let entry = |row| source.kinds.start + row as EntryId;
+    let entry = |row| source.entries.start + row as EntryId;
     let mut oldest = 0;
     for (row, &time) in times.iter().enumerate() {
         while time - times[oldest] >= window {
@@ -83,7 +83,7 @@ fn estimate(
     Generator {
         shape, settings, ..
     }: &Generator,
-    query: &Density,
+    query: &LoadQuery,
     add: &mut impl FnMut(ClientId, EntryId, f64),
 ) {
     let peak = shape.peak(settings.active(query.duration), query.window.get());
@@ -91,9 +91,9 @@ fn estimate(
     let clients = source.clients.len();
     let sampled = clients.min(SAMPLED_CLIENTS);
     let rest = (clients - sampled) as f64 * weight(clients.midpoint(sampled));
-    let total = ((1..=sampled).map(weight).sum::<f64>() + rest) * source.kinds.len() as f64;
+    let total = ((1..=sampled).map(weight).sum::<f64>() + rest) * source.entries.len() as f64;
     for (client, rank) in source.clients.clone().zip(1..=sampled) {
-        for entry in source.kinds.clone() {
+        for entry in source.entries.clone() {
             add(client, entry, peak * weight(rank) / total);
         }
     }

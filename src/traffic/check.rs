@@ -37,7 +37,7 @@ impl Traffic {
         duration: Nanos,
     ) -> Result<Vec<String>, SpecError> {
         let (mut notes, mut requests, mut spikes) = (Vec::new(), 0.0, 0.0);
-        for (loaded, source) in self.feeds.iter().zip(sources) {
+        for (loaded, source) in self.sources.iter().zip(sources) {
             let (name, expected) = (&loaded.name, loaded.expected(duration));
             requests += expected;
             if requests > MAX_REQUESTS as f64 {
@@ -107,7 +107,7 @@ impl Traffic {
                 && tests[0].setting == "except_clients"
                 && self.traces().next().is_none()
             {
-                let names = self.feeds.iter().map(|source| &source.name).unique();
+                let names = self.sources.iter().map(|source| &source.name).unique();
                 let error = SpecError::unknown("client", &pattern.text, &names.collect_vec());
                 return Err(error.or_at(table.place_of_item("except_clients", &pattern.text)));
             }
@@ -152,14 +152,14 @@ impl Traffic {
         let is_known = |field: &Field| {
             let has_traces = self.traces().next().is_some();
             let counts = |source: &&LoadedSource| source.recording().is_some() || !has_traces;
-            self.feeds
+            self.sources
                 .iter()
                 .filter(counts)
                 .any(|source| source.field(field).is_some())
         };
         if !is_known(field) {
             let is_listed = |name: &&str| name.parse().is_ok_and(|field| is_known(&field));
-            let recordings = self.feeds.iter().filter_map(LoadedSource::recording);
+            let recordings = self.sources.iter().filter_map(LoadedSource::recording);
             let columns = recordings.flat_map(|recording| recording.field_names());
             let known = BUILT_IN_FIELDS
                 .into_iter()
@@ -175,7 +175,7 @@ impl Traffic {
             |source: &&LoadedSource| source.trace().is_some() && source.field(field).is_none();
         let note =
             |source: &LoadedSource| format!("`{field}` is empty in all of `{}`.", source.name);
-        Ok(self.feeds.iter().filter(lacks_it).map(note).collect())
+        Ok(self.sources.iter().filter(lacks_it).map(note).collect())
     }
 
     /// The patterns of one setting that match in none of its `tests`.
@@ -232,15 +232,15 @@ impl Traffic {
         } else {
             1
         };
-        self.feeds.iter().any(|source| match source.recording() {
+        self.sources.iter().any(|source| match source.recording() {
             Some(recording) => {
                 let clients = recording.clients().ids;
-                let mut entries = source.kinds.clone().enumerate();
+                let mut entries = source.entries.clone().enumerate();
                 entries.any(|(row, entry)| passes(source.clients.start + clients.get(row), entry))
             }
             None => iproduct!(
                 source.clients.clone().take(clients_to_try),
-                source.kinds.clone()
+                source.entries.clone()
             )
             .any(|(client, entry)| passes(client, entry)),
         })

@@ -24,7 +24,7 @@ pub(super) enum Requests {
 pub struct LoadedSource {
     pub name: String,
     pub clients: Range<ClientId>,
-    pub kinds: Range<EntryId>,
+    pub entries: Range<EntryId>,
     pub(super) requests: Requests,
 }
 
@@ -64,7 +64,7 @@ impl LoadedSource {
         };
         Ok(Self {
             clients: following(earlier.last().map(|last| &last.clients), clients)?,
-            kinds: following(earlier.last().map(|last| &last.kinds), entries)?,
+            entries: following(earlier.last().map(|last| &last.entries), entries)?,
             name,
             requests,
         })
@@ -124,7 +124,7 @@ impl LoadedSource {
         seed: u64,
         spread: Option<Spread>,
     ) -> Box<dyn Stream + '_> {
-        let first = (self.clients.start, self.kinds.start);
+        let first = (self.clients.start, self.entries.start);
         match &self.requests {
             Requests::Synthetic(generator) => generator.stream(first, duration, seed),
             Requests::Recorded(recording) => recording.stream(first, duration, seed, spread),
@@ -153,7 +153,7 @@ pub(super) fn join_sources(
     let part = |source: &LoadedSource| Part {
         values: values(source).unwrap_or_else(|| Values::of(&[""]).into()),
         clients: source.clients.len(),
-        entries: source.kinds.len(),
+        entries: source.entries.len(),
     };
     join(&sources.iter().map(part).collect::<Vec<_>>())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::MAX_CLIENTS;
-use super::busiest::{self, Density, Example};
+use super::busiest::{self, Example, LoadQuery};
 use super::fields::Joined;
 use super::loaded::{LoadedSource, Requests, join_sources};
 use super::source::{Origin, Source};
@@ -24,15 +24,15 @@ use crate::units::{Nanos, grouped};
 /// Sources whose files are read, from which the same arrivals can be drawn any number of times.
 #[derive(Debug)]
 pub struct Traffic {
-    pub feeds: Vec<LoadedSource>,
-    pub catalog: RequestTable,
+    pub sources: Vec<LoadedSource>,
+    pub table: RequestTable,
     /// What the clock reads at time 0, since the Unix epoch, if a trace has a calendar.
     pub origin: Option<Nanos>,
     clients: FieldValues,
     // Each of these takes a pass over a trace, and a sweep asks the same for many candidates.
     keyings: Cache<KeyBy, Keying>,
     matches: Cache<FieldTest, Arc<Matches>>,
-    busiest: Cache<Density, Option<Example>>,
+    busiest: Cache<LoadQuery, Option<Example>>,
     client_classes: OnceLock<Vec<Vec<Class>>>,
 }
 
@@ -73,8 +73,8 @@ impl Traffic {
             client_names.push(clients.by_entry.dictionary, None);
         }
         Ok(Self {
-            catalog: request_table(&loaded),
-            feeds: loaded,
+            table: request_table(&loaded),
+            sources: loaded,
             origin,
             clients: FieldValues {
                 lookup: Lookup::Client,
@@ -94,7 +94,7 @@ impl Traffic {
         seed: u64,
         spread: Option<Spread>,
     ) -> Box<dyn Stream + '_> {
-        let sources = self.feeds.iter();
+        let sources = self.sources.iter();
         merged(
             sources
                 .map(|source| source.stream(duration, seed, spread))
@@ -104,26 +104,26 @@ impl Traffic {
 
     /// About how many requests arrive before `duration`.
     pub fn expected(&self, duration: Nanos) -> f64 {
-        self.feeds
+        self.sources
             .iter()
             .map(|source| source.expected(duration))
             .sum()
     }
 
     pub fn traces(&self) -> impl Iterator<Item = &Trace> {
-        self.feeds.iter().filter_map(LoadedSource::trace)
+        self.sources.iter().filter_map(LoadedSource::trace)
     }
 
     pub fn clients(&self) -> u32 {
-        self.feeds.last().map_or(0, |source| source.clients.end)
+        self.sources.last().map_or(0, |source| source.clients.end)
     }
 
     fn source_index(&self, client: ClientId) -> usize {
-        (self.feeds).partition_point(|source| source.clients.end <= client)
+        (self.sources).partition_point(|source| source.clients.end <= client)
     }
 
-    pub fn feed_of(&self, client: ClientId) -> &LoadedSource {
-        &self.feeds[self.source_index(client)]
+    pub fn source_of(&self, client: ClientId) -> &LoadedSource {
+        &self.sources[self.source_index(client)]
     }
 
     pub fn client_name(&self, client: ClientId) -> Cow<'_, str> {
@@ -132,25 +132,25 @@ impl Traffic {
 
     /// The class of each client. One that is in several counts as the last: a bot, in a log.
     pub fn client_classes(&self) -> impl Fn(ClientId) -> Class {
-        let class_of = |entry: EntryId| self.catalog.classes.get(entry as usize);
+        let class_of = |entry: EntryId| self.table.classes.get(entry as usize);
         let of_source = |source: &LoadedSource| {
             let Some(recording) = source.recording() else {
-                return vec![class_of(source.kinds.start)];
+                return vec![class_of(source.entries.start)];
             };
             let (clients, mut classes) = (recording.clients().ids, vec![0; source.clients.len()]);
-            for (row, entry) in source.kinds.clone().enumerate() {
+            for (row, entry) in source.entries.clone().enumerate() {
                 let class = &mut classes[clients.get(row) as usize];
                 *class = class_of(entry).max(*class);
             }
             classes
         };
         let by_source =
-            (self.client_classes).get_or_init(|| self.feeds.iter().map(of_source).collect());
+            (self.client_classes).get_or_init(|| self.sources.iter().map(of_source).collect());
         move |client| {
             let index = self.source_index(client);
             match by_source[index][..] {
                 [of_all] => of_all,
-                ref each => each[(client - self.feeds[index].clients.start) as usize],
+                ref each => each[(client - self.sources[index].clients.start) as usize],
             }
         }
     }
@@ -158,7 +158,7 @@ impl Traffic {
     /// The values of a field, unless no source has it. They are empty in a source that lacks it.
     pub fn field(&self, field: &Field) -> Option<FieldValues> {
         let is_known = self
-            .feeds
+            .sources
             .iter()
             .any(|source| source.field(field).is_some());
         is_known.then(|| self.values(field))
@@ -167,7 +167,7 @@ impl Traffic {
     fn values(&self, field: &Field) -> FieldValues {
         match field {
             Field::Client => self.clients.clone(),
-            _ => join_sources(&self.feeds, |source| source.field(field)),
+            _ => join_sources(&self.sources, |source| source.field(field)),
         }
     }
 
@@ -175,7 +175,7 @@ impl Traffic {
         self.keyings.get(key, || match key {
             KeyBy::Global => Keying::Global,
             KeyBy::Field(Field::Client) => Keying::By(self.clients.clone()),
-            _ => Keying::By(join_sources(&self.feeds, |source| {
+            _ => Keying::By(join_sources(&self.sources, |source| {
                 // A synthetic source that lacks a log's field counts as one key of its own.
                 let name = || source.generator().and(source.field(&Field::Source));
                 key.fields()
@@ -197,9 +197,9 @@ impl Traffic {
     }
 
     /// A request of the key that offers the most within one window.
-    pub fn busiest(&self, query: Density, scope: &Scope) -> Option<Example> {
+    pub fn busiest(&self, query: LoadQuery, scope: &Scope) -> Option<Example> {
         let keying = self.keying(&query.by);
-        let find = || busiest::find(&self.feeds, &self.catalog, &query, keying.values()?, scope);
+        let find = || busiest::find(&self.sources, &self.table, &query, keying.values()?, scope);
         if scope.is_everything() {
             self.busiest.get(&query, find)
         } else {

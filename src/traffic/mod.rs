@@ -16,14 +16,13 @@ mod synthetic;
 mod table;
 mod zipf;
 
-pub use crate::request::{Class, Keying, RequestTable as Catalog, Scope};
-pub use busiest::Density;
-pub use loaded::{LoadedSource, LoadedSource as Feed};
+pub use busiest::LoadQuery;
+pub use loaded::LoadedSource;
 pub use mix::Traffic;
 pub use shapes::SHAPES;
 pub use source::{Origin, Source};
 pub use stream::Stream;
-pub use synthetic::{Synthetic, SyntheticSettings, SyntheticSettings as Senders};
+pub use synthetic::{Synthetic, SyntheticSettings};
 
 /// The most requests in a run: some minutes of work.
 pub const MAX_REQUESTS: u64 = 100_000_000_000;

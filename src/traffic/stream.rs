@@ -60,7 +60,7 @@ impl<I: Iterator<Item = Nanos> + Send> Stream for RandomClients<'_, I> {
         batch.times.resize(len, Nanos::ZERO);
         let filled = fill(&mut batch.times, &mut self.times);
         batch.times.truncate(filled);
-        batch.kinds = Column::Same(self.picker.first_entry);
+        batch.entries = Column::Same(self.picker.first_entry);
         match self.picker.clients {
             1 => batch.clients = Column::Same(self.picker.first_client),
             _ => self.picker.draw(filled, batch.clients.refill()),
@@ -90,7 +90,7 @@ impl<I: Iterator<Item = (Nanos, ClientId, EntryId)> + Send> Stream for Arrivals<
         let (times, clients, entries) = (
             &mut batch.times,
             batch.clients.refill(),
-            batch.kinds.refill(),
+            batch.entries.refill(),
         );
         times.resize(len, Nanos::ZERO);
         clients.resize(len, 0);
@@ -151,7 +151,7 @@ impl MergeInput<'_> {
         (
             batch.times[row],
             batch.clients.get(row),
-            batch.kinds.get(row),
+            batch.entries.get(row),
         )
     }
 }
@@ -161,7 +161,7 @@ struct Merge<'a>([MergeInput<'a>; 2]);
 impl Stream for Merge<'_> {
     fn refill(&mut self, batch: &mut Batch, len: usize) {
         batch.times.clear();
-        let (clients, entries) = (batch.clients.refill(), batch.kinds.refill());
+        let (clients, entries) = (batch.clients.refill(), batch.entries.refill());
         let [first, second] = &mut self.0;
         // Halving at each level keeps the buffers of a thousand sources small.
         let fetch = (len / 2).max(64);

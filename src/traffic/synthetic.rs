@@ -104,7 +104,7 @@ impl Synthetic {
     ) -> Result<Self, SpecError> {
         let settings: SyntheticSettings = table.take()?;
         let shape = (registration.read)(table, base)?;
-        (settings.check(&*shape)).map_err(|invalid| table.blame(invalid))?;
+        (settings.check(&*shape)).map_err(|invalid| table.error_for(invalid))?;
         let steps = shape.steps(Nanos::ZERO..Nanos::DAY);
         Ok(Self {
             seed_label: format!("{} {steps:.3e}", registration.name),

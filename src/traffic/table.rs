@@ -12,7 +12,7 @@ pub(super) fn request_table(sources: &[LoadedSource]) -> RequestTable {
         sources: &[LoadedSource],
         column: impl Fn(&Requests) -> Arc<Column<T>>,
     ) -> Arc<Column<T>> {
-        let part = |source: &LoadedSource| (column(&source.requests), source.kinds.len());
+        let part = |source: &LoadedSource| (column(&source.requests), source.entries.len());
         Column::joined(sources.iter().map(part).collect())
     }
     let sent_by = |senders: &[Sender]| {

@@ -139,13 +139,16 @@ fn adding_or_renaming_a_source_changes_no_other_draws() {
     let among = arrivals(&format!(
         "duration='5s'; [[traffic]]; shape='poisson'; rate='9/s'; {own}; name='x'; {own}"
     ));
-    let of_kind = |kind| among.iter().filter(move |request| request.kind == kind);
+    let of_entry = |entry| among.iter().filter(move |request| request.entry == entry);
     assert!(
-        of_kind(1)
+        of_entry(1)
             .map(|request| (request.at, request.client - 1))
             .eq(alone.iter().map(|request| (request.at, request.client)))
     );
-    assert_ne!(of_kind(1).next().unwrap().at, of_kind(2).next().unwrap().at);
+    assert_ne!(
+        of_entry(1).next().unwrap().at,
+        of_entry(2).next().unwrap().at
+    );
 }
 
 #[test]

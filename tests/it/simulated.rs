@@ -31,7 +31,7 @@ impl Run {
     #[track_caller]
     pub fn value(&self, policy: usize, metric: &str) -> Option<f64> {
         let metric: Metric = metric.parse().unwrap();
-        let (settings, table) = (&self.scenario.settings, &self.scenario.traffic.catalog);
+        let (settings, table) = (&self.scenario.settings, &self.scenario.traffic.table);
         metric.check(settings, table).unwrap();
         metric.of(&self.results.policies[policy]).map(Value::number)
     }

@@ -12,10 +12,9 @@ use super::recording::Response;
 use super::verdicts::{ResponseClass, ServerVerdicts};
 use crate::commands::workflow::ResultFolder;
 use crate::metrics::{Event, EventBuffer, Recorder, Results};
-use crate::request::{Batch, ClientId, Kind, Request};
+use crate::request::{Batch, ClientId, EntryId, Request, RequestTable};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Decision, Driver, FinalVerdict, Log, Options};
-use crate::traffic::Catalog;
 use crate::units::Nanos;
 
 /// Runs the models beside the recording.
@@ -35,7 +34,7 @@ pub fn play_back(
         let mut logs = files.map_or_else(Vec::new, |files| files.logs(&with_server));
         let playback = Playback {
             verdicts,
-            catalog: &scenario.traffic.catalog,
+            table: &scenario.traffic.table,
             log: logs.pop(),
             events: EventBuffer::default(),
             unreleased: BinaryHeap::new(),
@@ -51,11 +50,11 @@ pub fn play_back(
 
 struct Playback<'a> {
     verdicts: ServerVerdicts<'a>,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     log: Option<Log<'a>>,
     events: EventBuffer,
-    /// The time, age, client and kind of each coming release, since they are recorded in time order.
-    unreleased: BinaryHeap<Reverse<(Nanos, Nanos, ClientId, Kind)>>,
+    /// The time, age, client and entry of each coming release, since they are recorded in time order.
+    unreleased: BinaryHeap<Reverse<(Nanos, Nanos, ClientId, EntryId)>>,
 }
 
 impl Playback<'_> {
@@ -83,7 +82,7 @@ impl Playback<'_> {
                     }
                 }
                 // Only its response shows when a request was let through.
-                (self.unreleased).push(Reverse((ended.at, ended.age, ended.client, ended.kind)));
+                (self.unreleased).push(Reverse((ended.at, ended.age, ended.client, ended.entry)));
             }
         }
         let class = self.verdicts.classify(record.response);
@@ -102,7 +101,7 @@ impl Playback<'_> {
             log(Decision {
                 request,
                 attempt: 0,
-                cost: self.catalog.costs.get(request.kind as usize),
+                cost: self.table.costs.get(request.entry as usize),
                 verdict,
                 layer: None,
                 reason: format!(
@@ -128,7 +127,7 @@ impl Driver for Playback<'_> {
             self.play(request, recorder.duration())?;
         }
         while let Some(next) = self.unreleased.peek_mut().filter(|next| next.0.0 <= until) {
-            let Reverse((at, age, client, kind)) = PeekMut::pop(next);
+            let Reverse((at, age, client, entry)) = PeekMut::pop(next);
             self.events.record(
                 Event::Released,
                 Request {
@@ -136,7 +135,7 @@ impl Driver for Playback<'_> {
                     age,
                     number: 0,
                     client,
-                    kind,
+                    entry,
                 },
             );
         }

@@ -89,9 +89,9 @@ pub struct PlannedLoad {
 impl PlannedLoad {
     /// Refuses too many requests at once, without simulating them.
     pub fn check_size(scenario: &Scenario) -> anyhow::Result<()> {
-        let feeds = scenario.traffic.feeds.iter();
-        let expected: f64 = feeds
-            .map(|feed| feed.expected(scenario.settings.duration()))
+        let sources = scenario.traffic.sources.iter();
+        let expected: f64 = sources
+            .map(|source| source.expected(scenario.settings.duration()))
             .sum();
         ensure!(
             expected <= MAX_REQUESTS as f64,

@@ -12,9 +12,9 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::target::Target;
-use crate::request::{Field, FieldValues, KeyBy, Request};
+use crate::request::{Field, FieldValues, KeyBy, Keying, Request};
 use crate::scenario::Scenario;
-use crate::traffic::{Keying, Traffic};
+use crate::traffic::Traffic;
 
 /// The request is boxed, because each future that it passes through would hold room for a copy.
 pub(super) type HttpRequest = Box<hyper::Request<Empty<Bytes>>>;
@@ -31,20 +31,20 @@ const RESERVED: [HeaderName; 4] = [
 pub(super) const LABEL: HeaderName = HeaderName::from_static("limsim-request");
 
 fn label(request: Request) -> HeaderValue {
-    let text = format!("{} {} {}", request.number, request.client, request.kind);
+    let text = format!("{} {} {}", request.number, request.client, request.entry);
     text.try_into().expect("digits and spaces")
 }
 
 pub(super) fn read_label(label: &HeaderValue, traffic: &Traffic) -> Option<Request> {
-    let (number, client, kind) = label.to_str().ok()?.split(' ').collect_tuple()?;
+    let (number, client, entry) = label.to_str().ok()?.split(' ').collect_tuple()?;
     let request = Request {
         number: number.parse().ok()?,
         client: client.parse().ok()?,
-        kind: kind.parse().ok()?,
+        entry: entry.parse().ok()?,
         ..Request::default()
     };
     let is_known =
-        request.client < traffic.clients() && request.kind < traffic.feeds.last()?.kinds.end;
+        request.client < traffic.clients() && request.entry < traffic.sources.last()?.entries.end;
     is_known.then_some(request)
 }
 
@@ -158,7 +158,9 @@ impl<'a> RequestBuilder<'a> {
         *http.uri_mut() = self.uri(request);
         let headers = http.headers_mut();
         headers.clone_from(&self.common);
-        let key = self.keying.name(request.client, request.kind, self.traffic);
+        let key = self
+            .keying
+            .name(request.client, request.entry, self.traffic);
         headers.insert(&self.key_header, header_text(&key));
         if self.is_labelled {
             headers.insert(LABEL, label(request));
@@ -168,11 +170,11 @@ impl<'a> RequestBuilder<'a> {
 
     fn uri(&mut self, request: Request) -> Uri {
         let is_sent =
-            self.sends_trace_paths || self.traffic.feed_of(request.client).trace().is_none();
+            self.sends_trace_paths || self.traffic.source_of(request.client).trace().is_none();
         let Some(paths) = self.paths.as_ref().filter(|_| is_sent) else {
             return self.target_uri.clone();
         };
-        let id = paths.id(request.client, request.kind);
+        let id = paths.id(request.client, request.entry);
         let find = || {
             uri(self.target, &String::from_utf8_lossy(&paths.raw(id)))
                 .unwrap_or_else(|| self.target_uri.clone())

@@ -111,7 +111,7 @@ async fn decide(
         Server::limiter(scenario).map(|stages| Layer::start(stages, traffic, seed, Nanos::HORIZON));
     while let Some(Question { label, reply }) = asked.recv().await.flatten() {
         if let Some(request) = read_label(&label, traffic) {
-            let cost = traffic.catalog.costs.get(request.kind as usize);
+            let cost = traffic.table.costs.get(request.entry as usize);
             let mut call = Call::first(
                 Request {
                     at: since(start),

@@ -6,9 +6,9 @@ use super::has_whole_seconds;
 use crate::metrics::{Counts, Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
 use crate::output::table::{Cell, Table};
+use crate::request::{RequestTable, Scope};
 use crate::scenario::Scenario;
 use crate::sim::{Options, StageSpec};
-use crate::traffic::{Catalog, Scope};
 use crate::units::{Nanos, counted, grouped, percent};
 
 /// The clients of each policy that are worth a person's glance.
@@ -73,7 +73,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             );
         }
         lines.push(line);
-        lines.extend(bots_and_people(policy, &scenario.traffic.catalog));
+        lines.extend(bots_and_people(policy, &scenario.traffic.table));
         if policy.refused_in_log[Event::Offered] > 0 {
             let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
             lines.push(format!(
@@ -121,12 +121,12 @@ fn harm(counts: Counts) -> String {
     }
 }
 
-fn bots_and_people(policy: &PolicyResults, catalog: &Catalog) -> Option<String> {
+fn bots_and_people(policy: &PolicyResults, table: &RequestTable) -> Option<String> {
     let counts = |name: &str| {
-        let class = catalog.class_names.iter().position(|own| own == name)?;
+        let class = table.class_names.iter().position(|own| own == name)?;
         Some(policy.classes[class].counts).filter(|counts| counts[Event::Offered] > 0)
     };
-    let (bots, people) = (counts(Catalog::BOTS)?, counts(Catalog::PEOPLE)?);
+    let (bots, people) = (counts(RequestTable::BOTS)?, counts(RequestTable::PEOPLE)?);
     Some(format!(
         "From self-declared bots it {}; from people (everyone else) it {}.",
         harm(bots),
@@ -167,7 +167,7 @@ fn changes(policy: &PolicyResults) -> [u64; 4] {
 
 /// `refusals.csv`: each policy's rejections against the real server's, if the log has statuses.
 pub fn refusals(scenario: &Scenario, results: &Results) -> Option<Table> {
-    scenario.traffic.catalog.refused.as_ref()?;
+    scenario.traffic.table.refused.as_ref()?;
     let mut table = Table::new([
         "policy",
         "refused_in_log",

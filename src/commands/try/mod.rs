@@ -115,8 +115,8 @@ impl Options {
         plan.compare(stages);
         ensure_backend(&plan)?;
         let scenario = plan.load()?;
-        let requests: f64 = (scenario.traffic.feeds.iter())
-            .map(|feed| feed.expected(scenario.settings.duration()))
+        let requests: f64 = (scenario.traffic.sources.iter())
+            .map(|source| source.expected(scenario.settings.duration()))
             .sum();
         ensure!(
             requests.round() as u64 <= MAX_REQUESTS,

@@ -235,9 +235,12 @@ fn requests(scenario: &Scenario, groups: &[Group]) -> Table {
     }
     let traffic = &scenario.traffic;
     let mut shown = vec!["requests", "count", "at"];
-    let has_clients = traffic.feeds.iter().any(|feed| feed.clients.len() > 1);
+    let has_clients = traffic
+        .sources
+        .iter()
+        .any(|source| source.clients.len() > 1);
     let is_keyed = (scenario.plan.stages()).any(|stage| stage.key != KeyBy::Global);
     shown.extend((has_clients || is_keyed).then_some("key"));
-    shown.extend(traffic.catalog.has_costs().then_some("cost"));
+    shown.extend(traffic.table.has_costs().then_some("cost"));
     table.select(&shown)
 }

@@ -12,9 +12,9 @@ use crate::logs::Spread;
 use crate::metrics::{Metric, Value, metric};
 use crate::output::summary;
 use crate::output::table::Cell;
+use crate::request::{RequestTable, Scope};
 use crate::scenario::Scenario;
 use crate::sim::{Options, Overrun, StageSpec};
-use crate::traffic::{Catalog, Scope};
 use crate::units::Nanos;
 
 /// The candidates for each core that share one pass over the traffic.
@@ -74,15 +74,17 @@ impl<'a> Evaluator<'a> {
     ) -> anyhow::Result<Self> {
         let lacks_agents = scenario.traffic.traces().any(|trace| trace.bots.is_none());
         for class in goal.metrics().filter_map(|metric| metric.class.as_deref()) {
-            let exists = (scenario.traffic.catalog.class_names.iter()).any(|own| own == class);
+            let exists = (scenario.traffic.table.class_names.iter()).any(|own| own == class);
             ensure!(
-                exists || !lacks_agents || ![Catalog::PEOPLE, Catalog::BOTS].contains(&class),
+                exists
+                    || !lacks_agents
+                    || ![RequestTable::PEOPLE, RequestTable::BOTS].contains(&class),
                 "there is no class `{class}`, because the log has no user agents to tell people \
                  from bots by. Leave out `{class}.` to mean all requests"
             );
         }
         for metric in goal.metrics() {
-            metric.check(&scenario.settings, &scenario.traffic.catalog)?;
+            metric.check(&scenario.settings, &scenario.traffic.table)?;
         }
         Ok(Self {
             columns: summary::by_policy([], &scenario.metrics()).columns,
@@ -111,8 +113,8 @@ impl<'a> Evaluator<'a> {
 
     /// About how many requests arrive before `end`.
     pub fn requests(&self, end: Nanos) -> f64 {
-        let feeds = self.scenario.traffic.feeds.iter();
-        feeds.map(|feed| feed.expected(end)).sum()
+        let sources = self.scenario.traffic.sources.iter();
+        sources.map(|source| source.expected(end)).sum()
     }
 
     /// How many candidates to simulate at once: enough for every core, and few enough for memory.

@@ -86,9 +86,9 @@ impl Goal {
     /// Whether the goal keeps a metric that `is_about` some harm from getting worse, for anyone
     /// but bots. `is_about` is also given the threshold, which an objective lacks.
     fn guards(&self, scenario: &Scenario, is_about: impl Fn(&Metric, Option<f64>) -> bool) -> bool {
-        let catalog = &scenario.traffic.catalog;
+        let table = &scenario.traffic.table;
         let is_about_bots = |metric: &Metric| {
-            let mut classes = catalog.class_names.iter().zip(&catalog.bot_classes);
+            let mut classes = table.class_names.iter().zip(&table.bot_classes);
             classes.any(|(name, &is_bots)| is_bots && Some(name) == metric.class.as_ref())
         };
         let required = self.requirements.iter();

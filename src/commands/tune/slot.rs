@@ -4,9 +4,10 @@ use anyhow::ensure;
 use itertools::Itertools;
 
 use crate::config::{SpecError, Table};
+use crate::request::Scope;
 use crate::scenario::{Plan, Policy};
 use crate::sim::StageSpec;
-use crate::traffic::{Scope, Traffic};
+use crate::traffic::Traffic;
 
 /// The place of the limiter that is being tuned. All else is the same for every candidate.
 pub trait Slot {

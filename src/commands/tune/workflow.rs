@@ -22,8 +22,8 @@ use crate::config::Table;
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
 use crate::output::report::{FILES, Section, write_table};
+use crate::request::Scope;
 use crate::scenario::{Plan, Scenario};
-use crate::traffic::Scope;
 use crate::units::Period;
 
 const SWEEP: &str = "sweep.csv";

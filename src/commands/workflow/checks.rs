@@ -12,7 +12,7 @@ use crate::units::{counted, percent};
 /// Whether the scenario spreads a log's whole-second stamps over their seconds. Real requests may
 /// have come closer together, so a check must also pass with the spread `none`.
 pub fn has_spread_stamps(scenario: &Scenario) -> bool {
-    (scenario.traffic.feeds.iter())
+    (scenario.traffic.sources.iter())
         .filter_map(|source| source.recording())
         .any(|recording| recording.trace.whole_seconds && recording.spread != Spread::None)
 }

@@ -51,15 +51,15 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             .filter(has_requests)
             .map(service),
     );
-    if scenario.traffic.feeds.len() > 1 {
+    if scenario.traffic.sources.len() > 1 {
         lines.extend(told().filter_map(|(measured, _)| classes(measured, scenario)));
     }
     lines.extend(told().filter_map(|&(measured, policy)| layers(measured, policy?)));
     lines.extend(told().filter_map(|&(measured, policy)| defences(measured, policy?, scenario)));
-    for feed in &scenario.traffic.feeds {
-        if let Some(spikes) = feed.spikes(scenario.settings.duration(), results.seed) {
-            let whose = if scenario.traffic.feeds.len() > 1 {
-                format!(" ({})", feed.name)
+    for source in &scenario.traffic.sources {
+        if let Some(spikes) = source.spikes(scenario.settings.duration(), results.seed) {
+            let whose = if scenario.traffic.sources.len() > 1 {
+                format!(" ({})", source.name)
             } else {
                 String::new()
             };
@@ -177,7 +177,7 @@ fn classes(measured: &PolicyResults, scenario: &Scenario) -> Option<String> {
     let classes = measured
         .classes
         .iter()
-        .zip(&scenario.traffic.catalog.class_names);
+        .zip(&scenario.traffic.table.class_names);
     let shares: Vec<_> = (classes.filter(|(class, _)| class.counts[Event::Offered] > 0))
         .map(|(class, name)| {
             (
@@ -213,7 +213,7 @@ fn layers(measured: &PolicyResults, policy: &Policy) -> Option<String> {
 /// The crawler load that was kept off the backend, beside the harm to people.
 fn defences(measured: &PolicyResults, policy: &Policy, scenario: &Scenario) -> Option<String> {
     policy.stages().find(|stage| stage.is_defence())?;
-    let [bots, people] = measured.bots_and_people(&scenario.traffic.catalog);
+    let [bots, people] = measured.bots_and_people(&scenario.traffic.table);
     let kept_off = match bots.counts.attempts() {
         0 => "met no known crawler".into(),
         attempts => format!(

@@ -24,7 +24,7 @@ pub fn classes_hit(report: &Report<'_>) -> Table {
     ];
     let defences = [CLIENTS_CHALLENGED, CLIENTS_BANNED, CLIENTS_DIVERTED].into_iter();
     metrics.extend(defences.filter(|metric| is_used(metric, results)));
-    match report.scenario.traffic.catalog.class_names.len() {
+    match report.scenario.traffic.table.class_names.len() {
         1 => by_policy(&results.policies, &metrics),
         _ => by_class(results, &metrics),
     }

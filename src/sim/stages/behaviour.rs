@@ -13,8 +13,8 @@ use serde::Deserialize;
 
 use crate::config::Invalid;
 use crate::metrics::Defence;
+use crate::request::RequestTable;
 use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig};
-use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
 /// A page's requests can be evenly spaced by chance, so regular gaps must last this long to count.
@@ -97,7 +97,7 @@ impl<M: Measure> StageConfig for BehaviourConfig<M> {
             } else {
                 Action::Divert
             },
-            catalog: &setup.traffic.catalog,
+            table: &setup.traffic.table,
             states: vec![KeyState::Unseen; setup.key_count()],
         })
     }
@@ -149,13 +149,13 @@ struct CrawlerDetector<'a> {
     trusts_user_agent: bool,
     /// What happens to a crawler's requests.
     action: Action,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     states: Vec<KeyState>,
 }
 
 impl CrawlerDetector<'_> {
     fn declares_bot(&self, call: &Call) -> bool {
-        self.trusts_user_agent && self.catalog.declared_bots.get(call.request.kind as usize)
+        self.trusts_user_agent && self.table.declared_bots.get(call.request.entry as usize)
     }
 
     /// The state of the call's key once the call is counted.

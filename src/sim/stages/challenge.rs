@@ -12,9 +12,9 @@ use serde::Deserialize;
 use crate::limiter::Verdict;
 use crate::limiter::{AlgorithmConfig, Limiter, sliding_window};
 use crate::metrics::Defence;
+use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig};
-use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
 /// Challenges a key that asks too often.
@@ -64,7 +64,7 @@ impl StageConfig for ChallengeConfig {
                 .bots_pass
                 .unwrap_or(const { Share::new(0.05).unwrap() }),
             pass_expiry: vec![0; setup.traffic.clients() as usize],
-            catalog: &setup.traffic.catalog,
+            table: &setup.traffic.table,
             seed: setup.seed.named("challenge"),
         })
     }
@@ -78,7 +78,7 @@ struct Challenge<'a> {
     bots_pass: Share,
     /// For each client, the nanosecond at which its pass runs out. Plain zeros cost no memory.
     pass_expiry: Vec<u64>,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     seed: Seed,
 }
 
@@ -100,7 +100,7 @@ impl Stage for Challenge<'_> {
         if is_within_limit {
             return Action::Forward;
         }
-        let is_bot = self.catalog.bots.get(call.request.kind as usize);
+        let is_bot = self.table.bots.get(call.request.entry as usize);
         let chance = if is_bot {
             self.bots_pass
         } else {

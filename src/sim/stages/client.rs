@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use crate::config::{Invalid, SpecError, Table};
 use crate::metrics::Event;
+use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::attempt::Attempt;
 use crate::sim::context::{Task, Wake};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
-use crate::traffic::Catalog;
 use crate::units::{Nanos, Period, Share};
 
 const MAX_RETRIES: u32 = 100;
@@ -68,7 +68,7 @@ impl ClientConfig {
             "max_backoff",
             "is shorter than `backoff`",
         ))
-        .map_err(|invalid| table.blame(invalid))?;
+        .map_err(|invalid| table.error_for(invalid))?;
         Ok(config)
     }
 
@@ -88,16 +88,16 @@ pub struct Client<'a> {
     /// The retries that the budget allows at the moment.
     budget: f64,
     jitter_seed: Seed,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(config: ClientConfig, seed: Seed, catalog: &'a Catalog) -> Self {
+    pub fn new(config: ClientConfig, seed: Seed, table: &'a RequestTable) -> Self {
         Self {
             config,
             budget: BUDGET_RESERVE,
             jitter_seed: seed.named("jitter"),
-            catalog,
+            table,
         }
     }
 
@@ -112,7 +112,7 @@ impl<'a> Client<'a> {
             decisions.open(
                 request,
                 attempt.number,
-                self.catalog.costs.get(request.kind as usize),
+                self.table.costs.get(request.entry as usize),
             );
         }
         if let Some(timeout) = self.config.timeout {

@@ -11,11 +11,11 @@ use serde::Deserialize;
 
 use crate::config::Invalid;
 use crate::limiter::Key;
+use crate::request::RequestTable;
 use crate::sim::{
     Action, AttemptId, Behind, Call, Context, Response, Setup, Stage, StageConfig, Ticket,
     TimerKind,
 };
-use crate::traffic::Catalog;
 use crate::units::{Nanos, Share};
 
 /// Limits the requests in flight.
@@ -68,14 +68,14 @@ impl StageConfig for ConcurrencyConfig {
     }
 
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
-        let (limit, catalog) = (self.limit.get(), &setup.traffic.catalog);
+        let (limit, table) = (self.limit.get(), &setup.traffic.table);
         let shed_at = |class| Some((self.shed.get(class)?.get() * f64::from(limit)).round() as u32);
         Box::new(Concurrency {
             limit,
             queue_capacity: self.queue_capacity(),
             max_wait: self.max_wait,
-            shed_at: catalog.class_names.iter().map(shed_at).collect(),
-            catalog,
+            shed_at: table.class_names.iter().map(shed_at).collect(),
+            table,
             in_flight: vec![0; setup.key_count()],
             queues: HashMap::default(),
         })
@@ -88,7 +88,7 @@ struct Concurrency<'a> {
     max_wait: Option<Nanos>,
     /// For each class, the number of slots in use from which it is shed.
     shed_at: Vec<Option<u32>>,
-    catalog: &'a Catalog,
+    table: &'a RequestTable,
     in_flight: Vec<u32>,
     /// The attempts that wait for a slot, and when each began to wait.
     queues: HashMap<Key, VecDeque<(AttemptId, Nanos)>>,
@@ -96,7 +96,7 @@ struct Concurrency<'a> {
 
 impl Concurrency<'_> {
     fn sheds(&self, call: &Call) -> bool {
-        let class = self.catalog.classes.get(call.request.kind as usize);
+        let class = self.table.classes.get(call.request.entry as usize);
         self.shed_at[class as usize].is_some_and(|slots| self.in_flight[call.key as usize] >= slots)
     }
 

@@ -107,7 +107,7 @@ const fn register<C: Config>(name: &'static str) -> Registration {
         name,
         read: |table, base| match table.finish::<C>()?.shape(base) {
             Ok(shape) => Ok(Arc::new(shape)),
-            Err(invalid) => Err(table.blame(invalid)),
+            Err(invalid) => Err(table.error_for(invalid)),
         },
         schema: C::json_schema,
     }

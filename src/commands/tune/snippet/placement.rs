@@ -43,7 +43,7 @@ pub fn of(
     // `except_clients` also matches the names of sources, which matters only if one is named.
     let mut exceptions = limiter.selection.exceptions();
     exceptions.retain(|tests| {
-        let is_source = |name: &str| traffic.feeds.iter().any(|feed| feed.name == name);
+        let is_source = |name: &str| traffic.sources.iter().any(|source| source.name == name);
         tests[0].field != Field::Source || tests[0].patterns.iter().any(|it| is_source(&it.text))
     });
     let excepted = limiter.selection.except_clients.iter().map(|it| &it.text);
@@ -63,6 +63,6 @@ pub fn of(
         proxies: inputs.proxies()?,
         ban: None,
         keys: traffic.keying(&limiter.key).range(traffic).count().into(),
-        has_costs: traffic.catalog.has_costs(),
+        has_costs: traffic.table.has_costs(),
     })
 }

@@ -14,7 +14,7 @@ const MOST_CLASSES: usize = 3 * MOST_ACROSS;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     let (names, first) = (
-        &run.scenario.traffic.catalog.class_names,
+        &run.scenario.traffic.table.class_names,
         run.policies.first()?,
     );
     let mut canvas = if run.scenario.plan.stages().any(|stage| stage.is_defence()) {
@@ -61,11 +61,7 @@ fn defences(run: &Run<'_>) -> Canvas {
         "a defence sees only what a server could, never the class.",
     );
     let tradeoffs = (run.policies.iter())
-        .map(|policy| {
-            policy
-                .results
-                .bots_and_people(&run.scenario.traffic.catalog)
-        })
+        .map(|policy| policy.results.bots_and_people(&run.scenario.traffic.table))
         .collect_vec();
     let harms = |[_, people]: &[ClassResults; 2]| people.clients_stopped;
     let worst = most(tradeoffs.iter().flat_map(harms).map(|count| count as f64));

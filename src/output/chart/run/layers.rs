@@ -29,7 +29,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     );
     canvas.legend(run.own_colours(), "passed on, or served");
     canvas.legend(colour::ALARM, "turned away, or failed");
-    let classes = &run.scenario.traffic.catalog.class_names;
+    let classes = &run.scenario.traffic.table.class_names;
     let attempts = (run.policies.iter()).map(|policy| policy.total.counts.attempts() as f64);
     let mut bars = Bars::default();
     bars.column(

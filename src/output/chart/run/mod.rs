@@ -71,7 +71,7 @@ pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
         .clone()
         .flat_map(|results| &results.limit_usage.terms.key);
     let layered = (scenario.plan.policies.iter()).filter(|policy| policy.layers.len() > 1);
-    let classes = &scenario.traffic.catalog.class_names;
+    let classes = &scenario.traffic.table.class_names;
     std::iter::once(&scenario.plan.name)
         .chain(policies.map(|results| &results.name))
         .chain(keys.map(|(_, name)| name))

@@ -60,7 +60,7 @@ impl Fault {
         let config: FaultConfig = table.finish()?;
         config
             .fault(has_workers)
-            .map_err(|invalid| table.blame(invalid))
+            .map_err(|invalid| table.error_for(invalid))
     }
 }
 

@@ -47,7 +47,7 @@ impl BackendConfig {
             "queue",
             "is above the limit of 50,000,000",
         ))
-        .map_err(|invalid| table.blame(invalid))?;
+        .map_err(|invalid| table.error_for(invalid))?;
         Ok(config)
     }
 }
