@@ -2,6 +2,16 @@
 //!
 //! Each module imports only from those declared above it; `docs/architecture.md` shows the flow.
 //!
+//! # Features
+//!
+//! With `default-features = false`, the crate has the limiters, the engine, the log readers and
+//! tables. These features are on by default:
+//!
+//! - `charts`: charts, `report.html` and result folders.
+//! - `commands`: the workflows of the commands, with `charts`.
+//! - `live`: the command `live` and its HTTP and TLS crates, with `commands`.
+//! - `cli`: the `limsim` binary, with `commands`.
+//!
 //! # Running a scenario
 //!
 //! ```
@@ -148,6 +158,8 @@ pub mod scenario;
 
 pub mod output;
 
+#[cfg(feature = "commands")]
 pub mod commands;
 
+#[cfg(feature = "cli")]
 pub mod cli;

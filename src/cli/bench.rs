@@ -2,6 +2,7 @@
 
 use clap::value_parser;
 
+use super::choices::choices;
 use super::job::Destination;
 use super::print::Output;
 use crate::commands::bench::{self, Sharing};
@@ -34,12 +35,7 @@ pub struct Args {
     keys: Vec<u32>,
 
     /// How threads share a limiter [default: every way]
-    #[arg(
-        long,
-        value_name = "WAY,...",
-        value_delimiter = ',',
-        ignore_case = true
-    )]
+    #[arg(long, value_name = "WAY,...", value_delimiter = ',', value_parser = choices::<Sharing>())]
     sharing: Vec<Sharing>,
 
     /// About how long the whole benchmark takes

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::choices::choices;
 use super::job::Destination;
 use super::print::Output;
 use crate::commands::live::{self, Align, Headers};
@@ -64,7 +65,7 @@ pub struct Args {
     keep_going: bool,
 
     /// Whether to wait for the edge of a window that follows the clock
-    #[arg(long, value_enum, value_name = "WHEN", default_value_t)]
+    #[arg(long, value_name = "WHEN", value_parser = choices::<Align>(), default_value = "auto")]
     align: Align,
 
     /// Also trust the certificates in this PEM file

@@ -1,47 +1,86 @@
-//! The flags that say how to read a log, for the commands that take one.
+//! The flags that say how to read a log. Each key of a scenario's `trace` is one.
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use itertools::Itertools;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
 
+use super::choices::{Choices, variants};
+use crate::config::{SpecError, Table};
 use crate::logs::TraceConfig;
 
-/// [`TraceConfig`] as flags, which remembers how they were written.
 #[derive(Debug)]
 pub struct LogFlags {
-    pub config: TraceConfig,
-    /// Each flag that was given, once for each of its values.
-    pub written: Vec<(String, Option<String>)>,
+    settings: Table,
+    /// The names of the flags that were given.
+    pub(super) given: Vec<String>,
+}
+
+impl LogFlags {
+    pub fn config(mut self, files: Vec<PathBuf>) -> Result<TraceConfig, SpecError> {
+        Ok(TraceConfig {
+            file: files,
+            ..self.settings.finish()?
+        })
+    }
+}
+
+fn flags() -> Vec<Arg> {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let schema = settings
+        .into_generator()
+        .into_root_schema_for::<TraceConfig>();
+    let keys = schema.as_value()["properties"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    keys.filter(|(key, _)| *key != "file").map(flag).collect()
+}
+
+fn flag((key, schema): (&String, &Value)) -> Arg {
+    let name = if key == "client" { "key" } else { key };
+    let value_name = name.rsplit('_').next().unwrap_or(name).to_uppercase();
+    let help = schema["description"].as_str().unwrap_or_default();
+    // clap takes only static names.
+    let arg = Arg::new(&*key.clone().leak())
+        .long(&*name.replace('_', "-").leak())
+        .help(help.replace('\n', " "));
+    match (schema["type"].as_str(), variants(schema)) {
+        (Some("boolean"), _) => return arg.action(ArgAction::SetTrue),
+        (Some("array"), _) => arg.action(ArgAction::Append).value_delimiter(','),
+        (_, variants) if variants.is_empty() => arg,
+        (_, variants) => arg.value_parser(Choices::<String>(variants, PhantomData)),
+    }
+    .value_name(&*value_name.leak())
 }
 
 impl Args for LogFlags {
     fn augment_args(command: Command) -> Command {
-        TraceConfig::augment_args(command)
+        command.args(flags())
     }
 
     fn augment_args_for_update(command: Command) -> Command {
-        TraceConfig::augment_args_for_update(command)
+        command.args(flags())
     }
 }
 
 impl FromArgMatches for LogFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut written = Vec::new();
-        for arg in Self::augment_args(Command::new("log")).get_arguments() {
-            let id = arg.get_id().as_str();
-            if let (Some(long), Some(ValueSource::CommandLine)) =
-                (arg.get_long(), matches.value_source(id))
-            {
-                written.extend(matches.get_raw(id).into_iter().flatten().map(|value| {
-                    let has_value = arg.get_action().takes_values();
-                    (
-                        format!("--{long}"),
-                        has_value.then(|| value.to_string_lossy().into()),
-                    )
-                }));
+        let mut settings = Table::from_spec("shape", "file=[]").expect("the SPEC is valid");
+        let mut given = Vec::new();
+        for arg in flags() {
+            let key = arg.get_id().as_str();
+            if matches.value_source(key) == Some(ValueSource::CommandLine) {
+                let values = matches.get_raw(key).into_iter().flatten();
+                settings.set(key, &values.map(|value| value.to_string_lossy()).join(","));
+                given.extend(arg.get_long().map(|long| format!("--{long}")));
             }
         }
-        let config = TraceConfig::from_arg_matches(matches)?;
-        Ok(Self { config, written })
+        Ok(Self { settings, given })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

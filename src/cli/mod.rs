@@ -1,10 +1,12 @@
 //! The command line: flags, printing and the exit status. Each subcommand has a file.
 
 mod bench;
+mod choices;
 mod compare;
 mod editors;
 mod init;
 mod job;
+#[cfg(feature = "live")]
 mod live;
 mod log_flags;
 mod print;
@@ -22,6 +24,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+pub use self::log_flags::LogFlags;
 use self::print::{Terminal, print_with};
 use crate::commands::workflow::{Console, Status};
 use crate::privacy::hide_credentials;
@@ -54,6 +57,7 @@ enum Command {
     Tune(Box<tune::Args>),
     Sla(sla::Args),
     Compare(compare::Args),
+    #[cfg(feature = "live")]
     Live(live::Args),
     Bench(bench::Args),
     Init(init::Args),
@@ -92,6 +96,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
         Command::Tune(args) => args.execute(command),
         Command::Sla(args) => args.execute(),
         Command::Compare(args) => args.execute(),
+        #[cfg(feature = "live")]
         Command::Live(args) => args.execute(command),
         Command::Bench(args) => args.execute(command),
         Command::Init(args) => args.execute(),

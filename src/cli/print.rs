@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
+use super::choices::choices;
 use crate::commands::workflow::{Block, Console, Printout, Progress, Status};
 use crate::config::printable;
 use crate::output::table::{Format, markdown_text};
@@ -14,7 +15,7 @@ use crate::output::table::{Format, markdown_text};
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Output {
     /// How to print the results
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_parser = choices::<Format>(), default_value = "table")]
     pub format: Format,
 }
 

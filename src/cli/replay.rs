@@ -7,7 +7,6 @@ use super::log_flags::LogFlags;
 use super::print::Output;
 use crate::commands::replay;
 use crate::commands::workflow::{CommandLine, Status};
-use crate::logs::TraceConfig;
 use crate::units::Period;
 
 /// Replay a log: who would this limit have hit?
@@ -58,10 +57,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self, command: CommandLine) -> anyhow::Result<Status> {
         let options = replay::Options {
-            log: TraceConfig {
-                file: self.files,
-                ..self.log.config
-            },
+            log: self.log.config(self.files)?,
             limiters: self.limiters,
             stack: self.stack,
             all_requests: self.all_requests,

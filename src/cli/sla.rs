@@ -1,5 +1,6 @@
 //! The flags of `limsim sla`.
 
+use super::choices::choices;
 use super::print::Output;
 use crate::commands::sla::{self, Target};
 use crate::commands::workflow::Status;
@@ -51,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "PERIOD", allow_hyphen_values = true)]
     per: Option<Span>,
     /// How long a year, a quarter and a month are
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_parser = choices::<Calendar>(), default_value = "simple")]
     calendar: Calendar,
     /// Traffic, such as 5000/s: adds the error budget in requests
     #[arg(long, allow_hyphen_values = true)]

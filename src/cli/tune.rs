@@ -86,7 +86,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, command: CommandLine) -> anyhow::Result<Status> {
-        if let Some((flag, _)) = self.log.written.iter().find(|(flag, _)| flag != "--key")
+        if let Some(flag) = self.log.given.iter().find(|flag| *flag != "--key")
             && self.inputs.iter().all(|input| tune::is_scenario(input))
         {
             bail!("{flag} is for a log: in a scenario, it is a key of the `trace` table");
@@ -95,7 +95,7 @@ impl Args {
             |metric: Option<_>, better| metric.map(|metric| Objective { metric, better });
         let options = tune::Options {
             inputs: self.inputs,
-            log: self.log.config,
+            log: self.log.config(Vec::new())?,
             limiter: self.limiter,
             vary: self.vary,
             goal: Goal {

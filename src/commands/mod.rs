@@ -5,6 +5,7 @@ pub mod workflow;
 pub mod bench;
 pub mod compare;
 pub mod init;
+#[cfg(feature = "live")]
 pub mod live;
 pub mod replay;
 pub mod run;

@@ -1,10 +1,9 @@
-//! The settings of a trace, as scenario keys and as command-line flags.
+//! The settings of a trace.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::ValueEnum;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,67 +11,52 @@ use serde::Deserialize;
 use crate::request::KeyBy;
 use crate::units::{Nanos, Share, UnitError};
 
-/// The keys of `shape = "trace"`. Commands flatten it for the same settings as flags, and fill in
-/// `file` themselves.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema, clap::Args)]
-#[command(about = None, long_about = None)]
+/// The keys of `shape = "trace"`. Each is also a flag of the commands that read a log.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct TraceConfig {
     /// Access logs or CSV files, plain or gzip, in any order; `-` is standard input
-    #[arg(skip)]
     pub file: Vec<PathBuf>,
 
     /// What counts as one client: client, x-forwarded-for, subnet, path, user-agent, a column,
     /// or global
-    #[arg(id = "key", long, value_name = "KEY")]
     pub client: Option<KeyBy>,
 
     /// Addresses or networks of your own proxies, which X-Forwarded-For is read past
-    #[arg(long, value_name = "NETWORK", value_delimiter = ',')]
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub trusted_proxy: Vec<Network>,
 
-    /// Where in its second a request with a whole-second stamp is put
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    /// Where in its second a request with a whole-second stamp is put (random unless given)
     #[serde(default)]
     pub spread: Spread,
 
     /// Show every client as a short hash
-    #[arg(long)]
     #[serde(default)]
     pub anonymize: bool,
 
     /// The nginx log_format that wrote the lines, if it is not recognised
-    #[arg(long, value_name = "FORMAT")]
     pub log_format: Option<String>,
 
     /// The column or field that holds the time
-    #[arg(long, value_name = "NAME")]
     pub time_column: Option<String>,
 
     /// The column or field that names the client
-    #[arg(long, value_name = "NAME")]
     pub key_column: Option<String>,
 
     /// The column or field that holds the cost; several are added
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     #[serde(default)]
     pub cost_column: Vec<String>,
 
     /// The unit of times that are numbers, if neither their size nor their header tells
-    #[arg(long, value_enum, value_name = "UNIT", ignore_case = true)]
     pub time_unit: Option<TimeUnit>,
 
     /// How to read a date such as 03/04/2026
-    #[arg(long, value_enum, value_name = "ORDER", ignore_case = true)]
     pub date_order: Option<DateOrder>,
 
     /// How to read a number such as 1,500
-    #[arg(long, value_enum, value_name = "MARK", ignore_case = true)]
     pub decimal_mark: Option<DecimalMark>,
 
     /// The share of a file's lines that may be unreadable (1% unless given)
-    #[arg(long, value_name = "SHARE")]
     pub max_unreadable: Option<Share>,
 }
 
@@ -82,7 +66,7 @@ pub(super) fn setting(key: &str) -> String {
 }
 
 /// Where in its second a request with a whole-second stamp is put.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Spread {
     /// At seeded random offsets, in the order of the file
@@ -94,25 +78,31 @@ pub enum Spread {
     None,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
+impl Spread {
+    pub const ALL: [Self; 3] = [Self::Random, Self::Even, Self::None];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Random => "random",
+            Self::Even => "even",
+            Self::None => "none",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeUnit {
-    #[value(alias = "seconds")]
     #[serde(alias = "seconds")]
     S,
-    #[value(alias = "milliseconds")]
     #[serde(alias = "milliseconds")]
     Ms,
-    #[value(aliases = ["µs", "microseconds"])]
     #[serde(alias = "µs", alias = "microseconds")]
     Us,
-    #[value(alias = "nanoseconds")]
     #[serde(alias = "nanoseconds")]
     Ns,
-    #[value(aliases = ["m", "minutes"])]
     #[serde(alias = "m", alias = "minutes")]
     Min,
-    #[value(alias = "hours")]
     #[serde(alias = "hours")]
     H,
     // Days since the end of 1899, as spreadsheets count dates.
@@ -146,14 +136,14 @@ impl TimeUnit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DecimalMark {
     #[default]

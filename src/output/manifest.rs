@@ -21,7 +21,7 @@ pub enum Kind {
     Simulation,
     /// Measured on a real clock, so never the same twice.
     Timing,
-    /// Cut short.
+    /// From a run that was cut short, or that measured nothing.
     Partial,
     /// Pictures of how two sets of results differ.
     Difference,
@@ -128,7 +128,7 @@ impl Manifest {
     }
 
     /// The checksum of the file `name` in `folder`, if it still is what limsim wrote there.
-    pub(super) fn vouch_for(&self, folder: &Path, name: &str) -> io::Result<Option<Checksum>> {
+    pub(super) fn verify(&self, folder: &Path, name: &str) -> io::Result<Option<Checksum>> {
         let path = folder.join(name);
         // Many file systems ignore case, so one file may answer to both spellings.
         let name = name.to_lowercase();
@@ -139,10 +139,10 @@ impl Manifest {
         if recorded.is_empty() || !fs::symlink_metadata(&path)?.is_file() {
             return Ok(None);
         }
-        let mut summed = Summed::new(io::sink());
+        let mut writer = ChecksumWriter::new(io::sink());
         let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-        io::copy(&mut file, &mut summed)?;
-        Ok(Some(summed.checksum()).filter(|found| recorded.contains(found)))
+        io::copy(&mut file, &mut writer)?;
+        Ok(Some(writer.checksum()).filter(|found| recorded.contains(found)))
     }
 }
 
@@ -162,12 +162,12 @@ pub(super) struct Checksum(u32);
 
 /// A writer that keeps the checksum of what went through it.
 #[derive(Debug)]
-pub(super) struct Summed<W> {
+pub(super) struct ChecksumWriter<W> {
     out: W,
     crc: flate2::Crc,
 }
 
-impl<W> Summed<W> {
+impl<W> ChecksumWriter<W> {
     pub fn new(out: W) -> Self {
         let crc = flate2::Crc::new();
         Self { out, crc }
@@ -178,7 +178,7 @@ impl<W> Summed<W> {
     }
 }
 
-impl<W: Write> Write for Summed<W> {
+impl<W: Write> Write for ChecksumWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = &bytes[..self.out.write(bytes)?];
         let mut start = 0;

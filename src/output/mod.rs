@@ -1,13 +1,19 @@
 //! Results for people and programs: one small writer per format, over neutral tables and charts.
 
+#[cfg(feature = "charts")]
 pub mod chart;
 pub mod clients;
+#[cfg(feature = "charts")]
 pub mod decisions;
 pub mod details;
 pub mod finding;
+#[cfg(feature = "charts")]
 pub mod folder;
+#[cfg(feature = "charts")]
 pub mod html;
+#[cfg(feature = "charts")]
 pub mod manifest;
+#[cfg(feature = "charts")]
 pub mod report;
 pub mod seeds;
 pub mod summary;

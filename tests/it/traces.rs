@@ -11,6 +11,7 @@ use std::io::Write;
 
 use clap::Parser;
 use flate2::write::GzEncoder;
+use limsim::cli::LogFlags;
 use limsim::logs::{Trace, TraceConfig, Wanted};
 
 use crate::support::{Sandbox, repo};
@@ -18,11 +19,14 @@ use crate::support::{Sandbox, repo};
 #[derive(Parser)]
 struct Flags {
     #[command(flatten)]
-    config: TraceConfig,
+    log: LogFlags,
 }
 
 fn config(flags: &[&str]) -> TraceConfig {
-    Flags::parse_from([&["limsim"], flags].concat()).config
+    Flags::parse_from([&["limsim"], flags].concat())
+        .log
+        .config(Vec::new())
+        .unwrap()
 }
 
 fn read_files(files: &[(&str, &[u8])], flags: &[&str], wanted: &Wanted) -> Result<Trace, String> {

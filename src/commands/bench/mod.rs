@@ -15,6 +15,9 @@ pub use workflow::{Options, run};
 
 use std::io;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::limiter::AlgorithmConfig;
 use crate::units::Nanos;
 pub use clock::Clock;
@@ -35,7 +38,8 @@ pub const DEFAULT_LIMITERS: [&str; 9] = [
 ];
 
 /// How threads share a limiter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Sharing {
     /// One thread, as in a simulation
     None,

@@ -18,7 +18,7 @@ struct Agreement {
     /// The second of the latest request, and how many more the model admitted in it.
     second: u64,
     surplus: i64,
-    /// The differences in earlier seconds, added up.
+    /// The sum of the absolute surpluses of all earlier seconds.
     unmatched: u64,
 }
 

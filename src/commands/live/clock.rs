@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use num_integer::Integer;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::scenario::Scenario;
 use crate::units::{Nanos, Period};
 
 /// Whether to wait for the edge of a window that follows the clock.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Align {
     /// For windows of up to 5 minutes, or up to the length of the run
     #[default]
@@ -27,7 +30,7 @@ const SHORT_WINDOW: Nanos = Nanos::from_secs(300);
 pub struct StartTime {
     /// The time since the Unix epoch.
     pub at: Nanos,
-    /// The longest window that it waits for.
+    /// The longest window whose edge the start waits for.
     pub waits_for: Option<Period>,
     /// The longest window whose edges do not fall where the scenario has them.
     pub shifts: Option<Period>,
@@ -53,7 +56,7 @@ impl StartTime {
         }
     }
 
-    /// The first moment after `lead` at which windows stand as they do at the scenario's time 0.
+    /// The first moment after `lead` at which every window is at the same point as at the scenario's time 0.
     /// Where that is too long a wait, the scenario's clock is set to the real one instead.
     pub fn aligned(scenario: &mut Scenario, align: Align, lead: Nanos) -> Self {
         let limits = scenario.plan.stages().filter_map(|stage| stage.nominal());
@@ -98,14 +101,14 @@ impl StartTime {
         self.at.saturating_sub(wall_clock())
     }
 
-    /// Returns when the start is `lead` away. The wall clock can be set meanwhile.
+    /// Returns when the start is `lead` away. It sleeps in steps, since the wall clock can be set.
     pub fn sleep_until(self, lead: Nanos) {
         while let Some(wait) = Period::new(self.remaining().saturating_sub(lead)) {
             std::thread::sleep(wait.get().min(Nanos::SECOND).into());
         }
     }
 
-    /// The same moment on the clock that never jumps, and never a little before it.
+    /// The start on the monotonic clock. The two clocks are read so that it is never early.
     pub fn instant(self) -> Instant {
         let remaining = self.remaining();
         Instant::now() + Duration::from(remaining)

@@ -8,7 +8,7 @@ use super::error_monitor::WINDOW;
 use super::prepare::POLICY;
 use super::recording::{Response, Stop};
 use super::settings::SendSettings;
-use super::verdicts::{ResponseClass, ServerVerdicts};
+use super::verdicts::{ResponseClass, ServerVerdicts, is_success};
 use crate::metrics::Results;
 use crate::output::finding::times;
 use crate::output::table::{Cell, Table};
@@ -25,36 +25,24 @@ pub struct Diagnostics<'a> {
 
 impl<'a> Diagnostics<'a> {
     pub fn new(verdicts: ServerVerdicts<'a>, settings: &'a SendSettings) -> Self {
-        let mut responses = BTreeMap::new();
-        for record in &verdicts.recording.records {
-            *responses.entry(record.response).or_default() += 1;
-        }
+        let responses = verdicts
+            .recording
+            .records
+            .iter()
+            .map(|record| record.response);
+        let responses = responses
+            .counts()
+            .into_iter()
+            .map(|(response, count)| (response, count as u64));
         Self {
             verdicts,
             settings,
-            responses,
+            responses: responses.collect(),
         }
     }
 
     fn total(&self) -> u64 {
         self.verdicts.recording.records.len() as u64
-    }
-
-    fn count(&self, is_wanted: impl Fn(Response) -> bool) -> u64 {
-        let wanted = self
-            .responses
-            .iter()
-            .filter(|(response, _)| is_wanted(**response));
-        wanted.map(|(_, count)| count).sum()
-    }
-
-    fn name(response: Response) -> String {
-        match response {
-            Response::Status(status) => status.as_str().into(),
-            Response::ConnectionError => "connection error".into(),
-            Response::Timeout => "timeout".into(),
-            Response::CutOff => "cut off".into(),
-        }
     }
 
     pub fn statuses(&self) -> Table {
@@ -66,9 +54,8 @@ impl<'a> Diagnostics<'a> {
                 ResponseClass::Failed => "error",
                 ResponseClass::NoVerdict => "unanswered",
             };
-            let name = Self::name(response);
             table.push([
-                name.into(),
+                response.to_string().into(),
                 class.into(),
                 count.into(),
                 Cell::share(count, self.total()),
@@ -119,8 +106,8 @@ impl<'a> Diagnostics<'a> {
     /// What happened, whether or not anything went wrong.
     pub fn sentences(&self) -> Vec<String> {
         let responses = self.responses.iter();
-        let mut responses = responses
-            .map(|(&response, &count)| format!("{} × {}", grouped(count), Self::name(response)));
+        let mut responses =
+            responses.map(|(&response, &count)| format!("{} × {response}", grouped(count)));
         let mut lines = vec![format!("Answers: {}.", responses.join(", "))];
         if let [Some(median), Some(p99), Some(most)] = [0.5, 0.99, 1.0].map(|at| self.lateness(at))
         {
@@ -168,46 +155,44 @@ impl<'a> Diagnostics<'a> {
             );
         }
         lines.extend(self.behind());
-        let of_all = |count: u64| {
+        let warned = self
+            .responses
+            .iter()
+            .filter_map(|(&response, &count)| Some((self.warning(response)?, count)));
+        let counts: BTreeMap<String, u64> = warned.into_grouping_map().sum().into_iter().collect();
+        for (warning, count) in counts {
             let share = percent(count as f64 / self.total() as f64);
-            format!("{} ({share})", counted(count, "request"))
-        };
-        let mut warn = |count: u64, what: String| {
-            lines.extend((count > 0).then(|| format!("{} {what}", of_all(count))));
-        };
-        let causes = self.verdicts.recording.causes.keys().join("; ");
-        warn(
-            self.count(|response| response == Response::ConnectionError),
-            format!("met a connection error, and so no verdict: {causes}."),
-        );
-        warn(
-            self.count(|response| response == Response::Timeout),
-            format!(
-                "got no verdict within the --timeout of {}.",
-                self.settings.timeout.rounded()
-            ),
-        );
-        warn(
-            self.count(|response| self.verdicts.classify(response) == ResponseClass::Failed),
-            "got an error status, which counts as admitted and failed. If the limiter responses that way, list the status in --rejected.".into(),
-        );
-        warn(
-self.count(|response| response.status().is_some() && self.verdicts.classify(response) == ResponseClass::NoVerdict),
-"got a redirect or an error status from a server that rejected nothing, and so no verdict: check the URL and --rejected.".into(),
-);
-        let is_redirect = |response: Response| {
-            response
-                .status()
-                .is_some_and(|status| status.is_redirection() && status != 304)
-        };
-        warn(
-            self.count(|response| {
-                is_redirect(response)
-                    && self.verdicts.classify(response) == ResponseClass::Succeeded
-            }),
-            "got a redirect, which is not followed and may have come before the limiter.".into(),
-        );
+            lines.push(format!("{} ({share}) {warning}", counted(count, "request")));
+        }
         lines
+    }
+
+    /// What to say of the requests that got `response`, if it casts doubt on the results.
+    fn warning(&self, response: Response) -> Option<String> {
+        Some(match (response, self.verdicts.classify(response)) {
+            (Response::ConnectionError, _) => {
+                let causes = self.verdicts.recording.causes.iter().join("; ");
+                format!("met a connection error, and so no verdict: {causes}.")
+            }
+            (Response::Timeout, _) => {
+                let timeout = self.settings.timeout.rounded();
+                format!("got no verdict within the --timeout of {timeout}.")
+            }
+            (_, ResponseClass::Failed) => {
+                "got an error status, which counts as admitted and failed. \
+                 If the limiter answers that way, list the status in --rejected."
+                    .into()
+            }
+            (Response::Status(_), ResponseClass::NoVerdict) => {
+                "got a redirect or an error status from a server that rejected nothing, \
+                 and so no verdict: check the URL and --rejected."
+                    .into()
+            }
+            (Response::Status(status), ResponseClass::Succeeded) if !is_success(status) => {
+                "got a redirect, which is not followed and may have come before the limiter.".into()
+            }
+            _ => return None,
+        })
     }
 
     fn behind(&self) -> Option<String> {
@@ -236,9 +221,10 @@ pub fn worst_burst(results: &Results) -> Option<String> {
         &live.limit_usage.terms,
         live.limit_peak().filter(|peak| peak.amount > 0)?,
     );
-    let amount = match terms.in_cost {
-        true => format!("a cost of {}", grouped(peak.amount)),
-        false => counted(peak.amount, "request"),
+    let amount = if terms.in_cost {
+        format!("a cost of {}", grouped(peak.amount))
+    } else {
+        counted(peak.amount, "request")
     };
     let whose = terms.key.iter().map(|(_, name)| format!(" for {name}"));
     Some(format!(

@@ -40,7 +40,6 @@ mod report;
 mod workflow;
 
 pub use clock::Align;
-pub use prepare::MAX_REQUESTS;
 pub use request::Headers;
 pub use target::Target;
 pub use workflow::{Options, run};

@@ -59,10 +59,8 @@ struct Playback<'a> {
 
 impl Playback<'_> {
     fn play(&mut self, request: Request, duration: Nanos) -> anyhow::Result<()> {
-        let (record, verdict) = (
-            self.verdicts.record(request),
-            self.verdicts.verdict(request),
-        );
+        let record = self.verdicts.record(request);
+        let verdict = self.verdicts.verdict(request);
         ensure!(
             record.due == request.at,
             "request {} is not the one that was sent",

@@ -2,12 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use anyhow::ensure;
-
 use crate::metrics::Event;
 use crate::scenario::{Plan, Scenario};
 use crate::sim::Options;
-use crate::units::{Nanos, Period, grouped};
+use crate::units::{Nanos, Period};
 
 /// The name under which the real server is reported.
 pub const POLICY: &str = "live";
@@ -87,21 +85,6 @@ pub struct PlannedLoad {
 }
 
 impl PlannedLoad {
-    /// Refuses too many requests at once, without simulating them.
-    pub fn check_size(scenario: &Scenario) -> anyhow::Result<()> {
-        let sources = scenario.traffic.sources.iter();
-        let expected: f64 = sources
-            .map(|source| source.expected(scenario.settings.duration()))
-            .sum();
-        ensure!(
-            expected <= MAX_REQUESTS as f64,
-            "the traffic has about {} requests, and the limit for a live run is {}",
-            grouped(expected as u64),
-            grouped(MAX_REQUESTS)
-        );
-        Ok(())
-    }
-
     /// Runs the models too, so that one that cannot finish fails before anything is sent.
     pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
         let mut all = scenario.clone();

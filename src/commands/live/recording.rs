@@ -1,6 +1,7 @@
 //! What was measured about each request.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fmt;
 
 use hyper::StatusCode;
 
@@ -11,7 +12,7 @@ use crate::units::Nanos;
 pub const CLOSED: u16 = 444;
 
 /// What came back for a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Response {
     /// A whole response, or [`CLOSED`].
     Status(StatusCode),
@@ -35,6 +36,17 @@ impl Response {
             Self::Status(status) => status.is_server_error() && !rejections.contains(&status),
             _ => true,
         }
+    }
+}
+
+impl fmt::Display for Response {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Status(status) => status.as_str(),
+            Self::ConnectionError => "connection error",
+            Self::Timeout => "timeout",
+            Self::CutOff => "cut off",
+        })
     }
 }
 
@@ -77,8 +89,8 @@ pub struct Recording {
     /// The requests that were due at a time when every connection was busy.
     pub(super) held_back: u64,
     pub(super) connections_opened: u64,
-    /// The first few causes of connection errors, and how often each came.
-    pub(super) causes: BTreeMap<String, u64>,
+    /// The first few causes of connection errors.
+    pub(super) causes: BTreeSet<String>,
     /// If it was cut short: why, and the time before which requests were due.
     pub stop: Option<(Stop, Nanos)>,
 }
@@ -91,9 +103,9 @@ impl Recording {
         (self.records.iter()).any(|record| record.response.status().is_some())
     }
 
-    pub(super) fn count_cause(&mut self, cause: String) {
-        if self.causes.len() < Self::MAX_CAUSES || self.causes.contains_key(&cause) {
-            *self.causes.entry(cause).or_default() += 1;
+    pub(super) fn add_cause(&mut self, cause: String) {
+        if self.causes.len() < Self::MAX_CAUSES {
+            self.causes.insert(cause);
         }
     }
 }

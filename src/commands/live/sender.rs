@@ -253,7 +253,7 @@ impl SendLoop {
             Ok(Err(error)) => match settings.rejections.iter().find(|&&status| status == CLOSED) {
                 Some(&status) if error.is::<Closed>() => Response::Status(status),
                 _ => {
-                    (self.recording.borrow_mut()).count_cause(error.root_cause().to_string());
+                    (self.recording.borrow_mut()).add_cause(error.root_cause().to_string());
                     Response::ConnectionError
                 }
             },

@@ -29,13 +29,13 @@ use crate::units::Nanos;
 const ACCEPT_QUEUE: u32 = 4_096;
 
 /// A connection's request for a verdict. `reply` is dropped if the label is not valid.
-struct Question {
+struct VerdictRequest {
     label: HeaderValue,
     reply: oneshot::Sender<Action>,
 }
 
 /// Sending `None` ends the server.
-type Questions = mpsc::UnboundedSender<Option<Question>>;
+type VerdictRequests = mpsc::UnboundedSender<Option<VerdictRequest>>;
 
 pub struct Server {
     runtime: Runtime,
@@ -82,7 +82,7 @@ impl Server {
         rejection: StatusCode,
         work: impl FnOnce() -> T,
     ) -> T {
-        struct Closer(Questions);
+        struct Closer(VerdictRequests);
         impl Drop for Closer {
             fn drop(&mut self) {
                 _ = self.0.send(None);
@@ -103,13 +103,13 @@ impl Server {
 async fn decide(
     scenario: &Scenario,
     start: Instant,
-    mut asked: mpsc::UnboundedReceiver<Option<Question>>,
+    mut asked: mpsc::UnboundedReceiver<Option<VerdictRequest>>,
 ) {
     let traffic = &*scenario.traffic;
     let (seed, mut context) = (Seed::new(scenario.plan.seed), Context::default());
     let mut layer =
         Server::limiter(scenario).map(|stages| Layer::start(stages, traffic, seed, Nanos::HORIZON));
-    while let Some(Question { label, reply }) = asked.recv().await.flatten() {
+    while let Some(VerdictRequest { label, reply }) = asked.recv().await.flatten() {
         if let Some(request) = read_label(&label, traffic) {
             let cost = traffic.table.costs.get(request.entry as usize);
             let mut call = Call::first(
@@ -127,7 +127,7 @@ async fn decide(
     }
 }
 
-async fn accept(listener: TcpListener, ask: Questions, rejection: StatusCode) {
+async fn accept(listener: TcpListener, ask: VerdictRequests, rejection: StatusCode) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // The process is out of file descriptors until some connection ends.
@@ -151,11 +151,11 @@ async fn accept(listener: TcpListener, ask: Questions, rejection: StatusCode) {
 
 async fn answer(
     mut request: hyper::Request<Incoming>,
-    ask: &Questions,
+    ask: &VerdictRequests,
     rejection: StatusCode,
 ) -> Option<StatusCode> {
     let (label, (reply, action)) = (request.headers_mut().remove(LABEL)?, oneshot::channel());
-    ask.send(Some(Question { label, reply })).ok()?;
+    ask.send(Some(VerdictRequest { label, reply })).ok()?;
     match action.await.ok()? {
         Action::Forward => {}
         Action::Delay(wait) => tokio::time::sleep(wait.into()).await,

@@ -66,8 +66,8 @@ fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>
     Ok(found)
 }
 
-/// The usual checks, and also a server that shows a trusted certificate itself. `openssl req -x509`
-/// marks a self-signed one as an authority, which webpki does not take from a server.
+/// Makes the usual checks, but also accepts a server whose own certificate is trusted. `openssl req
+/// -x509` marks a self-signed certificate as an authority, which webpki refuses from a server.
 #[derive(Debug)]
 struct Verifier {
     chains: Arc<WebPkiServerVerifier>,

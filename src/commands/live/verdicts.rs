@@ -37,7 +37,7 @@ pub struct ServerVerdicts<'a> {
     quickest: Nanos,
 }
 
-fn is_success(status: StatusCode) -> bool {
+pub fn is_success(status: StatusCode) -> bool {
     status.is_success() || status == StatusCode::NOT_MODIFIED
 }
 

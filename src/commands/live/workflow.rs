@@ -11,7 +11,8 @@ use itertools::Itertools;
 use super::clock::{Align, StartTime};
 use super::connection::Connector;
 use super::prepare::{
-    PlannedLoad, cut_short, keep_server_expectations, remove_retries, rename_live_policy,
+    MAX_REQUESTS, PlannedLoad, cut_short, keep_server_expectations, remove_retries,
+    rename_live_policy,
 };
 use super::recording::Recording;
 use super::report::{Measurement, files};
@@ -20,7 +21,9 @@ use super::sender::Sender;
 use super::server::Server;
 use super::settings::SendSettings;
 use super::target::Target;
-use crate::commands::workflow::{Checks, Console, Job, Printout, Status, ensure_backend};
+use crate::commands::workflow::{
+    Checks, Console, Job, Printout, Status, ensure_at_most, ensure_backend,
+};
 use crate::output::folder::on_interrupt;
 use crate::scenario::{Plan, Scenario};
 use crate::units::{Nanos, Period, Share, counted, grouped};
@@ -61,7 +64,7 @@ pub struct Options {
 pub fn run(options: &Options, mut job: Job<'_>) -> anyhow::Result<Printout> {
     let console = job.console;
     let mut scenario = options.load()?;
-    PlannedLoad::check_size(&scenario)?;
+    ensure_at_most(MAX_REQUESTS, &scenario, "a live run")?;
     let failures = check_models(&scenario)?;
     keep_server_expectations(&mut scenario.plan);
     scenario.notes.extend(remove_retries(&mut scenario.plan));
@@ -81,15 +84,10 @@ pub fn run(options: &Options, mut job: Job<'_>) -> anyhow::Result<Printout> {
         scenario.settings.duration(),
         grouped(load.peak),
     ));
-    if !options.yes
-        && options
-            .target
-            .as_ref()
-            .is_some_and(|target| !target.is_loopback())
-    {
-        match console
-            .confirm("That host is not loopback. Type yes if you may send it this load.")?
-        {
+    let is_loopback = options.target.as_ref().is_none_or(Target::is_loopback);
+    if !is_loopback && !options.yes {
+        let question = "That host is not loopback. Type yes if you may send it this load.";
+        match console.confirm(question)? {
             Some(is_yes) => ensure!(is_yes, "not confirmed, so nothing was sent"),
             None => bail!(
                 "that host is not loopback, so nothing was sent: add --yes if you may send it this load"

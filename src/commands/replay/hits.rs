@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::has_whole_seconds;
+use super::spreads::has_whole_seconds;
 use crate::metrics::{Counts, Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
 use crate::output::table::{Cell, Table};
@@ -11,7 +11,7 @@ use crate::scenario::Scenario;
 use crate::sim::{Options, StageSpec};
 use crate::units::{Nanos, counted, grouped, percent};
 
-/// The clients of each policy that are worth a person's glance.
+/// How many of each policy's clients are printed.
 const MOST_SHOWN: usize = 5;
 const AGENT_CHARS: usize = 40;
 const PATHS_CHARS: usize = 50;
@@ -34,7 +34,7 @@ pub fn run_in_scope(scenario: &Scenario) -> anyhow::Result<Option<Results>> {
 
 /// What each policy would have done, after a warning if one client sends most of the traffic.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
-    let mut lines = Vec::from_iter(dominance(scenario, results));
+    let mut lines = Vec::from_iter(dominant_client(scenario, results));
     let has_clients = (scenario.traffic.traces()).any(|trace| trace.client_field.is_some());
     for policy in &results.policies {
         let (name, counts) = (&policy.name, policy.counts());
@@ -46,10 +46,10 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         let mut line = if policy.settings.scopes.contains_key(name) {
             format!(
                 "Of the requests that it applies to, {name} would have {}.",
-                harm(counts)
+                describe_effect(counts)
             )
         } else {
-            format!("{name} would have {}.", harm(counts))
+            format!("{name} would have {}.", describe_effect(counts))
         };
         if let Some(wait) = policy
             .total
@@ -73,7 +73,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             );
         }
         lines.push(line);
-        lines.extend(bots_and_people(policy, &scenario.traffic.table));
+        lines.extend(bots_and_people(policy));
         if policy.refused_in_log[Event::Offered] > 0 {
             let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
             lines.push(format!(
@@ -90,19 +90,19 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
                 .into(),
         );
     }
-    let judges_timing =
+    let watches_timing =
         |stage: &StageSpec| matches!(stage.defence(), Some(Defence::Ban | Defence::Diversion));
-    if has_whole_seconds(scenario) && scenario.plan.stages().any(judges_timing) {
+    if has_whole_seconds(scenario) && scenario.plan.stages().any(watches_timing) {
         lines.push(
-            "Whole-second stamps hide a beat faster than a few seconds, and the spread `even` invents \
-             one. Judge a defence that watches timing on a log with milliseconds."
+            "Whole-second stamps hide regular gaps shorter than a few seconds, and the spread `even` \
+             invents them. Judge a defence that watches timing on a log with milliseconds."
                 .into(),
         );
     }
     lines
 }
 
-fn harm(counts: Counts) -> String {
+fn describe_effect(counts: Counts) -> String {
     let offered = counts[Event::Offered];
     let share = |event| percent(counts[event] as f64 / offered as f64);
     let rejected = format!(
@@ -121,20 +121,20 @@ fn harm(counts: Counts) -> String {
     }
 }
 
-fn bots_and_people(policy: &PolicyResults, table: &RequestTable) -> Option<String> {
+fn bots_and_people(policy: &PolicyResults) -> Option<String> {
     let counts = |name: &str| {
-        let class = table.class_names.iter().position(|own| own == name)?;
-        Some(policy.classes[class].counts).filter(|counts| counts[Event::Offered] > 0)
+        let class = policy.classes.iter().find(|class| class.name == name)?;
+        Some(class.counts).filter(|counts| counts[Event::Offered] > 0)
     };
     let (bots, people) = (counts(RequestTable::BOTS)?, counts(RequestTable::PEOPLE)?);
     Some(format!(
         "From self-declared bots it {}; from people (everyone else) it {}.",
-        harm(bots),
-        harm(people)
+        describe_effect(bots),
+        describe_effect(people)
     ))
 }
 
-fn dominance(scenario: &Scenario, results: &Results) -> Option<String> {
+fn dominant_client(scenario: &Scenario, results: &Results) -> Option<String> {
     scenario.traffic.traces().next()?.client_field.as_ref()?;
     let load = |client| (results.demand.get(client), Reverse(client));
     let (most, Reverse(client)) = results.active_clients().map(load).max()?;
@@ -153,7 +153,7 @@ fn dominance(scenario: &Scenario, results: &Results) -> Option<String> {
     })
 }
 
-/// Refused in the log, newly rejected, still rejected and newly admitted.
+/// The counts of requests that were refused in the log, newly rejected, still rejected and newly admitted.
 fn changes(policy: &PolicyResults) -> [u64; 4] {
     let refused = &policy.refused_in_log;
     let (before, still) = (refused[Event::Offered], refused[Event::Rejected]);
@@ -188,7 +188,7 @@ pub fn most_hit(clients: &Table) -> Table {
     let (agents, paths) = (table.column("user_agent"), table.column("top_paths"));
     for row in &mut table.rows {
         if let Some(column) = agents {
-            row[column] = shortened(telling_part(&row[column].plain()), AGENT_CHARS).into();
+            row[column] = shortened(distinctive_part(&row[column].plain()), AGENT_CHARS).into();
         }
         if let Some(column) = paths {
             row[column] = shortened(&row[column].plain(), PATHS_CHARS).into();
@@ -198,7 +198,7 @@ pub fn most_hit(clients: &Table) -> Table {
 }
 
 /// A user agent without the opening that nearly all of them share.
-fn telling_part(agent: &str) -> &str {
+fn distinctive_part(agent: &str) -> &str {
     match agent.split_once("compatible; ") {
         Some((_, name)) => name.trim_end_matches(')'),
         None => agent.strip_prefix("Mozilla/5.0 ").unwrap_or(agent),

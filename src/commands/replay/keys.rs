@@ -1,5 +1,7 @@
 //! What `--key` and a SPEC's own `key` mean for a log.
 
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
 
 use crate::logs::{Trace, TraceConfig};
@@ -17,15 +19,15 @@ fn names_clients(key: &KeyBy) -> bool {
     )
 }
 
-/// A log's settings, with the client settled.
+/// A log to read, and the key that limiters count its requests by.
 #[derive(Debug, Clone)]
-pub struct Keyed {
+pub struct LogInput {
     config: TraceConfig,
-    /// For limiters that name no key.
+    /// The key of the limiters that name none.
     pub default_key: KeyBy,
 }
 
-impl Keyed {
+impl LogInput {
     /// `config.client` is what `--key` says.
     pub fn new(mut config: TraceConfig) -> Self {
         let default_key = config.client.take_if(|key| !names_clients(key));
@@ -38,8 +40,8 @@ impl Keyed {
         }
     }
 
-    /// A plan without policies. Where no flag names the client and all `stages` count by the same
-    /// kind of client, that becomes the log's, so that those who are hit are those who are counted.
+    /// Makes a plan without policies. If no flag names the client and all `stages` have the same
+    /// key, that key names the clients, so that results list what the limiters count by.
     pub fn plan(mut self, stages: &[StageSpec]) -> Plan {
         let keeps_exceptions = |stage: &StageSpec| {
             stage.key == KeyBy::Field(Field::Forwarded) || stage.selection.except_clients.is_empty()
@@ -52,11 +54,11 @@ impl Keyed {
         {
             self.config.client.get_or_insert(key.clone());
         }
-        let name = super::name_of(&self.config.file);
+        let name = name_of(&self.config.file);
         Plan::new(name, vec![Source::recorded(self.config)])
     }
 
-    /// Reads the log, unless a limiter would count a proxy as the client by default.
+    /// Reads the log. Fails if a limiter would count a proxy as the client by default.
     pub fn load(plan: Plan) -> anyhow::Result<Scenario> {
         let scenario = plan.load()?;
         if scenario.plan.file.is_none() && scenario.plan.stages().any(is_keyed_by_default) {
@@ -110,4 +112,39 @@ pub fn introduction(scenario: &Scenario) -> Vec<String> {
             .collect(),
     };
     [vec![read], keys].concat()
+}
+
+/// What to call the results of some logs: `access` for `access.log.2.gz`.
+fn name_of(files: &[PathBuf]) -> String {
+    let first = files.iter().filter_map(|file| file.file_name()).min();
+    let first = first.unwrap_or_default().to_string_lossy();
+    let unrotated = first
+        .trim_end_matches(".gz")
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+    let name = match unrotated.trim_end_matches('.') {
+        name if name.contains('.') => name,
+        _ => first.trim_end_matches(".gz"),
+    };
+    match Path::new(name).file_stem().and_then(|stem| stem.to_str()) {
+        None | Some("-") => "stdin".into(),
+        Some(stem) => stem.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn rotated_logs_share_a_name() {
+        for (file, name) in [
+            ("/var/log/access.log", "access"),
+            ("access.log.2.gz", "access"),
+            ("access.log-20260304", "access"),
+            ("example.com.log", "example.com"),
+            ("day-12.csv", "day-12"),
+            ("web1", "web1"),
+            ("-", "stdin"),
+        ] {
+            assert_eq!(super::name_of(&[file.into()]), name);
+        }
+    }
 }

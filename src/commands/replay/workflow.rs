@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::hits::{finding, most_hit, refusals, run_in_scope};
-use super::keys::{Keyed, introduction};
-use super::spreads::Spreads;
+use super::keys::{LogInput, introduction};
+use super::spreads::{self, run_with_other_spreads};
 use crate::commands::workflow::{Job, Printout, ensure_backend, unlimited_backend};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
@@ -30,7 +30,7 @@ pub struct Options {
 
 impl Options {
     fn plan(&self) -> anyhow::Result<Plan> {
-        let log = Keyed::new(self.log.clone());
+        let log = LogInput::new(self.log.clone());
         let stages = Plan::read_specs(&self.limiters, Some(&log.default_key))?;
         let mut plan = log.plan(&stages);
         plan.seed = self.seed;
@@ -49,11 +49,11 @@ impl Options {
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let plan = options.plan()?;
     let folder = job.open(&plan.name, &plan.files(), files(&plan, options.decisions))?;
-    let scenario = Keyed::load(plan)?;
+    let scenario = LogInput::load(plan)?;
     job.console.notes(&scenario.notes);
 
     let (results, spreads) =
-        Spreads::beside(&scenario, options.log.spread, || folder.simulate(&scenario))?;
+        run_with_other_spreads(&scenario, options.log.spread, || folder.simulate(&scenario))?;
     let in_scope = if options.all_requests {
         None
     } else {
@@ -70,10 +70,9 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     printout.text(introduction.clone());
     printout.summary(&report);
     printout.text(report.finding.clone());
-    if let Some(spreads) = spreads {
-        let table = spreads.table(&results);
+    if let Some(table) = spreads {
         write_table(&folder.staging, "spread.csv", &table)?;
-        let section = spreads.section(&table);
+        let section = spreads::section(&table, options.log.spread);
         printout.section(&section);
         report.sections.push(section);
     }

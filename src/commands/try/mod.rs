@@ -9,7 +9,7 @@ use anyhow::ensure;
 use itertools::Itertools;
 
 use self::verdicts::Verdicts;
-use super::workflow::{Console, Printout, ensure_backend, unlimited_backend};
+use super::workflow::{Console, Printout, ensure_at_most, ensure_backend, unlimited_backend};
 use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
@@ -115,16 +115,7 @@ impl Options {
         plan.compare(stages);
         ensure_backend(&plan)?;
         let scenario = plan.load()?;
-        let requests: f64 = (scenario.traffic.sources.iter())
-            .map(|source| source.expected(scenario.settings.duration()))
-            .sum();
-        ensure!(
-            requests.round() as u64 <= MAX_REQUESTS,
-            "the traffic has about {} requests, and the limit for `try` is {}: \
-             send fewer, or write a scenario for `limsim run`",
-            grouped(requests.round() as u64),
-            grouped(MAX_REQUESTS)
-        );
+        ensure_at_most(MAX_REQUESTS, &scenario, "`try`")?;
         console.notes(&scenario.notes);
         Ok(scenario)
     }

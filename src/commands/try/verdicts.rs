@@ -1,7 +1,6 @@
 //! The table of `try`, with a line for each group of consecutive requests that got the same verdict.
 
 use std::collections::BTreeSet;
-use std::mem::discriminant;
 
 use crate::metrics::Results;
 use crate::output::decisions::Rows;
@@ -16,8 +15,8 @@ use crate::units::{Cost, Nanos, grouped};
 struct TimeRange(Nanos, Nanos);
 
 impl TimeRange {
-    fn widen(&mut self, other: Self) {
-        *self = Self(self.0.min(other.0), self.1.max(other.1));
+    fn include(&mut self, time: Nanos) {
+        *self = Self(self.0.min(time), self.1.max(time));
     }
 
     fn text(self) -> String {
@@ -28,32 +27,13 @@ impl TimeRange {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-enum Verdict {
-    Immediate,
-    Delayed(TimeRange),
-    RejectedFor(TimeRange),
-    /// No retry would pass, or the limiter cannot tell when.
-    Rejected,
-}
-
-impl Verdict {
-    fn of(verdict: FinalVerdict) -> Self {
-        match verdict {
-            FinalVerdict::Admit(Nanos::ZERO) => Self::Immediate,
-            FinalVerdict::Admit(wait) => Self::Delayed(TimeRange(wait, wait)),
-            FinalVerdict::Reject(Some(wait)) => Self::RejectedFor(TimeRange(wait, wait)),
-            FinalVerdict::Reject(None) => Self::Rejected,
-        }
-    }
-
-    fn text(self) -> String {
-        match self {
-            Self::Immediate => "immediate".into(),
-            Self::Delayed(wait) => format!("delayed {}", wait.text()),
-            Self::RejectedFor(wait) => format!("rejected, retry after {}", wait.text()),
-            Self::Rejected => "rejected".into(),
-        }
+/// The words for a verdict, and the time that follows them.
+fn describe(verdict: FinalVerdict) -> (&'static str, Option<Nanos>) {
+    match verdict {
+        FinalVerdict::Admit(Nanos::ZERO) => ("immediate", None),
+        FinalVerdict::Admit(wait) => ("delayed", Some(wait)),
+        FinalVerdict::Reject(Some(wait)) => ("rejected, retry after", Some(wait)),
+        FinalVerdict::Reject(None) => ("rejected", None),
     }
 }
 
@@ -66,12 +46,20 @@ struct Group {
     /// The key and the cost are set only if all the requests share them.
     key: Option<String>,
     cost: Option<Cost>,
-    verdict: Verdict,
+    verdict: &'static str,
+    waits: Option<TimeRange>,
     /// The reason for the first request's verdict.
     reason: String,
 }
 
 impl Group {
+    fn verdict(&self) -> String {
+        match self.waits {
+            Some(waits) => format!("{} {}", self.verdict, waits.text()),
+            None => self.verdict.into(),
+        }
+    }
+
     fn requests(&self) -> String {
         match self.count {
             1 => grouped(self.first + 1),
@@ -98,22 +86,18 @@ impl VerdictCollector<'_> {
         if self.is_full {
             return;
         }
-        let (request, verdict) = (decision.request, Verdict::of(decision.verdict));
-        let (key, arrival) = (self.rows.key(&decision), TimeRange(request.at, request.at));
+        let (verdict, wait) = describe(decision.verdict);
+        let (request, key) = (decision.request, self.rows.key(&decision));
         if let Some(group) = self.groups.last_mut()
-            && discriminant(&group.verdict) == discriminant(&verdict)
+            && group.verdict == verdict
             && !(self.starts_group)(request.number)
         {
             group.count += 1;
-            group.arrivals.widen(arrival);
+            group.arrivals.include(request.at);
             group.key.take_if(|own| *own != key);
             group.cost.take_if(|own| *own != decision.cost);
-            if let (
-                Verdict::Delayed(waits) | Verdict::RejectedFor(waits),
-                Verdict::Delayed(wait) | Verdict::RejectedFor(wait),
-            ) = (&mut group.verdict, verdict)
-            {
-                waits.widen(wait);
+            if let Some((waits, wait)) = group.waits.as_mut().zip(wait) {
+                waits.include(wait);
             }
         } else if self.groups.len() == self.most {
             self.is_full = true;
@@ -121,10 +105,11 @@ impl VerdictCollector<'_> {
             self.groups.push(Group {
                 first: request.number,
                 count: 1,
-                arrivals: arrival,
+                arrivals: TimeRange(request.at, request.at),
                 key: Some(key.into_owned()),
                 cost: Some(decision.cost),
                 verdict,
+                waits: wait.map(|wait| TimeRange(wait, wait)),
                 reason: decision.reason,
             });
         }
@@ -199,12 +184,12 @@ impl Verdicts {
         };
         let mut reasons = None;
         if let [groups] = &own[..] {
-            add("verdict", groups, |group| group.verdict.text());
+            add("verdict", groups, Group::verdict);
             add(reason, groups, |group| group.reason.clone());
         } else {
             let reasons = reasons.insert(Table::new(["limiter", "requests", reason]));
             for ((name, column), own) in names.zip(columns).zip(&own) {
-                add(name, column, |group| group.verdict.text());
+                add(name, column, Group::verdict);
                 for group in own.iter().take_while(|group| group.first < shown) {
                     reasons.push([name.into(), group.requests().into(), (*group.reason).into()]);
                 }

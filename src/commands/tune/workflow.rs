@@ -14,7 +14,7 @@ use super::slot::{LayerSlot, Slot};
 use super::snippet::{self, ServerField};
 use super::sweep::Sweep;
 use super::{Goal, Vary};
-use crate::commands::replay::{self, Keyed};
+use crate::commands::replay::{self, LogInput};
 use crate::commands::workflow::{
     Job, Printout, Status, ensure_backend, shareable_spec, unlimited_backend,
 };
@@ -95,7 +95,7 @@ impl Options {
             self.policy.is_none(),
             "--policy is for a scenario, whose name ends in .toml"
         );
-        let log = Keyed::new(TraceConfig {
+        let log = LogInput::new(TraceConfig {
             file: self.inputs.clone(),
             ..self.log.clone()
         });
@@ -136,7 +136,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     ensure_backend(&plan)?;
     let files = FILES.into_iter().chain([SWEEP, REQUIREMENTS]);
     let folder = job.open(&plan.name, &plan.files(), files)?;
-    let scenario = Keyed::load(plan)?;
+    let scenario = LogInput::load(plan)?;
     job.console.notes(&scenario.notes);
     job.console.notes(grid.note.as_slice());
 

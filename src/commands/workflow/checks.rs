@@ -63,8 +63,8 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// Checks the run of one seed. If that run spread whole-second
-    /// stamps, it also simulates and checks the spread `none`.
+    /// Checks the run of one seed. If that run spread whole-second stamps, it also simulates and
+    /// checks the spread `none`.
     pub fn check(&mut self, results: &Results) -> anyhow::Result<()> {
         let label = match self.seeds {
             1 => String::new(),

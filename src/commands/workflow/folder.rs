@@ -44,7 +44,7 @@ impl Job<'_> {
             Font::read(path).with_context(|| format!("cannot use --font {}", path.display()))
         };
         let font = self.font.as_ref().map(read).transpose()?;
-        let claim = Claim {
+        let file_use = FileUse {
             command: &self.command,
             inputs: (inputs.iter().chain(&self.command.files).chain(&self.font))
                 .cloned()
@@ -52,18 +52,18 @@ impl Job<'_> {
             files: files.into_iter().map(Into::into).collect(),
         };
         let staging = match &self.out {
-            Some(out) => claim.stage(out)?,
+            Some(out) => file_use.stage(out)?,
             None => {
                 let usual = Path::new("results").join(file_stem(name));
                 let others = suffixed(&usual, &self.command.name);
                 let mut folders = [usual.clone()].into_iter().chain(others);
-                let folder = folders.find(|folder| claim.may_replace(folder));
-                claim.stage(&folder.expect("the names never run out"))?
+                let folder = folders.find(|folder| file_use.may_replace(folder));
+                file_use.stage(&folder.expect("the names never run out"))?
             }
         };
         Ok(ResultFolder {
             console: self.console,
-            claim,
+            file_use,
             staging,
             font: font.unwrap_or_default(),
         })
@@ -83,17 +83,17 @@ fn suffixed(folder: &Path, suffix: &str) -> impl Iterator<Item = PathBuf> {
 }
 
 /// What a command reads and writes, which decides the folders that it can use.
-struct Claim<'a> {
+struct FileUse<'a> {
     command: &'a CommandLine,
     inputs: Vec<PathBuf>,
     files: Vec<String>,
 }
 
-impl Claim<'_> {
+impl FileUse<'_> {
     fn stage(&self, folder: &Path) -> Result<Staging, FolderError> {
         let mut staging = Staging::begin(folder)?;
         staging.origin = Some(self.command.origin());
-        staging.spare(&self.inputs)?.reserve(&self.files)
+        staging.protect_inputs(&self.inputs)?.reserve(&self.files)
     }
 
     /// Whether `folder` holds no results, or those of the same command on the same input.
@@ -123,7 +123,7 @@ impl Claim<'_> {
 /// A result folder that is being filled. Dropping it leaves the previous results as they were.
 pub struct ResultFolder<'a> {
     console: &'a dyn Console,
-    claim: Claim<'a>,
+    file_use: FileUse<'a>,
     pub staging: Staging,
     pub font: Font,
 }
@@ -149,7 +149,12 @@ impl ResultFolder<'_> {
         scenario: &Scenario,
         run: impl FnOnce(Option<&mut DecisionFiles>) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        if !self.claim.files.iter().any(|name| name == "decisions.csv") {
+        if !self
+            .file_use
+            .files
+            .iter()
+            .any(|name| name == "decisions.csv")
+        {
             return run(None);
         }
         let mut files = DecisionFiles::new(scenario, &self.staging)?;
@@ -160,7 +165,7 @@ impl ResultFolder<'_> {
 
     /// Starts the report of a run, with the command that repeats it.
     pub fn report<'r>(&self, scenario: &'r Scenario, results: &'r Results) -> Report<'r> {
-        let mut report = Report::new(scenario, results, self.claim.command.arguments(scenario));
+        let mut report = Report::new(scenario, results, self.file_use.command.arguments(scenario));
         report.font = self.font.clone();
         report
     }
@@ -172,8 +177,9 @@ impl ResultFolder<'_> {
             folder if folder.file_name().is_some() => folder.to_owned(),
             folder => folder.canonicalize()?,
         };
-        for folder in suffixed(&whole, "partial").filter(|folder| self.claim.may_replace(folder)) {
-            match self.claim.stage(&folder) {
+        for folder in suffixed(&whole, "partial").filter(|folder| self.file_use.may_replace(folder))
+        {
+            match self.file_use.stage(&folder) {
                 Err(FolderError::Foreign(_) | FolderError::Changed(_) | FolderError::Input(_)) => {}
                 staging => {
                     self.staging = staging?;

@@ -29,6 +29,6 @@ fn interrupted() {
     if let Some(hook) = hook {
         return hook();
     }
-    super::workspace::abandon_all();
+    super::workspace::remove_all();
     std::process::exit(INTERRUPTED);
 }

@@ -1,4 +1,4 @@
-//! Result folders: files are staged out of sight, and then replace the previous run's together.
+//! Result folders: files are written to a hidden folder, and then replace the previous run's together.
 //!
 //! Only files that limsim wrote, and that nobody has changed since, are replaced or removed.
 //! An error or Ctrl-C leaves the folder as it was.
@@ -16,22 +16,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub use super::manifest::Kind;
-use super::manifest::{self, Checksum, Manifest, ManifestError, Summed};
+use super::manifest::{self, Checksum, ChecksumWriter, Manifest, ManifestError};
 use crate::collections::locked;
 pub use interrupt::on_interrupt;
 pub use name::file_stem;
 use ownership::Ownership;
 use workspace::{Workspace, uninterrupted};
 
-const WAY_OUT: &str = "move or delete it, or choose another folder";
+const ADVICE: &str = "move or delete it, or choose another folder";
 
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
     #[error("cannot write to {path}")]
     Io { path: PathBuf, source: io::Error },
-    #[error("{0} was not written by limsim, so it is not overwritten: {WAY_OUT}")]
+    #[error("{0} was not written by limsim, so it is not overwritten: {ADVICE}")]
     Foreign(PathBuf),
-    #[error("{0} has changed since limsim wrote it, so it is not overwritten: {WAY_OUT}")]
+    #[error("{0} has changed since limsim wrote it, so it is not overwritten: {ADVICE}")]
     Changed(PathBuf),
     #[error(
         "{0} is an input of this command, and the results would replace it: choose another folder"
@@ -61,7 +61,7 @@ impl From<ManifestError> for FolderError {
     }
 }
 
-/// Results on their way into a folder. Dropping it discards them.
+/// Results that are not yet in their folder. Dropping the staging discards them.
 #[derive(Debug)]
 pub struct Staging {
     folder: PathBuf,
@@ -69,7 +69,7 @@ pub struct Staging {
     pub origin: Option<String>,
     workspace: Workspace,
     ownership: Ownership,
-    /// How the writing of each file has ended.
+    /// The checksum of each finished file, or the error that cut it short.
     files: Mutex<BTreeMap<String, io::Result<Checksum>>>,
 }
 
@@ -99,7 +99,7 @@ impl Staging {
     }
 
     /// Fails if a commit could remove or overwrite one of `inputs`, where `-` is standard input.
-    pub fn spare(self, inputs: &[PathBuf]) -> Result<Self, FolderError> {
+    pub fn protect_inputs(self, inputs: &[PathBuf]) -> Result<Self, FolderError> {
         let real_path = |input: &PathBuf| match input.to_str() {
             Some("-") => fs::canonicalize("/dev/stdin").ok(),
             _ => fs::canonicalize(input).ok(),
@@ -123,7 +123,7 @@ impl Staging {
     ) -> Result<Self, FolderError> {
         let previous = Manifest::read(&self.folder)?;
         for name in names {
-            (self.ownership).claim(&self.folder, previous.as_ref(), &name.into())?;
+            (self.ownership).check(&self.folder, previous.as_ref(), &name.into())?;
         }
         Ok(self)
     }
@@ -138,7 +138,7 @@ impl Staging {
         Ok(StagedFile {
             staging: self,
             name: name.into(),
-            out: BufWriter::with_capacity(1 << 16, Summed::new(file)),
+            out: BufWriter::with_capacity(1 << 16, ChecksumWriter::new(file)),
             failure: None,
         })
     }
@@ -182,7 +182,7 @@ impl Staging {
 pub struct StagedFile<'a> {
     staging: &'a Staging,
     name: String,
-    out: BufWriter<Summed<File>>,
+    out: BufWriter<ChecksumWriter<File>>,
     failure: Option<io::Error>,
 }
 

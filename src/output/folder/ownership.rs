@@ -8,13 +8,13 @@ use std::{fs, io};
 use super::FolderError;
 use crate::output::manifest::{Checksum, Manifest};
 
-/// The files found to be limsim's, with their size and date then, so that none is read twice.
+/// The files found to be limsim's, with their size and date at that time, so that none is read twice.
 #[derive(Debug, Default)]
 pub(super) struct Ownership(BTreeMap<String, ((u64, SystemTime), Checksum)>);
 
 impl Ownership {
-    /// The checksum of the file `name`, if there is one. Fails if it is a user's.
-    pub fn claim(
+    /// The checksum of the file `name`, if there is one. Fails if the file is a user's.
+    pub fn check(
         &mut self,
         folder: &Path,
         previous: Option<&Manifest>,
@@ -30,7 +30,7 @@ impl Ownership {
         if let Some(&(_, checksum)) = self.0.get(name).filter(|(then, _)| *then == stamp) {
             return Ok(Some(checksum));
         }
-        let checksum = previous.map_or(Ok(None), |previous| previous.vouch_for(folder, name));
+        let checksum = previous.map_or(Ok(None), |previous| previous.verify(folder, name));
         match checksum.map_err(FolderError::writing(&path))? {
             Some(checksum) => {
                 self.0.insert(name.into(), (stamp, checksum));

@@ -34,7 +34,7 @@ pub(super) fn replace(
             fs::copy(&manifest_path, &kept_manifest)?;
         }
         // If the process is killed from here on, this manifest marks the folder as partial and
-        // vouches for both runs' files, so that the next run may replace them.
+        // lists both runs' files, so that the next run may replace them.
         fs::rename(incoming.join(INTERIM), &manifest_path)
     };
 
@@ -57,7 +57,7 @@ pub(super) fn replace(
             })
         };
         swap().inspect_err(|_| {
-            // Should this fail too, the interim manifest stays, and tells the truth.
+            // Should this fail too, the interim manifest stays, and marks the folder as partial.
             _ = moves.undo().and_then(|()| match previous {
                 Some(_) => fs::rename(&kept_manifest, &manifest_path),
                 None => fs::remove_file(&manifest_path),
@@ -77,10 +77,10 @@ fn replaceable(
     let listed = listed.unwrap_or_default();
     let mut ours = BTreeMap::new();
     for name in listed.union(&next.files) {
-        match ownership.claim(folder, previous, name) {
+        match ownership.check(folder, previous, name) {
             // A stale file that someone has changed is theirs now.
             Err(FolderError::Changed(_)) if !next.files.contains(name) => {}
-            claimed => ours.extend(claimed?.map(|checksum| (name.clone(), checksum))),
+            checked => ours.extend(checked?.map(|checksum| (name.clone(), checksum))),
         }
     }
     Ok(ours)

@@ -7,33 +7,33 @@ use std::sync::Mutex;
 
 use crate::collections::locked;
 
-/// Inside the result folder, so that a rename never crosses file systems.
+/// The workspace is inside the result folder, so that a rename never crosses file systems.
 const NAME: &str = ".limsim-staging";
 
-static IN_USE: Mutex<Vec<Layout>> = Mutex::new(Vec::new());
+static IN_USE: Mutex<Vec<Paths>> = Mutex::new(Vec::new());
 
 /// Removes every workspace, in a process that is about to exit.
-pub(super) fn abandon_all() {
+pub(super) fn remove_all() {
     let in_use = locked(&IN_USE);
-    in_use.iter().rev().for_each(Layout::remove);
-    // Never unlocked, so that no thread stages or commits anything between here and the exit.
+    in_use.iter().rev().for_each(Paths::remove);
+    // The lock is never released, so that no thread stages or commits anything between here and the exit.
     std::mem::forget(in_use);
 }
 
 /// Runs `work` to its end before Ctrl-C takes effect.
 pub(super) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    let _held_back = locked(&IN_USE);
+    let _guard = locked(&IN_USE);
     work()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Layout {
+struct Paths {
     root: PathBuf,
     /// The folders above it that did not exist before, deepest first.
     created: Vec<PathBuf>,
 }
 
-impl Layout {
+impl Paths {
     const NEW: &str = "new";
     const OLD: &str = "old";
     const LOCK: &str = "lock";
@@ -52,7 +52,7 @@ impl Layout {
         Ok(lock)
     }
 
-    /// Starts empty, whatever a killed process left.
+    /// Empties the workspace of whatever a killed process left there.
     fn reset(&self) -> io::Result<()> {
         self.discard_files();
         fs::create_dir(self.root.join(Self::NEW))?;
@@ -81,45 +81,42 @@ impl Layout {
 /// The sole right to write results into one folder, and room to prepare them.
 #[derive(Debug)]
 pub(super) struct Workspace {
-    layout: Layout,
+    paths: Paths,
     _lock: File,
 }
 
 impl Workspace {
     pub fn claim(folder: &Path) -> io::Result<Self> {
         let missing = folder.ancestors().take_while(|above| !above.exists());
-        let layout = Layout {
+        let paths = Paths {
             root: folder.join(NAME),
             created: missing.map(Path::to_owned).collect(),
         };
         let mut in_use = locked(&IN_USE);
-        let lock = layout.claim().inspect_err(|_| {
-            _ = fs::remove_dir(&layout.root);
-            layout.remove_created_if_empty();
+        let lock = paths.claim().inspect_err(|_| {
+            _ = fs::remove_dir(&paths.root);
+            paths.remove_created_if_empty();
         })?;
-        layout.reset().inspect_err(|_| layout.remove())?;
-        in_use.push(layout.clone());
-        Ok(Self {
-            layout,
-            _lock: lock,
-        })
+        paths.reset().inspect_err(|_| paths.remove())?;
+        in_use.push(paths.clone());
+        Ok(Self { paths, _lock: lock })
     }
 
     /// Where files wait to enter the result folder.
     pub fn incoming(&self) -> PathBuf {
-        self.layout.root.join(Layout::NEW)
+        self.paths.root.join(Paths::NEW)
     }
 
     /// Where the files that they replace are kept until that has succeeded.
     pub fn outgoing(&self) -> PathBuf {
-        self.layout.root.join(Layout::OLD)
+        self.paths.root.join(Paths::OLD)
     }
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
         let mut in_use = locked(&IN_USE);
-        self.layout.remove();
-        in_use.retain(|layout| *layout != self.layout);
+        self.paths.remove();
+        in_use.retain(|paths| *paths != self.paths);
     }
 }

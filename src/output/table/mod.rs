@@ -5,6 +5,8 @@ mod rows;
 
 use std::io::{self, Write};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
@@ -14,9 +16,9 @@ pub use rows::{CsvWriter, write_csv};
 
 use crate::config::printable;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Format {
-    /// Aligned columns, for people
     #[default]
     Table,
     Csv,

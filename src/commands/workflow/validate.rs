@@ -1,11 +1,13 @@
-//! Stages that mean nothing without a backend, and the backend that `--service-time` gives them.
+//! What commands ask of a scenario beyond its being valid, and the backend of `--service-time`.
 
 use std::num::NonZeroU32;
 
+use anyhow::ensure;
+
 use crate::config::SpecError;
-use crate::scenario::Plan;
+use crate::scenario::{Plan, Scenario};
 use crate::sim::{BackendConfig, Behind, ServiceTime};
-use crate::units::Period;
+use crate::units::{Period, grouped};
 
 /// The most workers that a backend can have, so that no request has to queue for one.
 const WORKERS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
@@ -42,5 +44,20 @@ pub fn ensure_backend(plan: &Plan) -> Result<(), SpecError> {
             return Err(place.error(message).with_help(help));
         }
     }
+    Ok(())
+}
+
+/// Refuses more than `limit` requests at once, without simulating them.
+pub fn ensure_at_most(limit: u64, scenario: &Scenario, command: &str) -> anyhow::Result<()> {
+    let sources = scenario.traffic.sources.iter();
+    let requests: f64 = sources
+        .map(|source| source.expected(scenario.settings.duration()))
+        .sum();
+    ensure!(
+        requests.round() as u64 <= limit,
+        "the traffic has about {} requests, and the limit for {command} is {}: send fewer, or use `limsim run`",
+        grouped(requests.round() as u64),
+        grouped(limit)
+    );
     Ok(())
 }
