@@ -21,6 +21,7 @@ const CASES: &[(&str, &str)] = &[
     ("key=path", ""),
     ("key=subnet", ""),
     ("key=subnet/16/48", ""),
+    ("except_clients=127.1.0.0/16", "--key subnet"),
     ("key=host", ""),
     ("key=user-agent", ""),
     ("", "--key http_x_token"),

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use ipnet::IpNet;
+
 use crate::limiter::snippet::{Input, Test};
 use crate::request::{Pattern, PatternKind};
 
@@ -10,8 +12,11 @@ const PORTABLE_GROUPS: [&str; 4] = ["(?:", "(?i)", "(?i:", "(?s:"];
 
 /// An error names the kind of pattern that a server cannot be given.
 pub fn test(input: Input, patterns: &[Pattern]) -> Result<Test, String> {
-    if input == Input::Address {
+    if let Input::Address | Input::Subnet { .. } = input {
         let network = |pattern: &Pattern| match pattern.kind {
+            PatternKind::Network(network) if splits_subnet(network, &input) => {
+                Err(format!("a network that is only a part of {input}"))
+            }
             PatternKind::Network(network) => Ok(network),
             _ => Err("a pattern that is not an address or a network".to_owned()),
         };
@@ -48,6 +53,15 @@ pub fn test(input: Input, patterns: &[Pattern]) -> Result<Test, String> {
         regexes,
         matches_empty,
     })
+}
+
+/// A subnet lies within a network whenever one of its addresses does, unless the network is smaller.
+fn splits_subnet(network: IpNet, input: &Input) -> bool {
+    match (network, input) {
+        (IpNet::V4(_), &Input::Subnet { v4, .. }) => network.prefix_len() > v4,
+        (IpNet::V6(_), &Input::Subnet { v6, .. }) => network.prefix_len() > v6,
+        _ => false,
+    }
 }
 
 /// `regex` with its quotes, spaces and literal backslashes spelled in hex, so that it stays one

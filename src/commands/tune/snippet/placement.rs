@@ -46,8 +46,12 @@ pub fn of(
         let is_source = |name: &str| traffic.sources.iter().any(|source| source.name == name);
         tests[0].field != Field::Source || tests[0].patterns.iter().any(|it| is_source(&it.text))
     });
-    let excepted = limiter.selection.except_clients.iter().map(|it| &it.text);
-    let has_hidden_clients = !excepted.eq(&traffic.shareable_clients(&limiter.selection));
+    let is_as_written =
+        |name: &String| (limiter.selection.except_clients.iter()).any(|it| it.text == *name);
+    let has_hidden_clients = !traffic
+        .shareable_clients(&limiter.selection)
+        .iter()
+        .all(is_as_written);
     let when = server_tests(&limiter.selection.required())?;
     let unless = exceptions
         .iter()
