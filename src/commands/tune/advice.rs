@@ -6,13 +6,15 @@ use itertools::Itertools;
 
 use super::Goal;
 use super::evaluator::Evaluation;
+use super::grid::with_index;
 use super::sweep::Sweep;
+use crate::metrics::{Event, PolicyResults};
 use crate::output::table::Cell;
-use crate::units::{Nanos, counted, grouped, percent};
+use crate::units::{counted, grouped, percent};
 
 /// The requirements that an evaluation misses, each with its value.
 pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> String {
-    if evaluation.measured.is_overrun {
+    if evaluation.measured.rejected.is_none() {
         return "every requirement, as its backlog runs away".into();
     }
     let (measured, how) = match &evaluation.spread_none {
@@ -29,11 +31,11 @@ pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> String {
     format!("{}{how}", missed.join(" and "))
 }
 
-/// The recommendation or the nearest miss, whose SPEC is `spec`.
-pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
-    let (goal, (_, pick)) = (sweep.evaluator.goal, sweep.pick());
+/// The recommendation or the nearest miss, whose SPEC is `spec` and whose run gave `results`.
+pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<String> {
+    let goal = sweep.evaluator.goal;
     let count =
-        |test: fn(&&Evaluation) -> bool| sweep.evaluations.iter().filter(test).count() as u64;
+        |test: fn(&&Evaluation) -> bool| sweep.evaluations.values().filter(test).count() as u64;
     let tried = sweep.evaluations.len() as u64;
     let mut lines = Vec::new();
     if sweep.has_winner() {
@@ -45,7 +47,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
             Some(wanted) => format!("has the highest {}", wanted.metric),
         };
         lines.push(format!("Recommended: {spec}"));
-        lines.extend(effect(sweep));
+        lines.extend(effect(results));
         lines.push(format!(
             "Of {}, {} met every requirement, and this one {why}.",
             counted(tried, "candidate"),
@@ -56,7 +58,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
             "No candidate qualifies, of {} tried. The nearest miss: {spec}",
             grouped(tried)
         ));
-        lines.push(format!("It misses {}.", misses(goal, pick)));
+        lines.push(format!("It misses {}.", misses(goal, sweep.picked())));
     }
     if let ruled_out @ 1.. = count(|it| it.spread_none.is_some() && !it.meets()) {
         lines.push(format!(
@@ -64,7 +66,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
             counted(ruled_out, "candidate")
         ));
     }
-    if let overruns @ 1.. = count(|it| it.measured.is_overrun) {
+    if let overruns @ 1.. = count(|it| it.measured.rejected.is_none()) {
         lines.push(format!(
             "The backlog of {} ran away, which leaves no figures.",
             counted(overruns, "candidate")
@@ -75,60 +77,67 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str) -> Vec<String> {
 }
 
 /// What the pick does to the requests that were measured.
-fn effect(sweep: &Sweep<'_>) -> Option<String> {
-    let figure = |column| sweep.evaluator.cell(sweep.pick().1, column).number();
-    let count = |column| figure(column).map(|count| count as u64);
-    let (attempts, rejected) = (count("attempts")?, count("rejected")?);
-    let noun = if attempts == count("offered")? {
+fn effect(results: &PolicyResults) -> Vec<String> {
+    let (total, counts) = (&results.total, results.counts());
+    let noun = if counts[Event::Retried] == 0 {
         "request"
     } else {
         "attempt"
     };
-    let scope = sweep
-        .evaluator
-        .scope
-        .as_ref()
+    let scope = results
+        .settings
+        .scopes
+        .get(&results.name)
         .map(|_| " that it applies to");
-    let delays = match count("delayed")? {
-        0 => String::new(),
-        delayed => format!(
-            " It delays {}, and the slowest answer takes {}.",
-            counted(delayed, noun),
-            Nanos((figure("max_ms")? * 1e6) as u64).rounded()
-        ),
-    };
-    let clients = match count("clients")? {
-        0 | 1 => String::new(),
-        all => format!(
+    let hit = (total.clients > 1).then(|| {
+        format!(
             ", and hits {} of {}",
-            grouped(count("clients_hit")?),
-            counted(all, "client")
-        ),
-    };
-    Some(format!(
-        "It rejects {} of {}{} ({}){clients}.{delays}",
-        grouped(rejected),
-        counted(attempts, noun),
+            grouped(total.clients_hit),
+            counted(total.clients, "client")
+        )
+    });
+    let rejections = format!(
+        "It rejects {} of {}{} ({}){}.",
+        grouped(counts[Event::Rejected]),
+        counted(counts.attempts(), noun),
         scope.unwrap_or_default(),
-        percent(rejected as f64 / attempts as f64)
-    ))
+        percent(counts[Event::Rejected] as f64 / counts.attempts() as f64),
+        hit.unwrap_or_default()
+    );
+    let slowest = total
+        .latency
+        .quantile(1.0)
+        .filter(|_| counts[Event::Delayed] > 0);
+    let delays = slowest.map(|slowest| {
+        let delayed = counted(counts[Event::Delayed], noun);
+        format!(
+            "It delays {delayed}, and the slowest answer takes {}.",
+            slowest.rounded()
+        )
+    });
+    [rejections].into_iter().chain(delays).collect()
 }
 
-/// Advice to extend the sweep, if the pick has the first or last value of `axis` and the
-/// candidates get better towards that end.
+/// Advice to extend the sweep, if the pick has the first or last value of `axis` and a value
+/// beyond that could give a better one.
 fn edge(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
-    let (grid, (pick, _)) = (sweep.grid, sweep.pick());
-    let tried = grid.candidates.iter().map(|&own| grid.places(own)[axis]);
+    let (grid, pick) = (sweep.grid, &sweep.pick);
+    let tried = grid.candidates.iter().map(|candidate| candidate[axis]);
     let (lowest, highest) = tried.minmax().into_option().filter(|(a, b)| a != b)?;
     let (key, value) = grid.values(pick).nth(axis)?;
-    let mut neighbour = grid.places(pick);
-    let (end, beyond);
-    (end, beyond, neighbour[axis]) = match (neighbour[axis], value.size?) {
-        (place, size) if place == lowest && size > 0.0 => ("lowest", "lower", place + 1),
-        (place, _) if place == highest => ("highest", "higher", place - 1),
+    let (end, beyond, inward) = match (pick[axis], value.size?) {
+        (index, size) if index == lowest && size > 0.0 => ("lowest", "lower", index + 1),
+        (index, _) if index == highest => ("highest", "higher", index - 1),
         _ => return None,
     };
-    sweep.is_better(pick, grid.at(&neighbour)).then(|| {
+    let neighbour = with_index(pick, axis, inward);
+    let could_improve = if sweep.has_winner() && sweep.evaluator.goal.objective.is_none() {
+        // More room in a later key can let an earlier one be stricter.
+        axis > 0 || grid.leniency(pick) < grid.leniency(&neighbour)
+    } else {
+        sweep.score(sweep.picked()) < sweep.score(sweep.evaluations.get(&neighbour)?)
+    };
+    could_improve.then(|| {
         format!(
             "It lies on the edge of the sweep: {key}={} is the {end} tried. Try {beyond} values too.",
             value.text

@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use anyhow::ensure;
 use itertools::Itertools;
 
 use super::Goal;
+use super::grid::{Candidate, Grid};
 use super::slot::Slot;
 use crate::commands::workflow::has_spread_stamps;
 use crate::logs::Spread;
-use crate::metrics::{Metric, Value, metric};
-use crate::output::summary;
+use crate::metrics::{Event, Metric, PolicyResults, Value, metric};
 use crate::output::table::Cell;
-use crate::request::{RequestTable, Scope};
+use crate::request::Scope;
 use crate::scenario::Scenario;
 use crate::sim::{Options, Overrun, StageSpec};
 use crate::units::Nanos;
@@ -28,12 +27,13 @@ const CLIENTS_AT_ONCE: usize = 8_000_000;
 /// The figures of one simulation of a candidate.
 #[derive(Debug, Clone)]
 pub struct Measurement {
-    /// Its row of `summary.csv`.
+    /// The value of each column of the summary.
     pub summary: Vec<Cell>,
-    /// The value of each of [`Goal::metrics`]. All are empty after an overrun.
+    /// The value of each of [`Goal::metrics`].
     pub values: Vec<Cell>,
-    /// Whether its backlog grew too large to simulate.
-    pub is_overrun: bool,
+    /// The rejected attempts. `None` if the backlog grew too large to simulate, which leaves every
+    /// value empty.
+    pub rejected: Option<u64>,
 }
 
 /// How a candidate did against the goal.
@@ -56,73 +56,22 @@ impl Evaluation {
 #[derive(Clone)]
 pub struct Evaluator<'a> {
     pub scenario: Scenario,
+    pub grid: &'a Grid,
     pub goal: &'a Goal,
-    slot: &'a dyn Slot,
+    pub slot: &'a dyn Slot,
     /// The requests that are measured, unless all are.
     pub scope: Option<Scope>,
-    /// The columns of [`Measurement::summary`].
-    pub columns: Vec<String>,
 }
 
-impl<'a> Evaluator<'a> {
-    /// Only the requests within `scope` count towards the goal.
-    pub fn new(
-        scenario: Scenario,
-        slot: &'a dyn Slot,
-        goal: &'a Goal,
-        scope: Scope,
-    ) -> anyhow::Result<Self> {
-        let lacks_agents = scenario.traffic.traces().any(|trace| trace.bots.is_none());
-        for class in goal.metrics().filter_map(|metric| metric.class.as_deref()) {
-            let exists = (scenario.traffic.table.class_names.iter()).any(|own| own == class);
-            ensure!(
-                exists
-                    || !lacks_agents
-                    || ![RequestTable::PEOPLE, RequestTable::BOTS].contains(&class),
-                "there is no class `{class}`, because the log has no user agents to tell people \
-                 from bots by. Leave out `{class}.` to mean all requests"
-            );
-        }
-        for metric in goal.metrics() {
-            metric.check(&scenario.settings, &scenario.traffic.table)?;
-        }
-        Ok(Self {
-            columns: summary::by_policy([], &scenario.metrics()).columns,
-            scenario,
-            goal,
-            slot,
-            scope: Some(scope).filter(|scope| !scope.is_everything()),
-        })
-    }
-
+impl Evaluator<'_> {
     /// An evaluator for the requests of `span`, of whose figures only the goal's are read.
     pub fn within(&self, span: Range<Nanos>) -> Self {
         let mut part = self.clone();
         part.scenario.settings.measured = span;
-        if !(self.goal.metrics()).any(|metric| metric.span.is_some()) {
+        if self.goal.metrics().all(|metric| metric.span.is_none()) {
             part.scenario.settings.peak_spans.clear();
         }
         part
-    }
-
-    /// The cell of `evaluation` in this column of the summary.
-    pub fn cell<'e>(&self, evaluation: &'e Evaluation, column: &str) -> &'e Cell {
-        let index = self.columns.iter().position(|own| own == column);
-        index.map_or(&Cell::Empty, |index| &evaluation.measured.summary[index])
-    }
-
-    /// About how many requests arrive before `end`.
-    pub fn requests(&self, end: Nanos) -> f64 {
-        let sources = self.scenario.traffic.sources.iter();
-        sources.map(|source| source.expected(end)).sum()
-    }
-
-    /// How many candidates to simulate at once: enough for every core, and few enough for memory.
-    pub fn chunk_len(&self) -> usize {
-        let threads = rayon::current_num_threads();
-        let is_long = self.requests(self.scenario.settings.duration()) > LONG_RUN;
-        let most = threads * if is_long { 1 } else { PER_THREAD };
-        (CLIENTS_AT_ONCE / self.scenario.traffic.clients().max(1) as usize).clamp(threads, most)
     }
 
     /// Whether candidates must also qualify with the spread `none`.
@@ -130,104 +79,132 @@ impl<'a> Evaluator<'a> {
         has_spread_stamps(&self.scenario)
     }
 
-    /// The scenario with a policy for each limiter, measured on all requests.
-    pub fn scenario_with(&self, limiters: &[StageSpec]) -> anyhow::Result<Scenario> {
-        let mut plan = self.scenario.plan.clone();
+    /// The scenario with a policy for each limiter, which measures the requests in `scope`.
+    pub fn scenario_with(
+        &self,
+        limiters: &[StageSpec],
+        scope: Option<&Scope>,
+    ) -> anyhow::Result<Scenario> {
+        let mut scenario = self.scenario.clone();
         let policies = limiters.iter().map(|limiter| self.slot.policy(limiter));
-        plan.policies = policies.try_collect()?;
-        let mut scenario = plan.over(self.scenario.traffic.clone())?;
+        scenario.plan.policies = policies.try_collect()?;
+        scenario = scenario.plan.over(scenario.traffic)?;
         scenario.settings.clone_from(&self.scenario.settings);
+        for (policy, scope) in scenario.plan.policies.iter().cartesian_product(scope) {
+            (scenario.settings.scopes).insert(policy.name.clone(), vec![scope.clone()]);
+        }
         Ok(scenario)
     }
 
-    /// The same scenario, measured only on the requests in scope.
-    pub fn in_scope(&self, scenario: &Scenario) -> Scenario {
-        let mut scoped = scenario.clone();
-        for (policy, scope) in scenario.plan.policies.iter().cartesian_product(&self.scope) {
-            (scoped.settings.scopes).insert(policy.name.clone(), vec![scope.clone()]);
-        }
-        scoped
+    /// Evaluates each candidate. `progress` is told the share that is done.
+    pub fn evaluate(
+        &self,
+        candidates: &[Candidate],
+        progress: &dyn Fn(f64),
+    ) -> anyhow::Result<Vec<Evaluation>> {
+        let passes = if self.checks_spread_none() { 2.0 } else { 1.0 };
+        let measured = self.measure(candidates, None, &|done| progress(done / passes))?;
+        let is_rechecked =
+            |it: &Measurement| self.checks_spread_none() && self.goal.shortfall(&it.values) == 0.0;
+        let passed = measured.iter().positions(is_rechecked);
+        let passed = passed.map(|index| candidates[index].clone()).collect_vec();
+        let goal_only = self.within(self.scenario.settings.measured.clone());
+        let again = goal_only.measure(&passed, Some(Spread::None), &|done| {
+            progress(done.midpoint(1.0))
+        })?;
+        let mut again = again.into_iter();
+        let evaluation = |measured: Measurement| {
+            let spread_none = is_rechecked(&measured).then(|| again.next()).flatten();
+            let shortfall = self
+                .goal
+                .shortfall(&spread_none.as_ref().unwrap_or(&measured).values);
+            Evaluation {
+                measured,
+                spread_none,
+                shortfall,
+            }
+        };
+        Ok(measured.into_iter().map(evaluation).collect())
     }
 
-    /// Simulates the limiters side by side. An overrun of one does not stop the others.
+    /// Simulates as many candidates at once as keep every core busy and fit in memory.
     pub fn measure(
+        &self,
+        candidates: &[Candidate],
+        spread: Option<Spread>,
+        progress: &dyn Fn(f64),
+    ) -> anyhow::Result<Vec<Measurement>> {
+        let (traffic, threads) = (&self.scenario.traffic, rayon::current_num_threads());
+        let is_long = traffic.expected(self.scenario.settings.duration()) > LONG_RUN;
+        let most = threads * if is_long { 1 } else { PER_THREAD };
+        let at_once = (CLIENTS_AT_ONCE / traffic.clients().max(1) as usize).clamp(threads, most);
+        let mut measured = Vec::new();
+        for chunk in candidates.chunks(at_once) {
+            let limiters = chunk.iter().map(|own| self.grid.limiter(own));
+            measured.extend(self.measure_together(&limiters.collect_vec(), spread)?);
+            progress(measured.len() as f64 / candidates.len() as f64);
+        }
+        Ok(measured)
+    }
+
+    /// An overrun of one limiter does not stop the others.
+    fn measure_together(
         &self,
         limiters: &[StageSpec],
         spread: Option<Spread>,
     ) -> anyhow::Result<Vec<Measurement>> {
-        if limiters.is_empty() {
-            return Ok(Vec::new());
-        }
-        match self.measure_together(&self.scenario_with(limiters)?, spread) {
-            Err(error) if error.is::<Overrun>() && limiters.len() > 1 => {
-                let alone = limiters.chunks(1).map(|one| self.measure(one, spread));
-                alone.flatten_ok().collect()
-            }
-            Err(error) if error.is::<Overrun>() => Ok(vec![Measurement {
-                summary: vec![Cell::Empty; self.columns.len()],
-                values: self.goal.metrics().map(|_| Cell::Empty).collect(),
-                is_overrun: true,
-            }]),
-            result => result,
-        }
-    }
-
-    fn measure_together(
-        &self,
-        scenario: &Scenario,
-        spread: Option<Spread>,
-    ) -> anyhow::Result<Vec<Measurement>> {
-        let run = |scenario: &Scenario| {
+        let run = |scope| {
             let options = Options {
                 spread,
                 ..Options::default()
             };
-            anyhow::Ok(scenario.run(options)?.policies)
+            anyhow::Ok(self.scenario_with(limiters, scope)?.run(options)?.policies)
         };
-        let scoped = run(&self.in_scope(scenario))?;
-        // A goal may name a class that the limiter protects and never applies to. That class is
-        // measured on all of its requests.
-        let is_out_of_scope = |metric: &Metric| {
-            let offered = |class: &String| metric::OFFERED.for_class(class).of(&scoped[0]);
-            self.scope.is_some() && metric.class.as_ref().and_then(offered) == Some(Value::Count(0))
+        let scoped = match run(self.scope.as_ref()) {
+            Err(error) if error.is::<Overrun>() && limiters.len() > 1 => {
+                let alone = limiters
+                    .chunks(1)
+                    .map(|one| self.measure_together(one, spread));
+                return alone.flatten_ok().collect();
+            }
+            Err(error) if error.is::<Overrun>() => return Ok(vec![self.measurement(None, None)]),
+            result => result?,
         };
-        let needs_whole = self.goal.metrics().any(is_out_of_scope);
-        let whole = needs_whole.then(|| run(scenario)).transpose()?;
-        let source = |metric| {
-            whole
-                .as_ref()
-                .filter(|_| is_out_of_scope(metric))
-                .unwrap_or(&scoped)
-        };
-        let columns = scenario.metrics();
-        let measurement = |policy: usize| Measurement {
-            summary: summary::row(&scoped[policy], &columns),
-            values: (self.goal.metrics())
-                .map(|metric| metric.of(&source(metric)[policy]).into())
-                .collect(),
-            is_overrun: false,
-        };
-        Ok((0..scoped.len()).map(measurement).collect())
+        let needs_whole = self
+            .goal
+            .metrics()
+            .any(|it| self.is_out_of_scope(it, &scoped[0]));
+        let whole = if needs_whole { run(None)? } else { Vec::new() };
+        let measurement = |index| self.measurement(scoped.get(index), whole.get(index));
+        Ok((0..limiters.len()).map(measurement).collect())
     }
 
-    pub fn evaluate(&self, limiters: Vec<StageSpec>) -> anyhow::Result<Vec<Evaluation>> {
-        let evaluation = |measured: Measurement| Evaluation {
-            shortfall: self.goal.shortfall(&measured.values),
-            measured,
-            spread_none: None,
+    /// A goal may name a class that the limiter protects and never applies to. That class is
+    /// measured on all of its requests.
+    fn is_out_of_scope(&self, metric: &Metric, scoped: &PolicyResults) -> bool {
+        let offered = |class: &String| metric::OFFERED.for_class(class).of(scoped);
+        self.scope.is_some() && metric.class.as_ref().and_then(offered) == Some(Value::Count(0))
+    }
+
+    fn measurement(
+        &self,
+        scoped: Option<&PolicyResults>,
+        whole: Option<&PolicyResults>,
+    ) -> Measurement {
+        let value = |metric: &Metric| match scoped {
+            Some(scoped) if self.is_out_of_scope(metric, scoped) => metric.of(whole?),
+            _ => metric.of(scoped?),
         };
-        let measured = self.measure(&limiters, None)?;
-        let mut evaluations = measured.into_iter().map(evaluation).collect_vec();
-        if self.checks_spread_none() {
-            let pairs = evaluations.iter_mut().zip(limiters);
-            let (passed, limiters): (Vec<_>, Vec<_>) = pairs.filter(|(it, _)| it.meets()).unzip();
-            let goal_only = self.within(self.scenario.settings.measured.clone());
-            let measured = goal_only.measure(&limiters, Some(Spread::None))?;
-            for (evaluation, measured) in passed.into_iter().zip(measured) {
-                evaluation.shortfall = self.goal.shortfall(&measured.values);
-                evaluation.spread_none = Some(measured);
-            }
+        Measurement {
+            summary: self
+                .scenario
+                .metrics()
+                .iter()
+                .map(value)
+                .map_into()
+                .collect(),
+            values: self.goal.metrics().map(value).map_into().collect(),
+            rejected: scoped.map(|results| results.counts()[Event::Rejected]),
         }
-        Ok(evaluations)
     }
 }

@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering;
 
+use anyhow::{bail, ensure};
 use itertools::Itertools;
 
+use super::grid::Grid;
 use crate::metrics::Requirement;
 use crate::metrics::metric::*;
 use crate::output::table::Cell;
+use crate::request::RequestTable;
 use crate::scenario::Scenario;
 
 /// A bound on the clients hit keeps waits down only if it spares as many as a `p99_ms` does.
@@ -104,8 +107,45 @@ impl Goal {
         })
     }
 
+    /// The goal that a sweep of `grid` on `scenario` is held to. Where nothing limits rejections,
+    /// the strictest candidate would win however many it turns away, so the fewest are wanted.
+    pub fn checked(mut self, scenario: &Scenario, grid: &Grid) -> anyhow::Result<Self> {
+        let table = &scenario.traffic.table;
+        let lacks_agents = scenario.traffic.traces().any(|trace| trace.bots.is_none());
+        for metric in self.metrics() {
+            match (
+                metric.check(&scenario.settings, table),
+                metric.class.as_deref(),
+            ) {
+                (Err(_), Some(class @ (RequestTable::PEOPLE | RequestTable::BOTS)))
+                    if lacks_agents =>
+                {
+                    bail!(
+                        "there is no class `{class}`, because the log has no user agents to tell people \
+                     from bots by. Leave out `{class}.` to mean all requests"
+                    )
+                }
+                (checked, _) => checked?,
+            }
+        }
+        let can_delay = |candidate| grid.limiter(candidate).can_delay();
+        ensure!(
+            self.covers_delay(scenario) || !grid.candidates.iter().any(can_delay),
+            "this limiter can delay requests, and no requirement covers delay, so the slowest \
+             candidate would win however long it keeps people waiting. A bound on the median, \
+             the mean or many of the clients leaves the longest waits open. Add one such as \
+             --require 'p99_ms<=250' or --require 'immediate_rate>=0.999', or stop the limiter \
+             delaying (`nodelay` in nginx)"
+        );
+        if !self.covers_rejection(scenario) {
+            let (metric, better) = (REJECTED, Ordering::Less);
+            self.objective.get_or_insert(Objective { metric, better });
+        }
+        Ok(self)
+    }
+
     /// Whether the longest waits count against a candidate. A median or a mean can hide them.
-    pub fn covers_delay(&self, scenario: &Scenario) -> bool {
+    fn covers_delay(&self, scenario: &Scenario) -> bool {
         let times_out = scenario.plan.policies[0].client.timeout.is_some();
         let slow_is_bad = times_out || scenario.settings.target.latency.is_some();
         self.guards(scenario, |metric, threshold| {
@@ -117,18 +157,6 @@ impl Goal {
                 || slow_is_bad && metric.is_any(SERVICE_LEVEL)
                 || times_out && metric.is_any(&[AVAILABILITY, SUCCEEDED, FAILED, TIMED_OUT])
         })
-    }
-
-    /// Where nothing limits rejections, the strictest candidate would win however many it turns
-    /// away. The goal is then to reject the fewest.
-    pub fn with_guard_on_rejections(mut self, scenario: &Scenario) -> Self {
-        if !self.covers_rejection(scenario) {
-            self.objective.get_or_insert(Objective {
-                metric: REJECTED,
-                better: Ordering::Less,
-            });
-        }
-        self
     }
 
     /// Whether rejections count against a candidate.

@@ -18,7 +18,7 @@ const OUTLINE: Colour = Colour(230, 159, 0);
 /// One panel for each of the goal's metrics or, with more than two varied keys, the first metric
 /// for several values of the others.
 pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
-    let (grid, (pick, _)) = (sweep.grid, sweep.pick());
+    let (grid, pick) = (sweep.grid, &sweep.pick);
     let (title, marked) = if sweep.has_winner() {
         ("Which limits qualify", "Recommended")
     } else {
@@ -37,10 +37,10 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     }
 
     // A slice is a choice of values for the keys after the first two.
-    let further = |places: Vec<usize>| places.into_iter().skip(2).collect_vec();
-    let slices = grid.candidates.iter().map(|&own| further(grid.places(own)));
+    let further = |candidate: &Vec<usize>| candidate.iter().copied().skip(2).collect_vec();
+    let slices = grid.candidates.iter().map(further);
     let slices = slices.unique().sorted().collect_vec();
-    let centre = slices.partition_point(|slice| *slice < further(grid.places(pick)));
+    let centre = slices.partition_point(|slice| *slice < further(pick));
     let metrics = sweep.evaluator.goal.distinct_metrics();
     for (metric, name) in metrics.take((MOST_PANELS / slices.len()).max(1)) {
         let scale = Scale::of(sweep, metric);
@@ -71,7 +71,7 @@ struct Scale {
 
 impl Scale {
     fn of(sweep: &Sweep<'_>, metric: usize) -> Self {
-        let values = (sweep.evaluations.iter()).map(|one| &one.measured.values[metric]);
+        let values = (sweep.evaluations.values()).map(|one| &one.measured.values[metric]);
         let is_share = values.clone().any(|value| matches!(value, Cell::Share(_)));
         let numbers = (values.filter_map(Cell::number)).filter(|number| number.is_finite());
         let (least, most) = numbers.minmax().into_option().unwrap_or_default();
@@ -103,7 +103,7 @@ impl Scale {
             canvas.legend(self.colour(Some(value)), &label);
         }
         let is_empty = |one: &Evaluation| one.measured.values[self.metric] == Cell::Empty;
-        if sweep.grid.note.is_some() || sweep.evaluations.iter().any(is_empty) {
+        if sweep.grid.note.is_some() || sweep.evaluations.values().any(is_empty) {
             canvas.legend(colour::NEUTRAL, "No figure");
         }
     }
@@ -122,9 +122,9 @@ fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &S
     let candidate = |column: usize, row: usize| {
         let mut places = vec![row; keys.len().min(2)];
         places[across] = column;
-        (column < columns && row < rows).then(|| sweep.grid.at(&[&places, slice].concat()))
+        (column < columns && row < rows).then(|| [&places, slice].concat())
     };
-    let evaluation = |column, row| sweep.evaluation_of(candidate(column, row)?);
+    let evaluation = |column, row| sweep.evaluations.get(&candidate(column, row)?);
     let meets = |column, row| evaluation(column, row).is_some_and(Evaluation::meets);
 
     let style = Style::SMALL.coloured(colour::TEXT);
@@ -162,7 +162,7 @@ fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &S
             cell.line(from, to, 3, OUTLINE);
         }
     }
-    let pick = Some(sweep.pick().0);
+    let pick = Some(sweep.pick.clone());
     for (_, _, mut cell) in cells.filter(|cell| candidate(cell.0, cell.1) == pick) {
         // The dot stays on the left, clear of the cell's figure.
         cell.take_left(28).mark(Swatch::Dot(colour::ALARM));

@@ -1,190 +1,182 @@
 //! Tries a pick on traffic that it was not picked on.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::advice::misses;
-use super::evaluator::Measurement;
+use super::evaluator::{Evaluation, Evaluator, Measurement};
+use super::grid::Candidate;
 use super::sweep::Sweep;
 use crate::output::report::Section;
 use crate::output::table::{Cell, Table};
+use crate::scenario::Scenario;
 use crate::units::Nanos;
 
 const SEEDS: u64 = 10;
 /// Student's t for a 95% interval around the mean of [`SEEDS`] values.
 const T_95: f64 = 2.262;
 
-/// For a sweep with a winner. The first line says whether it held.
+/// Checks the winner of a sweep. The section's lines say whether it held.
 pub fn holdout(sweep: &Sweep<'_>) -> anyhow::Result<Section> {
-    let (lines, table) = match sweep.evaluator.scenario.traffic.traces().next() {
-        Some(_) => on_later_part(sweep)?,
-        None => on_other_seeds(sweep)?,
+    let requirements = &sweep.evaluator.goal.requirements;
+    let names = requirements.iter().map(ToString::to_string);
+    let mut table = Table::new(chain(["traffic".into()], names));
+    let add_row = |traffic: &str, values: &[Cell]| {
+        table.push(chain(
+            [traffic.into()],
+            values[..requirements.len()].to_vec(),
+        ));
+    };
+    let verdict = match sweep.evaluator.scenario.traffic.traces().next() {
+        Some(_) => on_later_half(sweep.evaluator, add_row)?,
+        None => on_other_seeds(sweep, add_row)?,
     };
     Ok(Section {
         title: "Hold-out check".into(),
-        lines,
-        table,
+        lines: format!("Hold-out check: {verdict}.")
+            .lines()
+            .map_into()
+            .collect(),
+        table: Some(table).filter(|table| !table.rows.is_empty()),
         ..Section::default()
     })
 }
 
-/// Sentences, and a table of the figures behind them.
-type Outcome = (Vec<String>, Option<Table>);
-
-fn on_other_seeds(sweep: &Sweep<'_>) -> anyhow::Result<Outcome> {
-    let (goal, (winner, picked)) = (sweep.evaluator.goal, sweep.pick());
-    let (mut evaluator, stage) = (sweep.evaluator.clone(), [sweep.grid.limiter(winner)]);
-    let run = |step| {
-        evaluator.scenario.plan.seed = sweep.evaluator.scenario.plan.seed.wrapping_add(step);
-        evaluator.measure(&stage, None)
-    };
-    let runs: Vec<Measurement> = (1..=SEEDS).map(run).flatten_ok().try_collect()?;
-    if runs
-        .iter()
-        .all(|run| run.summary == picked.measured.summary)
-    {
-        let line = format!(
-            "Hold-out check: not possible, as {SEEDS} other seeds give the very same figures."
-        );
-        return Ok((vec![line], None));
+fn on_other_seeds(
+    sweep: &Sweep<'_>,
+    mut add_row: impl FnMut(&str, &[Cell]),
+) -> anyhow::Result<String> {
+    let (picked, mut evaluator) = (&sweep.picked().measured, sweep.evaluator.clone());
+    let mut runs = Vec::new();
+    for _ in 0..SEEDS {
+        evaluator.scenario.plan.seed = evaluator.scenario.plan.seed.wrapping_add(1);
+        runs.extend(evaluator.measure(std::slice::from_ref(&sweep.pick), None, &drop)?);
     }
-    let mut table = Table::new([
-        "requirement",
-        "picked on",
-        "other seeds",
-        "95% confidence interval",
-        "met on",
-    ]);
-    for (index, required) in goal.requirements.iter().enumerate() {
-        let (own, values) = (
-            &picked.measured.values[index],
-            runs.iter().map(|run| &run.values[index]),
-        );
-        let like_own = |value: f64| match own {
-            Cell::Share(_) => Cell::Share(value.clamp(0.0, 1.0)),
-            _ => Cell::Real(value.max(0.0)),
+    if runs.iter().all(|run| run.summary == picked.summary) {
+        return Ok(format!(
+            "not possible, as {SEEDS} other seeds give the very same figures"
+        ));
+    }
+    add_row("the seed that it was picked on", &picked.values);
+    for (name, margins) in [
+        ("mean of the other seeds", 0.0),
+        ("95% confidence interval, from", -1.0),
+        ("95% confidence interval, to", 1.0),
+    ] {
+        let estimate = |(index, own): (usize, &Cell)| {
+            let values: Option<Vec<_>> =
+                runs.iter().map(|run| run.values[index].number()).collect();
+            let (mean, margin) = mean_and_margin(&values?);
+            let value = (mean + margins * margin).max(0.0);
+            Some(match own {
+                Cell::Share(_) => Cell::Share(value.min(1.0)),
+                _ => Cell::Real(value),
+            })
         };
-        let numbers: Option<Vec<f64>> = values.clone().map(Cell::number).collect();
-        let estimate = numbers.as_deref().map(mean_and_margin);
-        let interval = estimate.map(|(mean, margin)| {
-            let [low, high] = [mean - margin, mean + margin].map(like_own);
-            format!("{} to {}", low.readable(), high.readable())
-        });
-        table.push([
-            required.to_string().into(),
-            own.clone(),
-            estimate.map(|(mean, _)| like_own(mean)).into(),
-            interval.into(),
-            format!(
-                "{} of {SEEDS}",
-                values
-                    .filter(|value| required.holds_for(value.number()))
-                    .count()
-            )
-            .into(),
-        ]);
+        add_row(
+            name,
+            &picked
+                .values
+                .iter()
+                .enumerate()
+                .map(estimate)
+                .map_into()
+                .collect_vec(),
+        );
     }
-    let met = runs
-        .iter()
-        .filter(|run| goal.shortfall(&run.values) == 0.0)
-        .count();
-    let line = match met as u64 {
-        SEEDS => format!("Hold-out check: it held on all {SEEDS} other seeds."),
+    let qualifies = |run: &&Measurement| evaluator.goal.shortfall(&run.values) == 0.0;
+    Ok(match runs.iter().filter(qualifies).count() as u64 {
+        SEEDS => format!("it held on all {SEEDS} other seeds"),
         met => format!(
-            "Hold-out check: it did not hold, so leave more room. It qualifies on {met} of {SEEDS} other seeds."
+            "it did not hold, so leave more room. It qualifies on {met} of {SEEDS} other seeds"
         ),
-    };
-    Ok((vec![line], Some(table)))
+    })
 }
 
 /// The mean of [`SEEDS`] values, and half the width of its 95% confidence interval.
 fn mean_and_margin(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
-    let squares: f64 = values
-        .iter()
-        .map(|value| (value - mean) * (value - mean))
-        .sum();
+    let squares: f64 = values.iter().map(|it| (it - mean) * (it - mean)).sum();
     (mean, T_95 * (squares / (count - 1.0) / count).sqrt())
 }
 
+fn on_later_half(
+    evaluator: &Evaluator<'_>,
+    mut add_row: impl FnMut(&str, &[Cell]),
+) -> anyhow::Result<String> {
+    let measured = &evaluator.scenario.settings.measured;
+    let Some(split) = halfway(&evaluator.scenario) else {
+        return Ok("not possible, as the log is too short to split".into());
+    };
+    let Some((pick, earlier)) = winner(&evaluator.within(measured.start..split))? else {
+        return Ok("not possible, as no candidate qualifies on the earlier half of the log".into());
+    };
+    let label = evaluator.grid.label(&pick);
+    let later = &evaluator
+        .within(split..measured.end)
+        .evaluate(&[pick], &drop)?[0];
+    for (half, evaluation) in [("earlier half", &earlier), ("later half", later)] {
+        add_row(half, &evaluation.measured.values);
+        if let Some(again) = &evaluation.spread_none {
+            add_row(&format!("{half}, spread none"), &again.values);
+        }
+    }
+    Ok(if later.meets() {
+        format!("it held. The earlier half's pick, {label}, qualifies on the later half")
+    } else {
+        format!(
+            "it did not hold, so leave more room. The earlier half's pick is {label}.\n\
+             On the later half it misses {}",
+            misses(evaluator.goal, later)
+        )
+    })
+}
+
 /// The whole second that comes nearest to halving the measured requests, if some lie on each side.
-fn halfway(sweep: &Sweep<'_>) -> Option<Nanos> {
-    let (evaluator, measured) = (sweep.evaluator, &sweep.evaluator.scenario.settings.measured);
-    let (first, last) = (
-        evaluator.requests(measured.start),
-        evaluator.requests(measured.end),
-    );
-    let before = |second: u64| evaluator.requests(Nanos::from_secs(second).min(measured.end));
+fn halfway(
+    Scenario {
+        traffic, settings, ..
+    }: &Scenario,
+) -> Option<Nanos> {
+    let measured = &settings.measured;
+    let [first, last] = [measured.start, measured.end].map(|time| traffic.expected(time));
+    let before = |second: u64| traffic.expected(Nanos::from_secs(second).min(measured.end));
     let (mut low, mut high) = (0, measured.end.0.div_ceil(Nanos::SECOND.0));
     while high - low > 1 {
-        let middle = low.midpoint(high);
-        *(if before(middle) < first.midpoint(last) {
-            &mut low
-        } else {
-            &mut high
-        }) = middle;
+        match low.midpoint(high) {
+            middle if before(middle) < first.midpoint(last) => low = middle,
+            middle => high = middle,
+        }
     }
     let splits = |&second: &u64| first < before(second) && before(second) < last;
     [high, low].into_iter().find(splits).map(Nanos::from_secs)
 }
 
-fn on_later_part(sweep: &Sweep<'_>) -> anyhow::Result<Outcome> {
-    let unchecked = |cause: &str| {
-        Ok((
-            vec![format!("Hold-out check: not possible, as {cause}.")],
-            None,
-        ))
-    };
-    let Some(split) = halfway(sweep) else {
-        return unchecked("the log is too short to split");
-    };
-    let (goal, measured) = (
-        sweep.evaluator.goal,
-        &sweep.evaluator.scenario.settings.measured,
-    );
-    let earlier = sweep.evaluator.within(measured.start..split);
-    let Some((pick, on_earlier)) = sweep.winner_on(&earlier)? else {
-        return unchecked("no candidate qualifies on the earlier half of the log alone");
-    };
-    let later = sweep.evaluator.within(split..measured.end);
-    let on_later = &later.evaluate(vec![sweep.grid.limiter(pick)])?[0];
-
-    let label = sweep.grid.label(pick);
-    let lines = if on_later.meets() {
-        vec![format!(
-            "Hold-out check: it held. The earlier half's pick, {label}, qualifies on the later half."
-        )]
-    } else {
-        vec![
-            format!(
-                "Hold-out check: it did not hold, so leave more room. The earlier half's pick is {label}."
-            ),
-            format!("On the later half it misses {}.", misses(goal, on_later)),
-        ]
-    };
-    let mut table = Table::new(["requirement", "spread", "earlier half", "later half"]);
-    let spread_none = on_earlier
-        .spread_none
-        .as_ref()
-        .zip(on_later.spread_none.as_ref());
-    let runs = [("as chosen", (&on_earlier.measured, &on_later.measured))];
-    for (spread, (earlier, later)) in runs
-        .into_iter()
-        .chain(spread_none.map(|both| ("none", both)))
-    {
-        for (index, required) in goal.requirements.iter().enumerate() {
-            let values = [earlier, later].map(|figures| figures.values[index].clone());
-            table.push(
-                [required.to_string().into(), spread.into()]
-                    .into_iter()
-                    .chain(values),
-            );
+/// The winner of a sweep, found without evaluating the candidates that rank far below it.
+fn winner(evaluator: &Evaluator<'_>) -> anyhow::Result<Option<(Candidate, Evaluation)>> {
+    let Evaluator { grid, goal, .. } = evaluator;
+    let mut best_first = grid.candidates.clone();
+    best_first.sort_by_cached_key(|candidate| grid.leniency(candidate));
+    if goal.objective.is_some() {
+        let measured = evaluator.measure(&best_first, None, &drop)?;
+        let passed = measured
+            .iter()
+            .zip(best_first)
+            .filter(|(it, _)| goal.shortfall(&it.values) == 0.0);
+        let ranked =
+            passed.sorted_by(|a, b| goal.rank(&a.0.values).total_cmp(&goal.rank(&b.0.values)));
+        best_first = ranked.map(|(_, candidate)| candidate).collect();
+    }
+    let mut tried = 0;
+    while tried < best_first.len() {
+        let next = &best_first[tried..best_first.len().min(2 * tried + 2)];
+        let mut pairs = next.iter().cloned().zip(evaluator.evaluate(next, &drop)?);
+        if let Some(winner) = pairs.find(|(_, evaluation)| evaluation.meets()) {
+            return Ok(Some(winner));
         }
+        tried += next.len();
     }
-    if spread_none.is_none() {
-        table = table.select(&["requirement", "earlier half", "later half"]);
-    }
-    Ok((lines, Some(table)))
+    Ok(None)
 }
 
 #[cfg(test)]

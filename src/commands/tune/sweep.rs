@@ -1,7 +1,9 @@
 //! The evaluations of all candidates, and the pick among them.
 
+use std::collections::BTreeMap;
+
 use anyhow::ensure;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::evaluator::{Evaluation, Evaluator};
 use super::grid::{Candidate, Grid};
@@ -15,20 +17,16 @@ const MOST_SHOWN: usize = 5;
 pub struct Sweep<'a> {
     pub grid: &'a Grid,
     pub evaluator: &'a Evaluator<'a>,
-    /// For each of the grid's candidates.
-    pub(super) evaluations: Vec<Evaluation>,
+    pub evaluations: BTreeMap<Candidate, Evaluation>,
     /// The winner, or else the nearest miss.
-    pick: Candidate,
+    pub pick: Candidate,
 }
 
 impl<'a> Sweep<'a> {
     /// Tries every candidate. `progress` is told the share that is done.
-    pub fn run(
-        grid: &'a Grid,
-        evaluator: &'a Evaluator<'a>,
-        progress: &dyn Fn(f64),
-    ) -> anyhow::Result<Self> {
-        let requests = evaluator.requests(evaluator.scenario.settings.duration());
+    pub fn run(evaluator: &'a Evaluator<'a>, progress: &dyn Fn(f64)) -> anyhow::Result<Self> {
+        let Evaluator { grid, scenario, .. } = evaluator;
+        let requests = scenario.traffic.expected(scenario.settings.duration());
         ensure!(
             requests * grid.candidates.len() as f64 <= MAX_REQUESTS as f64,
             "{} candidates times {} requests is over the limit of {} decisions in a sweep",
@@ -36,71 +34,28 @@ impl<'a> Sweep<'a> {
             grouped(requests as u64),
             grouped(MAX_REQUESTS)
         );
-        ensure!(
-            !grid.can_delay || evaluator.goal.covers_delay(&evaluator.scenario),
-            "this limiter can delay requests, and no requirement covers delay, so the slowest \
-             candidate would win however long it keeps people waiting. A bound on the median, \
-             the mean or many of the clients leaves the longest waits open. Add one such as \
-             --require 'p99_ms<=250' or --require 'immediate_rate>=0.999', or stop the limiter \
-             delaying (`nodelay` in nginx)"
-        );
+        let evaluations = evaluator.evaluate(&grid.candidates, progress)?;
         let mut sweep = Self {
             grid,
             evaluator,
-            evaluations: Vec::new(),
-            pick: grid.candidates[0],
+            evaluations: grid.candidates.iter().cloned().zip(evaluations).collect(),
+            pick: Candidate::new(),
         };
-        for chunk in grid.candidates.chunks(evaluator.chunk_len()) {
-            sweep
-                .evaluations
-                .extend(evaluator.evaluate(grid.limiters(chunk))?);
-            ensure!(
-                *evaluator.cell(&sweep.evaluations[0], "offered") != Cell::Count(0),
-                "the limiter applies to no request, so there is nothing to tune it on"
-            );
-            progress(sweep.evaluations.len() as f64 / grid.candidates.len() as f64);
-        }
-        sweep.pick = sweep.best_of(&grid.candidates);
+        sweep.pick = sweep.best_of(&grid.candidates).clone();
         Ok(sweep)
     }
 
-    /// The winner on the traffic of another evaluator, found with as few runs as that takes.
-    pub(super) fn winner_on(
-        &self,
-        evaluator: &Evaluator<'_>,
-    ) -> anyhow::Result<Option<(Candidate, Evaluation)>> {
-        let (grid, goal) = (self.grid, evaluator.goal);
-        let mut best_first = grid.candidates.clone();
-        best_first.sort_by_cached_key(|&candidate| grid.leniency(candidate));
-        if goal.objective.is_some() {
-            let mut ranked = Vec::new();
-            for chunk in best_first.chunks(evaluator.chunk_len()) {
-                let runs = evaluator
-                    .measure(&grid.limiters(chunk), None)?
-                    .into_iter()
-                    .zip(chunk);
-                let passed = runs.filter(|(run, _)| goal.shortfall(&run.values) == 0.0);
-                ranked.extend(passed.map(|(run, &candidate)| (goal.rank(&run.values), candidate)));
-            }
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-            best_first = ranked.into_iter().map(|(_, candidate)| candidate).collect();
-        }
-        for chunk in best_first.chunks(evaluator.chunk_len().div_ceil(2)) {
-            let mut pairs = chunk
-                .iter()
-                .copied()
-                .zip(evaluator.evaluate(grid.limiters(chunk))?);
-            if let Some(winner) = pairs.find(|(_, evaluation)| evaluation.meets()) {
-                return Ok(Some(winner));
-            }
-        }
-        Ok(None)
+    pub fn picked(&self) -> &Evaluation {
+        &self.evaluations[&self.pick]
+    }
+
+    pub fn has_winner(&self) -> bool {
+        self.picked().meets()
     }
 
     /// Lower is better. Candidates that qualify come first, then those that miss only with the
     /// spread `none`. Among equal misses, the one that rejects the fewest is the nearest.
-    fn score(&self, candidate: Candidate) -> Option<(bool, bool, f64, f64)> {
-        let evaluation = self.evaluation_of(candidate)?;
+    pub fn score(&self, evaluation: &Evaluation) -> (bool, bool, f64, f64) {
         let Evaluation {
             measured,
             spread_none,
@@ -109,145 +64,104 @@ impl<'a> Sweep<'a> {
         let tie_break = if evaluation.meets() {
             self.evaluator.goal.rank(&measured.values)
         } else {
-            self.evaluator
-                .cell(evaluation, "rejected")
-                .number()
-                .unwrap_or_default()
+            measured.rejected.unwrap_or_default() as f64
         };
         let misses_outright = !evaluation.meets() && spread_none.is_none();
-        Some((measured.is_overrun, misses_outright, *shortfall, tie_break))
-    }
-
-    /// Whether `candidate` serves the goal better than `other`, and does not only win a tie.
-    pub(super) fn is_better(&self, candidate: Candidate, other: Candidate) -> bool {
-        let (own, others) = (self.score(candidate), self.score(other));
-        let wants_strictest = self.has_winner() && self.evaluator.goal.objective.is_none();
-        own < others || (own == others && wants_strictest)
-    }
-
-    /// Ties go to the strictest.
-    fn best_of(&self, candidates: &[Candidate]) -> Candidate {
-        let order = |candidate| (self.score(candidate), self.grid.leniency(candidate));
-        let best = (candidates.iter().copied())
-            .min_by(|&a, &b| order(a).partial_cmp(&order(b)).expect("no figure is NaN"));
-        best.expect("there is a candidate")
-    }
-
-    /// The winner, or else the nearest miss.
-    pub fn pick(&self) -> (Candidate, &Evaluation) {
         (
-            self.pick,
-            self.evaluation_of(self.pick)
-                .expect("the pick was evaluated"),
+            measured.rejected.is_none(),
+            misses_outright,
+            *shortfall,
+            tie_break,
         )
     }
 
-    pub fn has_winner(&self) -> bool {
-        self.pick().1.meets()
+    /// Ties go to the strictest.
+    fn best_of<'c>(&self, candidates: &'c [Candidate]) -> &'c Candidate {
+        let order = |own| (self.score(&self.evaluations[own]), self.grid.leniency(own));
+        let compare = |a, b| order(a).partial_cmp(&order(b)).expect("no figure is NaN");
+        (candidates.iter().min_by(|a, b| compare(*a, *b))).expect("there is a candidate")
     }
 
-    /// There is none for a combination of values that the limiter does not take.
-    pub(super) fn evaluation_of(&self, candidate: Candidate) -> Option<&Evaluation> {
-        self.evaluations
-            .get(self.grid.candidates.binary_search(&candidate).ok()?)
-    }
-
-    /// A table of the varied keys, the `columns` that `cells` gives, `meets` and `recommended`.
-    fn tabulate(
+    /// A table of the varied keys, and then the `columns` that `cells` gives.
+    fn tabulate<'c>(
         &self,
-        candidates: &[Candidate],
-        columns: Vec<String>,
-        cells: impl Fn(Candidate, &Evaluation) -> Vec<Cell>,
+        candidates: impl IntoIterator<Item = &'c Candidate>,
+        columns: impl Iterator<Item = String>,
+        cells: impl Fn(&Candidate, &Evaluation) -> Vec<Cell>,
     ) -> Table {
         let keys = self.grid.axes.iter().map(|axis| axis.key.clone());
-        let mut table = Table::new(
-            keys.chain(columns)
-                .chain(["meets".into(), "recommended".into()]),
-        );
-        for &candidate in candidates {
-            let evaluation = self
-                .evaluation_of(candidate)
-                .expect("candidates are evaluated");
+        let mut table = Table::new(keys.chain(columns));
+        for candidate in candidates {
             let values = self.grid.values(candidate).map(|(_, value)| value.cell());
-            let flags = [
-                evaluation.meets(),
-                evaluation.meets() && candidate == self.pick,
-            ];
-            table.push(
-                values
-                    .chain(cells(candidate, evaluation))
-                    .chain(flags.map(Cell::Flag)),
-            );
+            table.push(values.chain(cells(candidate, &self.evaluations[candidate])));
         }
         table
     }
 
+    /// The same for all candidates, followed by `meets` and `recommended`.
+    fn tabulate_all(
+        &self,
+        columns: impl Iterator<Item = String>,
+        cells: impl Fn(&Candidate, &Evaluation) -> Vec<Cell>,
+    ) -> Table {
+        let columns = columns.chain(["meets".into(), "recommended".into()]);
+        self.tabulate(&self.grid.candidates, columns, |candidate, it| {
+            let flags = [it.meets(), it.meets() && *candidate == self.pick];
+            chain(cells(candidate, it), flags.map(Cell::Flag)).collect()
+        })
+    }
+
     /// `sweep.csv`.
     pub fn table(&self) -> Table {
-        let columns = self.evaluator.columns.clone();
-        self.tabulate(&self.grid.candidates, columns, |candidate, evaluation| {
-            let mut cells = evaluation.measured.summary.clone();
-            cells[0] = self.grid.label(candidate).into();
-            cells
+        let metrics = self.evaluator.scenario.metrics();
+        let columns = chain(["policy".into()], metrics.iter().map(ToString::to_string));
+        self.tabulate_all(columns, |candidate, it| {
+            let label = self.grid.label(candidate).into();
+            chain([label], it.measured.summary.clone()).collect()
         })
     }
 
     /// `requirements.csv`: the goal's metrics, and the required ones with the spread `none`.
     pub fn requirements(&self) -> Table {
         let goal = self.evaluator.goal;
-        let metrics = goal.distinct_metrics().collect_vec();
-        let mut rechecked = metrics.clone();
-        rechecked
-            .retain(|(at, _)| self.evaluator.checks_spread_none() && *at < goal.requirements.len());
-        let columns = (metrics.iter().map(|(_, name)| name.to_string())).chain(
-            rechecked
-                .iter()
-                .map(|(_, name)| format!("{name}_spread_none")),
-        );
-        self.tabulate(&self.grid.candidates, columns.collect(), |_, evaluation| {
-            let spread_none = evaluation.spread_none.as_ref();
-            let again = rechecked
-                .iter()
-                .map(|&(at, _)| spread_none.map(|it| it.values[at].clone()).into());
-            let first = metrics
-                .iter()
-                .map(|&(at, _)| evaluation.measured.values[at].clone());
-            first.chain(again).collect()
+        let is_rechecked = |at| self.evaluator.checks_spread_none() && at < goal.requirements.len();
+        let rechecked = || goal.distinct_metrics().filter(|(at, _)| is_rechecked(*at));
+        let names = goal.distinct_metrics().map(|(_, name)| name);
+        let columns = names.chain(rechecked().map(|(_, name)| name + "_spread_none"));
+        self.tabulate_all(columns, |_, it| {
+            let again = |(at, _): (usize, _)| Some(it.spread_none.as_ref()?.values[at].clone());
+            chain(self.goal_values(it), rechecked().map(again).map_into()).collect()
         })
+    }
+
+    fn goal_values(&self, evaluation: &Evaluation) -> impl Iterator<Item = Cell> {
+        let metrics = self.evaluator.goal.distinct_metrics();
+        metrics.map(|(at, _)| evaluation.measured.values[at].clone())
     }
 
     /// The best candidate for each value of the first varied key around the pick's.
     pub fn shortlist(&self) -> Table {
-        let first_key = |candidate: &Candidate| self.grid.places(*candidate)[0];
-        let groups = self
-            .grid
-            .candidates
-            .chunk_by(|a, b| first_key(a) == first_key(b));
+        let groups = self.grid.candidates.chunk_by(|a, b| a[0] == b[0]);
         let best = groups.map(|group| self.best_of(group)).collect_vec();
-        let centre = best.partition_point(|&candidate| candidate < self.pick);
-        let metrics = self.evaluator.goal.distinct_metrics().collect_vec();
-        let keys = self.grid.axes.iter().map(|axis| &*axis.key);
-        let mut table = Table::new(
-            keys.chain(metrics.iter().map(|it| &*it.1))
-                .chain(["verdict"]),
+        let shown = around(
+            &best,
+            best.partition_point(|own| **own < self.pick),
+            MOST_SHOWN,
         );
-        for &candidate in around(&best, centre, MOST_SHOWN) {
-            let evaluation = self
-                .evaluation_of(candidate)
-                .expect("candidates are evaluated");
-            let verdict = match evaluation {
-                it if it.meets() && candidate == self.pick => "recommended",
-                it if it.meets() => "qualifies",
-                it if it.spread_none.is_some() => "misses with spread none",
-                _ => "misses",
-            };
-            let values = self.grid.values(candidate).map(|(_, value)| value.cell());
-            let figures = metrics
-                .iter()
-                .map(|&(at, _)| evaluation.measured.values[at].clone());
-            table.push(values.chain(figures).chain([verdict.into()]));
-        }
-        table
+        let names = self.evaluator.goal.distinct_metrics().map(|(_, name)| name);
+        self.tabulate(
+            shown.iter().copied(),
+            names.chain(["verdict".into()]),
+            |candidate, it| {
+                let verdict = match it {
+                    it if it.meets() && *candidate == self.pick => "recommended",
+                    it if it.meets() => "qualifies",
+                    it if it.spread_none.is_some() => "misses with spread none",
+                    _ => "misses",
+                };
+                self.goal_values(it).chain([verdict.into()]).collect()
+            },
+        )
     }
 }
 

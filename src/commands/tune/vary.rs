@@ -13,12 +13,20 @@ use crate::output::table::Cell;
 use crate::units::{Nanos, Rate, Share, grouped};
 
 /// Keys whose values have no order of strictness, or that decide what is read from a log.
-const FIXED_KEYS: [&str; 5] = ["name", "key", "paths", "except_paths", "except_clients"];
+const FIXED_KEYS: [&str; 7] = [
+    "name",
+    "key",
+    "paths",
+    "except_paths",
+    "except_clients",
+    "when",
+    "unless",
+];
 
 #[derive(Debug, Clone)]
 pub struct Value {
     pub text: String,
-    /// In whatever unit, if it is a quantity.
+    /// Its size in any fixed unit, if it is a quantity.
     pub size: Option<f64>,
     /// Whether the user wrote it out, and it is not just part of a range.
     pub is_listed: bool,
@@ -26,17 +34,11 @@ pub struct Value {
 
 impl Value {
     fn new(text: String, is_listed: bool) -> Self {
-        let size = (text
-            .parse::<Decimal>()
-            .ok()
-            .and_then(|count| count.to_f64()))
-        .or_else(|| text.parse().ok().map(Rate::per_second))
-        .or_else(|| text.parse().ok().map(Share::get))
-        .or_else(|| {
-            text.parse()
-                .ok()
-                .map(|wait: MaxWait| wait.get().as_secs_f64())
-        });
+        let number = text.parse::<Decimal>().ok().and_then(|it| it.to_f64());
+        let seconds = |wait: MaxWait| wait.get().as_secs_f64();
+        let size = (number.or_else(|| text.parse().ok().map(Rate::per_second)))
+            .or_else(|| text.parse().ok().map(Share::get))
+            .or_else(|| text.parse().ok().map(seconds));
         Self {
             text,
             size,
@@ -52,9 +54,8 @@ impl Value {
 #[derive(Debug, Clone)]
 pub struct Vary {
     pub key: String,
-    /// Quantities from the lowest; words as they were listed.
+    /// Quantities are sorted from the lowest, and words keep the order in which they were listed.
     pub values: Vec<Value>,
-    pub written: String,
 }
 
 impl FromStr for Vary {
@@ -66,7 +67,7 @@ impl FromStr for Vary {
             .filter(|(key, _)| !key.is_empty())
             .context("expected KEY=VALUES, such as burst=0..200 or rate=1/s,2/s,5/s")?;
         ensure!(
-            !FIXED_KEYS.contains(&key),
+            !FIXED_KEYS.contains(&key.split('.').next().unwrap_or(key)),
             "`{key}` cannot be varied: set it in the SPEC, and tune once for each value"
         );
         let mut values = Vec::new();
@@ -81,16 +82,14 @@ impl FromStr for Vary {
                 }
             }
         }
-        let mut values = values
-            .into_iter()
-            .unique_by(|value| value.text.clone())
-            .collect_vec();
         let size = |value: &Value| value.size.unwrap_or(f64::INFINITY);
-        values.sort_by(|a, b| size(a).total_cmp(&size(b)));
+        let distinct = values.into_iter().unique_by(|value| value.text.clone());
+        let values = distinct
+            .sorted_by(|a, b| size(a).total_cmp(&size(b)))
+            .collect();
         Ok(Self {
             key: key.into(),
             values,
-            written: written.into(),
         })
     }
 }

@@ -18,11 +18,10 @@ use crate::commands::replay::{self, LogInput};
 use crate::commands::workflow::{
     Job, Printout, Status, ensure_backend, shareable_spec, unlimited_backend,
 };
-use crate::config::Table;
+use crate::config::{Table, spec_with};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
 use crate::output::report::{FILES, Section, write_table};
-use crate::request::Scope;
 use crate::scenario::{Plan, Scenario};
 use crate::units::Period;
 
@@ -80,10 +79,7 @@ impl Options {
             }
             table = table.inherit(replaced);
         }
-        Ok((
-            Grid::new(&self.limiter, table, self.vary.clone(), key)?,
-            plan,
-        ))
+        Ok((Grid::new(table, self.vary.clone(), key)?, plan))
     }
 
     fn on_logs(&self, table: Table) -> anyhow::Result<(Grid, Plan)> {
@@ -99,12 +95,7 @@ impl Options {
             file: self.inputs.clone(),
             ..self.log.clone()
         });
-        let grid = Grid::new(
-            &self.limiter,
-            table,
-            self.vary.clone(),
-            Some(log.default_key.clone()),
-        )?;
+        let grid = Grid::new(table, self.vary.clone(), Some(log.default_key.clone()))?;
         let mut plan = log.plan(&[grid.first()]);
         plan.backend = self.service_time.map(unlimited_backend);
         Ok((grid, plan))
@@ -140,30 +131,47 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     job.console.notes(&scenario.notes);
     job.console.notes(grid.note.as_slice());
 
-    let goal = options.goal.clone().with_guard_on_rejections(&scenario);
-    let scope = if options.all_requests {
-        Scope::default()
-    } else {
-        slot.scope(&grid.first(), &scenario.traffic)
+    let goal = options.goal.clone().checked(&scenario, &grid)?;
+    let scope = slot.scope(&grid.first(), &scenario.traffic);
+    let scope = Some(scope).filter(|scope| !options.all_requests && !scope.is_everything());
+    let evaluator = Evaluator {
+        scenario,
+        grid: &grid,
+        goal: &goal,
+        slot: &*slot,
+        scope,
     };
-    let evaluator = Evaluator::new(scenario, &*slot, &goal, scope)?;
     let progress = job.console.start_progress();
-    let sweep = Sweep::run(&grid, &evaluator, &progress)?;
-    let (pick, has_winner) = (sweep.pick().0, sweep.has_winner());
-    let scenario = evaluator.scenario_with(&[grid.limiter(pick)])?;
-    let results = (scenario.run(Default::default())).with_context(|| {
+    let sweep = Sweep::run(&evaluator, &progress)?;
+    let (pick, has_winner) = ([grid.limiter(&sweep.pick)], sweep.has_winner());
+    let scenario = evaluator.scenario_with(&pick, None)?;
+    let results = scenario.run(Default::default()).with_context(|| {
         format!(
             "cannot finish even the best candidate, {}",
-            grid.label(pick)
+            grid.label(&sweep.pick)
         )
     })?;
+    let run_in = |scope| {
+        evaluator
+            .scenario_with(&pick, Some(scope))?
+            .run(Default::default())
+    };
+    let in_scope = evaluator.scope.as_ref().map(run_in).transpose()?;
+    let measured = &in_scope.as_ref().unwrap_or(&results).policies[0];
+    ensure!(
+        measured.counts().attempts() > 0,
+        "the limiter applies to no request, so there is nothing to tune it on"
+    );
     let holdout = has_winner.then(|| holdout(&sweep)).transpose()?;
-    let config = has_winner
-        .then(|| snippet::section(&sweep, &options.server_fields))
-        .transpose()?;
+    let config = has_winner.then(|| snippet::section(&sweep, &options.server_fields));
+    let config = config.transpose()?;
     drop(progress);
 
-    let mut verdict = advice(&sweep, &shareable_spec(&grid.spec(pick), &scenario.traffic));
+    let mut spec = shareable_spec(&options.limiter, &scenario.traffic);
+    for (key, value) in grid.values(&sweep.pick) {
+        spec = spec_with(&spec, key, Some(&value.text));
+    }
+    let mut verdict = advice(&sweep, &spec, measured);
     verdict.extend(holdout.iter().flat_map(|section| section.lines.clone()));
     let overview = Section {
         title: "The sweep".into(),
@@ -185,8 +193,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     config.iter().for_each(|config| printout.section(config));
 
     let mut report = folder.report(&scenario, &results);
-    if evaluator.scope.is_some() {
-        report.lead_with(&evaluator.in_scope(&scenario).run(Default::default())?);
+    if let Some(in_scope) = &in_scope {
+        report.lead_with(in_scope);
     }
     report.finding.splice(0..0, verdict);
     report

@@ -21,7 +21,7 @@ const ALWAYS_COVERED: [&str; 6] = ["algorithm", "name", "key", "counts", "replic
 
 /// The configuration of a sweep's winner, or a sentence that says why there is none.
 pub fn section(sweep: &Sweep<'_>, server_fields: &[ServerField]) -> anyhow::Result<Section> {
-    let winner = sweep.grid.limiter(sweep.pick().0);
+    let winner = sweep.grid.limiter(&sweep.pick);
     let stand_in = winner
         .algorithm()
         .and_then(|own| own.nearest_product()?.parse().ok());
@@ -90,7 +90,7 @@ fn snippet(
 
 /// Whether two limiters reject and delay the very same attempts, with each spread that is checked.
 fn have_same_verdicts(sweep: &Sweep<'_>, limiters: [StageSpec; 2]) -> anyhow::Result<bool> {
-    let scenario = sweep.evaluator.scenario_with(&limiters)?;
+    let scenario = sweep.evaluator.scenario_with(&limiters, None)?;
     let also_none = sweep
         .evaluator
         .checks_spread_none()
