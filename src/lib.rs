@@ -77,7 +77,7 @@
 //! let mut plan = Plan::parse("example.toml".as_ref(), text.into())?;
 //! plan.compare(vec![StageSpec::custom("one-at-a-time key=client", OneAtATime)?]);
 //! let results = plan.load()?.run(Options::default())?;
-//! assert_eq!(results.recorders[0].counts()[Event::Rejected], 6);
+//! assert_eq!(results.policies[0].counts()[Event::Rejected], 6);
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 //!

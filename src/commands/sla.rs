@@ -151,7 +151,7 @@ impl Options {
                 has_budget,
                 "--alerts needs an error budget, and 100% has none"
             );
-            let ladder = Alert::ladder(target, self.alert_span().length(self.calendar));
+            let ladder = Alert::for_target(target, self.alert_span().length(self.calendar));
             ensure!(!ladder.is_empty(), "--alerts needs a period of 1h or more");
             alerts.extend(ladder.into_iter().map(|alert| (target, alert)));
         }

@@ -26,40 +26,21 @@ const PERCENTILES: [f64; 16] = [
 
 /// A timeline can have millions of rows, so it is written as it is made.
 pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> {
-    let events = TIMELINE_EVENTS.iter().map(|(name, _)| *name);
-    let columns = ["policy", "time_s", "offered", "attempts"]
-        .into_iter()
+    let columns = ["policy", "time_s", "offered", "attempts"].into_iter();
+    let events = TIMELINE_EVENTS.map(|(name, _)| name);
+    let columns = columns
         .chain(events)
         .chain(["waiting", "queue_depth", "utilization"]);
-    let cells = |measured: &PolicyResults, row: TimelineRow| {
-        let TimelineRow {
-            start,
-            counts,
-            waiting,
-            queued,
-            busy,
-        } = row;
-        let workers = measured.workers.map(|workers| f64::from(workers.get()));
-        [
-            measured.name.as_str().into(),
-            start.into(),
-            counts[Event::Offered].into(),
-            counts.attempts().into(),
-        ]
-        .into_iter()
-        .chain(TIMELINE_EVENTS.map(|(_, event)| counts[event].into()))
-        .chain([
-            waiting.into(),
-            workers.map(|_| queued).into(),
-            workers.map_or(Cell::Empty, |workers| Cell::Real(busy / workers)),
-        ])
+    let cells = |policy: &PolicyResults, row: TimelineRow| {
+        let workers = policy.workers.map(|workers| f64::from(workers.get()));
+        let key = [policy.name.as_str().into(), row.start.into()].into_iter();
+        key.chain([row.counts[Event::Offered], row.counts.attempts()].map(Cell::Count))
+            .chain(TIMELINE_EVENTS.map(|(_, event)| row.counts[event].into()))
+            .chain([row.waiting.into(), workers.map(|_| row.queued).into()])
+            .chain([workers.map(|workers| Cell::Real(row.busy / workers)).into()])
     };
-    let rows = results.policies.iter().flat_map(|measured| {
-        measured
-            .timeline
-            .rows()
-            .map(move |row| cells(measured, row))
-    });
+    let policies = results.policies.iter();
+    let rows = policies.flat_map(|policy| policy.timeline.rows().map(|row| cells(policy, row)));
     super::table::write_csv(columns, rows, out)
 }
 
@@ -117,8 +98,7 @@ pub fn write_hgrm(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     let ms = |nanos: u64| latency.clamped(nanos).0 as f64 / 1e6;
     writeln!(
         out,
-        "{:>12} {:>14} {:>10} {:>14}\n",
-        "Value", "Percentile", "TotalCount", "1/(1-Percentile)"
+        "       Value     Percentile TotalCount 1/(1-Percentile)\n"
     )?;
     let mut count = 0;
     for step in histogram.iter_quantiles(5) {
@@ -131,22 +111,17 @@ pub fn write_hgrm(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out)?;
     }
     let mean = latency.mean().unwrap_or_default() / 1e6;
+    let (deviation, max) = (histogram.stdev() / 1e6, ms(histogram.max()));
     writeln!(
         out,
-        "#[Mean    = {mean:12.6}, StdDeviation   = {:12.6}]",
-        histogram.stdev() / 1e6
+        "#[Mean    = {mean:12.6}, StdDeviation   = {deviation:12.6}]"
     )?;
-    writeln!(
-        out,
-        "#[Max     = {:12.6}, Total count    = {:12}]",
-        ms(histogram.max()),
-        histogram.len()
-    )?;
+    writeln!(out, "#[Max     = {max:12.6}, Total count    = {count:12}]")?;
     // Three significant digits take 2,048 sub-buckets.
+    let buckets = histogram.buckets();
     writeln!(
         out,
-        "#[Buckets = {:12}, SubBuckets     = {:12}]",
-        histogram.buckets(),
+        "#[Buckets = {buckets:12}, SubBuckets     = {:12}]",
         2_048
     )
 }

@@ -1,4 +1,4 @@
-//! Results for people and programs: one small writer per format, over neutral tables and charts.
+//! Results for people and programs: tables, sentences, charts, the page and the result folder.
 
 #[cfg(feature = "charts")]
 pub mod chart;
@@ -18,3 +18,4 @@ pub mod report;
 pub mod seeds;
 pub mod summary;
 pub mod table;
+mod write;

@@ -1,10 +1,10 @@
-//! Everything that there is to say about a run, and the files that say it.
+//! Everything that there is to say about a run, and the names of the files that say it.
 
 use super::chart::Font;
 pub use super::chart::Picture;
 use super::folder::{Staging, file_stem};
 use super::table::{Format, Table};
-use super::{chart, clients, details, finding, html, summary};
+use super::{chart, clients, finding, summary};
 use crate::metrics::Results;
 use crate::scenario::{Plan, Scenario};
 
@@ -103,41 +103,6 @@ impl<'a> Report<'a> {
             "The charts' font lacks letters of `{name}`, which they show as boxes. \
              Give a font that has them with --font FILE."
         ))
-    }
-
-    pub fn write(&self, staging: &Staging) -> anyhow::Result<()> {
-        let (pictures, tables) = rayon::join(
-            || self.write_pictures_and_page(staging),
-            || self.write_tables(staging),
-        );
-        tables.and(pictures)
-    }
-
-    fn write_pictures_and_page(&self, staging: &Staging) -> anyhow::Result<()> {
-        let charts = chart::pictures(self.scenario, self.results, &self.font);
-        let others = self.sections.iter().flat_map(|section| &section.picture);
-        for picture in charts.iter().chain(others) {
-            staging.write(&picture.file, &picture.png)?;
-        }
-        Ok(staging.write("report.html", html::page(self, &charts))?)
-    }
-
-    fn write_tables(&self, staging: &Staging) -> anyhow::Result<()> {
-        write_table(staging, "summary.csv", &self.summary)?;
-        summary::write_classes(self.results, &mut staging.create("classes.csv")?)?;
-        write_table(staging, "clients.csv", &self.clients)?;
-        write_table(
-            staging,
-            "layers.csv",
-            &details::layers(self.scenario, self.results),
-        )?;
-        write_table(staging, "latency.csv", &details::latency(self.results))?;
-        details::write_timeline(self.results, &mut staging.create("timeline.csv")?)?;
-        for policy in &self.results.policies {
-            let mut file = staging.create(&hgrm_file(&policy.name))?;
-            details::write_hgrm(&policy.total.latency, &mut file)?;
-        }
-        Ok(())
     }
 }
 

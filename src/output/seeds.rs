@@ -1,15 +1,15 @@
 //! The same scenario under several seeds.
 
 use itertools::Itertools;
+use rust_decimal::Decimal;
 
 use super::table::{Cell, Table};
 
 /// The summary of each seed, one after the other.
 pub fn by_seed(summaries: &[(u64, Table)]) -> Table {
-    let mut table = Table::default();
+    let mut table = Table::new(&summaries[0].1.columns);
+    table.columns.insert(1, "seed".into());
     for (seed, summary) in summaries {
-        table.columns.clone_from(&summary.columns);
-        table.columns.insert(1, "seed".into());
         for mut row in summary.rows.iter().cloned() {
             row.insert(1, Cell::Text(seed.to_string()));
             table.push(row);
@@ -21,42 +21,36 @@ pub fn by_seed(summaries: &[(u64, Table)]) -> Table {
 /// The minimum, median and maximum of each metric, over the seeds in which it has a value.
 pub fn ranges(summaries: &[(u64, Table)]) -> Table {
     let mut table = Table::new(["policy", "metric", "min", "median", "max", "seeds"]);
-    let Some((_, first)) = summaries.first() else {
-        return table;
-    };
+    let first = &summaries[0].1;
     for (policy, row) in first.rows.iter().enumerate() {
         for (column, metric) in first.columns.iter().enumerate().skip(1) {
-            let cells = summaries
-                .iter()
-                .map(|(_, summary)| &summary.rows[policy][column]);
+            let cells = summaries.iter().map(|(_, own)| &own.rows[policy][column]);
             let values = cells.filter_map(|cell| Some((cell.number()?, cell)));
-            let values: Vec<_> = values.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect();
-            let at = |index: Option<usize>| {
-                index
-                    .and_then(|index| values.get(index))
-                    .map_or(Cell::Empty, |value| value.1.clone())
-            };
-            let last = values.len().checked_sub(1);
-            let median = match last.map(|last| (values[last / 2], values[last.div_ceil(2)])) {
-                Some((low, high)) if low.0 != high.0 => match low.1 {
-                    Cell::Share(_) => Cell::Share(low.0.midpoint(high.0)),
-                    Cell::Count(_) => Cell::Exact(
-                        rust_decimal::Decimal::from((low.0 + high.0) as u64)
-                            / rust_decimal::Decimal::TWO,
-                    ),
-                    _ => Cell::Real(low.0.midpoint(high.0)),
-                },
-                _ => at(last.map(|last| last / 2)),
-            };
+            let values = values.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
+            let [min, max] =
+                [values.first(), values.last()].map(|end| end.map(|end| end.1.clone()));
             table.push([
                 row[0].clone(),
                 metric.as_str().into(),
-                at(Some(0)),
-                median,
-                at(last),
+                min.into(),
+                median(&values).into(),
+                max.into(),
                 Cell::Count(values.len() as u64),
             ]);
         }
     }
     table
+}
+
+fn median(sorted: &[(f64, &Cell)]) -> Option<Cell> {
+    let (high, low) = (
+        sorted.get(sorted.len() / 2)?,
+        sorted[(sorted.len() - 1) / 2],
+    );
+    Some(match low.1 {
+        _ if low.0 == high.0 => low.1.clone(),
+        Cell::Share(_) => Cell::Share(low.0.midpoint(high.0)),
+        Cell::Count(_) => Cell::Exact(Decimal::from((low.0 + high.0) as u64) / Decimal::TWO),
+        _ => Cell::Real(low.0.midpoint(high.0)),
+    })
 }

@@ -80,7 +80,16 @@ pub fn headline(scenario: &Scenario, results: &Results) -> Table {
         [OFFERED, ADMITTED, DELAYED, REJECTED, AVAILABILITY].contains(metric)
             || metric.span.is_some()
             || *metric == ATTEMPTS && has_retries
-            || [DROPPED, ERRORS, TIMED_OUT, DEGRADED, UTILIZATION].contains(metric)
+            || [
+                DROPPED,
+                ERRORS,
+                TIMED_OUT,
+                DEGRADED,
+                WASTED_S,
+                UTILIZATION,
+                RECOVERY_S,
+            ]
+            .contains(metric)
                 && is_used(metric)
             || [P50_MS, P99_MS].contains(metric) && is_used(&MAX_MS)
     });

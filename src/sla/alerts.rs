@@ -39,7 +39,7 @@ pub struct Alert {
 
 impl Alert {
     /// The alerts that guard `target` over `period`, less any whose window is longer than that.
-    pub fn ladder(target: Availability, period: Period) -> Vec<Self> {
+    pub fn for_target(target: Availability, period: Period) -> Vec<Self> {
         let alert = |severity, percent, hours| {
             let long_window = Nanos::HOUR.saturating_mul(hours);
             let budget_spent = Decimal::new(percent, 2);

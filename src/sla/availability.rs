@@ -1,3 +1,5 @@
+//! The share of time, or of requests, that is good.
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +9,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use super::{Downtime, Nines};
 use crate::units::{Nanos, Period, UnitError};
 
-/// The share of time, or of requests, that is good. Written as a percentage: `99.9%` or `99.9`.
+/// It is written as a percentage: `99.9%` or `99.9`.
 ///
 /// It is kept as a ratio and divided last, so 43 minutes a month comes back as 43 minutes.
 #[derive(Debug, Clone, Copy)]
@@ -38,8 +40,8 @@ impl Availability {
         })
     }
 
-    /// `bad` is from 0 to 1.
-    pub(super) fn all_but(bad: Decimal) -> Self {
+    /// The error rate, `bad`, is from 0 to 1.
+    pub(super) fn of_error_rate(bad: Decimal) -> Self {
         let total = Decimal::ONE;
         Self { bad, total }
     }
@@ -79,23 +81,23 @@ impl Availability {
         let rate = self.error_rate();
         let digits = rate.mantissa().checked_ilog10().map_or(0, |log| log + 1);
         let places = (rate.scale() + 3).saturating_sub(digits);
-        Self::all_but(rate.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero))
+        Self::of_error_rate(rate.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero))
     }
 
     /// Up only while both are, if they fail independently.
     pub fn in_series(self, other: Self) -> Self {
         let good = |part: Self| Decimal::ONE - part.error_rate();
-        Self::all_but(Decimal::ONE - good(self) * good(other))
+        Self::of_error_rate(Decimal::ONE - good(self) * good(other))
     }
 
     /// Up while either is, if they fail independently.
     pub fn in_parallel(self, other: Self) -> Self {
         let both_down = self.error_rate() * other.error_rate();
         if self.bad.is_zero() || other.bad.is_zero() {
-            return Self::all_but(both_down);
+            return Self::of_error_rate(both_down);
         }
         // Running out of digits must not make parts that can fail into a whole that cannot.
-        Self::all_but(both_down.max(Decimal::new(1, Decimal::MAX_SCALE)))
+        Self::of_error_rate(both_down.max(Decimal::new(1, Decimal::MAX_SCALE)))
     }
 }
 
@@ -148,7 +150,9 @@ impl FromStr for Availability {
                 "could be a fraction or a percentage: write `{fraction}%` or `{text}%`"
             ))
         } else {
-            Ok(Self::all_but(Decimal::ONE - percent / Decimal::ONE_HUNDRED))
+            Ok(Self::of_error_rate(
+                Decimal::ONE - percent / Decimal::ONE_HUNDRED,
+            ))
         }
     }
 }

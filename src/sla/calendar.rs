@@ -1,3 +1,5 @@
+//! The periods over which availability is promised.
+
 use std::fmt;
 use std::str::FromStr;
 

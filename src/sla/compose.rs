@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use super::Availability;
 use crate::config::nearest;
 use crate::units::UnitError;
@@ -10,41 +12,23 @@ use crate::units::UnitError;
 /// How deep `series` and `parallel` may stand inside each other.
 pub const MAX_NESTING: usize = 100;
 
-/// Parts that fail independently, and how they depend on each other.
+/// Parts that fail independently. A series needs all of its parts, and a parallel system any one.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum System {
-    Part(Availability),
-    /// Needs all of its parts.
-    Series(Vec<System>),
-    /// Needs any one of its parts.
-    Parallel(Vec<System>),
+pub struct System {
+    availability: Availability,
+    /// The system as it was understood, in a spelling that parses back.
+    text: String,
 }
 
 impl System {
     pub fn availability(&self) -> Availability {
-        let all_but = |bad: u8| Availability::all_but(bad.into());
-        match self {
-            Self::Part(availability) => *availability,
-            Self::Series(parts) => {
-                (parts.iter().map(Self::availability)).fold(all_but(0), Availability::in_series)
-            }
-            Self::Parallel(parts) => {
-                (parts.iter().map(Self::availability)).fold(all_but(1), Availability::in_parallel)
-            }
-        }
+        self.availability
     }
 }
 
-/// As it was understood, in a spelling that parses back.
 impl fmt::Display for System {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, parts) = match self {
-            Self::Part(availability) => return availability.fmt(out),
-            Self::Series(parts) => ("series", parts),
-            Self::Parallel(parts) => ("parallel", parts),
-        };
-        let parts: Vec<String> = parts.iter().map(Self::to_string).collect();
-        write!(out, "{name}({})", parts.join(", "))
+        out.pad(&self.text)
     }
 }
 
@@ -83,13 +67,15 @@ impl Parser<'_> {
             return Err("expected a percentage, `series(` or `parallel(`".into());
         }
         let Some(inside) = after.strip_prefix('(') else {
-            let part = word.parse().map_err(|error: UnitError| error.0)?;
+            let availability = word.parse::<Availability>().map_err(|error| error.0)?;
             self.rest = after;
-            return Ok(System::Part(part));
+            let text = availability.to_string();
+            return Ok(System { availability, text });
         };
-        let join = match word.to_lowercase().as_str() {
-            "series" => System::Series,
-            "parallel" => System::Parallel,
+        let name = word.to_lowercase();
+        let join = match name.as_str() {
+            "series" => Availability::in_series,
+            "parallel" => Availability::in_parallel,
             _ => {
                 return Err(match nearest(word, &["series", "parallel"]) {
                     Some(meant) => format!("unknown `{word}`: did you mean `{meant}`?"),
@@ -114,7 +100,11 @@ impl Parser<'_> {
         if !self.skip(')') {
             return Err(format!("expected `,` or the `)` that closes `{word}(`"));
         }
-        Ok(join(parts))
+        let availability = parts.iter().map(System::availability).reduce(join);
+        Ok(System {
+            availability: availability.expect("there is at least one part"),
+            text: format!("{name}({})", parts.iter().join(", ")),
+        })
     }
 
     fn skip(&mut self, mark: char) -> bool {

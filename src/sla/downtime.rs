@@ -1,10 +1,12 @@
+//! The time for which a service is not available.
+
 use std::fmt;
 
 use rust_decimal::Decimal;
 
 use crate::units::{Nanos, Rate};
 
-/// Time that is not available, in decimal seconds, as it may be finer than a nanosecond.
+/// It is kept in decimal seconds, because it may be finer than a nanosecond.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Downtime(Decimal);
 
@@ -27,7 +29,7 @@ impl Downtime {
 /// In one unit: `87.6 h`, `52.56 min`. A figure too long to read is rounded and marked: `~1.667 h`.
 impl fmt::Display for Downtime {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Each unit, and how many of it there must be. Outages are counted in hours for days.
+        // Each unit has the least amount that it is used for. Up to 10 days read best in hours.
         let units = [
             ("days", Nanos::DAY, 10),
             ("h", Nanos::HOUR, 1),

@@ -1,3 +1,5 @@
+//! Availability as a number of nines.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -6,12 +8,10 @@ use rust_decimal::Decimal;
 use super::Availability;
 use crate::units::UnitError;
 
-/// Availability as the trade counts it, in steps of a half: 3 is 99.9%, and 3.5 is 99.95%.
+/// Nines come in steps of a half: 3 is 99.9%, and 3.5 is 99.95%.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Nines {
     halves: u32,
-    /// Nothing failed, and this is only as much as the number of requests can show.
-    without_failures: bool,
 }
 
 impl Nines {
@@ -24,22 +24,14 @@ impl Nines {
     }
 
     fn of_halves(halves: u32) -> Self {
-        Self {
-            halves,
-            without_failures: false,
-        }
+        Self { halves }
     }
 
     /// What a run of `total` requests has shown. One without failures is credited with what it
     /// would have had if the next request had failed. `None` as for [`Availability::of_counts`].
     pub fn achieved(good: u64, total: u64) -> Option<Self> {
-        Availability::of_counts(good, total)?.nines().or_else(|| {
-            let shown = Availability::of_counts(good, total.checked_add(1)?)?.nines()?;
-            Some(Self {
-                without_failures: true,
-                ..shown
-            })
-        })
+        let if_next_failed = || Availability::of_counts(good, total.checked_add(1)?)?.nines();
+        (Availability::of_counts(good, total)?.nines()).or_else(if_next_failed)
     }
 
     /// The most nines that allow this error rate. Under 90% there are none.
@@ -55,7 +47,7 @@ impl Nines {
 
     pub fn availability(self) -> Availability {
         let last_digit = if self.halves.is_multiple_of(2) { 1 } else { 5 };
-        Availability::all_but(Decimal::new(last_digit, self.halves.div_ceil(2)))
+        Availability::of_error_rate(Decimal::new(last_digit, self.halves.div_ceil(2)))
     }
 }
 
@@ -78,16 +70,13 @@ impl FromStr for Nines {
     }
 }
 
-/// `3.5 nines`, or `no failures, in too few requests to show more than 2 nines`.
+/// `3.5 nines`, or `no nines`.
 impl fmt::Display for Nines {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lead = match (self.without_failures, self.halves) {
-            (false, 0) => return out.pad("no nines"),
-            (true, 0) => return out.pad("no failures, in too few requests to show any nines"),
-            (true, _) => "no failures, in too few requests to show more than ",
-            (false, _) => "",
-        };
-        let plural = if self.halves == 2 { "" } else { "s" };
-        out.pad(&format!("{lead}{} nine{plural}", self.count()))
+        match self.halves {
+            0 => out.pad("no nines"),
+            2 => out.pad("1 nine"),
+            _ => out.pad(&format!("{} nines", self.count())),
+        }
     }
 }

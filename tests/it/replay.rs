@@ -167,7 +167,7 @@ fn stacked_limiters_are_one_policy_and_may_be_defences() {
     ];
     replay(&sandbox, &args)
         .exits(0)
-        .says("kept 100% of 4 crawler requests");
+        .says("stopped 100% of 4 crawler requests");
     assert_eq!(column(&sandbox.csv("out/summary.csv"), "rejected"), ["6"]);
     assert_eq!(
         column(&sandbox.csv("out/layers.csv"), "rejected"),

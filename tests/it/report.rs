@@ -215,11 +215,12 @@ fn the_page_leads_with_the_finding_and_ends_with_the_way_to_reproduce_it() {
     let page = sandbox.read("out/report.html");
     let in_order = [
         "counter let 200 requests through",
+        "meets the target",
+        "misses the target",
         "<table>",
         "<img",
         "<h2>Who was hit",
-        "meets the target",
-        "misses the target",
+        "<h2>SLA verdict",
         concat!("limsim ", env!("CARGO_PKG_VERSION"), " and seed 7"),
         "limsim run 'my burst.toml' --seed 7",
         "# Why a counter is not enough.",

@@ -151,12 +151,8 @@ fn a_run_is_never_credited_with_more_than_it_showed() {
         (99_949, 100_000, "3 nines"),
         (9, 10, "1 nine"),
         (89, 100, "no nines"),
-        (
-            100,
-            100,
-            "no failures, in too few requests to show more than 2 nines",
-        ),
-        (3, 3, "no failures, in too few requests to show any nines"),
+        (100, 100, "2 nines"),
+        (3, 3, "no nines"),
     ] {
         assert_eq!(Nines::achieved(good, total).unwrap().to_string(), said);
     }

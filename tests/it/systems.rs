@@ -372,7 +372,7 @@ fn recovery_needs_good_requests_and_ignores_other_policies() {
     assert!(
         run.finding()
             .iter()
-            .any(|line| line.starts_with("breaker:") && line.contains("had not recovered"))
+            .any(|line| line.starts_with("breaker ") && line.contains("had not recovered"))
     );
 }
 

@@ -1,18 +1,19 @@
 //! `report.html`: everything about a run, in one page that needs no other file.
 
-mod privacy;
-mod tables;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart::Picture;
+use super::clients::first_hit;
+use super::details;
 use super::report::{Report, Section};
+use super::summary::{by_class, by_policy, is_used};
 use super::table::{Cell, Table};
 use crate::config::printable;
-use privacy::Privacy;
+use crate::metrics::metric::*;
+use crate::traffic::Origin;
 
 const VERSION: &str = concat!("limsim ", env!("CARGO_PKG_VERSION"));
 
@@ -22,27 +23,34 @@ const CONTENT_POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsa
 /// The rows of a table that a page has room for.
 const MOST_ROWS: usize = 1_000;
 
+const CLIENTS_FOR_EACH_POLICY: usize = 5;
+
 /// A cell with more letters than this may take several lines.
 const LONG_TEXT: usize = 40;
 
 pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
-    let privacy = Privacy::of(report.scenario);
     let name = printable(&report.scenario.plan.name);
     let mut parts = vec![
-        ("Finding", finding(report, &privacy)),
+        ("Finding", finding(report)),
         ("Summary", table(&report.headline)),
         (
             "Charts",
             html! { @for chart in charts { (picture(chart)) } },
         ),
         ("Who was hit", who_was_hit(report)),
-        ("SLA verdict", sla(report)),
     ];
-    parts.extend((report.sections.iter()).map(|own| (&*own.title, section(own, &privacy))));
-    if !report.scenario.notes.is_empty() {
-        parts.push(("Notes", list(&report.scenario.notes, &privacy)));
+    let (scenario, target) = (report.scenario, report.scenario.settings.target);
+    if (scenario.plan.policies.iter()).any(|policy| policy.stages().count() > 1) {
+        parts.push(("Layers", table(&details::layers(scenario, report.results))));
     }
-    parts.push(("Reproduce it", reproduction(report, &privacy)));
+    if target.availability.is_some() || target.latency.is_some() {
+        parts.push(("SLA verdict", sla(report)));
+    }
+    parts.extend((report.sections.iter()).map(|own| (&*own.title, section(own))));
+    if !report.scenario.notes.is_empty() {
+        parts.push(("Notes", list(&report.scenario.notes)));
+    }
+    parts.push(("Reproduce it", reproduction(report)));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -77,19 +85,19 @@ pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
     page.into_string()
 }
 
-fn list(lines: &[String], privacy: &Privacy<'_>) -> Markup {
+fn list(lines: &[String]) -> Markup {
     html! {
         @if !lines.is_empty() {
-            ul { @for line in lines { li { (printable(&privacy.cover(line))) } } }
+            ul { @for line in lines { li { (printable(line)) } } }
         }
     }
 }
 
-fn finding(report: &Report<'_>, privacy: &Privacy<'_>) -> Markup {
+fn finding(report: &Report<'_>) -> Markup {
     html! {
         @if let Some((first, rest)) = report.finding.split_first() {
-            p.lead { (printable(&privacy.cover(first))) }
-            (list(rest, privacy))
+            p.lead { (printable(first)) }
+            (list(rest))
         }
     }
 }
@@ -140,10 +148,26 @@ fn picture(picture: &Picture) -> Markup {
 }
 
 fn who_was_hit(report: &Report<'_>) -> Markup {
-    let clients = tables::clients_hit(report);
+    let results = report.results;
+    let mut metrics = vec![
+        CLIENTS,
+        CLIENTS_HIT,
+        OFFERED,
+        DELAYED,
+        REJECTED,
+        FAILED,
+        AVAILABILITY,
+    ];
+    let defences = [CLIENTS_CHALLENGED, CLIENTS_BANNED, CLIENTS_DIVERTED].into_iter();
+    metrics.extend(defences.filter(|metric| is_used(metric, results)));
+    let classes = match report.scenario.traffic.table.class_names.len() {
+        1 => by_policy(&results.policies, &metrics),
+        _ => by_class(results, &metrics),
+    };
+    let clients = first_hit(&report.clients, CLIENTS_FOR_EACH_POLICY);
     html! {
         p.aside { "A client is hit if any of its attempts was delayed, rejected, failed, degraded or slower than the target." }
-        (table(&tables::classes_hit(report)))
+        (table(&classes))
         @if clients.rows.is_empty() {
             p { "No client was hit." }
         } @else {
@@ -155,6 +179,8 @@ fn who_was_hit(report: &Report<'_>) -> Markup {
 
 fn sla(report: &Report<'_>) -> Markup {
     let target = report.scenario.settings.target;
+    let mut metrics = vec![GOOD_RATE, NINES, DOWNTIME_S];
+    metrics.extend(target.availability.map(|_| MONTHLY_BUDGET_SPENT));
     html! {
         p {
             @match target.availability {
@@ -165,15 +191,15 @@ fn sla(report: &Report<'_>) -> Markup {
             ". A rejected request and a degraded answer both count against it."
         }
         @for verdict in &report.target_verdicts { p { (printable(verdict)) } }
-        @if report.target_verdicts.is_empty() { (table(&tables::service_levels(report))) }
+        @if report.target_verdicts.is_empty() { (table(&by_policy(&report.results.policies, &metrics))) }
     }
 }
 
-fn section(section: &Section, privacy: &Privacy<'_>) -> Markup {
+fn section(section: &Section) -> Markup {
     html! {
-        @for line in &section.lines { p { (printable(&privacy.cover(line))) } }
+        @for line in &section.lines { p { (printable(line)) } }
         @if !section.code.is_empty() {
-            pre { code { @for line in &section.code { (printable(&privacy.cover(line))) "\n" } } }
+            pre { code { @for line in &section.code { (printable(line)) "\n" } } }
         }
         @if let Some(rows) = &section.table { (table(rows)) }
         @if let Some(chart) = &section.picture { (picture(chart)) }
@@ -181,26 +207,27 @@ fn section(section: &Section, privacy: &Privacy<'_>) -> Markup {
 }
 
 /// The command for a POSIX shell.
-fn command_line(arguments: &[String], privacy: &Privacy<'_>) -> String {
+fn command_line(arguments: &[String]) -> String {
     let quoted = arguments.iter().map(|argument| {
-        let argument = privacy.cover(argument);
-        let argument = printable(&argument);
+        let argument = printable(argument);
         (shlex::try_quote(&argument).expect("printable text has no NUL")).into_owned()
     });
     std::iter::once("limsim".into()).chain(quoted).join(" ")
 }
 
-fn reproduction(report: &Report<'_>, privacy: &Privacy<'_>) -> Markup {
-    // The same text, whichever line ends it was saved with.
+fn reproduction(report: &Report<'_>) -> Markup {
+    let is_anonymized = (report.scenario.plan.sources.iter())
+        .any(|source| matches!(&source.origin, Origin::Recorded(log) if log.anonymize));
+    // The page is the same whichever line endings the scenario was saved with.
     let lines = |text: &str| {
         let line = |line: &str| line.split('\t').map(printable).join("\t");
         text.lines().map(line).join("\n")
     };
     html! {
         p { "With " (VERSION) " and seed " (report.results.seed) ":" }
-        pre { code { (command_line(&report.command, privacy)) } }
+        pre { code { (command_line(&report.command)) } }
         @if let Some((text, _)) = &report.scenario.plan.file {
-            @if privacy.is_anonymous {
+            @if is_anonymized {
                 p { "The scenario's text is left out, because its trace is anonymized and the text may name clients." }
             } @else {
                 h3 { "The scenario" }

@@ -76,7 +76,7 @@ impl Table {
         (self.column(name)).is_some_and(|at| self.rows.iter().any(|row| row[at].is_nonzero()))
     }
 
-    /// Those of the named columns that it has.
+    /// A table of the named columns, leaving out any that it lacks.
     pub fn select(&self, names: &[&str]) -> Self {
         let columns: Vec<usize> = names.iter().filter_map(|name| self.column(name)).collect();
         let pick = |row: &Vec<Cell>| columns.iter().map(|&column| row[column].clone()).collect();

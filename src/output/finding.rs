@@ -1,0 +1,250 @@
+//! What a run showed that its tables do not, in sentences.
+
+use itertools::Itertools;
+use thousands::Separable;
+
+use crate::metrics::{Counts, Defence, Event, PolicyResults, Recovery, Results};
+use crate::request::{Field, KeyBy};
+use crate::scenario::Scenario;
+use crate::sim::StageSpec;
+use crate::units::{Period, counted, grouped, percent, significant};
+
+/// The most sentences of one kind.
+const MOST_ALIKE: usize = 12;
+
+/// Every sentence about a run, the most alarming first.
+pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
+    let policies = &results.policies;
+    if policies
+        .iter()
+        .all(|policy| policy.counts()[Event::Offered] == 0)
+    {
+        return vec!["No request arrived in the measured part of the run.".into()];
+    }
+    let each = |sentence: &dyn Fn(&PolicyResults) -> Option<String>| {
+        let sentences = policies.iter().filter_map(sentence);
+        sentences.take(MOST_ALIKE).collect_vec()
+    };
+    let ratio = |policy: &PolicyResults| policy.limit_ratio().unwrap_or_default();
+    let limits = (policies.iter().zip(&scenario.plan.policies))
+        .sorted_by(|a, b| ratio(b.0).total_cmp(&ratio(a.0)))
+        .filter_map(|(measured, policy)| {
+            let sentence = against_limit(measured, policy.only_stage(), scenario)? + ".";
+            let is_keyed =
+                measured.limit_usage.terms.key.is_some() && scenario.traffic.clients() > 1;
+            if is_keyed && ratio(measured) <= 1.0 {
+                return Some(
+                    sentence + " That key's traffic was the densest; others were not followed.",
+                );
+            }
+            Some(sentence)
+        });
+    let spikes = scenario.traffic.sources.iter().filter_map(|source| {
+        let spikes = source.spikes(scenario.settings.duration(), results.seed)?;
+        Some(format!(
+            "The traffic `{}` had {}.",
+            source.name,
+            counted(spikes, "spike")
+        ))
+    });
+    [
+        each(&backlog),
+        limits.take(MOST_ALIKE).collect(),
+        each(&against_target),
+        each(&no_recovery),
+        each(&retry_storm),
+        each(&|policy| defences(policy, scenario)),
+        spikes.collect(),
+    ]
+    .concat()
+}
+
+/// A ratio such as `2.0x`. It has as many digits as it takes to show that it is above 1.
+pub fn times(ratio: f64) -> String {
+    let fewest = if (ratio * 10.0).fract() == 0.0 || ratio >= 10.0 {
+        1
+    } else {
+        2
+    };
+    let shows_excess = |&decimals: &usize| (ratio - 1.0) * 10f64.powi(decimals as i32) >= 0.5;
+    let decimals = (fewest..16).find(shows_excess).unwrap_or(fewest);
+    format!("{ratio:.decimals$}x")
+}
+
+fn backlog(policy: &PolicyResults) -> Option<String> {
+    let backlog = Some(policy.backlog()).filter(|backlog| backlog.is_large)?;
+    Some(format!(
+        "{} left {} waiting{}, which took {} more to clear.",
+        policy.name,
+        counted(backlog.attempts, "attempt"),
+        if backlog.is_growing {
+            " in a growing backlog"
+        } else {
+            ""
+        },
+        backlog.drain.rounded(),
+    ))
+}
+
+/// A policy's worst burst beside its limit, without a full stop so that it can be a title. `stage`
+/// is its only limiter, which a real server lacks.
+pub fn against_limit(
+    measured: &PolicyResults,
+    stage: Option<&StageSpec>,
+    scenario: &Scenario,
+) -> Option<String> {
+    let (name, terms) = (&measured.name, &measured.limit_usage.terms);
+    let key_by = stage.map_or(&KeyBy::Global, |stage| &stage.key);
+    let (limit, peak, ratio) = (
+        terms.limit?,
+        measured.limit_peak()?,
+        measured.limit_ratio()?,
+    );
+    let amount = if terms.in_cost {
+        format!("a cost of {}", grouped(peak.amount))
+    } else {
+        counted(peak.amount, "request")
+    };
+    // Synthetic addresses and accounts are named after a client that has them.
+    let is_named_by_client = matches!(key_by, KeyBy::Field(Field::Address | Field::Account))
+        && scenario.traffic.traces().next().is_none();
+    let whose = match terms.key.as_ref().map(|(_, key)| key.as_str()) {
+        None if terms.scope.is_everything() => String::new(),
+        None => " that it applies to".into(),
+        Some("-") if terms.keying.is_client() => " without a client name".into(),
+        Some(key) if terms.keying.is_client() => format!(" from {key}"),
+        Some(key) if is_named_by_client => format!(" from the {key_by} of {key}"),
+        Some(key) if stage.is_some() => format!(" with the {key_by} {key}"),
+        Some(key) => format!(" for {key}"),
+    };
+    let (count, window) = (limit.count.separate_with_commas(), limit.window);
+    let mut its_limit = format!("its limit of {count} per {window}");
+    if let replicas @ 2.. = stage.map_or(1, |stage| stage.replication.replicas()) {
+        its_limit += &format!(", on {replicas} replicas");
+    }
+    if ratio > 1.0 {
+        let spans = measured.settings.peak_spans.iter().map(|span| span.length);
+        let holds_burst = |span: &Period| peak.last - peak.first < span.get();
+        let (span, ratio) = (
+            spans.filter(holds_burst).fold(window, Period::min),
+            times(ratio),
+        );
+        return Some(format!(
+            "{name} let {amount}{whose} through in {span}, {ratio} {its_limit}"
+        ));
+    }
+    Some(format!(
+        "{name} let at most {amount}{whose} through in any {window}, within {its_limit}"
+    ))
+}
+
+/// The verdict on the availability target. It gives the downtime of a month for a steady state,
+/// and otherwise that of the run alone.
+fn against_target(policy: &PolicyResults) -> Option<String> {
+    let (name, target) = (&policy.name, policy.settings.target.availability?);
+    let level = policy.service_level();
+    let Some((level, meets)) = level.zip(level.and_then(|level| level.meets_target)) else {
+        let cause = if policy.backlog().is_growing {
+            "a growing backlog"
+        } else {
+            "too few requests"
+        };
+        return Some(format!(
+            "{name} cannot be held to the target of {target}: it has {cause}."
+        ));
+    };
+    let (downtime, spent, budget) = match policy.monthly_downtime() {
+        Some(monthly) => (
+            format!("{monthly} of downtime a month"),
+            level.budget_spent?,
+            "its",
+        ),
+        None => {
+            let seconds = significant(level.downtime.seconds().as_f64(), 2);
+            (
+                format!("{seconds} s of downtime"),
+                level.monthly_budget_spent?,
+                "a month's",
+            )
+        }
+    };
+    let cost = match spent {
+        0.0 => "no downtime".into(),
+        f64::INFINITY => downtime,
+        ..=1.0 => format!("{downtime}, {} of {budget} error budget", percent(spent)),
+        _ => format!("{downtime}, {} {budget} error budget", times(spent)),
+    };
+    let verb = if meets { "meets" } else { "misses" };
+    Some(format!("{name} {verb} the target of {target}: {cost}."))
+}
+
+fn no_recovery(policy: &PolicyResults) -> Option<String> {
+    (policy.recovery()? == Recovery::NotByTheEnd).then(|| {
+        format!(
+            "{} had not recovered from the fault by the end.",
+            policy.name
+        )
+    })
+}
+
+/// Retries that still added half as much load again in the last tenth of the run.
+fn retry_storm(policy: &PolicyResults) -> Option<String> {
+    let rows = policy.timeline.fine_rows().collect_vec();
+    let last = &rows[rows.len() * 9 / 10..];
+    let counts: Counts = last.iter().map(|row| row.counts).sum();
+    let seconds = (policy.settings.duration() - last[0].start).as_secs_f64();
+    let [requests, attempts] = [counts[Event::Offered], counts.attempts()]
+        .map(|count| significant(count as f64 / seconds, 2));
+    let name = &policy.name;
+    (counts[Event::Retried] * 2 > counts[Event::Offered].max(20)).then(|| {
+        format!(
+            "{name} ended in a retry storm: {requests} requests a second made {attempts} attempts."
+        )
+    })
+}
+
+/// The crawler load that was kept off the backend, beside the harm to people.
+fn defences(policy: &PolicyResults, scenario: &Scenario) -> Option<String> {
+    let defences = || policy.layers.iter().filter_map(|layer| layer.defence);
+    defences().next()?;
+    let [bots, people] = policy.bots_and_people(&scenario.traffic.table);
+    let kept_off = match bots.counts.attempts() {
+        0 => "met no known crawler".into(),
+        all => {
+            let share = percent(bots.counts[Event::Rejected] as f64 / all as f64);
+            format!("stopped {share} of {}", counted(all, "crawler request"))
+        }
+    };
+    let harm = |defence| {
+        let verb = match defence {
+            Defence::Challenge => "challenged",
+            Defence::Ban => "banned",
+            Defence::Diversion => "diverted",
+        };
+        format!(
+            "{verb} {}",
+            grouped(people.clients_stopped[defence as usize])
+        )
+    };
+    let harms = defences().map(harm).unique().join(", ");
+    let others = counted(people.clients, "other client");
+    Some(format!(
+        "{} {kept_off}. Of {others} it {harms}.",
+        policy.name
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::times;
+
+    #[test]
+    fn an_excess_is_never_rounded_away() {
+        assert_eq!(
+            [2.0, 1.99, 1.955_1, 1.000_4, 1.1, 12.34, 0.25].map(times),
+            [
+                "2.0x", "1.99x", "1.96x", "1.0004x", "1.1x", "12.3x", "0.25x"
+            ]
+        );
+    }
+}
