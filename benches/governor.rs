@@ -14,7 +14,7 @@ use limsim::commands::bench::Clock;
 use limsim::commands::bench::stopwatch::{Caller, Order, Stopwatch};
 use limsim::limiter::shared::{Atomic, Locked, Shared};
 use limsim::limiter::table::{Hashed, Interned, Table as States};
-use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, Setting, Visitor};
+use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, RunInfo, Visitor};
 use limsim::output::table::{self, Format, Table};
 use limsim::units::Nanos;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
@@ -225,7 +225,7 @@ impl Visitor for Case {
 }
 
 fn main() -> anyhow::Result<()> {
-    let rule: AlgorithmConfig = format!("token-bucket rate={RATE}/s burst={BURST}").parse()?;
+    let config: AlgorithmConfig = format!("token-bucket rate={RATE}/s burst={BURST}").parse()?;
     let mut table = Table::new([
         "case",
         "governor ns",
@@ -242,7 +242,7 @@ fn main() -> anyhow::Result<()> {
         Case::HashedAlike,
         Case::Interned,
     ] {
-        table.push(rule.visit(Setting::open_ended(Keys::Global), case)?);
+        table.push(config.visit(RunInfo::open_ended(Keys::Global), case)?);
     }
     Ok(table.write(Format::Table, &mut io::stdout())?)
 }

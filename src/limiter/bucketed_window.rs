@@ -13,7 +13,7 @@ use super::log::{Slices, WindowLog};
 use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
-use super::{AlgorithmConfig, LimiterConfig, Nominal, Setting, Visitor};
+use super::{AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period};
 
@@ -53,12 +53,12 @@ impl LimiterConfig for Config {
         Some(Nominal::of_window(self.limit, self.window, true))
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         visitor.visit(WindowLog {
             slices: Some(Slices::new(
                 self.window,
                 self.buckets.get().into(),
-                setting.origin,
+                run.origin,
             )),
             limit: self.limit.get(),
             window: self.window,

@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 use super::snippet::{Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::WorstCase;
-use super::{AlgorithmConfig, Limiter, Setting, Visitor};
+use super::{AlgorithmConfig, Limiter, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period, Rate, UnitError};
 
@@ -18,16 +18,16 @@ pub trait LimiterConfig {
     /// The limit that the settings promise, if any.
     fn nominal(&self) -> Option<Nominal>;
 
-    /// Hands the algorithm, in the narrowest arithmetic that `setting` allows, to generic code.
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output
+    /// Hands the algorithm, in the narrowest arithmetic that `run` allows, to generic code.
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output
     where
         Self: Sized;
 
-    fn start(&self, setting: Setting) -> Box<dyn Limiter>
+    fn start(&self, run: RunInfo) -> Box<dyn Limiter>
     where
         Self: Sized,
     {
-        self.visit(setting, WithStates(setting.keys))
+        self.visit(run, WithStates(run.keys))
     }
 
     /// Refuses values that are well spelled but make no sense.

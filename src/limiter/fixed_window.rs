@@ -17,7 +17,7 @@ use super::snippet;
 use super::ticks::{Unsigned, fits_u64};
 use super::worst_case::window::limit_per_window;
 use super::worst_case::{Strategy, WorstCase};
-use super::{Algorithm, AlgorithmConfig, Align, LimiterConfig, Nominal, Setting, Verdict, Visitor};
+use super::{Algorithm, AlgorithmConfig, Align, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period};
 
@@ -55,12 +55,12 @@ impl LimiterConfig for Config {
         self.count_rejected
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         if self.align == Align::FirstRequest {
             return visitor.visit(FromFirstRequest(self.clone()));
         }
-        let windows = AlignedPeriods::new(self.window, setting.origin);
-        let (last_window, _) = windows.locate(setting.horizon);
+        let windows = AlignedPeriods::new(self.window, run.origin);
+        let (last_window, _) = windows.locate(run.horizon);
         let stride = u128::from(self.limit.get() + 2);
         if fits_u64((u128::from(last_window) + 1) * stride + u128::from(Cost::MAX)) {
             visitor.visit_word(ClockAligned::<u64>::new(self, windows))
@@ -125,7 +125,7 @@ impl<W: Unsigned> ClockAligned<W> {
     /// The state of a key that has used nothing of the current window.
     #[inline]
     fn empty(&self, now: Nanos) -> W {
-        W::from(self.windows.locate(now).0) * self.stride
+        self.stride * self.windows.locate(now).0.into()
     }
 }
 

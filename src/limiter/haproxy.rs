@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::snippet::{self, Placement, Snippet};
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, WorstCase, ticks_within};
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
 
@@ -70,7 +70,7 @@ impl LimiterConfig for Config {
         true
     }
 
-    fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
         visitor.visit(Haproxy {
             limit: self.limit.get(),
             period: self.period_ms(),

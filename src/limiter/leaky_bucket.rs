@@ -13,7 +13,7 @@ use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::WorstCase;
 use super::worst_case::bucket::Bucket;
 use super::{
-    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
 };
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate};
@@ -45,14 +45,14 @@ impl LimiterConfig for Config {
         ))
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         let rate = TickRate::new(self.rate);
         let max_wait = rate.of_units(self.queue).min(rate.of_time(Nanos::HORIZON));
         // Any cost is admitted, and the time to drain it must be exact as long as a retry can be.
         let longest_drain = rate
             .of_time::<u128>(LONGEST_RETRY)
             .min(rate.of_cost(Cost::MAX));
-        if fits_u64(rate.of_time::<u128>(setting.horizon) + max_wait + longest_drain) {
+        if fits_u64(rate.of_time::<u128>(run.horizon) + max_wait + longest_drain) {
             let max_wait = max_wait as u64;
             visitor.visit_word(LeakyBucket { rate, max_wait })
         } else {
@@ -135,6 +135,6 @@ impl<W: Unsigned> Algorithm for LeakyBucket<W> {
     fn retry_after(&self, &free_at: &W, now: Nanos, _: Cost) -> Option<Nanos> {
         let excess = self.ahead(free_at, now).saturating_sub(self.max_wait);
         let wait = self.rate.time_of(excess.into());
-        (free_at < W::MAX && wait <= LONGEST_RETRY).then_some(wait)
+        (free_at < W::max_value() && wait <= LONGEST_RETRY).then_some(wait)
     }
 }

@@ -34,4 +34,4 @@ pub use algorithm::{Algorithm, Refusal, Verdict, Visitor};
 pub use clock::Align;
 pub use config::{LimiterConfig, MaxWait, Nominal};
 pub use registry::AlgorithmConfig;
-pub use store::{Key, Keys, Limiter, Setting, Sifted};
+pub use store::{BatchVerdicts, Key, Keys, Limiter, RunInfo};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::worst_case::WorstCase;
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 /// Admits everything.
@@ -18,7 +18,7 @@ impl LimiterConfig for Config {
         None
     }
 
-    fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
         visitor.visit(Self {})
     }
 
@@ -27,7 +27,7 @@ impl LimiterConfig for Config {
     }
 
     fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::None(Self {}))
+        Some(Self {}.into())
     }
 }
 

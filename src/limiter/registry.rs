@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::{Limiter, LimiterConfig, Setting, Visitor};
+use super::{Limiter, LimiterConfig, RunInfo, Visitor};
 use crate::config::{SpecError, Table};
 
 macro_rules! register {
@@ -49,19 +49,25 @@ macro_rules! register {
                 }
             }
 
-            pub fn start(&self, setting: Setting) -> Box<dyn Limiter> {
+            pub fn start(&self, run: RunInfo) -> Box<dyn Limiter> {
                 match self {
-                    $(Self::$variant(config) => config.start(setting),)*
+                    $(Self::$variant(config) => config.start(run),)*
                 }
             }
 
             /// See [`LimiterConfig::visit`].
-            pub fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+            pub fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
                 match self {
-                    $(Self::$variant(config) => config.visit(setting, visitor),)*
+                    $(Self::$variant(config) => config.visit(run, visitor),)*
                 }
             }
         }
+
+        $(impl From<super::$module::Config> for AlgorithmConfig {
+            fn from(config: super::$module::Config) -> Self {
+                Self::$variant(config)
+            }
+        })*
 
         impl Deref for AlgorithmConfig {
             type Target = dyn LimiterConfig;

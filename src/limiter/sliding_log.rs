@@ -13,7 +13,7 @@ use super::log::WindowLog;
 use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
-use super::{AlgorithmConfig, LimiterConfig, Nominal, Setting, Visitor};
+use super::{AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period};
 
@@ -46,7 +46,7 @@ impl LimiterConfig for Config {
         self.count_rejected
     }
 
-    fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
         visitor.visit(WindowLog {
             slices: None,
             limit: self.limit.get(),

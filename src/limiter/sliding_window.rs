@@ -16,7 +16,7 @@ use super::explanation::{needs, never_fits};
 use super::snippet;
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, WorstCase};
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Setting, Verdict, Visitor};
+use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
 
@@ -49,9 +49,9 @@ impl LimiterConfig for Config {
         self.count_rejected
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         visitor.visit(SlidingWindow {
-            windows: AlignedPeriods::new(self.window, setting.origin),
+            windows: AlignedPeriods::new(self.window, run.origin),
             limit: self.limit.get(),
             count_rejected: self.count_rejected,
         })

@@ -1,5 +1,7 @@
 //! An algorithm together with the state of its keys.
 
+use std::ops::IndexMut;
+
 use super::{Algorithm, Verdict, Visitor};
 use crate::collections::Column;
 use crate::units::{Cost, Nanos};
@@ -27,7 +29,7 @@ impl Keys {
 
 /// What a limiter must know about the run before it starts.
 #[derive(Debug, Clone, Copy)]
-pub struct Setting {
+pub struct RunInfo {
     pub keys: Keys,
     /// The clock's reading at time 0, in whole seconds: clock-aligned windows follow it.
     pub origin: Nanos,
@@ -35,7 +37,7 @@ pub struct Setting {
     pub horizon: Nanos,
 }
 
-impl Setting {
+impl RunInfo {
     /// For a clock that starts at zero and has no known end.
     pub fn open_ended(keys: Keys) -> Self {
         Self {
@@ -48,7 +50,7 @@ impl Setting {
 
 /// The row numbers of a batch, split by their verdicts.
 #[derive(Debug, Default)]
-pub struct Sifted {
+pub struct BatchVerdicts {
     pub admitted: Vec<u32>,
     /// The wait of each admitted row.
     pub waits: Vec<Nanos>,
@@ -56,7 +58,7 @@ pub struct Sifted {
     pub any_wait: bool,
 }
 
-impl Sifted {
+impl BatchVerdicts {
     /// Asks for the verdict on each of `len` rows, in order.
     #[inline(always)]
     pub fn fill(&mut self, len: usize, mut decide: impl FnMut(usize) -> Verdict) {
@@ -114,98 +116,64 @@ pub trait Limiter: Send {
         times: &[Nanos],
         keys: &Column<Key>,
         costs: &Column<Cost>,
-        out: &mut Sifted,
+        out: &mut BatchVerdicts,
     ) {
-        match (keys, costs) {
-            (&Column::Same(key), &Column::Same(cost)) => {
-                out.fill(times.len(), |row| self.decide(times[row], key, cost))
-            }
-            (&Column::Same(key), Column::Each(costs)) => {
-                out.fill(times.len(), |row| self.decide(times[row], key, costs[row]))
-            }
-            (Column::Each(keys), &Column::Same(cost)) => {
-                decide_keyed(self, times, keys, |_| cost, out)
-            }
-            (Column::Each(keys), Column::Each(costs)) => {
-                decide_keyed(self, times, keys, |row| costs[row], out)
-            }
+        match costs {
+            &Column::Same(cost) => decide_rows(self, times, keys, |_| cost, out),
+            Column::Each(costs) => decide_rows(self, times, keys, |row| costs[row], out),
         }
     }
 }
 
+/// A loop of its own for each kind of column, so that no row has to ask which kind it is.
 #[inline(always)]
-fn decide_keyed(
+fn decide_rows(
     limiter: &mut (impl Limiter + ?Sized),
     times: &[Nanos],
-    keys: &[Key],
+    keys: &Column<Key>,
     cost_of: impl Fn(usize) -> Cost,
-    out: &mut Sifted,
+    out: &mut BatchVerdicts,
 ) {
-    let keys = &keys[..times.len()];
-    out.fill(times.len(), |row| {
+    let rows = times.len();
+    let keys = match keys {
+        &Column::Same(key) => {
+            return out.fill(rows, |row| limiter.decide(times[row], key, cost_of(row)));
+        }
+        Column::Each(keys) => &keys[..rows],
+    };
+    out.fill(rows, |row| {
         if row % FETCHED_TOGETHER == 0 {
-            limiter.fetch(&keys[row..keys.len().min(row + FETCHED_TOGETHER)]);
+            limiter.fetch(&keys[row..rows.min(row + FETCHED_TOGETHER)]);
         }
         limiter.decide(times[row], keys[row], cost_of(row))
     });
 }
 
-/// Where the state of each key lives.
-trait States<S>: Send + 'static {
-    fn of(&self, key: Key) -> &S;
-    fn of_mut(&mut self, key: Key) -> &mut S;
-    /// Whether there are too many to stay in the processor's cache.
-    fn are_many(&self) -> bool;
-}
-
-struct One<S>(S);
-
-impl<S: Send + 'static> States<S> for One<S> {
-    #[inline]
-    fn of(&self, _: Key) -> &S {
-        &self.0
-    }
-
-    #[inline]
-    fn of_mut(&mut self, _: Key) -> &mut S {
-        &mut self.0
-    }
-
-    fn are_many(&self) -> bool {
-        false
-    }
-}
-
-impl<S: Send + 'static> States<S> for Vec<S> {
-    #[inline]
-    fn of(&self, key: Key) -> &S {
-        &self[key as usize]
-    }
-
-    #[inline]
-    fn of_mut(&mut self, key: Key) -> &mut S {
-        &mut self[key as usize]
-    }
-
-    fn are_many(&self) -> bool {
-        let has_heap = std::mem::needs_drop::<S>();
-        self.len() > if has_heap { 1 << 10 } else { 1 << 15 }
-    }
-}
-
-struct Store<A, S> {
+/// With `GLOBAL` there is one state for all keys, in an array, so that it can stay in a register.
+struct Store<A, S, const GLOBAL: bool> {
     algorithm: A,
     states: S,
 }
 
-impl<A: Algorithm, S: States<A::State>> Limiter for Store<A, S> {
+impl<A, S, const GLOBAL: bool> Store<A, S, GLOBAL> {
+    #[inline]
+    fn index(key: Key) -> usize {
+        if GLOBAL { 0 } else { key as usize }
+    }
+}
+
+impl<A: Algorithm, S, const GLOBAL: bool> Limiter for Store<A, S, GLOBAL>
+where
+    S: IndexMut<usize, Output = A::State> + AsRef<[A::State]> + Send,
+{
     #[inline(always)]
     fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.algorithm.decide(self.states.of_mut(key), now, cost)
+        self.algorithm
+            .decide(&mut self.states[Self::index(key)], now, cost)
     }
 
     fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        let state = self.states.of_mut(key);
+        let state = &mut self.states[Self::index(key)];
         let verdict = self.algorithm.check(state, now, cost);
         if !verdict.is_admit() {
             self.algorithm.on_reject(state, now, cost);
@@ -214,22 +182,27 @@ impl<A: Algorithm, S: States<A::State>> Limiter for Store<A, S> {
     }
 
     fn charge(&mut self, now: Nanos, key: Key, cost: Cost) {
-        self.algorithm.charge(self.states.of_mut(key), now, cost);
+        let state = &mut self.states[Self::index(key)];
+        self.algorithm.charge(state, now, cost);
     }
 
     fn retry_after(&self, now: Nanos, key: Key, cost: Cost) -> Option<Nanos> {
-        self.algorithm.retry_after(self.states.of(key), now, cost)
+        let state = &self.states[Self::index(key)];
+        self.algorithm.retry_after(state, now, cost)
     }
 
     fn explain(&self, now: Nanos, key: Key, cost: Cost) -> String {
-        self.algorithm.explain(self.states.of(key), now, cost)
+        let state = &self.states[Self::index(key)];
+        self.algorithm.explain(state, now, cost)
     }
 
     #[inline(never)]
     fn fetch(&self, keys: &[Key]) {
-        if self.states.are_many() {
+        // Fewer states than this stay in the processor's cache anyway.
+        let has_heap = std::mem::needs_drop::<A::State>();
+        if self.states.as_ref().len() > if has_heap { 1 << 10 } else { 1 << 15 } {
             for &key in keys {
-                self.algorithm.fetch(self.states.of(key));
+                self.algorithm.fetch(&self.states[Self::index(key)]);
             }
         }
     }
@@ -242,15 +215,16 @@ impl Visitor for WithStates {
     type Output = Box<dyn Limiter>;
 
     fn visit<A: Algorithm>(self, algorithm: A) -> Box<dyn Limiter> {
+        let new = A::State::default();
         match self.0 {
-            Keys::Global => Box::new(Store {
+            Keys::Global => Box::new(Store::<_, _, true> {
                 algorithm,
-                states: One(A::State::default()),
+                states: [new],
             }),
-            Keys::Dense(count) => Box::new(Store {
-                algorithm,
-                states: vec![A::State::default(); count as usize],
-            }),
+            Keys::Dense(count) => {
+                let states = vec![new; count as usize];
+                Box::new(Store::<_, _, false> { algorithm, states })
+            }
         }
     }
 }

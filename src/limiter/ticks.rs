@@ -3,57 +3,23 @@
 //! At 3 a second a tick is a third of a nanosecond, and a unit takes 10⁹ ticks. Nothing is rounded,
 //! so nothing drifts.
 
-use std::ops::{Add, Mul, Sub};
-
+use num_traits::PrimInt;
 use strength_reduce::StrengthReducedU64;
 
 use crate::units::{Cost, Nanos, Rate};
 
 /// An unsigned integer: `u64` where the run fits in it, for speed and size, and otherwise `u128`.
 pub(super) trait Unsigned:
-    Copy
-    + Default
-    + Ord
-    + Send
-    + Sync
-    + From<u64>
-    + Into<u128>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + 'static
+    PrimInt + Default + From<u64> + Into<u128> + TryFrom<u128> + Send + Sync + 'static
 {
-    const MAX: Self;
-
-    fn saturating_from(wide: u128) -> Self;
-    fn saturating_add(self, other: Self) -> Self;
-    fn saturating_sub(self, other: Self) -> Self;
+    #[inline]
+    fn saturating_from(wide: u128) -> Self {
+        Self::try_from(wide).unwrap_or(Self::max_value())
+    }
 }
 
-macro_rules! impl_unsigned {
-    ($($type:ty),*) => {$(
-        impl Unsigned for $type {
-            const MAX: Self = <$type>::MAX;
-
-            #[inline]
-            fn saturating_from(wide: u128) -> Self {
-                Self::try_from(wide).unwrap_or(Self::MAX)
-            }
-
-            #[inline]
-            fn saturating_add(self, other: Self) -> Self {
-                <$type>::saturating_add(self, other)
-            }
-
-            #[inline]
-            fn saturating_sub(self, other: Self) -> Self {
-                <$type>::saturating_sub(self, other)
-            }
-        }
-    )*};
-}
-
-impl_unsigned!(u64, u128);
+impl Unsigned for u64 {}
+impl Unsigned for u128 {}
 
 /// Whether 64 bits hold `largest` and leave their highest value free to mean "saturated".
 pub(super) fn fits_u64(largest: u128) -> bool {
@@ -79,7 +45,8 @@ impl TickRate {
     /// The caller has chosen a `W` that holds the result.
     #[inline]
     pub fn of_time<W: Unsigned>(&self, time: Nanos) -> W {
-        W::from(time.0) * W::from(self.per_nano.get())
+        let [time, per_nano]: [W; 2] = [time.0.into(), self.per_nano.get().into()];
+        time * per_nano
     }
 
     #[inline]

@@ -21,7 +21,7 @@ use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::WorstCase;
 use super::worst_case::bucket::Bucket;
 use super::{
-    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
 };
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate, grouped};
@@ -89,18 +89,18 @@ impl LimiterConfig for Config {
         Some(self.max_wait)
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         if self.align == Align::FirstRequest {
             return visitor.visit(FromCreation(TokenBucket::<u128>::new(self, Nanos::ZERO)));
         }
-        let wide = TokenBucket::<u128>::new(self, setting.origin);
-        let last_refill = wide.ticks(setting.horizon.saturating_add(wide.max_wait));
+        let wide = TokenBucket::<u128>::new(self, run.origin);
+        let last_refill = wide.ticks(run.horizon.saturating_add(wide.max_wait));
         if !fits_u64(last_refill + 2 * wide.capacity) {
             visitor.visit(wide)
         } else if self.can_delay() || self.refill == Refill::Interval {
-            visitor.visit_word(TokenBucket::<u64>::new(self, setting.origin))
+            visitor.visit_word(TokenBucket::<u64>::new(self, run.origin))
         } else {
-            visitor.visit_word(TokenBucket::<u64, true>::new(self, setting.origin))
+            visitor.visit_word(TokenBucket::<u64, true>::new(self, run.origin))
         }
     }
 
@@ -242,6 +242,7 @@ impl<W: Unsigned, const BASIC: bool> Algorithm for TokenBucket<W, BASIC> {
         let wait = self
             .time_in_debt(full_at, now)
             .saturating_sub(self.max_wait);
-        (u64::from(cost) <= self.burst && full_at < W::MAX && wait <= LONGEST_RETRY).then_some(wait)
+        (u64::from(cost) <= self.burst && full_at < W::max_value() && wait <= LONGEST_RETRY)
+            .then_some(wait)
     }
 }

@@ -7,7 +7,7 @@ use super::stages::{DrawnServiceTimes, FifoServer};
 use super::{Action, BATCH, Call, Context, Outcome, Overrun};
 use crate::collections::Column;
 use crate::collections::Wheel;
-use crate::limiter::{Sifted, Verdict};
+use crate::limiter::{BatchVerdicts, Verdict};
 use crate::metrics::{Event, LayerEvent, Recorder};
 use crate::request::{Batch, Request, RequestTable};
 use crate::units::Cost;
@@ -53,7 +53,7 @@ pub struct BatchLayer<'a> {
     context: Context,
     // The rest are buffers, kept to save allocations.
     costs: Column<Cost>,
-    sifted: Sifted,
+    verdicts: BatchVerdicts,
     rows: Vec<u32>,
     picked: Batch,
     admitted: Batch,
@@ -71,7 +71,7 @@ impl<'a> BatchLayer<'a> {
             waiting: Wheel::default(),
             context: Context::default(),
             costs: Column::default(),
-            sifted: Sifted::default(),
+            verdicts: BatchVerdicts::default(),
             rows: Vec::new(),
             picked: Batch::default(),
             admitted: Batch::default(),
@@ -90,11 +90,11 @@ impl<'a> BatchLayer<'a> {
         if self
             .layer
             .stage
-            .on_batch(batch, &self.costs, &mut self.sifted)
+            .on_batch(batch, &self.costs, &mut self.verdicts)
         {
             return;
         }
-        self.sifted.fill(batch.len(), |row| {
+        self.verdicts.fill(batch.len(), |row| {
             let mut call = Call::first(batch.get(row), self.costs.get(row));
             match self.layer.on_request(&mut call, &mut self.context) {
                 Action::Forward => Verdict::AT_ONCE,
@@ -113,12 +113,12 @@ impl<'a> BatchLayer<'a> {
         recorder: &mut Recorder,
     ) -> Result<&'b Batch, Overrun> {
         self.decide(batch);
-        let Sifted {
+        let BatchVerdicts {
             admitted,
             waits,
             rejected,
             any_wait,
-        } = &self.sifted;
+        } = &self.verdicts;
 
         let rejected = self.picked.view(batch, rejected);
         recorder.record(Event::Rejected, rejected);

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Replication, STAGES, Stage};
 use crate::config::{Invalid, SpecError, Table};
-use crate::limiter::{AlgorithmConfig, Keys, Nominal, Setting};
+use crate::limiter::{AlgorithmConfig, Keys, Nominal, RunInfo};
 use crate::metrics::Defence;
 use crate::request::{Field, KeyBy, Scope, Selection};
 use crate::rng::Seed;
@@ -101,8 +101,8 @@ impl Setup<'_> {
         self.keys.count() as usize
     }
 
-    pub fn limiter_setting(&self, keys: Keys) -> Setting {
-        Setting {
+    pub fn run_info(&self, keys: Keys) -> RunInfo {
+        RunInfo {
             keys,
             origin: self.traffic.origin.unwrap_or_default(),
             horizon: self.horizon,

@@ -2,7 +2,7 @@
 
 use super::{AttemptId, Context};
 use crate::collections::Column;
-use crate::limiter::{Key, Refusal, Sifted, Verdict};
+use crate::limiter::{BatchVerdicts, Key, Refusal, Verdict};
 use crate::request::{Batch, Request};
 use crate::units::{Cost, Nanos};
 
@@ -48,7 +48,7 @@ pub trait Stage: Send {
     /// Decides on a whole batch of first attempts, if the stage has a faster way than one at a
     /// time, and returns whether it did. Only a [batchable](super::StageConfig::is_batchable)
     /// stage is asked.
-    fn on_batch(&mut self, _: &Batch, _costs: &Column<Cost>, _: &mut Sifted) -> bool {
+    fn on_batch(&mut self, _: &Batch, _costs: &Column<Cost>, _: &mut BatchVerdicts) -> bool {
         false
     }
 }

@@ -8,7 +8,7 @@ use limsim::commands::bench::DEFAULT_LIMITERS;
 use limsim::commands::worst::{Bound, most_released};
 use limsim::limiter::shared::{Atomic, Locked, Shared};
 use limsim::limiter::table::{Hashed, Interned};
-use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, Setting, Visitor};
+use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, RunInfo, Visitor};
 use limsim::units::{Nanos, Period};
 
 use crate::support::{Finished, Row, Sandbox, csv_rows};
@@ -94,16 +94,16 @@ impl Visitor for Stress {
     }
 }
 
-const SETTING: Setting = Setting {
+const RUN: RunInfo = RunInfo {
     keys: Keys::Dense(KEYS),
     origin: Nanos::ZERO,
     horizon: Nanos::HOUR,
 };
 
-fn stress(rule: &AlgorithmConfig, step: Nanos) -> impl Iterator<Item = (Way, u64)> {
+fn stress(config: &AlgorithmConfig, step: Nanos) -> impl Iterator<Item = (Way, u64)> {
     let ways = [Way::Mutex, Way::Sharded, Way::ShardedHashed, Way::Atomic];
     ways.into_iter().flat_map(move |way| {
-        let admitted = rule.visit(SETTING, Stress { way, step });
+        let admitted = config.visit(RUN, Stress { way, step });
         admitted
             .into_iter()
             .flatten()
@@ -115,12 +115,12 @@ fn stress(rule: &AlgorithmConfig, step: Nanos) -> impl Iterator<Item = (Way, u64
 fn at_one_instant_threads_get_exactly_what_one_caller_would() {
     let (requests, mut atomics) = (THREADS * REQUESTS_PER_THREAD / KEYS, 0);
     for spec in STRESSED {
-        let rule: AlgorithmConfig = spec.parse().unwrap();
-        let (mut alone, key): (_, Key) = (rule.start(SETTING), 0);
+        let config: AlgorithmConfig = spec.parse().unwrap();
+        let (mut alone, key): (_, Key) = (config.start(RUN), 0);
         let admits = |_: &u32| alone.decide(Nanos::ZERO, key, 1).is_admit();
         let limit = (0..requests).filter(admits).count() as u64;
         assert!((20_000..=20_001).contains(&limit), "{spec}: {limit}");
-        for (way, admitted) in stress(&rule, Nanos::ZERO) {
+        for (way, admitted) in stress(&config, Nanos::ZERO) {
             assert_eq!(admitted, limit, "{spec}, {way:?}");
             atomics += u32::from(matches!(way, Way::Atomic));
         }
@@ -133,16 +133,16 @@ fn times_that_arrive_out_of_order_get_no_more_than_the_limit() {
     let step = Nanos(2_000);
     let elapsed = step.saturating_mul((THREADS * REQUESTS_PER_THREAD).into());
     for spec in STRESSED {
-        let rule: AlgorithmConfig = spec.parse().unwrap();
+        let config: AlgorithmConfig = spec.parse().unwrap();
         // The run lies within the first window, and what is queued at its end leaves within 2 s.
-        let most = match rule.nominal().unwrap().count.try_into().unwrap() {
+        let most = match config.nominal().unwrap().count.try_into().unwrap() {
             20_000 => 20_000,
-            _ if rule.can_delay() => released(&rule, elapsed + Nanos::from_secs(2)),
-            10_000u64 => released(&rule, elapsed),
+            _ if config.can_delay() => released(&config, elapsed + Nanos::from_secs(2)),
+            10_000u64 => released(&config, elapsed),
             other => panic!("{spec} has a count of {other}"),
         };
         assert!(most < (THREADS * REQUESTS_PER_THREAD / KEYS).into());
-        for (way, admitted) in stress(&rule, step) {
+        for (way, admitted) in stress(&config, step) {
             assert!(
                 (20_000..=most).contains(&admitted),
                 "{spec}, {way:?}: {admitted} of {most}"
@@ -151,10 +151,10 @@ fn times_that_arrive_out_of_order_get_no_more_than_the_limit() {
     }
 }
 
-fn released(rule: &AlgorithmConfig, span: Nanos) -> u64 {
-    match most_released(rule, Period::new(span).unwrap()).released {
+fn released(config: &AlgorithmConfig, span: Nanos) -> u64 {
+    match most_released(config, Period::new(span).unwrap()).released {
         Bound::Finite(count) => count as u64,
-        Bound::Unbounded => panic!("{rule} has no limit"),
+        Bound::Unbounded => panic!("{config} has no limit"),
     }
 }
 

@@ -3,7 +3,7 @@
 use limsim::collections::Column;
 use limsim::limiter::token_bucket::Refill;
 use limsim::limiter::{
-    Algorithm, AlgorithmConfig, Align, Keys, Refusal, Setting, Sifted, Verdict, Visitor,
+    Algorithm, AlgorithmConfig, Align, BatchVerdicts, Keys, Refusal, RunInfo, Verdict, Visitor,
 };
 use limsim::units::{Cost, Nanos};
 use proptest::prelude::*;
@@ -13,7 +13,7 @@ use crate::support::seeded;
 
 const SECOND: u64 = Nanos::SECOND.0;
 
-pub fn rule(spec: &str) -> AlgorithmConfig {
+pub fn parse(spec: &str) -> AlgorithmConfig {
     spec.parse().unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -50,7 +50,7 @@ const EXTREME: Values = [
 ];
 
 /// One of `templates`, filled in with some of `values`.
-fn rules(
+fn configs(
     templates: &[&'static str],
     values: Values,
 ) -> impl Strategy<Value = AlgorithmConfig> + use<> {
@@ -68,17 +68,17 @@ fn rules(
     )
 }
 
-pub fn everyday_rules() -> impl Strategy<Value = AlgorithmConfig> {
-    rules(ALL, EVERYDAY)
+pub fn everyday_configs() -> impl Strategy<Value = AlgorithmConfig> {
+    configs(ALL, EVERYDAY)
 }
 
-pub fn extreme_rules() -> impl Strategy<Value = AlgorithmConfig> {
-    rules(ALL, EXTREME)
+pub fn extreme_configs() -> impl Strategy<Value = AlgorithmConfig> {
+    configs(ALL, EXTREME)
 }
 
-/// Times in order, in clumps and with gaps on the scale of the rule's own pace and window.
-pub fn times(rule: &AlgorithmConfig) -> impl Strategy<Value = Vec<Nanos>> + use<> {
-    let nominal = rule.nominal().unwrap();
+/// Times in order, in clumps and with gaps on the scale of the config's own pace and window.
+pub fn times(config: &AlgorithmConfig) -> impl Strategy<Value = Vec<Nanos>> + use<> {
+    let nominal = config.nominal().unwrap();
     let window = nominal.window.get().0;
     let pace = (window as f64 / f64::try_from(nominal.count).unwrap()) as u64;
     let pace = pace.min(Nanos::HORIZON.0);
@@ -101,29 +101,29 @@ pub fn times(rule: &AlgorithmConfig) -> impl Strategy<Value = Vec<Nanos>> + use<
 
 type Trace = Vec<(Nanos, Cost)>;
 
-fn trace(rule: &AlgorithmConfig) -> impl Strategy<Value = Trace> + use<> {
+fn trace(config: &AlgorithmConfig) -> impl Strategy<Value = Trace> + use<> {
     let cost = prop_oneof![20 => Just(1), 8 => 0..6u32, 1 => Just(Cost::MAX)];
-    (times(rule), prop::collection::vec(cost, 150))
+    (times(config), prop::collection::vec(cost, 150))
         .prop_map(|(times, costs)| times.into_iter().zip(costs).collect())
 }
 
 fn with_trace(
     templates: &[&'static str],
 ) -> impl Strategy<Value = (AlgorithmConfig, Trace)> + use<> {
-    prop_oneof![2 => rules(templates, EVERYDAY), 1 => rules(templates, EXTREME)]
-        .prop_flat_map(|rule| (Just(rule.clone()), trace(&rule)))
+    prop_oneof![2 => configs(templates, EVERYDAY), 1 => configs(templates, EXTREME)]
+        .prop_flat_map(|config| (Just(config.clone()), trace(&config)))
 }
 
-fn setting(origin: u64, horizon: Nanos) -> Setting {
-    Setting {
+fn run(origin: u64, horizon: Nanos) -> RunInfo {
+    RunInfo {
         keys: Keys::Global,
         origin: Nanos::from_secs(origin),
         horizon,
     }
 }
 
-fn verdicts(rule: &AlgorithmConfig, origin: u64, trace: &[(Nanos, Cost)]) -> Vec<Verdict> {
-    let mut limiter = rule.start(setting(origin, trace[trace.len() - 1].0));
+fn verdicts(config: &AlgorithmConfig, origin: u64, trace: &[(Nanos, Cost)]) -> Vec<Verdict> {
+    let mut limiter = config.start(run(origin, trace[trace.len() - 1].0));
     trace
         .iter()
         .map(|&(now, cost)| limiter.decide(now, 0, cost))
@@ -131,8 +131,8 @@ fn verdicts(rule: &AlgorithmConfig, origin: u64, trace: &[(Nanos, Cost)]) -> Vec
 }
 
 /// The verdict that a window's definition gives, from the whole list of what was counted.
-fn by_definition(rule: &AlgorithmConfig, counted: &[(u64, u64)], now: u64, cost: u64) -> bool {
-    let nominal = rule.nominal().unwrap();
+fn by_definition(config: &AlgorithmConfig, counted: &[(u64, u64)], now: u64, cost: u64) -> bool {
+    let nominal = config.nominal().unwrap();
     let window = nominal.window.get().0;
     let sum = |counts: &dyn Fn(u64) -> bool| -> u64 {
         counted
@@ -142,7 +142,7 @@ fn by_definition(rule: &AlgorithmConfig, counted: &[(u64, u64)], now: u64, cost:
             .sum()
     };
     let this_window = sum(&|time| time / window == now / window);
-    let (used, limit) = match rule {
+    let (used, limit) = match config {
         AlgorithmConfig::FixedWindow(config) if nominal.clock_aligned => {
             (this_window, config.limit)
         }
@@ -180,14 +180,14 @@ proptest! {
 
     #[test]
     fn windows_admit_exactly_what_their_definitions_say(
-        (rule, trace) in with_trace(&[WINDOWS]),
+        (config, trace) in with_trace(&[WINDOWS]),
         origin in select(vec![0, 7, 1_700_000_003]),
     ) {
         let mut counted = Vec::new();
-        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&rule, origin, &trace)) {
+        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&config, origin, &trace)) {
             let (clock, cost) = (origin * SECOND + now.0, u64::from(cost));
-            prop_assert_eq!(verdict.is_admit(), by_definition(&rule, &counted, clock, cost), "at {}", now);
-            if verdict.is_admit() || rule.counts_rejected() {
+            prop_assert_eq!(verdict.is_admit(), by_definition(&config, &counted, clock, cost), "at {}", now);
+            if verdict.is_admit() || config.counts_rejected() {
                 counted.push((clock, cost));
             }
         }
@@ -195,18 +195,18 @@ proptest! {
 
     #[test]
     fn a_token_bucket_follows_its_balance(
-        (rule, trace) in with_trace(&[TOKEN_BUCKETS]),
+        (config, trace) in with_trace(&[TOKEN_BUCKETS]),
         origin in select(vec![0, 7]),
     ) {
-        let AlgorithmConfig::TokenBucket(config) = &rule else { unreachable!() };
-        let (events, nanos) = config.rate.ratio();
+        let AlgorithmConfig::TokenBucket(bucket) = &config else { unreachable!() };
+        let (events, nanos) = bucket.rate.ratio();
         let (per_nano, token) = (i128::from(events), i128::from(nanos.0));
-        let is_by_interval = config.refill == Refill::Interval;
-        let every = i128::from(if is_by_interval { config.rate.period().get().0 } else { 1 });
-        let full = i128::from(config.burst()) * token;
+        let is_by_interval = bucket.refill == Refill::Interval;
+        let every = i128::from(if is_by_interval { bucket.rate.period().get().0 } else { 1 });
+        let full = i128::from(bucket.burst()) * token;
         let (mut balance, mut refills) = (full, 0);
-        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&rule, origin, &trace)) {
-            let clock = i128::from(match config.align {
+        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&config, origin, &trace)) {
+            let clock = i128::from(match bucket.align {
                 Align::Clock => origin * SECOND + now.0,
                 Align::FirstRequest => now.0 - trace[0].0.0,
             });
@@ -215,9 +215,9 @@ proptest! {
             let left = balance - i128::from(cost) * token;
             let refills_needed = (every * per_nano - 1 - left.min(0)) / (every * per_nano);
             let wait = ((refills + refills_needed) * every - clock).max(0);
-            let expected = if u64::from(cost) > config.burst() {
+            let expected = if u64::from(cost) > bucket.burst() {
                 Verdict::Reject(Refusal::NeverFits)
-            } else if wait > config.max_wait.get().0.into() {
+            } else if wait > bucket.max_wait.get().0.into() {
                 Verdict::Reject(Refusal::OverLimit)
             } else {
                 balance = left;
@@ -228,13 +228,13 @@ proptest! {
     }
 
     #[test]
-    fn a_leaky_bucket_releases_each_request_when_the_last_has_drained((rule, trace) in with_trace(&[LEAKY_BUCKETS])) {
-        let AlgorithmConfig::LeakyBucket(config) = &rule else { unreachable!() };
-        let (events, nanos) = config.rate.ratio();
+    fn a_leaky_bucket_releases_each_request_when_the_last_has_drained((config, trace) in with_trace(&[LEAKY_BUCKETS])) {
+        let AlgorithmConfig::LeakyBucket(bucket) = &config else { unreachable!() };
+        let (events, nanos) = bucket.rate.ratio();
         let (per_nano, unit) = (u128::from(events), u128::from(nanos.0));
-        let depth = (u128::from(config.queue) * unit).min(u128::from(Nanos::HORIZON.0) * per_nano);
+        let depth = (u128::from(bucket.queue) * unit).min(u128::from(Nanos::HORIZON.0) * per_nano);
         let mut drained_at = 0u128;
-        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&rule, 0, &trace)) {
+        for (&(now, cost), verdict) in trace.iter().zip(verdicts(&config, 0, &trace)) {
             let arrival = u128::from(now.0) * per_nano;
             let wait = drained_at.saturating_sub(arrival);
             if wait <= depth {
@@ -248,10 +248,10 @@ proptest! {
 
     #[test]
     fn a_request_is_refused_before_its_retry_time_and_admitted_at_it(
-        (rule, trace) in with_trace(ALL),
+        (config, trace) in with_trace(ALL),
         overcharges in any::<bool>(),
     ) {
-        let mut limiter = rule.start(setting(7, Nanos::HORIZON));
+        let mut limiter = config.start(run(7, Nanos::HORIZON));
         for (now, cost) in trace {
             prop_assert!(!limiter.explain(now, 0, cost).is_empty());
             let verdict = limiter.decide(now, 0, cost);
@@ -274,9 +274,9 @@ proptest! {
     }
 
     #[test]
-    fn a_request_from_the_past_gains_nothing((rule, mut trace) in with_trace(ALL)) {
+    fn a_request_from_the_past_gains_nothing((config, mut trace) in with_trace(ALL)) {
         trace.chunks_mut(3).for_each(<[_]>::reverse);
-        let (mut limiter, mut latest) = (rule.start(setting(0, Nanos::HORIZON)), Nanos::ZERO);
+        let (mut limiter, mut latest) = (config.start(run(0, Nanos::HORIZON)), Nanos::ZERO);
         for (now, cost) in trace {
             latest = latest.max(now);
             let at_latest = limiter.check(latest, 0, cost);
@@ -285,32 +285,32 @@ proptest! {
     }
 
     #[test]
-    fn a_rule_tells_the_truth_about_delay_and_prints_as_its_spec((rule, trace) in with_trace(ALL)) {
-        for verdict in verdicts(&rule, 0, &trace) {
+    fn a_config_tells_the_truth_about_delay_and_prints_as_its_spec((config, trace) in with_trace(ALL)) {
+        for verdict in verdicts(&config, 0, &trace) {
             if let Verdict::Admit(wait) = verdict {
-                prop_assert!(wait <= Nanos::HORIZON && (rule.can_delay() || wait == Nanos::ZERO));
+                prop_assert!(wait <= Nanos::HORIZON && (config.can_delay() || wait == Nanos::ZERO));
             }
         }
-        prop_assert_eq!(&rule.to_string().parse::<AlgorithmConfig>().unwrap(), &rule);
+        prop_assert_eq!(&config.to_string().parse::<AlgorithmConfig>().unwrap(), &config);
     }
 
     #[test]
-    fn a_batch_gets_the_verdicts_of_check_and_charge((rule, trace) in with_trace(ALL)) {
+    fn a_batch_gets_the_verdicts_of_check_and_charge((config, trace) in with_trace(ALL)) {
         let (times, costs): (Vec<_>, Vec<_>) = trace.iter().copied().unzip();
         let keys: Vec<u32> = times.iter().map(|time| (time.0 % 3) as u32).collect();
-        let open_ended = Setting::open_ended(Keys::Dense(3));
-        let (mut limiter, mut expected) = (rule.start(open_ended), Sifted::default());
+        let open_ended = RunInfo::open_ended(Keys::Dense(3));
+        let (mut limiter, mut expected) = (config.start(open_ended), BatchVerdicts::default());
         expected.fill(times.len(), |row| {
             let verdict = limiter.check(times[row], keys[row], costs[row]);
-            if verdict.is_admit() || rule.counts_rejected() {
+            if verdict.is_admit() || config.counts_rejected() {
                 limiter.charge(times[row], keys[row], costs[row]);
             }
             verdict
         });
-        let mut sifted = Sifted::default();
-        let mut limiter = rule.start(Setting { horizon: times[times.len() - 1], ..open_ended });
-        limiter.decide_all(&times, &Column::from(keys), &Column::from(costs), &mut sifted);
-        prop_assert_eq!(format!("{sifted:?}"), format!("{expected:?}"));
+        let mut batch = BatchVerdicts::default();
+        let mut limiter = config.start(RunInfo { horizon: times[times.len() - 1], ..open_ended });
+        limiter.decide_all(&times, &Column::from(keys), &Column::from(costs), &mut batch);
+        prop_assert_eq!(format!("{batch:?}"), format!("{expected:?}"));
     }
 }
 
@@ -318,7 +318,7 @@ proptest! {
 fn an_interval_refill_can_count_from_each_buckets_first_request() {
     let admitted = |options: &str| {
         let spec = format!("token-bucket rate=3/m refill=interval {options}");
-        let mut limiter = rule(&spec).start(Setting::open_ended(Keys::Dense(2)));
+        let mut limiter = parse(&spec).start(RunInfo::open_ended(Keys::Dense(2)));
         limiter.decide(Nanos::ZERO, 1, 1);
         [59, 61, 118, 119].map(|second| {
             (0..3)
@@ -333,7 +333,7 @@ fn an_interval_refill_can_count_from_each_buckets_first_request() {
 #[test]
 fn nginx_forgets_an_idle_key_only_when_a_new_one_comes() {
     let at_61s = |with_newcomer: bool| {
-        let mut limiter = rule("nginx rate=1r/m").start(Setting::open_ended(Keys::Dense(2)));
+        let mut limiter = parse("nginx rate=1r/m").start(RunInfo::open_ended(Keys::Dense(2)));
         limiter.decide(Nanos::ZERO, 0, 1);
         if with_newcomer {
             limiter.decide(Nanos::MINUTE, 1, 1);
@@ -348,7 +348,7 @@ fn nginx_forgets_an_idle_key_only_when_a_new_one_comes() {
 fn haproxy_ends_an_odd_period_a_millisecond_early() {
     // The second period starts at 2 ms, not 3, so at 4 ms the first one's 2 requests weigh 0, not 1.
     let trace = [0, 0, 4, 4, 4].map(|millis| (Nanos::from_millis(millis), 1));
-    let verdicts = verdicts(&rule("haproxy limit=2 window=3ms"), 0, &trace);
+    let verdicts = verdicts(&parse("haproxy limit=2 window=3ms"), 0, &trace);
     let admitted: Vec<bool> = verdicts.into_iter().map(Verdict::is_admit).collect();
     assert_eq!(admitted, [true, true, true, true, false]);
 }
@@ -412,7 +412,7 @@ fn reasons_are_in_each_limiters_own_terms() {
             "rate 5 is over 2: 5 in this period, 0 of the last one's 0; denials count",
         ),
     ] {
-        let mut limiter = rule(spec).start(Setting::open_ended(Keys::Global));
+        let mut limiter = parse(spec).start(RunInfo::open_ended(Keys::Global));
         for _ in 0..sent {
             limiter.decide(Nanos::ZERO, 0, 1);
         }
@@ -487,7 +487,7 @@ fn a_bucket_or_a_counter_keeps_one_word_for_a_key() {
         }
     }
 
-    let fits = |spec, horizon| rule(spec).visit(setting(0, horizon), FitsAnAtomic);
+    let fits = |spec, horizon| parse(spec).visit(run(0, horizon), FitsAnAtomic);
     assert!(fits("token-bucket rate=100/m", Nanos::HORIZON));
     assert!(fits("fixed-window limit=100 window=1m", Nanos::HORIZON));
     assert!(fits("leaky-bucket rate=7/s queue=10", Nanos::DAY));

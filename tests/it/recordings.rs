@@ -1,6 +1,6 @@
 //! The models against the verdicts of the real limiters, in `tests/recordings`.
 
-use limsim::limiter::{AlgorithmConfig, Keys, Setting, Verdict};
+use limsim::limiter::{AlgorithmConfig, Keys, RunInfo, Verdict};
 use limsim::units::Nanos;
 
 use crate::support::repo;
@@ -22,16 +22,16 @@ fn replay(name: &str, text: &str) {
         .map(Result::unwrap)
         .collect();
     assert!(requests.len() > 100, "{name}");
-    let (rule, keys): (AlgorithmConfig, _) = match spec.strip_suffix(" key=client") {
+    let (config, keys): (AlgorithmConfig, _) = match spec.strip_suffix(" key=client") {
         Some(spec) => (spec.parse().unwrap(), Keys::Dense(requests.len() as u32)),
         None => (spec.parse().unwrap(), Keys::Global),
     };
     let time = |seconds: &str| format!("{seconds}s").parse::<Nanos>().unwrap();
     // The horizon chooses between narrow and wide arithmetic.
     for horizon in [time(&requests.last().unwrap().0), Nanos::HORIZON] {
-        let mut limiter = rule.start(Setting {
+        let mut limiter = config.start(RunInfo {
             horizon,
-            ..Setting::open_ended(keys)
+            ..RunInfo::open_ended(keys)
         });
         for (row, (seconds, key, cost, delay_us)) in requests.iter().enumerate() {
             let key = requests.iter().position(|first| &first.1 == key).unwrap();

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use limsim::commands::worst::{self, Bound, NoWitness};
-use limsim::limiter::{AlgorithmConfig, Keys, Setting, Verdict};
+use limsim::limiter::{AlgorithmConfig, Keys, RunInfo, Verdict};
 use limsim::units::{Nanos, Period};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::limiters::{everyday_rules, extreme_rules, rule, times};
+use crate::limiters::{everyday_configs, extreme_configs, parse, times};
 use crate::support::{Row, Sandbox, csv_rows, seeded};
 
 /// Each admitted request's release and delay.
-fn releases(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, Nanos)> {
-    let mut limiter = rule.start(Setting::open_ended(keys));
+fn releases(config: &AlgorithmConfig, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, Nanos)> {
+    let mut limiter = config.start(RunInfo::open_ended(keys));
     let release = |&now: &Nanos| match limiter.decide(now, 0, 1) {
         Verdict::Admit(wait) => Some((now + wait, wait)),
         Verdict::Reject(_) => None,
@@ -21,8 +21,8 @@ fn releases(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos]) -> Vec<(Nanos, 
     times.iter().filter_map(release).collect()
 }
 
-fn peak(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos], span: Period) -> Bound<u128> {
-    let mut releases = releases(rule, keys, times);
+fn peak(config: &AlgorithmConfig, keys: Keys, times: &[Nanos], span: Period) -> Bound {
+    let mut releases = releases(config, keys, times);
     releases.sort();
     let from = |first: usize| {
         releases[first..].partition_point(|(time, _)| *time - releases[first].0 < span.get())
@@ -30,9 +30,9 @@ fn peak(rule: &AlgorithmConfig, keys: Keys, times: &[Nanos], span: Period) -> Bo
     Bound::Finite((0..releases.len()).map(from).max().unwrap_or(0) as u128)
 }
 
-/// Spans at and beside the multiples of the rule's pace and window, where the figures change.
-fn spans(rule: &AlgorithmConfig) -> impl Strategy<Value = Period> + use<> {
-    let nominal = rule.nominal().unwrap();
+/// Spans at and beside the multiples of the config's pace and window, where the figures change.
+fn spans(config: &AlgorithmConfig) -> impl Strategy<Value = Period> + use<> {
+    let nominal = config.nominal().unwrap();
     let window = nominal.window.get().0;
     let pace = window as f64 / f64::try_from(nominal.count).unwrap();
     let base = prop_oneof![
@@ -52,54 +52,54 @@ fn spans(rule: &AlgorithmConfig) -> impl Strategy<Value = Period> + use<> {
 }
 
 fn cases(
-    rules: impl Strategy<Value = AlgorithmConfig>,
+    configs: impl Strategy<Value = AlgorithmConfig>,
 ) -> impl Strategy<Value = (AlgorithmConfig, Period)> {
-    rules.prop_flat_map(|rule| (Just(rule.clone()), spans(&rule)))
+    configs.prop_flat_map(|config| (Just(config.clone()), spans(&config)))
 }
 
-fn is_quick_to_witness(rule: &AlgorithmConfig, span: Period) -> bool {
-    worst::most_released(rule, span).released < Bound::Finite(3_000)
+fn is_quick_to_witness(config: &AlgorithmConfig, span: Period) -> bool {
+    worst::most_released(config, span).released < Bound::Finite(3_000)
 }
 
 proptest! {
     #![proptest_config(seeded(1_000))]
 
     #[test]
-    fn a_witness_reaches_its_figure((rule, span) in cases(everyday_rules())) {
-        prop_assume!(is_quick_to_witness(&rule, span));
-        let figure = worst::most_released(&rule, span);
-        let witness = worst::witness(&rule, span).unwrap();
+    fn a_witness_reaches_its_figure((config, span) in cases(everyday_configs())) {
+        prop_assume!(is_quick_to_witness(&config, span));
+        let figure = worst::most_released(&config, span);
+        let witness = worst::witness(&config, span).unwrap();
         prop_assert!(witness.figure == figure || !figure.exact && witness.figure.released > figure.released);
         let times: Vec<Nanos> = witness.requests.iter().map(|request| request.time).collect();
         for keys in [Keys::Global, Keys::Dense(2)] {
-            prop_assert_eq!(peak(&rule, keys, &times, span), witness.figure.released);
+            prop_assert_eq!(peak(&config, keys, &times, span), witness.figure.released);
         }
     }
 
     #[test]
     fn no_random_trace_beats_an_exact_figure(
-        (rule, span, times) in everyday_rules()
-            .prop_flat_map(|rule| (Just(rule.clone()), spans(&rule), times(&rule)))
+        (config, span, times) in everyday_configs()
+            .prop_flat_map(|config| (Just(config.clone()), spans(&config), times(&config)))
     ) {
         for span in [span, Period::new(Nanos(1)).unwrap()] {
-            let figure = worst::most_released(&rule, span);
-            prop_assert!(!figure.exact || peak(&rule, Keys::Global, &times, span) <= figure.released);
+            let figure = worst::most_released(&config, span);
+            prop_assert!(!figure.exact || peak(&config, Keys::Global, &times, span) <= figure.released);
         }
-        let longest = worst::longest_delay(&rule).unwrap();
-        for (_, delay) in releases(&rule, Keys::Global, &times) {
-            prop_assert!(Bound::Finite(delay) <= longest);
+        let longest = config.longest_delay().unwrap().get();
+        for (_, delay) in releases(&config, Keys::Global, &times) {
+            prop_assert!(delay <= longest);
         }
     }
 
     /// Random traces seldom come near the worst case, but a disturbed witness starts at it.
     #[test]
     fn no_change_to_a_witness_beats_an_exact_figure(
-        (rule, span) in cases(everyday_rules()),
+        (config, span) in cases(everyday_configs()),
         shifts in prop::collection::vec(select(vec![0, 0, 0, 0, 1, -1, 1_000, -1_000, 1_000_000, -1_000_000]), 1..20),
         copies in 1..4usize,
     ) {
-        prop_assume!(is_quick_to_witness(&rule, span));
-        let witness = worst::witness(&rule, span).unwrap();
+        prop_assume!(is_quick_to_witness(&config, span));
+        let witness = worst::witness(&config, span).unwrap();
         let arrivals = witness.requests.iter().flat_map(|request| vec![request.time; copies]);
         let mut times: Vec<Nanos> = arrivals
             .zip(shifts.iter().cycle())
@@ -107,17 +107,17 @@ proptest! {
             .collect();
         times.sort();
         let figure = witness.figure;
-        prop_assert!(!figure.exact || peak(&rule, Keys::Global, &times, span) <= figure.released);
+        prop_assert!(!figure.exact || peak(&config, Keys::Global, &times, span) <= figure.released);
     }
 
     #[test]
-    fn extreme_settings_get_a_figure_or_a_reason((rule, span) in cases(extreme_rules())) {
+    fn extreme_settings_get_a_figure_or_a_reason((config, span) in cases(extreme_configs())) {
         // These two are searched, which is slow without optimisation.
-        prop_assume!(!matches!(rule, AlgorithmConfig::Haproxy(_) | AlgorithmConfig::LeakyBucket(_)));
-        let figure = worst::most_released(&rule, span);
+        prop_assume!(!matches!(config, AlgorithmConfig::Haproxy(_) | AlgorithmConfig::LeakyBucket(_)));
+        let figure = worst::most_released(&config, span);
         let long_witnesses = Bound::Finite(3_000)..=Bound::Finite(worst::MAX_WITNESS.into());
         prop_assume!(!long_witnesses.contains(&figure.released));
-        match worst::witness(&rule, span) {
+        match worst::witness(&config, span) {
             Ok(witness) if figure.exact => prop_assert_eq!(witness.figure, figure),
             Ok(witness) => prop_assert!(witness.figure.released >= figure.released),
             Err(error) => prop_assert_eq!(error == NoWitness::Unbounded, figure.released == Bound::Unbounded),
@@ -144,21 +144,21 @@ fn tiny_limiters_agree_with_trying_every_trace() {
         "token-bucket rate=2/3ns burst=1 max_wait=1ns",
         "token-bucket rate=1.5/2ns burst=2 refill=interval",
     ] {
-        let rule = rule(spec);
+        let config = parse(spec);
         let mut best = BTreeMap::new();
         for choice in 0..CLUMPS.pow(INSTANTS) {
             let clump =
                 |at: u32| vec![Nanos(at.into()); (choice / CLUMPS.pow(at) % CLUMPS) as usize];
             let times: Vec<Nanos> = (0..INSTANTS).flat_map(clump).collect();
             for span in (1..=5).filter_map(|nanos| Period::new(Nanos(nanos))) {
-                let found = peak(&rule, Keys::Global, &times, span);
+                let found = peak(&config, Keys::Global, &times, span);
                 best.entry(span)
                     .and_modify(|best| *best = found.max(*best))
                     .or_insert(found);
             }
         }
         for (span, found) in best {
-            let figure = worst::most_released(&rule, span);
+            let figure = worst::most_released(&config, span);
             assert_eq!(
                 (figure.released, figure.exact),
                 (found, true),

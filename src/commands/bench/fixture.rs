@@ -9,7 +9,7 @@ use super::stopwatch::{Caller, Stopwatch, Timing};
 use super::{Clock, Sharing, Variant};
 use crate::limiter::shared::{Atomic, Locked, Shared};
 use crate::limiter::table::{Hashed, Interned, Table};
-use crate::limiter::{Algorithm, AlgorithmConfig, Key, Setting, Verdict, Visitor};
+use crate::limiter::{Algorithm, AlgorithmConfig, Key, RunInfo, Verdict, Visitor};
 use crate::units::Nanos;
 
 pub(super) struct Fixture {
@@ -28,20 +28,18 @@ type SharedCaller = dyn Fn(&[Key]) -> usize + Send + Sync;
 impl Fixture {
     pub fn time(
         &mut self,
-        stopwatch: Stopwatch,
+        watch: Stopwatch,
         variant: Variant,
         threads: usize,
     ) -> io::Result<Timing> {
-        match &mut self.calls {
-            Calls::Alone(caller) => stopwatch.on_threads(vec![caller]),
-            Calls::Shared(call) => {
-                let call = Arc::clone(call);
-                let caller = move |keys: &[Key]| call(keys);
-                match variant {
-                    Variant::Tasks => stopwatch.on_tasks(threads, caller),
-                    _ => stopwatch.on_threads(vec![caller; threads]),
-                }
-            }
+        let call = match &mut self.calls {
+            Calls::Alone(caller) => return watch.on_threads(vec![caller]),
+            Calls::Shared(call) => Arc::clone(call),
+        };
+        let caller = move |keys: &[Key]| call(keys);
+        match variant {
+            Variant::Tasks => watch.on_tasks(threads, caller),
+            _ => watch.on_threads(vec![caller; threads]),
         }
     }
 }
@@ -65,9 +63,9 @@ pub(super) struct Properties {
 }
 
 impl Properties {
-    pub fn of(rule: &AlgorithmConfig) -> Self {
-        let setting = prepare::setting(rule, 1);
-        rule.visit(setting, Inspect(rule, setting.horizon))
+    pub fn of(config: &AlgorithmConfig) -> Self {
+        let run = prepare::run(config, 1);
+        config.visit(run, Inspect(config, run.horizon))
     }
 }
 
@@ -98,10 +96,13 @@ impl Visitor for Inspect<'_> {
     }
 }
 
+/// One type for both ways to lock, so that the timed loop is compiled once for them.
+type Share<A, T> = fn(A, u32, &<A as Algorithm>::State) -> Locked<A, T>;
+
 /// A combination to build a fixture for.
 #[derive(Clone, Copy)]
 pub(super) struct FixtureSpec<'a> {
-    pub rule: &'a AlgorithmConfig,
+    pub config: &'a AlgorithmConfig,
     pub sharing: Sharing,
     pub variant: Variant,
     pub keys: u32,
@@ -110,9 +111,9 @@ pub(super) struct FixtureSpec<'a> {
 impl FixtureSpec<'_> {
     /// Returns `None` if the combination does not exist.
     pub fn build(self, properties: Properties) -> Option<Fixture> {
-        let setting = prepare::setting(self.rule, self.keys);
+        let run = prepare::run(self.config, self.keys);
         if self.sharing == Sharing::None || self.variant == Variant::Reject {
-            return self.rule.visit(setting, self);
+            return self.config.visit(run, self);
         }
         // The horizon picks the width of the state, which must stay that of the user's limiter.
         let horizon = if properties.fits_atomic {
@@ -120,15 +121,15 @@ impl FixtureSpec<'_> {
         } else {
             Nanos::NEVER
         };
-        (self.rule.with_unreachable_limit()?).visit(Setting { horizon, ..setting }, self)
+        (self.config.with_unreachable_limit()?).visit(RunInfo { horizon, ..run }, self)
     }
 
     /// Time is passed in. It moves on with each request, or stands still on the reject path.
     fn alone<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Fixture> {
-        let horizon = prepare::setting(self.rule, self.keys).horizon;
+        let horizon = prepare::run(self.config, self.keys).horizon;
         let (gap, prepared) = match self.variant {
             Variant::Reject => (Nanos::ZERO, prepare::exhausted(&algorithm)?),
-            _ => prepare::admitting(&algorithm, self.rule, horizon)?,
+            _ => prepare::admitting(&algorithm, self.config, horizon)?,
         };
         let (count, step) = (self.keys, Nanos(gap.0.div_ceil(self.keys.into())));
         let start_over = move |table: &mut T| {
@@ -181,15 +182,8 @@ impl FixtureSpec<'_> {
     fn with_table<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Fixture> {
         match self.sharing {
             Sharing::None => self.alone::<A, T>(algorithm),
-            Sharing::Mutex | Sharing::Sharded => {
-                self.shared(algorithm, |algorithm, keys, state| {
-                    if self.sharing == Sharing::Mutex {
-                        Locked::<A, T>::mutex(algorithm, keys, state)
-                    } else {
-                        Locked::sharded(algorithm, keys, state)
-                    }
-                })
-            }
+            Sharing::Mutex => self.shared(algorithm, Locked::<A, T>::mutex as Share<A, T>),
+            Sharing::Sharded => self.shared(algorithm, Locked::<A, T>::sharded as Share<A, T>),
             Sharing::Atomic => None,
         }
     }

@@ -11,17 +11,14 @@ pub mod stopwatch;
 pub mod tables;
 mod workflow;
 
-pub use workflow::{Options, run};
-
-use std::io;
+pub use schedule::Options;
+pub use workflow::run;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::limiter::AlgorithmConfig;
-use crate::units::Nanos;
 pub use clock::Clock;
-pub use schedule::Schedule;
 use stopwatch::Timing;
 
 /// Every algorithm, at 10 a second.
@@ -90,17 +87,7 @@ impl Variant {
 #[derive(Debug, Clone)]
 pub struct Subject {
     pub name: String,
-    pub rule: AlgorithmConfig,
-}
-
-#[derive(Debug, Clone)]
-pub struct Plan {
-    pub subjects: Vec<Subject>,
-    pub sharings: Vec<Sharing>,
-    pub threads: Vec<u32>,
-    pub keys: Vec<u32>,
-    /// For all measurements and their preparation together.
-    pub time: Nanos,
+    pub config: AlgorithmConfig,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -140,25 +127,4 @@ impl Row<'_> {
 
 pub fn most_threads(rows: &[Row]) -> u32 {
     rows.iter().map(|row| row.threads).max().unwrap_or(1)
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum BenchError {
-    #[error("`{0}` is too slow to time: it must admit a request at least once a week")]
-    TooSlow(AlgorithmConfig),
-    #[error(
-        "nothing is left to measure: `atomic` needs a state of 64 bits, and the keys must fit in 1 GiB"
-    )]
-    Nothing,
-    #[error(
-        "`{rule}` left the {path} path on {off_path} of {decisions} decisions, so its timing would mislead"
-    )]
-    LeftPath {
-        rule: AlgorithmConfig,
-        path: &'static str,
-        off_path: u64,
-        decisions: u64,
-    },
-    #[error("cannot start the threads")]
-    Threads(#[from] io::Error),
 }

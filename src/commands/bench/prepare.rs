@@ -3,7 +3,7 @@
 use rust_decimal::prelude::ToPrimitive;
 
 use super::stopwatch::BATCH;
-use crate::limiter::{Algorithm, AlgorithmConfig, Keys, Setting};
+use crate::limiter::{Algorithm, AlgorithmConfig, Keys, RunInfo};
 use crate::units::Nanos;
 
 /// The most requests of one cost that are tried on a key.
@@ -17,8 +17,8 @@ pub(super) struct PreparedKey<S> {
 }
 
 /// The time for one request at the nominal rate.
-fn interval(rule: &AlgorithmConfig) -> Nanos {
-    rule.nominal().map_or(Nanos(1), |nominal| {
+fn interval(config: &AlgorithmConfig) -> Nanos {
+    config.nominal().map_or(Nanos(1), |nominal| {
         let count = nominal.count.to_f64().unwrap_or(1.0);
         Nanos::nearest(nominal.window.get().0 as f64 / count).max(Nanos(1))
     })
@@ -26,11 +26,11 @@ fn interval(rule: &AlgorithmConfig) -> Nanos {
 
 /// Long enough for many batches at the limiter's rate, and short enough for the 64-bit arithmetic
 /// that a simulation would use.
-pub(super) fn setting(rule: &AlgorithmConfig, keys: u32) -> Setting {
-    Setting {
+pub(super) fn run(config: &AlgorithmConfig, keys: u32) -> RunInfo {
+    RunInfo {
         keys: Keys::Dense(keys),
         origin: Nanos::ZERO,
-        horizon: (interval(rule).saturating_mul(2 * LONGEST_TRIAL))
+        horizon: (interval(config).saturating_mul(2 * LONGEST_TRIAL))
             .clamp(Nanos::HOUR, Nanos::HORIZON),
     }
 }
@@ -39,14 +39,14 @@ pub(super) fn setting(rule: &AlgorithmConfig, keys: u32) -> Setting {
 /// key that has kept to it for a few windows. Half of `horizon` is left for what follows.
 pub(super) fn admitting<A: Algorithm>(
     algorithm: &A,
-    rule: &AlgorithmConfig,
+    config: &AlgorithmConfig,
     horizon: Nanos,
 ) -> Option<(Nanos, PreparedKey<A::State>)> {
-    let count = rule.nominal().and_then(|nominal| nominal.count.to_u64());
+    let count = config.nominal().and_then(|nominal| nominal.count.to_u64());
     let wanted = (4 * count.unwrap_or(0)).clamp(BATCH as u64, LONGEST_TRIAL);
-    let first = interval(rule)
+    let first = interval(config)
         .0
-        .saturating_add(interval(rule).0.div_ceil(8));
+        .saturating_add(interval(config).0.div_ceil(8));
     std::iter::successors(Some(first), |gap| gap.checked_mul(2))
         .take_while(|&gap| gap <= horizon.0 / (4 * BATCH as u64))
         .find_map(|gap| {

@@ -1,20 +1,33 @@
-//! Works through the combinations of a plan, in the time that it allows.
+//! Works through the combinations of limiter, sharing, keys and threads, in the time allowed.
 
 use std::collections::HashMap;
 
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::fixture::{FixtureSpec, Properties};
 use super::stopwatch::{Order, Stopwatch, Timing};
-use super::{BenchError, Clock, Measurement, Plan, Row, Sharing, Subject, Variant};
+use super::{Clock, Measurement, Row, Sharing, Subject, Variant};
 use crate::limiter::AlgorithmConfig;
-use crate::units::{Nanos, grouped};
+use crate::units::{Nanos, Period, grouped};
 
 /// The most memory that the states of one limiter's keys may take.
 const MOST_BYTES: u64 = 1 << 30;
 
 /// The least time for one measurement, however little is left.
 const LEAST_TIME: Nanos = Nanos(500_000);
+
+/// What to measure. An empty list stands for its default.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// A SPEC for each limiter.
+    pub limiters: Vec<String>,
+    pub threads: Vec<u32>,
+    pub keys: Vec<u32>,
+    pub sharing: Vec<Sharing>,
+    /// About how long the whole benchmark takes.
+    pub time: Period,
+}
 
 /// The rows that differ only in their threads, and so can use the same fixtures.
 struct Group<'a> {
@@ -36,7 +49,7 @@ impl Group<'_> {
     }
 }
 
-/// The combinations of a plan that exist.
+/// The combinations that exist.
 pub struct Schedule<'a> {
     groups: Vec<Group<'a>>,
     time: Nanos,
@@ -45,20 +58,21 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(plan: &'a Plan) -> Result<Self, BenchError> {
+    pub fn new(subjects: &'a [Subject], options: &'a Options) -> Result<Self> {
         let (mut groups, mut notes) = (Vec::new(), Vec::new());
-        for subject @ Subject { name, rule } in &plan.subjects {
-            let properties = Properties::of(rule);
-            if !properties.can_admit_all {
-                return Err(BenchError::TooSlow(rule.clone()));
-            }
-            if !properties.can_reject_all && rule.nominal().is_some() {
+        for subject @ Subject { name, config } in subjects {
+            let properties = Properties::of(config);
+            ensure!(
+                properties.can_admit_all,
+                "`{config}` is too slow to time: it must admit a request at least once a week"
+            );
+            if !properties.can_reject_all && config.nominal().is_some() {
                 notes.push(format!(
                     "the reject path of {name} is left out: its limit is too high to use up"
                 ));
             }
-            let can_be_shared = rule.with_unreachable_limit().is_some();
-            for &keys in &plan.keys {
+            let can_be_shared = config.with_unreachable_limit().is_some();
+            for &keys in &options.keys {
                 let each = (properties.state_bytes + properties.heap_bytes) as u64;
                 if each * u64::from(keys) > MOST_BYTES {
                     let [keys, each] = [keys.into(), each].map(grouped);
@@ -72,31 +86,31 @@ impl<'a> Schedule<'a> {
                     Sharing::Atomic => can_be_shared && properties.fits_atomic,
                     Sharing::Mutex | Sharing::Sharded => can_be_shared,
                 };
-                groups.extend(plan.sharings.iter().filter(exists).map(|&sharing| Group {
+                groups.extend(options.sharing.iter().filter(exists).map(|&sharing| Group {
                     subject,
                     properties,
                     sharing,
                     keys,
                     threads: match sharing {
                         Sharing::None => &[1],
-                        _ => &plan.threads,
+                        _ => &options.threads,
                     },
                 }));
             }
         }
-        if groups.is_empty() {
-            return Err(BenchError::Nothing);
-        }
-        let time = plan.time;
+        ensure!(
+            !groups.is_empty(),
+            "nothing is left to measure: `atomic` needs a state of 64 bits, and the keys must fit in 1 GiB"
+        );
         Ok(Self {
             groups,
-            time,
+            time: options.time.get(),
             notes,
         })
     }
 
     /// `progress` is told the share that is done.
-    pub fn run(&self, progress: impl Fn(f64)) -> Result<Vec<Row<'a>>, BenchError> {
+    pub fn run(&self, progress: impl Fn(f64)) -> Result<Vec<Row<'a>>> {
         let measurements = |group: &Group| group.variants().count() * group.threads.len();
         let mut budget = Budget::new(self.time, self.groups.iter().map(measurements).sum());
         let counts = self.groups.iter().map(|group| group.keys).unique();
@@ -117,17 +131,8 @@ impl<'a> Schedule<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn measure(
-        &self,
-        mut stopwatch: impl FnMut() -> Stopwatch,
-    ) -> Result<Vec<Row<'a>>, BenchError> {
-        let Self {
-            subject,
-            properties,
-            sharing,
-            keys,
-            ..
-        } = *self;
+    fn measure(&self, mut stopwatch: impl FnMut() -> Stopwatch) -> Result<Vec<Row<'a>>> {
+        let (subject, sharing, keys) = (self.subject, self.sharing, self.keys);
         let row = |&threads| Row {
             subject,
             sharing,
@@ -137,21 +142,23 @@ impl<'a> Group<'a> {
         };
         let mut rows: Vec<Row> = self.threads.iter().map(row).collect();
         for variant in self.variants() {
-            let rule = &subject.rule;
+            let config = &subject.config;
             let spec = FixtureSpec {
-                rule,
+                config,
                 sharing,
                 variant,
                 keys,
             };
             let mut fixture = spec
-                .build(properties)
+                .build(self.properties)
                 .expect("only what exists is scheduled");
             let bytes_per_key =
-                fixture.bytes as f64 / f64::from(keys) + properties.heap_bytes as f64;
+                fixture.bytes as f64 / f64::from(keys) + self.properties.heap_bytes as f64;
             for row in &mut rows {
-                let timing = fixture.time(stopwatch(), variant, row.threads as usize)?;
-                check_path(rule, variant, &timing)?;
+                let timing = fixture
+                    .time(stopwatch(), variant, row.threads as usize)
+                    .context("cannot start the threads")?;
+                check_path(config, variant, &timing)?;
                 row.measurements[variant as usize] = Some(Measurement {
                     timing,
                     bytes_per_key,
@@ -200,20 +207,18 @@ impl Budget {
 }
 
 /// Refuses a timing unless every one of its decisions took the path that it is named for.
-fn check_path(rule: &AlgorithmConfig, variant: Variant, timing: &Timing) -> Result<(), BenchError> {
+fn check_path(config: &AlgorithmConfig, variant: Variant, timing: &Timing) -> Result<()> {
     let (path, off_path) = match variant {
         Variant::Reject => (Variant::Reject, timing.admitted),
         _ => (Variant::Admit, timing.decisions - timing.admitted),
     };
-    if off_path == 0 {
-        return Ok(());
-    }
-    Err(BenchError::LeftPath {
-        rule: rule.clone(),
-        path: path.name(),
-        off_path,
-        decisions: timing.decisions,
-    })
+    ensure!(
+        off_path == 0,
+        "`{config}` left the {} path on {off_path} of {} decisions, so its timing would mislead",
+        path.name(),
+        timing.decisions
+    );
+    Ok(())
 }
 
 #[cfg(test)]
@@ -222,12 +227,16 @@ mod tests {
 
     #[test]
     fn one_decision_off_the_path_refuses_the_timing() {
-        let rule: AlgorithmConfig = "token-bucket rate=10/s".parse().unwrap();
+        let config: AlgorithmConfig = "token-bucket rate=10/s".parse().unwrap();
         let mut stray = 1;
         let caller = move |keys: &[u32]| keys.len() - std::mem::take(&mut stray);
         let stopwatch = Stopwatch::new(&Order::in_turn(1), LEAST_TIME);
         let timing = stopwatch.on_threads(vec![caller]).unwrap();
-        let error = |variant| check_path(&rule, variant, &timing).unwrap_err().to_string();
+        let error = |variant| {
+            check_path(&config, variant, &timing)
+                .unwrap_err()
+                .to_string()
+        };
         assert!(error(Variant::Admit).contains("left the admit path on 1 of"));
         assert!(error(Variant::Reject).contains("left the reject path"));
     }

@@ -87,7 +87,7 @@ pub fn complete(rows: &[Row]) -> Table {
             timed(&name("p999_ns"), variant, |timing| timing.p999_ns.into()),
         ]);
     }
-    columns.push(column("spec", |row| row.subject.rule.to_string().into()));
+    columns.push(column("spec", |row| row.subject.config.to_string().into()));
     table(&columns, rows)
 }
 

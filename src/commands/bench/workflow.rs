@@ -3,35 +3,33 @@
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use crate::commands::bench::machine::{self, Machine, Observer};
-use crate::commands::bench::{
-    DEFAULT_LIMITERS, Plan, Row, Schedule, Sharing, Subject, chart, most_threads, tables,
-};
+use super::machine::{self, Machine, Observer};
+use super::schedule::{Options, Schedule};
+use super::{DEFAULT_LIMITERS, Row, Sharing, Subject, chart, most_threads, tables};
 use crate::commands::workflow::{Block, Job, Printout};
-use crate::config::{self, SpecError, unique_names};
+use crate::config::{SpecError, Table, unique_names};
 use crate::limiter::AlgorithmConfig;
 use crate::output::folder::Kind;
 use crate::output::report::write_table;
-use crate::units::{Nanos, Period, counted, significant};
+use crate::units::{Nanos, counted, significant};
 
 const TABLE: &str = "bench.csv";
 const MACHINE: &str = "machine.json";
 
-/// What to measure. An empty list stands for its default.
-#[derive(Debug, Clone)]
-pub struct Options {
-    /// A SPEC for each limiter.
-    pub limiters: Vec<String>,
-    pub threads: Vec<u32>,
-    pub keys: Vec<u32>,
-    pub sharing: Vec<Sharing>,
-    /// About how long the whole benchmark takes.
-    pub time: Period,
-}
-
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
-    let plan = options.plan()?;
-    let schedule = Schedule::new(&plan)?;
+    ensure!(
+        options.time.get() <= Nanos::HOUR,
+        "--time must be at most 1h"
+    );
+    let options = Options {
+        limiters: or_default(&options.limiters, &DEFAULT_LIMITERS.map(String::from)),
+        sharing: ascending(or_default(&options.sharing, &Sharing::ALL)),
+        threads: ascending(or_default(&options.threads, &[1, 2, machine::cores()])),
+        keys: ascending(options.keys.clone()),
+        time: options.time,
+    };
+    let subjects = subjects(&options.limiters)?;
+    let schedule = Schedule::new(&subjects, &options)?;
     let folder = job.open("bench", &[], [TABLE, MACHINE, chart::FILE])?;
     job.console.notes(&schedule.notes);
 
@@ -54,28 +52,17 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     Ok(printout)
 }
 
-impl Options {
-    fn plan(&self) -> anyhow::Result<Plan> {
-        ensure!(self.time.get() <= Nanos::HOUR, "--time must be at most 1h");
-        let specs = or_default(&self.limiters, &DEFAULT_LIMITERS.map(String::from));
-        let limiters: Vec<_> = specs.iter().map(|spec| read(spec)).try_collect()?;
-        let names = unique_names(
-            limiters
-                .iter()
-                .map(|(name, rule)| (name.as_deref(), rule.name())),
-        );
-        if let Some(name) = names.iter().duplicates().next() {
-            bail!("two limiters are named `{name}`");
-        }
-        let subject = |(name, (_, rule))| Subject { name, rule };
-        Ok(Plan {
-            subjects: names.into_iter().zip(limiters).map(subject).collect(),
-            sharings: ascending(or_default(&self.sharing, &Sharing::ALL)),
-            threads: ascending(or_default(&self.threads, &[1, 2, machine::cores()])),
-            keys: ascending(self.keys.clone()),
-            time: self.time.get(),
-        })
+fn subjects(specs: &[String]) -> anyhow::Result<Vec<Subject>> {
+    let limiters: Vec<_> = specs.iter().map(|spec| read(spec)).try_collect()?;
+    let given = limiters
+        .iter()
+        .map(|(name, config)| (name.as_deref(), config.name()));
+    let names = unique_names(given);
+    if let Some(name) = names.iter().duplicates().next() {
+        bail!("two limiters are named `{name}`");
     }
+    let subject = |(name, (_, config))| Subject { name, config };
+    Ok(names.into_iter().zip(limiters).map(subject).collect())
 }
 
 fn summarise(rows: &[Row], machine: &Machine) -> Printout {
@@ -102,9 +89,9 @@ fn summarise(rows: &[Row], machine: &Machine) -> Printout {
     printout
 }
 
-/// A SPEC's own name, if it has one, and its rule.
+/// A SPEC's own name, if it has one, and its limiter.
 fn read(spec: &str) -> Result<(Option<String>, AlgorithmConfig), SpecError> {
-    let mut table = config::Table::from_spec("algorithm", spec)?;
+    let mut table = Table::from_spec("algorithm", spec)?;
     let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
     if table.contains("key") {
         let error = table

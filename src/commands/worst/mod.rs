@@ -9,22 +9,22 @@ pub use workflow::run;
 pub use trace_file::write_trace;
 
 use crate::limiter::worst_case::{Client, Request, Strategy, WorstCase};
-use crate::limiter::{AlgorithmConfig, Keys, MaxWait, Setting};
+use crate::limiter::{AlgorithmConfig, Keys, RunInfo};
 use crate::units::{Nanos, Period};
 
 /// The most requests in a witness.
 pub const MAX_WITNESS: u64 = 10_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Bound<T> {
-    Finite(T),
+pub enum Bound {
+    Finite(u128),
     Unbounded,
 }
 
 /// The worst case for one span.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Figure {
-    pub released: Bound<u128>,
+    pub released: Bound,
     /// Whether no trace can beat it. Either way, some trace reaches it.
     pub exact: bool,
 }
@@ -46,21 +46,21 @@ pub enum NoWitness {
     TooLong,
 }
 
-fn client_of(rule: &AlgorithmConfig) -> Client {
-    Client::new(rule.start(Setting::open_ended(Keys::Global)))
+fn client_of(config: &AlgorithmConfig) -> Client {
+    Client::new(config.start(RunInfo::open_ended(Keys::Global)))
 }
 
 /// The best strategy known, unless there is no limit to what gets through.
-fn best_strategy(rule: &AlgorithmConfig, span: Period) -> Option<Strategy> {
-    match rule.worst_case(span.get() - Nanos(1)) {
+fn best_strategy(config: &AlgorithmConfig, span: Period) -> Option<Strategy> {
+    match config.worst_case(span.get() - Nanos(1)) {
         WorstCase::Unbounded => None,
         WorstCase::Known(strategy) => Some(strategy),
-        WorstCase::Unknown => Some(search::best_strategy(rule, span)),
+        WorstCase::Unknown => Some(search::best_strategy(config, span)),
     }
 }
 
-pub fn most_released(rule: &AlgorithmConfig, span: Period) -> Figure {
-    let strategy = best_strategy(rule, span);
+pub fn most_released(config: &AlgorithmConfig, span: Period) -> Figure {
+    let strategy = best_strategy(config, span);
     Figure {
         exact: strategy.as_ref().is_none_or(|strategy| strategy.exact),
         released: strategy.map_or(Bound::Unbounded, |strategy| {
@@ -70,26 +70,18 @@ pub fn most_released(rule: &AlgorithmConfig, span: Period) -> Figure {
 }
 
 /// The most requests released at one instant.
-pub fn largest_burst(rule: &AlgorithmConfig) -> Figure {
-    most_released(rule, const { Period::new(Nanos(1)).unwrap() })
-}
-
-/// The longest that an admitted request can wait, where that is known.
-pub fn longest_delay(rule: &AlgorithmConfig) -> Option<Bound<Nanos>> {
-    rule.longest_delay().map(|delay| match delay {
-        MaxWait::Within(wait) => Bound::Finite(wait),
-        MaxWait::Forever => Bound::Unbounded,
-    })
+pub fn largest_burst(config: &AlgorithmConfig) -> Figure {
+    most_released(config, const { Period::new(Nanos(1)).unwrap() })
 }
 
 /// A trace that reaches [`most_released`]. Where that is not exact, it may do slightly better.
-pub fn witness(rule: &AlgorithmConfig, span: Period) -> Result<Witness, NoWitness> {
-    let strategy = best_strategy(rule, span).ok_or(NoWitness::Unbounded)?;
+pub fn witness(config: &AlgorithmConfig, span: Period) -> Result<Witness, NoWitness> {
+    let strategy = best_strategy(config, span).ok_or(NoWitness::Unbounded)?;
     let size = strategy.setup_requests + strategy.released;
     if size > MAX_WITNESS.into() {
         return Err(NoWitness::TooManyRequests(size));
     }
-    let mut client = client_of(rule);
+    let mut client = client_of(config);
     (strategy.send)(&mut client);
     if client.is_out_of_time() {
         return Err(NoWitness::TooLong);

@@ -10,8 +10,11 @@ const BUDGET: u128 = 1_000_000;
 
 /// Tries a fresh limiter, and one that saw a request at time 0 and then nothing until just before
 /// the end of its first or second window.
-pub(super) fn best_strategy(rule: &AlgorithmConfig, span: Period) -> Strategy {
-    let window = rule.nominal().map_or(span, |nominal| nominal.window).get();
+pub(super) fn best_strategy(config: &AlgorithmConfig, span: Period) -> Strategy {
+    let window = config
+        .nominal()
+        .map_or(span, |nominal| nominal.window)
+        .get();
     let starts = [Nanos::ZERO, window - Nanos(1), window + window - Nanos(1)];
     let strategies = starts.map(|start| {
         let schedule = Schedule::until(start + span.get() - Nanos(1));
@@ -20,7 +23,7 @@ pub(super) fn best_strategy(rule: &AlgorithmConfig, span: Period) -> Strategy {
             client.wait_until(start);
             client.send(BUDGET, schedule);
         };
-        let mut client = client_of(rule);
+        let mut client = client_of(config);
         send(&mut client);
         let released = client.peak(span);
         Strategy {

@@ -12,18 +12,11 @@ const WITNESS_HEADER: &str = "time,witness_delay_s\n";
 
 /// Replaces an earlier witness or an empty file, and nothing else.
 pub fn write_trace(path: &Path, requests: &[Request]) -> io::Result<()> {
-    let file = match File::create_new(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-            if !is_empty_or_witness(path)? {
-                return Err(io::Error::other(
-                    "it exists and is not a witness: choose another name, or remove it",
-                ));
-            }
-            File::create(path)?
-        }
-        file => file?,
-    };
-    let mut out = BufWriter::new(file);
+    if path.exists() && !is_empty_or_witness(path)? {
+        let cause = "it exists and is not a witness: choose another name, or remove it";
+        return Err(io::Error::other(cause));
+    }
+    let mut out = BufWriter::new(File::create(path)?);
     out.write_all(WITNESS_HEADER.as_bytes())?;
     for Request { time, delay } in requests {
         let (seconds, nanos) = (time.0 / Nanos::SECOND.0, time.0 % Nanos::SECOND.0);

@@ -7,8 +7,8 @@ use rust_decimal::prelude::ToPrimitive;
 
 use crate::commands::workflow::Printout;
 use crate::commands::worst::{self, Bound, Figure};
-use crate::config::{self, SpecError};
-use crate::limiter::AlgorithmConfig;
+use crate::config::{SpecError, Table as Spec};
+use crate::limiter::{AlgorithmConfig, MaxWait};
 use crate::output::table::{Cell, Table};
 use crate::units::{Period, grouped, significant};
 
@@ -16,20 +16,13 @@ use crate::units::{Period, grouped, significant};
 const RATIO_DIGITS: i32 = 4;
 
 /// Keys that place a limiter in a system, and mean nothing for one limiter and one client.
-const SYSTEM_KEYS: [&str; 6] = [
-    "replicas",
-    "balance",
-    "sync",
-    "paths",
-    "except_paths",
-    "except_clients",
-];
+const SYSTEM_KEYS: &str = "replicas balance sync paths except_paths except_clients";
 
 /// One limiter and its figures.
 struct Case {
     name: String,
     key: Option<String>,
-    rule: AlgorithmConfig,
+    config: AlgorithmConfig,
     spans: Vec<(Period, Figure)>,
     burst: Figure,
 }
@@ -46,43 +39,43 @@ pub fn run(
         .map(|path| cases[0].write_witness(path))
         .transpose()?;
     let mut printout = Printout::default();
-    printout.table(for_people(&cases));
-    printout.data = Some(for_programs(&cases));
+    printout.table(readable_table(&cases));
+    printout.data = Some(data_table(&cases));
     printout.text(cases.iter().flat_map(Case::findings).chain(written));
     Ok(printout)
 }
 
 impl Case {
     fn read(spec: &str, spans: &[Period]) -> Result<Self, SpecError> {
-        let mut table = config::Table::from_spec("algorithm", spec)?;
+        let mut table = Spec::from_spec("algorithm", spec)?;
         let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
-        if let Some(key) = SYSTEM_KEYS.iter().find(|key| table.contains(key)) {
+        if let Some(key) = SYSTEM_KEYS.split(' ').find(|key| table.contains(key)) {
             let cause = format!("`worst` looks at one limiter on its own, so it takes no `{key}`");
             let help = "`limsim try` and `limsim run` simulate whole systems";
             return Err(table.place_of(key).error(cause).with_help(help));
         }
         let (name, key) = (table.value("name")?, table.value::<String>("key")?);
-        let rule = AlgorithmConfig::read(algorithm, &mut table)?;
+        let config = AlgorithmConfig::read(algorithm, &mut table)?;
         let mut spans = spans.to_vec();
         if spans.is_empty() {
             spans.push(Period::SECOND);
-            spans.extend(rule.nominal().map(|nominal| nominal.window));
+            spans.extend(config.nominal().map(|nominal| nominal.window));
             spans.dedup();
         }
-        let figure = |span| (span, worst::most_released(&rule, span));
+        let figure = |span| (span, worst::most_released(&config, span));
         Ok(Self {
-            name: name.unwrap_or_else(|| rule.to_string()),
+            name: name.unwrap_or_else(|| config.to_string()),
             key: key.filter(|key| !key.eq_ignore_ascii_case("global")),
             spans: spans.into_iter().map(figure).collect(),
-            burst: worst::largest_burst(&rule),
-            rule,
+            burst: worst::largest_burst(&config),
+            config,
         })
     }
 
-    /// What the limiter's number leads one to expect in `span`. It says nothing of a part of its
-    /// own period, so a shorter span is held against the whole count.
+    /// The limit's count, scaled to `span`. A limit promises nothing for a part of its period, so
+    /// a shorter span is compared with the whole count.
     fn nominal(&self, span: Period) -> Option<f64> {
-        let nominal = self.rule.nominal()?;
+        let nominal = self.config.nominal()?;
         let periods = span.get().0 as f64 / nominal.window.get().0 as f64;
         Some(nominal.count.to_f64()? * periods.max(1.0))
     }
@@ -95,9 +88,9 @@ impl Case {
         Some(released / self.nominal(span)?)
     }
 
-    /// The figure for the limiter's own period, or else the last one, and what it leaves out.
+    /// A sentence on the span of the limiter's own period, or else on the last span.
     fn findings(&self) -> Vec<String> {
-        let nominal = self.rule.nominal();
+        let nominal = self.config.nominal();
         let own = self
             .spans
             .iter()
@@ -117,12 +110,12 @@ impl Case {
             }
         }
         let mut lines = vec![finding + "."];
-        match (&self.key, &self.rule) {
-            (Some(key), _) if !key.eq_ignore_ascii_case("client") => lines.push(format!(
+        match &self.key {
+            Some(key) if !key.eq_ignore_ascii_case("client") => lines.push(format!(
                 "That is for one value of `{key}`: a client that can change it gets as much for each."
             )),
-            (Some(_), AlgorithmConfig::Nginx(config)) if config.forgetting_matters() => lines.push(
-                "That is for a client alone: each time that others make nginx forget it, it can gain a request."
+            Some(_) if self.config.forgets_keys() => lines.push(
+                "That is for a client alone: each time that others make the limiter forget it, it starts afresh."
                     .into(),
             ),
             _ => {}
@@ -134,7 +127,7 @@ impl Case {
     fn write_witness(&mut self, path: &Path) -> anyhow::Result<String> {
         let (span, figure) = &mut self.spans[0];
         let failure = || format!("cannot write a witness to {}", path.display());
-        let witness = worst::witness(&self.rule, *span).with_context(failure)?;
+        let witness = worst::witness(&self.config, *span).with_context(failure)?;
         worst::write_trace(path, &witness.requests).with_context(failure)?;
         *figure = witness.figure;
         Ok(format!(
@@ -147,7 +140,7 @@ impl Case {
     }
 }
 
-fn count(released: Bound<u128>) -> Cell {
+fn count(released: Bound) -> Cell {
     match released {
         Bound::Finite(count) => {
             u64::try_from(count).map_or_else(|_| count.to_string().into(), Cell::Count)
@@ -157,11 +150,11 @@ fn count(released: Bound<u128>) -> Cell {
 }
 
 fn readable(figure: Figure) -> String {
-    let hedge = if figure.exact { "" } else { "at least " };
-    format!("{hedge}{}", count(figure.released).readable())
+    let prefix = if figure.exact { "" } else { "at least " };
+    format!("{prefix}{}", count(figure.released).readable())
 }
 
-fn for_people(cases: &[Case]) -> Table {
+fn readable_table(cases: &[Case]) -> Table {
     let mut table = Table::new([
         "limiter",
         "span",
@@ -175,7 +168,7 @@ fn for_people(cases: &[Case]) -> Table {
         let digits = significant(ratio, RATIO_DIGITS).parse();
         digits.map_or(Cell::Real(ratio), Cell::Exact)
     };
-    let hedged = |figure: Figure| {
+    let figure_cell = |figure: Figure| {
         if figure.exact {
             count(figure.released)
         } else {
@@ -183,18 +176,18 @@ fn for_people(cases: &[Case]) -> Table {
         }
     };
     for case in cases {
-        let delay = worst::longest_delay(&case.rule).map(|delay| match delay {
-            Bound::Finite(delay) => delay.rounded().to_string(),
-            Bound::Unbounded => "inf".into(),
+        let delay = case.config.longest_delay().map(|delay| match delay {
+            MaxWait::Within(delay) => delay.rounded().to_string(),
+            MaxWait::Forever => "inf".into(),
         });
         for &(span, figure) in &case.spans {
             table.push([
                 case.name.as_str().into(),
                 span.to_string().into(),
-                hedged(figure),
+                figure_cell(figure),
                 case.nominal(span).map_or(Cell::Empty, Cell::Real),
                 case.ratio(span, figure).map_or(Cell::Empty, ratio),
-                hedged(case.burst),
+                figure_cell(case.burst),
                 delay.clone().into(),
             ]);
         }
@@ -202,7 +195,7 @@ fn for_people(cases: &[Case]) -> Table {
     table
 }
 
-fn for_programs(cases: &[Case]) -> Table {
+fn data_table(cases: &[Case]) -> Table {
     let mut table = Table::new([
         "span_s",
         "max_released",
@@ -215,9 +208,9 @@ fn for_programs(cases: &[Case]) -> Table {
         "limiter",
     ]);
     for case in cases {
-        let delay = worst::longest_delay(&case.rule).map(|delay| match delay {
-            Bound::Finite(delay) => delay.into(),
-            Bound::Unbounded => Cell::Real(f64::INFINITY),
+        let delay = case.config.longest_delay().map(|delay| match delay {
+            MaxWait::Within(delay) => delay.into(),
+            MaxWait::Forever => Cell::Real(f64::INFINITY),
         });
         for &(span, figure) in &case.spans {
             table.push([

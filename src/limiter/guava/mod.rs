@@ -17,7 +17,7 @@ use super::config::{key_if, unreachable_rate};
 use super::snippet::{self, Placement, Snippet};
 use super::worst_case::WorstCase;
 use super::{
-    Algorithm, AlgorithmConfig, Keys, LimiterConfig, MaxWait, Nominal, Setting, Verdict, Visitor,
+    Algorithm, AlgorithmConfig, Keys, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
 };
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, significant};
@@ -101,8 +101,8 @@ impl LimiterConfig for Config {
         (longest.is_zero() || self.interval() >= 1.0).then_some(longest)
     }
 
-    fn visit<V: Visitor>(&self, setting: Setting, visitor: V) -> V::Output {
-        visitor.visit(self.algorithm(setting.keys))
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
+        visitor.visit(self.algorithm(run.keys))
     }
 
     fn worst_case(&self, extent: Nanos) -> WorstCase {

@@ -22,7 +22,7 @@ use super::snippet::{self, Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::WorstCase;
 use super::{
-    Algorithm, AlgorithmConfig, Keys, Limiter, LimiterConfig, MaxWait, Nominal, Setting, Verdict,
+    Algorithm, AlgorithmConfig, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict,
     Visitor,
 };
 use crate::config::Invalid;
@@ -143,16 +143,16 @@ impl LimiterConfig for Config {
         self.forgetting_matters()
     }
 
-    fn visit<V: Visitor>(&self, _: Setting, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
         visitor.visit(self.algorithm())
     }
 
-    fn start(&self, setting: Setting) -> Box<dyn Limiter> {
-        match setting.keys {
+    fn start(&self, run: RunInfo) -> Box<dyn Limiter> {
+        match run.keys {
             Keys::Dense(count) if count > 1 && self.forgetting_matters() => {
                 Box::new((self.algorithm(), Zone::new(self, count, count)))
             }
-            keys => self.visit(setting, WithStates(keys)),
+            keys => self.visit(run, WithStates(keys)),
         }
     }
 

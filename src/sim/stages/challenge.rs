@@ -53,8 +53,7 @@ impl StageConfig for ChallengeConfig {
             count_rejected: true,
         };
         Box::new(Challenge {
-            counter: AlgorithmConfig::SlidingWindow(counter)
-                .start(setup.limiter_setting(setup.keys)),
+            counter: AlgorithmConfig::SlidingWindow(counter).start(setup.run_info(setup.keys)),
             solve_time: self.solve_time.map_or(Nanos::from_secs(5), Period::get),
             clearance: self.clearance.map_or(Nanos::from_secs(1_800), Period::get),
             people_pass: self

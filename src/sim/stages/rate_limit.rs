@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::replicas::Replicas;
 use crate::collections::Column;
-use crate::limiter::{AlgorithmConfig, Key, LimiterConfig, Sifted, Verdict};
+use crate::limiter::{AlgorithmConfig, BatchVerdicts, Key, LimiterConfig, Verdict};
 use crate::request::Batch;
 use crate::sim::graph::{NOT_APPLICABLE, Selector};
 use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig, StageSpec};
@@ -47,10 +47,10 @@ struct Zone<'a> {
 impl<'a> Zone<'a> {
     fn start(spec: &'a StageSpec, setup: &Setup<'a>) -> Option<Self> {
         let selector = Selector::new(spec, setup.traffic);
-        let setting = setup.limiter_setting(selector.keying.range(setup.traffic));
+        let run = setup.run_info(selector.keying.range(setup.traffic));
         let replicas = Replicas::new(
             spec.algorithm()?,
-            setting,
+            run,
             &spec.replication,
             setup.seed.named(&spec.name),
         );
@@ -72,7 +72,12 @@ impl Stage for Zone<'_> {
         }
     }
 
-    fn on_batch(&mut self, batch: &Batch, costs: &Column<Cost>, verdicts: &mut Sifted) -> bool {
+    fn on_batch(
+        &mut self,
+        batch: &Batch,
+        costs: &Column<Cost>,
+        verdicts: &mut BatchVerdicts,
+    ) -> bool {
         let Selector { scope, keying } = &self.selector;
         let limiter = self.replicas.only().filter(|_| scope.is_everything());
         limiter

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use rand::RngExt;
 
 use crate::config::Invalid;
-use crate::limiter::{AlgorithmConfig, Key, Limiter, Setting, Verdict};
+use crate::limiter::{AlgorithmConfig, Key, Limiter, RunInfo, Verdict};
 use crate::rng::Seed;
 use crate::sim::Call;
 use crate::units::{Cost, Nanos};
@@ -89,7 +89,7 @@ pub struct Replicas {
 impl Replicas {
     pub fn new(
         algorithm: &AlgorithmConfig,
-        setting: Setting,
+        run: RunInfo,
         replication: &Replication,
         seed: Seed,
     ) -> Self {
@@ -105,7 +105,7 @@ impl Replicas {
             admissions: Vec::new(),
         };
         Self {
-            limiters: (0..count).map(|_| algorithm.start(setting)).collect(),
+            limiters: (0..count).map(|_| algorithm.start(run)).collect(),
             current: usize::from(count) - 1,
             balance: replication.balance.unwrap_or_default(),
             unsynced: replication.sync.filter(|_| count > 1).map(unsynced),
