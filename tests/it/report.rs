@@ -149,13 +149,15 @@ fn a_whole_system_gets_the_other_charts_and_the_page_holds_them_all() {
 
 #[test]
 fn the_counters_excess_is_drawn_as_tall_as_its_limit() {
-    let image = Image::read(&run(&shipped("burst")), "boundary.png");
+    let scenario = shipped("burst");
+    let (without_backend, _) = scenario.split_once("[backend]").unwrap();
+    let image = Image::read(&run(without_backend), "boundary.png");
     let (excess, sliding_log) = (
         image.tallest(colour::ALARM),
-        image.tallest(colour::policy(3)),
+        image.tallest(colour::policy(1)),
     );
     let allowed = image.tallest(colour::policy(0));
-    assert!(excess > 100 && excess.abs_diff(allowed) < 8 && allowed.abs_diff(sliding_log) < 8);
+    assert!(excess > 80 && excess.abs_diff(allowed) < 8 && allowed.abs_diff(sliding_log) < 8);
 
     let within_limit = run(&format!(
         "{BURST}{}",
@@ -165,6 +167,21 @@ fn the_counters_excess_is_drawn_as_tall_as_its_limit() {
         Image::read(&within_limit, "boundary.png").tallest(colour::ALARM),
         0
     );
+}
+
+#[test]
+fn the_boundary_chart_shows_that_only_the_token_bucket_spares_the_backend_and_its_users() {
+    let mut image = Image::read(&run(&shipped("burst")), "boundary.png");
+    let bottom = Image(image.0.split_off(image.0.len() - 250));
+    let [counter, sliding_log, token_bucket] =
+        [0, 1, 2].map(|policy| bottom.tallest(colour::policy(policy)));
+    // Their queues peak at 150, at about 95, and at a few requests.
+    assert!(counter > 100 && (60..80).contains(&sliding_log) && token_bucket < 10);
+    let has_red = |third: usize| {
+        let mut parts = bottom.0.iter().flat_map(|row| row.chunks(427).nth(third));
+        parts.any(|part| part.contains(&colour::ALARM))
+    };
+    assert_eq!([0, 1, 2].map(has_red), [true, true, false]);
 }
 
 #[test]
@@ -207,16 +224,16 @@ fn the_page_leads_with_the_finding_and_ends_with_the_way_to_reproduce_it() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "my burst.toml",
-        shipped("burst") + "[sla]\navailability = '99%'\n",
+        shipped("burst").replace("[sla]", "[sla]\navailability = '90%'"),
     );
     sandbox
         .limsim(&["run", "my burst.toml", "--out", "out", "--seed", "7"])
         .exits(0);
     let page = sandbox.read("out/report.html");
     let in_order = [
-        "counter let 200 requests through",
-        "meets the target",
+        "counter let 200 requests from batch through",
         "misses the target",
+        "meets the target",
         "<table>",
         "<img",
         "<h2>Who was hit",

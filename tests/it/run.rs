@@ -29,7 +29,8 @@ fn every_shipped_scenario_meets_its_expectations() {
         finished.stdout.matches("expectations held").count(),
         scenarios.len()
     );
-    finished.says("counter let 200 requests through in 1s, 2.0x its limit of 100 per 1m");
+    finished
+        .says("counter let 200 requests from batch through in 1s, 2.0x its limit of 100 per 1m");
 }
 
 #[test]

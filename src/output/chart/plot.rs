@@ -18,7 +18,7 @@ const DIGIT_HEIGHT: i32 = 10;
 const OVERHANG: i32 = 25;
 
 /// Values that each hold for an equal step along the horizontal axis.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Steps {
     pub start: f64,
     pub step: f64,

@@ -13,7 +13,7 @@ const SATURATED: f64 = 0.99;
 fn remarks(policy: &PolicyView<'_>) -> Option<Vec<String>> {
     Some(vec![
         percent(policy.results.utilization()?) + " busy overall",
-        policy.success(),
+        policy.good_share(),
         format!("p99 {}", time_text(policy.total.latency.quantile(0.99))),
     ])
 }

@@ -25,8 +25,16 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     } else {
         return None;
     };
-    let labels = ["succeeded (the percentage)", "degraded", "failed"];
-    run.stacked_legend(&mut canvas, labels);
+    match run.scenario.settings.target.latency {
+        Some(target) => {
+            let good = format!("served within {target} (the percentage)");
+            run.stacked_legend(&mut canvas, [&good, "late, or degraded", "failed"]);
+        }
+        None => run.stacked_legend(
+            &mut canvas,
+            ["succeeded (the percentage)", "degraded", "failed"],
+        ),
+    }
 
     let offered = |class: usize| first.results.classes[class].counts[Event::Offered];
     let by_size = (0..names.len()).sorted_by_key(|&class| Reverse(offered(class)));
@@ -40,8 +48,9 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         for policy in &run.policies {
             let bar = |&class: &usize| {
                 let counts = policy.results.classes[class].counts;
-                let figure = share(counts[Event::Succeeded], counts[Event::Offered]);
-                policy.outcome_bar(figure, counts)
+                let lesser = counts[Event::Slow] + counts[Event::Degraded];
+                let parts = [counts.good(), lesser, counts[Event::Failed]];
+                policy.stacked_bar(share(counts.good(), counts[Event::Offered]), parts)
             };
             bars.row(policy.name(), classes.iter().map(bar));
         }

@@ -136,7 +136,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
 /// Writes columns of figures, and cuts their room off the right side of `area`.
 fn write_figures(area: &mut Area, texts: [String; 4], style: Style) {
     for text in texts.iter().rev() {
-        (area.take_right(84).take_top(34)).text(Align::Right, text, style);
+        (area.take_right(92).take_top(34)).text(Align::Right, text, style);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, Position};
 
-use crate::metrics::{ClassResults, Counts, Event, PolicyResults};
+use crate::metrics::{ClassResults, Event, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Bar, Canvas, Colour, Plot, Style, Swatch, colour};
 use crate::scenario::Policy;
 use crate::units::{Nanos, Period, percent};
@@ -32,12 +32,6 @@ impl PolicyView<'_> {
             .part(third, Swatch::Hatch)
     }
 
-    /// A bar of the requests that succeeded, were degraded and failed.
-    pub fn outcome_bar(&self, figure: String, counts: Counts) -> Bar {
-        let outcomes = [Event::Succeeded, Event::Degraded, Event::Failed];
-        self.stacked_bar(figure, outcomes.map(|event| counts[event]))
-    }
-
     /// The most releases in the shortest of the peak spans, and that span.
     pub fn shortest_peak(&self) -> Option<(u64, Period)> {
         let spans = self.results.settings.peak_spans.iter();
@@ -50,6 +44,15 @@ impl PolicyView<'_> {
         match self.total.counts[Event::Offered] {
             0 => "no requests".into(),
             all => percent(ratio(self.total.counts[Event::Succeeded], all)) + " succeeded",
+        }
+    }
+
+    /// Like [`Self::success`], but a success counts only within the latency target, if there is one.
+    pub fn good_share(&self) -> String {
+        let (good, all) = (self.total.counts.good(), self.total.counts[Event::Offered]);
+        match self.results.settings.target.latency.filter(|_| all > 0) {
+            Some(target) => format!("{} served within {target}", percent(ratio(good, all))),
+            None => self.success(),
         }
     }
 

@@ -46,7 +46,7 @@ impl Rows {
         Self { length, are_fine }
     }
 
-    fn of(self, policy: &PolicyView<'_>) -> impl Iterator<Item = TimelineRow> {
+    pub fn of(self, policy: &PolicyView<'_>) -> impl Iterator<Item = TimelineRow> {
         if self.are_fine {
             Either::Left(policy.results.timeline.fine_rows())
         } else {

@@ -87,7 +87,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
 /// The remarks give the exact peak, because a step of the timeline can be longer than a burst.
 fn remarks(policy: &PolicyView<'_>) -> Vec<String> {
     let peak = policy.shortest_peak();
-    let mut remarks = vec![policy.success()];
+    let mut remarks = vec![policy.good_share()];
     remarks.extend(peak.map(|(peak, span)| format!("peak {} in {span}", grouped(peak))));
     remarks.extend(policy.results.recovery().map(|recovery| match recovery {
         Recovery::After(Nanos::ZERO) => "recovered at once".into(),

@@ -5,6 +5,8 @@ use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Picture, amount, colour};
 use crate::units::Nanos;
 
+const OUTCOMES: [Event; 3] = [Event::Succeeded, Event::Degraded, Event::Failed];
+
 fn wasted_seconds(policy: &PolicyView<'_>) -> f64 {
     policy.total.wasted as f64 / 1e9
 }
@@ -39,7 +41,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         };
         let [success, degraded] = medians(policy);
         let cells = [
-            policy.outcome_bar(answered, counts),
+            policy.stacked_bar(answered, OUTCOMES.map(|event| counts[event])),
             Bar::new(amount(wasted) + "s").part(wasted, policy.colour),
             time_bar(success, policy.colour),
             time_bar(degraded, colour::pale(policy.colour)),

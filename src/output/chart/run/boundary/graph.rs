@@ -15,6 +15,8 @@ pub enum Kind {
     RunningTotal { limit: Option<f64> },
     /// The amount in each step.
     Columns,
+    /// The attempts in the backend's queue.
+    Queue,
 }
 
 pub struct Graph<'a> {
@@ -24,20 +26,21 @@ pub struct Graph<'a> {
     pub key: Option<&'a str>,
     pub span: Range<Nanos>,
     pub offered: Steps,
-    pub released: Steps,
+    /// Drawn in the policy's colour, in front of what was `offered`.
+    pub values: Steps,
 }
 
 impl Graph<'_> {
     fn limit(&self) -> Option<f64> {
         match self.kind {
             Kind::RunningTotal { limit } => limit,
-            Kind::Columns => None,
+            Kind::Columns | Kind::Queue => None,
         }
     }
 
     /// The height that must be shown. The offered load may be cut off.
     fn needed(&self) -> f64 {
-        self.released.max().max(self.limit().unwrap_or(0.0))
+        self.values.max().max(self.limit().unwrap_or(0.0))
     }
 
     /// The vertical axis, which graphs of the same quantity among `all` share.
@@ -51,21 +54,21 @@ impl Graph<'_> {
         let needed = most(alike.clone().map(|other| other.needed()));
         let offered = most(alike.map(|other| other.offered.max()));
         let headroom = match self.kind {
-            Kind::RunningTotal { .. } => 1.5,
             Kind::Columns => 4.0,
+            _ => 1.5,
         };
         Axis::count(offered.clamp(needed, needed * headroom)).whole()
     }
 
     pub fn draw(&self, plot: &Plot, colour: Colour) {
-        for (steps, colour) in [(&self.offered, colour::NEUTRAL), (&self.released, colour)] {
+        for (steps, colour) in [(&self.offered, colour::NEUTRAL), (&self.values, colour)] {
             match self.kind {
-                Kind::RunningTotal { .. } => plot.fill(steps, 0.0, colour),
                 Kind::Columns => plot.columns(steps, colour),
+                _ => plot.fill(steps, 0.0, colour),
             }
         }
         if let Some(limit) = self.limit() {
-            plot.fill(&self.released, limit, colour::ALARM);
+            plot.fill(&self.values, limit, colour::ALARM);
             plot.horizontal(limit, Swatch::Dashes(colour::TEXT));
         }
     }

@@ -8,16 +8,19 @@ use itertools::{Itertools, izip};
 use self::graph::Graph;
 use self::panel::Panel;
 use super::time_range::{Rows, has_requests};
-use super::{Run, even_rows};
+use super::{Run, even_rows, most};
 use crate::metrics::Burst;
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
 use crate::output::finding::against_limit;
 use crate::scenario::Policy;
-use crate::units::{Nanos, counted};
+use crate::units::{Nanos, grouped};
 
 const FILE: &str = "boundary.png";
 const MOST_ACROSS: usize = 6;
-const GRAPH_HEIGHTS: [i32; 2] = [250, 130];
+const GRAPH_HEIGHTS: [i32; 3] = [200, 100, 120];
+
+/// A backend's queue is shown if it gets this long.
+const LONG_QUEUE: f64 = 10.0;
 
 /// The least room between panels, which keeps the labels of their time axes apart.
 const GAP: i32 = 44;
@@ -43,7 +46,13 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     let across = even_rows(&run.policies, MOST_ACROSS).next()?.len();
     let width = canvas.band(0).width() as u64 / across as u64;
     let panel = |policy| Panel::new(run, policy, burst, end, width);
-    let panels = run.policies.iter().map(panel).collect_vec();
+    let mut panels = run.policies.iter().map(panel).collect_vec();
+    let queues = panels
+        .iter()
+        .map(|panel| Some(panel.graphs.get(2)?.values.max()));
+    if queues.collect::<Option<Vec<_>>>().map(most) < Some(LONG_QUEUE) {
+        panels.iter_mut().for_each(|panel| panel.graphs.truncate(2));
+    }
     let graphs = panels.iter().flat_map(|panel| &panel.graphs).collect_vec();
 
     let is_cut_off = |graph: &&Graph<'_>| graph.offered.max() > graph.y_axis(&graphs).range.end;
@@ -64,13 +73,19 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         canvas.legend(Swatch::Marker(colour::TEXT), "window edge");
     }
     for row in panels.chunks(across) {
-        draw_row(&mut canvas, row, across, &graphs);
+        draw_row(&mut canvas, run, row, across, &graphs);
     }
     Some(canvas.finish(FILE))
 }
 
 /// Draws panels side by side. If they have the same captions and scales, only the first has labels.
-fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Graph<'_>]) {
+fn draw_row(
+    canvas: &mut Canvas,
+    run: &Run<'_>,
+    panels: &[Panel<'_>],
+    across: usize,
+    all: &[&Graph<'_>],
+) {
     let labels = |panel: &Panel<'_>| {
         let graphs = panel.graphs.iter();
         (graphs.map(|graph| (graph.caption.clone(), graph.y_axis(all)))).collect_vec()
@@ -85,7 +100,7 @@ fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Gr
     let columns = |mut band: Area| band.take_right(band.width() - left).columns(across, gap);
     izip!(panels, columns(headings)).for_each(|(panel, area)| panel.draw_heading(area));
 
-    for (level, height) in GRAPH_HEIGHTS.into_iter().enumerate() {
+    for (level, height) in izip!(0..panels[0].graphs.len(), GRAPH_HEIGHTS) {
         let band = canvas.band(30 + height + Plot::LABEL_HEIGHT + 10);
         for (index, (panel, mut area)) in izip!(panels, columns(band)).enumerate() {
             let (graph, (caption, y)) = (&panel.graphs[level], &labels[index][level]);
@@ -109,6 +124,31 @@ fn draw_row(canvas: &mut Canvas, panels: &[Panel<'_>], across: usize, all: &[&Gr
             }
         }
     }
+
+    if let Some((class, caption)) = ordinary_class(run) {
+        let mut band = canvas.band(76);
+        let line = band.take_top(30).take_right(band.width() - left);
+        line.text(Align::Left, &caption, Style::BODY);
+        izip!(panels, columns(band)).for_each(|(panel, area)| panel.draw_class(area, class));
+    }
+}
+
+/// The class with the most clients, which stands for ordinary users, and a caption for its figure.
+/// There is none if a burst has neither a backend nor another class to hurt.
+fn ordinary_class(run: &Run<'_>) -> Option<(usize, String)> {
+    let first = run.policies[0].results;
+    let class = (first.classes.iter()).position_max_by_key(|class| class.clients)?;
+    let mut caption = match first.classes.len() {
+        1 => first
+            .workers
+            .map(|_| "Requests that were not served".to_owned())?,
+        _ => format!(
+            "Requests from {} that were not served",
+            first.classes[class].name
+        ),
+    };
+    caption.extend((first.settings.target.latency).map(|target| format!(" within {target}")));
+    Some((class, caption))
 }
 
 fn title(run: &Run<'_>, worst: usize, burst: Burst) -> String {
@@ -118,12 +158,9 @@ fn title(run: &Run<'_>, worst: usize, burst: Burst) -> String {
     );
     let stage = config.and_then(Policy::only_stage);
     against_limit(results, stage, run.scenario).unwrap_or_else(|| {
-        let (requests, window) = (
-            counted(burst.amount, "request"),
-            results.limit_usage.terms.window,
-        );
+        let (amount, window) = (grouped(burst.amount), results.limit_usage.terms.window);
         format!(
-            "{} let {requests} through in its busiest {window}",
+            "{} let {amount} through in its busiest {window}",
             results.name
         )
     })

@@ -3,17 +3,24 @@
 use std::ops::Range;
 
 use super::graph::{Graph, Kind};
-use crate::metrics::{Burst, LimitTerms, RunningTotal};
+use crate::metrics::{Burst, Event, LimitTerms, RunningTotal};
 use crate::output::chart::axis::round_time;
-use crate::output::chart::run::{PolicyView, Run};
+use crate::output::chart::run::time_range::Rows;
+use crate::output::chart::run::{PolicyView, Run, ratio, time_text};
 use crate::output::chart::{Align, Area, Steps, Style, amount, colour};
 use crate::output::finding::times;
-use crate::units::{Nanos, grouped};
+use crate::units::{Nanos, grouped, percent};
 
 const MOST_COLUMNS: u64 = 36;
 
 /// With fewer requests in a window, a running total holds every one.
 const EXACT_UP_TO: u64 = 2_000;
+
+/// With fewer rows of the timeline around the burst, a graph of the queue would have no shape.
+const FEWEST_QUEUE_ROWS: usize = 20;
+
+/// A share of bad requests from here up is printed in red.
+const MANY_BAD: f64 = 0.01;
 
 /// A ratio to the limit from here up is printed in red.
 const WELL_OVER: f64 = 1.1;
@@ -61,6 +68,7 @@ impl<'a> Panel<'a> {
             panel.running_total(&span, width),
             panel.close_up(&span, burst),
         ];
+        panel.graphs.extend(queue(Rows::new(run), policy, span));
         panel
     }
 
@@ -73,7 +81,7 @@ impl<'a> Panel<'a> {
         value: impl Fn(&RunningTotal, Range<Nanos>) -> u64,
     ) -> Graph<'a> {
         let usage = &self.policy.results.limit_usage;
-        let [offered, released] = [&usage.offered, &usage.released].map(|total| Steps {
+        let [offered, values] = [&usage.offered, &usage.released].map(|total| Steps {
             start: span.start.0 as f64,
             step: step.0 as f64,
             values: itertools::iterate(span.start, |start| *start + step)
@@ -92,7 +100,7 @@ impl<'a> Panel<'a> {
             key: self.terms.key.as_ref().map(|(_, name)| name.as_str()),
             span,
             offered,
-            released,
+            values,
         }
     }
 
@@ -108,10 +116,10 @@ impl<'a> Panel<'a> {
         );
         // A running total is only nearly exact, and the peak can fall between two steps.
         if let Some(peak) = peak {
-            graph.released = graph.released.map(|total| total.min(peak.amount as f64));
+            graph.values = graph.values.map(|total| total.min(peak.amount as f64));
             if span.contains(&peak.last) {
                 let index = (peak.last - span.start).0 / step.0;
-                graph.released.values[index as usize] = peak.amount as f64;
+                graph.values.values[index as usize] = peak.amount as f64;
             }
         }
         graph
@@ -146,26 +154,57 @@ impl<'a> Panel<'a> {
 
     pub fn draw_heading(&self, mut area: Area) {
         let results = self.policy.results;
-        let (ratio, mut style) = (results.limit_ratio(), Style::TITLE);
         let peak = results.limit_peak().map(|peak| amount(peak.amount as f64));
-        let (figure, beside) = match (peak, ratio) {
-            (Some(peak), Some(ratio)) => (times(ratio), format!(" peak {peak}")),
-            (Some(peak), None) => (peak, format!(" peak in {}", self.terms.window)),
-            (None, _) => ("?".into(), " too many to follow".into()),
+        let (figure, beside) = match (peak, results.limit_ratio()) {
+            (Some(peak), Some(ratio)) => (times(ratio), format!("peak {peak}")),
+            (Some(peak), None) => (peak, format!("peak in {}", self.terms.window)),
+            (None, _) => ("?".into(), "too many to follow".into()),
         };
-        if ratio >= Some(WELL_OVER) {
-            style.colour = colour::ALARM;
-        }
         area.take_top(8);
         self.policy.draw_name(&mut area);
-        let mut line = area.take_top(36);
-        line.take_text(&figure, style);
-        line.take_top(7);
-        line.text(Align::Left, &beside, Style::BODY);
-        for remark in &self.remarks {
-            area.take_top(20).text(Align::Left, remark, Style::SMALL);
-        }
+        let is_bad = results.limit_ratio() >= Some(WELL_OVER);
+        draw_figure(area, &figure, is_bad, &beside, &self.remarks);
     }
+
+    /// Writes how the requests of a class fared in the whole run.
+    pub fn draw_class(&self, area: Area, class: usize) {
+        let class = &self.policy.results.classes[class];
+        let offered = class.counts[Event::Offered];
+        let bad = ratio(offered - class.counts.good(), offered);
+        let p99 = format!("p99 {}", time_text(class.latency.quantile(0.99)));
+        draw_figure(area, &percent(bad), bad >= MANY_BAD, &p99, &[]);
+    }
+}
+
+/// Writes a large figure, with a few words beside it and remarks below.
+fn draw_figure(mut area: Area, figure: &str, is_bad: bool, beside: &str, remarks: &[String]) {
+    let colour = if is_bad { colour::ALARM } else { colour::TEXT };
+    let mut line = area.take_top(36);
+    line.take_text(figure, Style::TITLE.coloured(colour));
+    line.take_left(8);
+    line.take_top(7);
+    line.text(Align::Left, beside, Style::BODY);
+    for remark in remarks {
+        area.take_top(20).text(Align::Left, remark, Style::SMALL);
+    }
+}
+
+/// The backend's queue during `span`, unless the timeline is too coarse for that.
+fn queue(rows: Rows, policy: &PolicyView<'_>, span: Range<Nanos>) -> Option<Graph<'static>> {
+    let within = Vec::from_iter(rows.of(policy).filter(|row| span.contains(&row.start)));
+    let values = Steps {
+        start: within.first()?.start.0 as f64,
+        step: rows.length.0 as f64,
+        values: within.iter().map(|row| row.queued as f64).collect(),
+    };
+    (within.len() >= FEWEST_QUEUE_ROWS).then(|| Graph {
+        kind: Kind::Queue,
+        caption: "Waiting at the backend".into(),
+        key: None,
+        span,
+        offered: Steps::default(),
+        values,
+    })
 }
 
 /// The limit, and whose releases are shown or else how close together they were.
