@@ -20,9 +20,9 @@ struct Column {
     figure: fn(Measurement) -> f64,
 }
 
-pub fn draw(rows: &[Row], machine: &Machine) -> Picture {
+pub fn draw(rows: &[Row], machine: &Machine, font: &Font) -> Picture {
     let subtitle = format!("The admit path with interned keys, on {machine}.");
-    let mut canvas = Canvas::new(&Font::default(), "What each limiter costs", &subtitle);
+    let mut canvas = Canvas::new(font, "What each limiter costs", &subtitle);
     for warning in &machine.warnings {
         let style = Style::SMALL.coloured(colour::ALARM);
         canvas.paragraph(&format!("Warning: {warning}."), style);

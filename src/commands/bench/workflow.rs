@@ -40,7 +40,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let (table, staging) = (tables::complete(&rows), &folder.staging);
     write_table(staging, TABLE, &table)?;
     staging.write(MACHINE, serde_json::to_string_pretty(&machine)? + "\n")?;
-    let picture = chart::draw(&rows, &machine);
+    let picture = chart::draw(&rows, &machine, &folder.font);
     staging.write(&picture.file, &picture.png)?;
 
     let mut printout = summarise(&rows, &machine);
