@@ -59,6 +59,17 @@ pub trait LimiterConfig {
         false
     }
 
+    /// If it forgets keys: how long a key must have sent nothing for that to happen.
+    fn forgets_after(&self) -> Nanos {
+        Nanos::ZERO
+    }
+
+    /// For `tune`: the keys that can be raised without it rejecting or delaying any request of a
+    /// client that it let through untouched before. Sweeps of these skip most clients.
+    fn lenient_when_higher(&self) -> &'static [&'static str] {
+        &["limit"]
+    }
+
     /// For `worst`: the most released in a span whose first and last instants are `extent` apart.
     fn worst_case(&self, _extent: Nanos) -> WorstCase {
         WorstCase::Unknown

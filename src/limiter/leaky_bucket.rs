@@ -77,6 +77,10 @@ impl LimiterConfig for Config {
         }))
     }
 
+    fn lenient_when_higher(&self) -> &'static [&'static str] {
+        &["rate", "queue"]
+    }
+
     fn nearest_product(&self) -> Option<String> {
         Some(snippet::nginx::like_bucket(self.rate, 0, self.queue.into()))
     }

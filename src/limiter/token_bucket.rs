@@ -121,6 +121,13 @@ impl LimiterConfig for Config {
         }))
     }
 
+    fn lenient_when_higher(&self) -> &'static [&'static str] {
+        match self.refill {
+            Refill::Continuous => &["rate", "burst"],
+            Refill::Interval => &["burst"],
+        }
+    }
+
     fn nearest_product(&self) -> Option<String> {
         let (tokens, period) = self.rate.ratio();
         let waiting = u128::from(self.max_wait.get().0) * u128::from(tokens) / u128::from(period.0);

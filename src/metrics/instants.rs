@@ -7,7 +7,7 @@ use crate::units::Nanos;
 /// Marks a gap of over four seconds, whose length is in `long_gaps`.
 const LONG: u32 = u32::MAX;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Instants {
     oldest: Nanos,
     newest: Nanos,

@@ -20,6 +20,7 @@ mod results;
 mod running_total;
 mod service_level;
 mod settings;
+mod skipped;
 mod timeline;
 
 pub use backlog::{Backlog, Recovery};

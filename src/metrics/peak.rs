@@ -18,7 +18,7 @@ pub struct Burst {
     pub last: Nanos,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Peak {
     span: Nanos,
     /// For a peak in cost: the cost of each release that is held, and their sum.
@@ -99,7 +99,7 @@ impl Peak {
 }
 
 /// The peaks of one stream of releases.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Peaks {
     list: Vec<Peak>,
     /// The cost of every request, if there is just one: then a count gives the peak in cost too.

@@ -85,6 +85,7 @@ impl Recorder {
                 cleared_at: Nanos::ZERO,
                 busy: 0,
                 peaks,
+                releases: Vec::new(),
             },
             stopped: policy.layers.iter().flatten().map(stopped).collect(),
             queue_marks: VecDeque::new(),
@@ -118,6 +119,9 @@ impl Recorder {
         let is_own_demand = event == Event::Offered && self.filter.is_scoped();
         let batch = self.filter.apply(batch);
         if event == Event::Released {
+            if results.settings.keeps_releases {
+                results.releases.extend(&batch.times);
+            }
             looked_up.look_up(&table.costs, &batch.entries);
             results.peaks.record(&batch.times, looked_up);
             return results.limit_usage.record_released(batch, &table.costs);

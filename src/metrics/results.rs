@@ -54,6 +54,8 @@ pub struct PolicyResults {
     /// Nanoseconds of work within the measured span.
     pub(super) busy: u128,
     pub(super) peaks: Peaks,
+    /// Empty without [`RunSettings::keeps_releases`].
+    pub(super) releases: Vec<Nanos>,
 }
 
 impl PolicyResults {

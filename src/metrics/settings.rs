@@ -60,6 +60,8 @@ pub struct RunSettings {
     /// For each policy named here, only the requests within one of its scopes are measured.
     pub scopes: BTreeMap<String, Vec<Scope>>,
     pub peak_spans: Vec<PeakSpan>,
+    /// Whether the results list the time of each release.
+    pub keeps_releases: bool,
     /// The timeline's step, if the user chose one.
     pub bin: Option<Period>,
     pub target: Target,

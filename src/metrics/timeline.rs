@@ -228,6 +228,13 @@ impl Timeline {
         self.for_runs(finishes, true, |bin, run| bin.finishes.add(sum(run)));
     }
 
+    /// Adds the requests that `whole` has and this timeline lacks, as answered at once.
+    pub(super) fn add_skipped(&mut self, whole: &Self) {
+        for (own, whole) in self.fine.bins.iter_mut().zip(&whole.fine.bins) {
+            own.counts.add_skipped(whole.counts);
+        }
+    }
+
     /// From time 0 until the work ends.
     pub fn rows(&self) -> impl Iterator<Item = TimelineRow> {
         let mut all = self.fine.coarser(self.drain.step);

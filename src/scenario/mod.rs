@@ -129,6 +129,7 @@ impl Plan {
             is_steady,
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),
+            keeps_releases: false,
             bin: self.bin,
             target: self.target,
             faulty: spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)),

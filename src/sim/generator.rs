@@ -7,6 +7,7 @@ use crate::logs::Spread;
 use crate::metrics::Counters;
 use crate::request::Batch;
 use crate::rng::Seed;
+use crate::traffic::stream_of;
 use crate::units::Nanos;
 
 /// How many batches the generator may be ahead of the policies.
@@ -29,6 +30,7 @@ impl Arrivals {
 pub struct Generator<'a> {
     pub input: Input<'a>,
     pub spread: Option<Spread>,
+    pub arrivals: Option<&'a Batch>,
     pub len: usize,
     pub numbered: bool,
 }
@@ -71,7 +73,10 @@ impl Generator<'_> {
             ..
         } = self.input;
         let backend = policies.iter().find_map(|policy| policy.backend);
-        let mut stream = traffic.stream(settings.duration(), seed, self.spread);
+        let mut stream = match self.arrivals {
+            Some(given) => stream_of(given),
+            None => traffic.stream(settings.duration(), seed, self.spread),
+        };
         let mut demand = Counters::new(traffic.clients());
         let (mut sent, mut measured) = (0, Batch::default());
         for mut arrivals in empty {

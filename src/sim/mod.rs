@@ -43,6 +43,7 @@ use self::pipeline::Pipeline;
 use self::stages::DrawnServiceTimes;
 use crate::logs::Spread;
 use crate::metrics::{Event, Recorder, Results};
+use crate::request::Batch;
 use crate::units::Nanos;
 
 /// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
@@ -54,6 +55,8 @@ pub struct Options<'a> {
     pub seed: Option<u64>,
     /// Replaces each trace's own `spread`.
     pub spread: Option<Spread>,
+    /// Replaces the traffic with these of its requests, which are in order of arrival.
+    pub arrivals: Option<&'a Batch>,
     /// Where the decisions of each policy go. Empty if they are not wanted.
     pub logs: Vec<Log<'a>>,
     /// Further policies, by name, whose behaviour was measured and is only played back.
@@ -103,6 +106,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
     let generator = Generator {
         input,
         spread: options.spread,
+        arrivals: options.arrivals,
         len: options.batch.unwrap_or(BATCH),
         numbered: !observed.is_empty() || pipelines.iter().any(|pipeline| pipeline.needs_numbers),
     };

@@ -34,15 +34,13 @@ fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
     let key = match keying {
         Keying::Global => None,
         _ => {
-            let (client, entry) = traffic.busiest(
-                LoadQuery {
-                    by: stage.key.clone(),
-                    window: limit.window,
-                    in_cost,
-                    duration: input.settings.duration(),
-                },
-                &scope,
-            )?;
+            let (client, entry) = traffic.busiest(LoadQuery {
+                by: stage.key.clone(),
+                selection: stage.selection.clone(),
+                window: limit.window,
+                in_cost,
+                duration: input.settings.duration(),
+            })?;
             Some((
                 keying.key(client, entry),
                 keying.name(client, entry, traffic).into_owned(),

@@ -3,7 +3,7 @@
 use super::loaded::{LoadedSource, Requests};
 use super::recorded::Recording;
 use super::synthetic::Generator;
-use crate::request::{ClientId, EntryId, FieldValues, KeyBy, RequestTable, Scope};
+use crate::request::{ClientId, EntryId, FieldValues, KeyBy, RequestTable, Scope, Selection};
 use crate::units::{Nanos, Period};
 
 /// The first clients of a synthetic source send the most, so this many are enough to look at.
@@ -13,6 +13,7 @@ const SAMPLED_CLIENTS: usize = 1_000;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LoadQuery {
     pub by: KeyBy,
+    pub selection: Selection,
     pub window: Period,
     pub in_cost: bool,
     pub duration: Nanos,

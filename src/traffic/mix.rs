@@ -197,14 +197,11 @@ impl Traffic {
     }
 
     /// A request of the key that offers the most within one window.
-    pub fn busiest(&self, query: LoadQuery, scope: &Scope) -> Option<Example> {
-        let keying = self.keying(&query.by);
-        let find = || busiest::find(&self.sources, &self.table, &query, keying.values()?, scope);
-        if scope.is_everything() {
-            self.busiest.get(&query, find)
-        } else {
-            find()
-        }
+    pub fn busiest(&self, query: LoadQuery) -> Option<Example> {
+        self.busiest.get(&query, || {
+            let (keying, scope) = (self.keying(&query.by), self.scope(&query.selection));
+            busiest::find(&self.sources, &self.table, &query, keying.values()?, &scope)
+        })
     }
 }
 

@@ -21,7 +21,7 @@ pub use loaded::LoadedSource;
 pub use mix::Traffic;
 pub use shapes::SHAPES;
 pub use source::{Origin, Source};
-pub use stream::Stream;
+pub use stream::{Stream, stream_of};
 pub use synthetic::{Synthetic, SyntheticSettings};
 
 /// The most requests in a run: some minutes of work.

@@ -82,6 +82,13 @@ fn fill(slots: &mut [Nanos], times: &mut impl Iterator<Item = Nanos>) -> usize {
     filled
 }
 
+/// A stream of requests that were drawn earlier.
+pub fn stream_of(requests: &Batch) -> Box<dyn Stream + '_> {
+    Box::new(Arrivals(
+        requests.iter().map(|it| (it.at, it.client, it.entry)),
+    ))
+}
+
 /// A stream of an iterator that gives each arrival's time, client and entry.
 pub struct Arrivals<I>(pub I);
 

@@ -1,6 +1,8 @@
 #[cfg(target_os = "linux")]
 mod gateways;
 
+use rand::RngExt;
+
 use crate::support::{Finished, Row, Sandbox};
 
 /// Ten requests at once, every second.
@@ -502,5 +504,55 @@ fn mistakes_are_refused_by_name() {
         let line = format!("a.toml -l nginx+nodelay --require rejected<=0 {flags}");
         tune(&sandbox, &line).exits(2).says(cause);
         assert!(!sandbox.path("out").exists());
+    }
+}
+
+/// A log with a few busy clients and many quiet ones, some of which pause for over a minute.
+fn skewed_log() -> String {
+    let mut rng = limsim::rng::Seed::new(1).stream();
+    let line = |request: u32| {
+        let client = (rng.random::<f64>().powi(4) * 200.0) as u32;
+        let second = request / 15
+            + if request > 900 && client % 2 == 1 {
+                61
+            } else {
+                0
+            };
+        let (path, agent) = (
+            rng.random_range(0..4),
+            ["ExampleBot", "Firefox"][client.min(1) as usize],
+        );
+        format!(
+            "10.0.{}.{client} - - [04/Mar/2026:12:{:02}:{:02} +0000] \"GET /{path} HTTP/1.1\" 200 5 \"-\" \"{agent}\"\n",
+            client % 50,
+            second / 60,
+            second % 60
+        )
+    };
+    (0..1_500).map(line).collect()
+}
+
+/// A log is swept without its quiet clients, and a scenario with all of them.
+#[test]
+fn skipping_quiet_clients_changes_no_figure() {
+    let sandbox = holding("a.log", &skewed_log());
+    sandbox.write(
+        "a.toml",
+        r#"traffic = [{ shape = "trace", file = "a.log" }]"#,
+    );
+    for sweep in [
+        "nginx+nodelay --vary rate=30/m,1/s,3/s --vary burst=0,2,5,29,30,60,70",
+        "nginx+delay=2+except_paths=/0 --vary rate=1/s,3/s,9/s --vary burst=0..90:30",
+        "token-bucket+paths=/1,/2 --all-requests --vary rate=1/s,1.5/s,2/s --vary burst=1..5",
+        "leaky-bucket+key=subnet --vary rate=2/s..5/s --vary queue=0,5,500",
+        "haproxy --vary window=1s,10s --vary limit=2..20:4",
+    ] {
+        let files = |input: &str| {
+            let goal = "--key client --require people.immediate_rate>=0.8 --maximize bots.rejected";
+            let finished = tune(&sandbox, &format!("{input} -l {sweep} {goal}"));
+            assert!(finished.status < Some(2), "{}", finished.stderr);
+            ["out/sweep.csv", "out/requirements.csv"].map(|name| sandbox.read(name))
+        };
+        assert_eq!(files("a.log"), files("a.toml"), "{sweep}");
     }
 }

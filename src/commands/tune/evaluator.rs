@@ -1,11 +1,13 @@
 //! Simulates candidates as the policies of one scenario, and checks them against a goal.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::Itertools;
 
 use super::Goal;
 use super::grid::{Candidate, Grid};
+use super::shortcut::{self, Subset};
 use super::slot::Slot;
 use crate::commands::workflow::has_spread_stamps;
 use crate::logs::Spread;
@@ -100,7 +102,7 @@ impl Evaluator<'_> {
     pub fn evaluate(
         &self,
         candidates: &[Candidate],
-        progress: &dyn Fn(f64),
+        progress: &(dyn Fn(f64) + Sync),
     ) -> anyhow::Result<Vec<Evaluation>> {
         let passes = if self.checks_spread_none() { 2.0 } else { 1.0 };
         let measured = self.measure(candidates, None, &|done| progress(done / passes))?;
@@ -132,40 +134,59 @@ impl Evaluator<'_> {
         &self,
         candidates: &[Candidate],
         spread: Option<Spread>,
-        progress: &dyn Fn(f64),
+        progress: &(dyn Fn(f64) + Sync),
     ) -> anyhow::Result<Vec<Measurement>> {
         let (traffic, threads) = (&self.scenario.traffic, rayon::current_num_threads());
         let is_long = traffic.expected(self.scenario.settings.duration()) > LONG_RUN;
         let most = threads * if is_long { 1 } else { PER_THREAD };
         let at_once = (CLIENTS_AT_ONCE / traffic.clients().max(1) as usize).clamp(threads, most);
-        let mut measured = Vec::new();
-        for chunk in candidates.chunks(at_once) {
-            let limiters = chunk.iter().map(|own| self.grid.limiter(own));
-            measured.extend(self.measure_together(&limiters.collect_vec(), spread)?);
-            progress(measured.len() as f64 / candidates.len() as f64);
+        let finished = AtomicUsize::new(0);
+        let done = |more| {
+            let all = finished.fetch_add(more, Ordering::Relaxed) + more;
+            progress(all as f64 / candidates.len() as f64);
+        };
+        let mut measured = shortcut::measure(self, candidates, spread, &done)?;
+        let rest = candidates.iter().filter(|own| !measured.contains_key(*own));
+        for chunk in rest.cloned().collect_vec().chunks(at_once) {
+            let limiters = chunk.iter().map(|own| self.grid.limiter(own)).collect_vec();
+            measured.extend(
+                chunk
+                    .iter()
+                    .cloned()
+                    .zip(self.measure_together(&limiters, spread, None)?),
+            );
+            done(chunk.len());
         }
-        Ok(measured)
+        Ok(candidates
+            .iter()
+            .filter_map(|own| measured.remove(own))
+            .collect())
     }
 
-    /// An overrun of one limiter does not stop the others.
-    fn measure_together(
+    /// Simulates the limiters side by side, on all requests or on a `subset` that gives the same
+    /// results. An overrun of one does not stop the others.
+    pub fn measure_together(
         &self,
         limiters: &[StageSpec],
         spread: Option<Spread>,
+        subset: Option<&Subset<'_>>,
     ) -> anyhow::Result<Vec<Measurement>> {
-        let run = |scope| {
-            let options = Options {
-                spread,
-                ..Options::default()
-            };
-            anyhow::Ok(self.scenario_with(limiters, scope)?.run(options)?.policies)
+        let run = |scope, subset: Option<&Subset<'_>>| {
+            let scenario = self.scenario_with(limiters, scope)?;
+            match subset {
+                Some(subset) => subset.run(scenario),
+                None => Ok(scenario
+                    .run(Options {
+                        spread,
+                        ..Options::default()
+                    })?
+                    .policies),
+            }
         };
-        let scoped = match run(self.scope.as_ref()) {
+        let scoped = match run(self.scope.as_ref(), subset) {
             Err(error) if error.is::<Overrun>() && limiters.len() > 1 => {
-                let alone = limiters
-                    .chunks(1)
-                    .map(|one| self.measure_together(one, spread));
-                return alone.flatten_ok().collect();
+                let alone = |one| self.measure_together(one, spread, subset);
+                return limiters.chunks(1).map(alone).flatten_ok().collect();
             }
             Err(error) if error.is::<Overrun>() => return Ok(vec![self.measurement(None, None)]),
             result => result?,
@@ -174,7 +195,11 @@ impl Evaluator<'_> {
             .goal
             .metrics()
             .any(|it| self.is_out_of_scope(it, &scoped[0]));
-        let whole = if needs_whole { run(None)? } else { Vec::new() };
+        let whole = if needs_whole {
+            run(None, None)?
+        } else {
+            Vec::new()
+        };
         let measurement = |index| self.measurement(scoped.get(index), whole.get(index));
         Ok((0..limiters.len()).map(measurement).collect())
     }

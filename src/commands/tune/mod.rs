@@ -2,6 +2,7 @@
 //!
 //! `vary` reads one `--vary`, and `grid` crosses them into candidates. `slot` puts a candidate into
 //! a policy, `evaluator` simulates that and checks it against the `goal`, and `sweep` picks the best.
+//! `shortcut` makes that quick on a log.
 //! `holdout` tries the pick on other traffic, and `advice`, `heat_map` and `snippet` present it.
 
 mod advice;
@@ -10,6 +11,7 @@ mod goal;
 mod grid;
 mod heat_map;
 mod holdout;
+mod shortcut;
 mod slot;
 mod snippet;
 mod sweep;

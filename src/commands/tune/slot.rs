@@ -10,7 +10,7 @@ use crate::sim::StageSpec;
 use crate::traffic::Traffic;
 
 /// The place of the limiter that is being tuned. All else is the same for every candidate.
-pub trait Slot {
+pub trait Slot: Sync {
     /// The policy with `limiter` in this place.
     fn policy(&self, limiter: &StageSpec) -> anyhow::Result<Policy>;
 

@@ -24,7 +24,10 @@ pub struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     /// Tries every candidate. `progress` is told the share that is done.
-    pub fn run(evaluator: &'a Evaluator<'a>, progress: &dyn Fn(f64)) -> anyhow::Result<Self> {
+    pub fn run(
+        evaluator: &'a Evaluator<'a>,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> anyhow::Result<Self> {
         let Evaluator { grid, scenario, .. } = evaluator;
         let requests = scenario.traffic.expected(scenario.settings.duration());
         ensure!(

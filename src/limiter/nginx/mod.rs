@@ -139,6 +139,17 @@ impl LimiterConfig for Config {
         Some(MaxWait::Within(self.delay_at_burst()))
     }
 
+    fn lenient_when_higher(&self) -> &'static [&'static str] {
+        &["rate", "burst", "delay"]
+    }
+
+    /// The time counts from the last admission, and a later request can be rejected until one
+    /// request has drained.
+    fn forgets_after(&self) -> Nanos {
+        let one_request = (REQUEST * 1000).div_ceil(self.drain_rate()) + 1;
+        Nanos::from_millis(REMEMBERED_MS.saturating_sub(one_request))
+    }
+
     fn forgets_keys(&self) -> bool {
         self.forgetting_matters()
     }

@@ -1,0 +1,278 @@
+//! Measures candidates on a log without simulating the keys that never come near their limits.
+//!
+//! If a limiter passes all requests of a key at once, so does the same limiter with a higher rate
+//! or burst. So a group of candidates is first tried with its lowest values, and only the keys that
+//! this touches are kept. The group is then halved, and each half narrows the keys further. The
+//! requests that were left out are added to each candidate's results, which makes them exact.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+
+use super::evaluator::{Evaluator, Measurement};
+use super::grid::Candidate;
+use crate::logs::Spread;
+use crate::metrics::PolicyResults;
+use crate::request::{Batch, Keying, Request, Scope};
+use crate::scenario::Scenario;
+use crate::sim::{Options, StageSpec};
+use crate::units::Nanos;
+
+/// A group of at most this many candidates is simulated together, and not halved again.
+const SMALL_GROUP: usize = 8;
+/// For fewer candidates than this, narrowing the keys costs more than it saves.
+const LEAST_GROUP: usize = 4;
+
+type Measured = BTreeMap<Candidate, Measurement>;
+
+/// Measures those of the `candidates` that the shortcut suits. `done` is told of each few.
+pub fn measure(
+    evaluator: &Evaluator<'_>,
+    candidates: &[Candidate],
+    spread: Option<Spread>,
+    done: &(dyn Fn(usize) + Sync),
+) -> anyhow::Result<Measured> {
+    let (mut measured, limiter) = (Measured::new(), evaluator.grid.first());
+    if !is_alone(evaluator, &limiter)? {
+        return Ok(measured);
+    }
+    let mut groups = comparable_groups(evaluator, candidates);
+    groups.retain(|group| group.len() >= LEAST_GROUP);
+    if !groups.is_empty() {
+        let log = Log::new(evaluator, &limiter, spread)?;
+        for mut group in groups {
+            measured.extend(log.measure(&mut group, None, done)?);
+        }
+    }
+    Ok(measured)
+}
+
+/// Whether what happens to a request of the log depends on nothing but the earlier ones of its key.
+fn is_alone(evaluator: &Evaluator<'_>, limiter: &StageSpec) -> anyhow::Result<bool> {
+    let (scenario, policy) = (&evaluator.scenario, evaluator.slot.policy(limiter)?);
+    Ok(scenario.plan.file.is_none()
+        && scenario.plan.backend.is_none()
+        && policy
+            .only_stage()
+            .is_some_and(|only| only.algorithm().is_some())
+        && limiter.replication.replicas() == 1
+        && scenario.traffic.keying(&limiter.key).values().is_some()
+        && !scenario.traffic.table.has_costs()
+        && scenario.settings.measured.start == Nanos::ZERO)
+}
+
+/// Groups the candidates that differ only in values of which a higher one is more lenient. They
+/// also have the same window, so that `limit_ratio` follows the same key for all of them.
+fn comparable_groups<'c>(
+    evaluator: &Evaluator<'_>,
+    candidates: &'c [Candidate],
+) -> Vec<Vec<&'c Candidate>> {
+    let with_label = |candidate: &'c Candidate| {
+        let limiter = evaluator.grid.limiter(candidate);
+        let (limit, ordered) = (
+            limiter.nominal()?,
+            limiter.algorithm()?.lenient_when_higher(),
+        );
+        let values = evaluator.grid.values(candidate);
+        let others = values.filter(|(key, _)| !ordered.contains(key));
+        let others = others.map(|(_, value)| value.text.clone()).collect_vec();
+        let label = (others, limit.window, limit.count.fract());
+        (limiter.replication.replicas() == 1).then_some((label, candidate))
+    };
+    let groups = candidates.iter().filter_map(with_label).into_group_map();
+    groups.into_values().collect()
+}
+
+struct Log<'a> {
+    evaluator: &'a Evaluator<'a>,
+    spread: Option<Spread>,
+    /// The measured requests, in order of arrival.
+    all: Batch,
+    /// Their results without any limiter.
+    unlimited: PolicyResults,
+    keying: Keying,
+    keys: usize,
+    /// The requests that the limiter applies to.
+    scope: Scope,
+}
+
+/// The requests of some keys of a log. All its other requests pass at once.
+pub struct Subset<'a> {
+    log: &'a Log<'a>,
+    /// The limiter whose touched keys these are.
+    found_by: Candidate,
+    rows: Vec<u32>,
+    requests: Batch,
+    /// The longest time between two requests of one key.
+    longest_pause: Nanos,
+    skipped_times: OnceLock<Vec<Nanos>>,
+}
+
+impl Subset<'_> {
+    /// Whether `limiter` treats these keys the same without the others. Other keys' requests can
+    /// make it forget one, but only after a pause.
+    fn suits(&self, limiter: &StageSpec) -> bool {
+        (limiter.algorithm())
+            .is_some_and(|it| !it.forgets_keys() || self.longest_pause < it.forgets_after())
+    }
+
+    /// The results that `scenario` has on the whole log.
+    pub fn run(&self, mut scenario: Scenario) -> anyhow::Result<Vec<PolicyResults>> {
+        let settings = &mut scenario.settings;
+        settings.keeps_releases = !std::mem::take(&mut settings.peak_spans).is_empty();
+        let options = Options {
+            arrivals: Some(&self.requests),
+            ..Options::default()
+        };
+        let mut policies = scenario.run(options)?.policies;
+        let skipped_times = || {
+            let mut rows = self.rows.iter().peekable();
+            let is_skipped = |(row, _): &(u32, _)| rows.next_if_eq(&row).is_none();
+            let times = (0..).zip(self.log.all.times.iter().copied());
+            times.filter(is_skipped).map(|(_, time)| time).collect()
+        };
+        let skipped = || self.skipped_times.get_or_init(skipped_times);
+        for results in &mut policies {
+            results.add_skipped(&self.log.unlimited, skipped);
+        }
+        Ok(policies)
+    }
+}
+
+impl<'a> Log<'a> {
+    fn new(
+        evaluator: &'a Evaluator<'a>,
+        limiter: &StageSpec,
+        spread: Option<Spread>,
+    ) -> anyhow::Result<Self> {
+        let unlimited = [limiter.with_algorithm("none".parse()?)];
+        let scenario = evaluator.scenario_with(&unlimited, evaluator.scope.as_ref())?;
+        let (traffic, duration) = (&scenario.traffic, scenario.settings.duration());
+        let mut all = Batch::default();
+        let mut stream = traffic.stream(duration, scenario.plan.seed, spread);
+        stream.refill(&mut all, traffic.expected(duration) as usize);
+        if let Some(scope) = &evaluator.scope {
+            all = all
+                .iter()
+                .filter(|it| scope.covers(it.client, it.entry))
+                .collect();
+        }
+        let options = Options {
+            arrivals: Some(&all),
+            ..Options::default()
+        };
+        let keying = traffic.keying(&limiter.key);
+        Ok(Self {
+            evaluator,
+            spread,
+            unlimited: scenario.run(options)?.policies.remove(0),
+            keys: keying.range(traffic).count() as usize,
+            keying,
+            scope: limiter.scope(traffic),
+            all,
+        })
+    }
+
+    /// `known` holds every key that a candidate of the `group` can touch.
+    fn measure(
+        &self,
+        group: &mut [&Candidate],
+        known: Option<&Subset<'_>>,
+        done: &(dyn Fn(usize) + Sync),
+    ) -> anyhow::Result<Measured> {
+        let grid = self.evaluator.grid;
+        let range = |axis: usize| group.iter().map(|own| own[axis]).minmax().into_option();
+        let (lowest, highest): (Candidate, Candidate) =
+            (0..grid.axes.len()).filter_map(range).unzip();
+        let narrower = self.narrow(known, &lowest);
+        let known = narrower.as_ref().or(known);
+        if group.len() <= SMALL_GROUP {
+            let mut measured = Measured::new();
+            let suited = |own: &&&Candidate| known.is_some_and(|it| it.suits(&grid.limiter(own)));
+            let suited = group
+                .iter()
+                .filter(suited)
+                .map(|&own| own.clone())
+                .collect_vec();
+            if !suited.is_empty() {
+                let limiters = suited.iter().map(|own| grid.limiter(own)).collect_vec();
+                let together = self
+                    .evaluator
+                    .measure_together(&limiters, self.spread, known)?;
+                measured.extend(suited.into_iter().zip(together));
+            }
+            done(measured.len());
+            return Ok(measured);
+        }
+        // The halves differ most if the axis with the widest ratio of values is cut.
+        let size = |axis: usize, index: usize| {
+            grid.axes[axis].values[index].size.unwrap_or_default() + 1.0
+        };
+        let ratio = |&axis: &usize| size(axis, highest[axis]) / size(axis, lowest[axis]);
+        let widest = (0..lowest.len()).max_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+        group.sort_by_key(|own| widest.map(|axis| own[axis]));
+        let (strict, lenient) = group.split_at_mut(group.len() / 2);
+        let halves = rayon::join(
+            || self.measure(strict, known, done),
+            || self.measure(lenient, known, done),
+        );
+        Ok(halves.0?.into_iter().chain(halves.1?).collect())
+    }
+
+    /// The part of `known`, or of the whole log, that holds the keys which `lowest` touches.
+    /// There is none if simulating `lowest` would show nothing new or nothing sure.
+    fn narrow(&self, known: Option<&Subset<'_>>, lowest: &Candidate) -> Option<Subset<'_>> {
+        let limiter = self.evaluator.grid.read(lowest).ok()?;
+        let is_useful = match known {
+            Some(known) => known.found_by != *lowest && known.suits(&limiter),
+            None => !limiter.algorithm()?.forgets_keys(),
+        };
+        let requests = known.map_or(&self.all, |known| &known.requests);
+        let mut scenario = is_useful
+            .then(|| self.evaluator.scenario_with(&[limiter], None))?
+            .ok()?;
+        scenario.settings.peak_spans.clear();
+        let options = Options {
+            arrivals: Some(requests),
+            ..Options::default()
+        };
+        let results = scenario.run(options).ok()?.policies.remove(0);
+
+        let mut is_kept = vec![false; self.keys];
+        let key_of = |request: Request| self.keying.key(request.client, request.entry) as usize;
+        let touched = requests
+            .iter()
+            .filter(|it| results.clients.is_hit(it.client));
+        let followed = results
+            .limit_usage
+            .terms
+            .key
+            .iter()
+            .map(|key| key.0 as usize);
+        touched
+            .map(key_of)
+            .chain(followed)
+            .for_each(|key| is_kept[key] = true);
+
+        let (mut rows, mut longest_pause) = (Vec::new(), Nanos::ZERO);
+        let mut last_seen = vec![Nanos::NEVER; self.keys];
+        for (index, request) in requests.iter().enumerate() {
+            if is_kept[key_of(request)] && self.scope.covers(request.client, request.entry) {
+                rows.push(known.map_or(index as u32, |known| known.rows[index]));
+                let previous = std::mem::replace(&mut last_seen[key_of(request)], request.at);
+                longest_pause = longest_pause.max(request.at.saturating_sub(previous));
+            }
+        }
+        let mut requests = Batch::default();
+        requests.pick(&self.all, &rows);
+        Some(Subset {
+            log: self,
+            found_by: lowest.clone(),
+            rows,
+            requests,
+            longest_pause,
+            skipped_times: OnceLock::new(),
+        })
+    }
+}
