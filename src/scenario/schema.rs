@@ -77,39 +77,26 @@ pub fn schema() -> Value {
     let generator = &mut SchemaSettings::draft07()
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
-    let (senders, selection, replication) = (
-        SyntheticSettings::json_schema(generator),
-        Selection::json_schema(generator),
-        Replication::json_schema(generator),
-    );
+    let senders = Senders::json_schema(generator);
     let mut shapes: Vec<_> = SHAPES
         .iter()
         .map(|shape| (shape.name, vec![(shape.schema)(generator), senders.clone()]))
         .collect();
     shapes.push((Source::TRACE, vec![TraceConfig::json_schema(generator)]));
-    let mut limiters: Vec<_> = AlgorithmConfig::NAMES
-        .iter()
-        .map(|&name| {
-            (
-                name,
-                vec![
-                    AlgorithmConfig::schema(name, generator),
-                    selection.clone(),
-                    replication.clone(),
-                ],
-            )
-        })
+    let mut limiters: Vec<_> = (AlgorithmConfig::NAMES.iter())
+        .map(|&name| (name, vec![AlgorithmConfig::schema(name, generator)]))
         .collect();
-    limiters.extend(STAGES.iter().map(|stage| {
-        (
-            stage.name,
-            vec![
-                (stage.schema)(generator),
-                selection.clone(),
-                replication.clone(),
-            ],
-        )
-    }));
+    limiters.extend(
+        STAGES
+            .iter()
+            .map(|stage| (stage.name, vec![(stage.schema)(generator)])),
+    );
+    for (_, parts) in &mut limiters {
+        parts.extend([
+            Selection::json_schema(generator),
+            Replication::json_schema(generator),
+        ]);
+    }
     let (backend, client) = (
         only::<BackendConfig>(generator),
         only::<ClientConfig>(generator),

@@ -192,25 +192,18 @@ impl BatchServer {
         recorder.record(Event::Released, released);
         if self.server.is_instant() {
             recorder.record(Event::Succeeded, released);
-            let on_time = released
+            if released
                 .times
                 .last()
-                .is_none_or(|&last| last < recorder.duration());
-            if !on_time {
+                .is_some_and(|&last| last >= recorder.duration())
+            {
                 record_backlog(released, &released.times, recorder);
             }
             return Ok(());
         }
         let (latest, all_succeeded) = self.work_on(released);
         Overrun::check_time(latest)?;
-        let Self {
-            starts,
-            outcomes,
-            ended,
-            rows,
-            picked,
-            ..
-        } = self;
+        let (starts, outcomes, ended) = (&self.starts, &self.outcomes, &self.ended);
         recorder.record_work(starts, &ended.times);
         if latest >= recorder.duration() {
             record_backlog(ended, starts, recorder);
@@ -224,8 +217,8 @@ impl BatchServer {
             (Outcome::Dropped, Event::Dropped),
             (Outcome::Error, Event::Errored),
         ] {
-            let rows = rows_where(ended.len(), rows, |row| outcomes[row] == outcome);
-            let batch = picked.view(ended, rows);
+            let rows = rows_where(ended.len(), &mut self.rows, |row| outcomes[row] == outcome);
+            let batch = self.picked.view(ended, rows);
             recorder.record(event, batch);
             if outcome != Outcome::Success {
                 recorder.record(Event::Failed, batch);

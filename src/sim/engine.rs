@@ -12,28 +12,14 @@ use crate::request::{Batch, Request, RequestTable};
 use crate::units::{Cost, Nanos};
 
 pub(super) struct Engine<'a> {
-    nodes: Vec<Node<'a>>,
+    pub nodes: Vec<Node<'a>>,
     pub context: Context,
-    table: &'a RequestTable,
+    pub table: &'a RequestTable,
     /// The run's duration. An attempt that is still waiting then counts as backlog.
-    duration: Nanos,
+    pub duration: Nanos,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(
-        nodes: Vec<Node<'a>>,
-        context: Context,
-        table: &'a RequestTable,
-        duration: Nanos,
-    ) -> Self {
-        Self {
-            nodes,
-            context,
-            table,
-            duration,
-        }
-    }
-
     /// Handles the arrivals from `row` on and the timers up to `until`, in time order. Stops
     /// after so many `steps`, and returns whether nothing was left to do.
     pub fn run(&mut self, arrivals: &Batch, row: &mut usize, until: Nanos, steps: usize) -> bool {

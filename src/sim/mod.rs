@@ -67,8 +67,6 @@ pub struct Options<'a> {
     pub without_claims: bool,
     /// The number of requests in a batch, which changes only the speed.
     pub batch: Option<usize>,
-    /// The first layer to go one step at a time, even if it need not. Changes only the speed.
-    pub stepped_from: Option<usize>,
 }
 
 struct PolicyRun<'a> {
@@ -80,18 +78,11 @@ impl PolicyRun<'_> {
     fn advance(&mut self, arrivals: &Arrivals) -> anyhow::Result<()> {
         self.recorder.record(Event::Offered, &arrivals.batch);
         self.driver.prepare(arrivals);
-        let result = self
-            .driver
-            .advance(&arrivals.batch, arrivals.until(), &mut self.recorder);
-        result
-            .and_then(|()| self.recorder.check_limits())
-            .and_then(|()| {
-                Ok(Overrun::check_queue(
-                    self.recorder.queued_at(arrivals.until()),
-                    arrivals.until(),
-                )?)
-            })
-            .with_context(|| format!("policy `{}`", self.recorder.name()))
+        let until = arrivals.until();
+        self.driver
+            .advance(&arrivals.batch, until, &mut self.recorder)?;
+        self.recorder.check_limits()?;
+        Ok(Overrun::check_queue(self.recorder.queued_at(until), until)?)
     }
 }
 
@@ -100,7 +91,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
     input.seed = options.seed.unwrap_or(input.seed);
     let mut logs = options.logs.into_iter();
     let pipelines: Vec<_> = (input.policies.iter())
-        .map(|policy| Pipeline::new(policy, input, logs.next(), options.stepped_from))
+        .map(|policy| Pipeline::new(policy, input, logs.next()))
         .collect();
     let (names, observed): (Vec<_>, Vec<_>) = options.observed.into_iter().unzip();
     let generator = Generator {
@@ -145,14 +136,14 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
 }
 
 fn advance_all(runs: &mut [PolicyRun<'_>], arrivals: &Arrivals) -> anyhow::Result<()> {
+    let advance = |run: &mut PolicyRun<'_>| {
+        run.advance(arrivals)
+            .with_context(|| format!("policy `{}`", run.recorder.name()))
+    };
     if let [only] = runs {
-        only.advance(arrivals)?;
-    } else {
-        let results: Vec<_> = runs
-            .par_iter_mut()
-            .map(|run| run.advance(arrivals))
-            .collect();
-        results.into_iter().collect::<anyhow::Result<()>>()?;
+        return advance(only);
     }
-    Ok(())
+    // The results are collected first, so that the error is always that of the first policy.
+    let results: Vec<_> = runs.par_iter_mut().map(advance).collect();
+    results.into_iter().collect()
 }

@@ -29,29 +29,21 @@ pub enum Overrun {
 }
 
 impl Overrun {
-    #[inline]
     pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {
-        if waiting <= MAX_BACKLOG {
-            Ok(())
-        } else {
-            Err(Self::Backlog(now))
-        }
+        Self::Backlog(now).unless(waiting <= MAX_BACKLOG)
     }
 
     pub(super) fn check_queue(queued: u64, now: Nanos) -> Result<(), Self> {
-        if queued <= MAX_QUEUE {
-            Ok(())
-        } else {
-            Err(Self::Queue(now))
-        }
+        Self::Queue(now).unless(queued <= MAX_QUEUE)
     }
 
     #[inline]
     pub(super) fn check_time(time: Nanos) -> Result<Nanos, Self> {
-        if time <= Nanos::HORIZON {
-            Ok(time)
-        } else {
-            Err(Self::Horizon)
-        }
+        Self::Horizon.unless(time <= Nanos::HORIZON).map(|()| time)
+    }
+
+    #[inline]
+    fn unless(self, is_within_limit: bool) -> Result<(), Self> {
+        if is_within_limit { Ok(()) } else { Err(self) }
     }
 }

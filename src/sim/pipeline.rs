@@ -48,13 +48,7 @@ pub(super) struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    /// Layers from `stepped_from` on take one attempt at a time, even if they need not.
-    pub fn new(
-        policy: &'a Policy,
-        input: Input<'a>,
-        log: Option<Log<'a>>,
-        stepped_from: Option<usize>,
-    ) -> Self {
+    pub fn new(policy: &'a Policy, input: Input<'a>, log: Option<Log<'a>>) -> Self {
         let Input {
             traffic,
             faults,
@@ -67,7 +61,7 @@ impl<'a> Pipeline<'a> {
             policy.layers.len(),
         );
         // From the first stage whose verdicts depend on earlier responses, batches are impossible.
-        let first_with_feedback = if policy.client.reacts() || log.is_some() {
+        let split = if policy.client.reacts() || log.is_some() {
             Some(0)
         } else {
             policy
@@ -75,8 +69,6 @@ impl<'a> Pipeline<'a> {
                 .iter()
                 .position(|layer| !layer[0].is_batchable())
         };
-        let stepped_from = stepped_from.map(|index| index.min(count.saturating_sub(1)));
-        let split = first_with_feedback.into_iter().chain(stepped_from).min();
 
         let mut layers = policy.layers.iter().enumerate().map(|(index, specs)| {
             let sees_only_arrivals = index == 0 && policy.client.retries == 0;
@@ -101,7 +93,12 @@ impl<'a> Pipeline<'a> {
             let mut context = Context::default();
             let background = BackgroundRecorder::new(count, log, &mut context);
             Rest::Engine(
-                Box::new(Engine::new(nodes, context, &traffic.table, duration)),
+                Box::new(Engine {
+                    nodes,
+                    context,
+                    table: &traffic.table,
+                    duration,
+                }),
                 Box::new(background),
             )
         } else {

@@ -73,17 +73,7 @@ fn plain_terms(input: Input<'_>) -> LimitTerms {
     }
 }
 
-/// For a policy of which no part is known.
-fn unlimited(name: String, terms: LimitTerms) -> PolicyInfo {
-    PolicyInfo {
-        name,
-        layers: Vec::new(),
-        workers: None,
-        terms,
-    }
-}
-
-/// The description of each policy, and then of each of the `observed` names. Without `claims`, none is
+/// Describes each policy, and then each of the `observed` names. Without `claims`, no policy is
 /// measured against its own limit.
 pub fn policy_infos(
     input: Input<'_>,
@@ -96,7 +86,7 @@ pub fn policy_infos(
         .map(|policy| claims.then(|| own_terms(policy, input)).flatten())
         .collect();
     // A policy without a limit is shown in the terms of the first that has one.
-    let borrowed = match all_terms.iter().flatten().next() {
+    let shared = match all_terms.iter().flatten().next() {
         Some(terms) => LimitTerms {
             limit: None,
             ..terms.clone()
@@ -115,7 +105,7 @@ pub fn policy_infos(
     let mut limited = all_terms.iter().flatten();
     let first = limited.next();
     let agreed = first.filter(|first| limited.all(|other| compared(other) == compared(first)));
-    let real = agreed.unwrap_or(&borrowed).clone();
+    let real = agreed.unwrap_or(&shared).clone();
     let modelled = policies
         .iter()
         .zip(all_terms)
@@ -127,8 +117,13 @@ pub fn policy_infos(
                 .map(|layer| layer[0].defence())
                 .collect(),
             workers: policy.backend.map(|backend| backend.workers),
-            terms: terms.unwrap_or_else(|| borrowed.clone()),
+            terms: terms.unwrap_or_else(|| shared.clone()),
         });
-    let observed = observed.map(|name| unlimited(name, real.clone()));
+    let observed = observed.map(|name| PolicyInfo {
+        name,
+        layers: Vec::new(),
+        workers: None,
+        terms: real.clone(),
+    });
     modelled.chain(observed).collect()
 }

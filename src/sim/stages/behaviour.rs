@@ -4,8 +4,6 @@
 //! never pauses. A key that does either counts as a crawler for a while: `behaviour` bans it, and
 //! `diversion` serves it cached pages.
 
-use std::fmt::Debug;
-use std::marker::PhantomData;
 use std::num::NonZeroU16;
 
 use schemars::JsonSchema;
@@ -20,32 +18,9 @@ use crate::units::{Nanos, Period, Share};
 /// A page's requests can be evenly spaced by chance, so regular gaps must last this long to count.
 const MIN_REGULAR_SPAN: Nanos = Nanos::from_secs(5);
 
-/// What is done to a crawler.
-pub trait Measure: Debug + Send + Sync + 'static {
-    const DEFENCE: Defence;
-    const DESCRIPTION: &str;
-}
-
-#[derive(Debug)]
-pub struct Ban;
-
-impl Measure for Ban {
-    const DEFENCE: Defence = Defence::Ban;
-    const DESCRIPTION: &str = "Bans a key whose timing is too regular or too relentless.";
-}
-
-#[derive(Debug)]
-pub struct Divert;
-
-impl Measure for Divert {
-    const DEFENCE: Defence = Defence::Diversion;
-    const DESCRIPTION: &str =
-        "Serves cached pages to a key whose timing is too regular or too relentless.";
-}
-
+/// Bans a key whose timing is too regular or too relentless, or serves it cached pages.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[schemars(bound = "M: Measure", rename = "Behaviour", description = M::DESCRIPTION)]
-pub struct BehaviourConfig<M> {
+pub struct BehaviourConfig<const DIVERTS: bool> {
     /// How many gaps between requests are judged together: 20 by default.
     samples: Option<NonZeroU16>,
     /// Gaps whose standard deviation is under this share of their mean are too regular: 20% by
@@ -60,11 +35,9 @@ pub struct BehaviourConfig<M> {
     /// Also count a user agent that declares a bot as a crawler's.
     #[serde(default)]
     declared: bool,
-    #[serde(skip)]
-    measure: PhantomData<M>,
 }
 
-impl<M: Measure> StageConfig for BehaviourConfig<M> {
+impl<const DIVERTS: bool> StageConfig for BehaviourConfig<DIVERTS> {
     fn validate(&self) -> Result<(), Invalid> {
         let enough = self.samples.is_none_or(|samples| samples.get() >= 3);
         Invalid::unless(
@@ -75,11 +48,15 @@ impl<M: Measure> StageConfig for BehaviourConfig<M> {
     }
 
     fn is_batchable(&self) -> bool {
-        M::DEFENCE == Defence::Ban
+        !DIVERTS
     }
 
     fn defence(&self) -> Option<Defence> {
-        Some(M::DEFENCE)
+        Some(if DIVERTS {
+            Defence::Diversion
+        } else {
+            Defence::Ban
+        })
     }
 
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
@@ -92,10 +69,10 @@ impl<M: Measure> StageConfig for BehaviourConfig<M> {
             pause: or_seconds(self.pause, 30),
             ban: or_seconds(self.ban, 600),
             trusts_user_agent: self.declared,
-            action: if M::DEFENCE == Defence::Ban {
-                Action::REJECT
-            } else {
+            action: if DIVERTS {
                 Action::Divert
+            } else {
+                Action::REJECT
             },
             table: &setup.traffic.table,
             states: vec![KeyState::Unseen; setup.key_count()],

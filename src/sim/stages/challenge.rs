@@ -9,8 +9,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::limiter::Verdict;
-use crate::limiter::{AlgorithmConfig, Limiter, sliding_window};
+use crate::limiter::{AlgorithmConfig, Limiter, Verdict, sliding_window};
 use crate::metrics::Defence;
 use crate::request::RequestTable;
 use crate::rng::Seed;

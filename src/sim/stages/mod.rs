@@ -25,7 +25,7 @@ pub const STAGES: &[Registration] = &[
     register::<breaker::BreakerConfig>("breaker"),
     register::<fallback::FallbackConfig>("fallback"),
     register::<hop::Hop>("hop"),
-    register::<behaviour::BehaviourConfig<behaviour::Ban>>("behaviour"),
+    register::<behaviour::BehaviourConfig<false>>("behaviour"),
     register::<challenge::ChallengeConfig>("challenge"),
-    register::<behaviour::BehaviourConfig<behaviour::Divert>>("diversion"),
+    register::<behaviour::BehaviourConfig<true>>("diversion"),
 ];
