@@ -200,6 +200,18 @@ impl Table {
         nodes.iter().map(as_table).collect()
     }
 
+    /// Each table within the table under `key`, with its own key.
+    pub fn named_tables(&mut self, key: &'static str) -> Result<Vec<(String, Table)>, SpecError> {
+        let entries = self.table(key)?.into_iter().flat_map(|table| table.entries);
+        let named = |Entry { key, node, .. }| match node.value {
+            Value::Table(table) => Ok((key, table)),
+            _ => Err(node
+                .place
+                .error(format!("`{key}` must be a table of keys and values"))),
+        };
+        entries.map(named).collect()
+    }
+
     /// The one table under `key`.
     pub fn table(&mut self, key: &'static str) -> Result<Option<Table>, SpecError> {
         let mut tables = self.tables(key)?;

@@ -73,10 +73,12 @@ pub enum LayerEvent {
     Rejected,
     /// Gave a request a degraded answer.
     Answered,
+    /// A call between services arrived at the layer.
+    Reached,
 }
 
 impl LayerEvent {
-    pub const ALL: [Self; 3] = [Self::Delayed, Self::Rejected, Self::Answered];
+    pub const ALL: [Self; 4] = [Self::Delayed, Self::Rejected, Self::Answered, Self::Reached];
 }
 
 /// What a defence against crawlers does to a client that it suspects.

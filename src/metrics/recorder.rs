@@ -11,7 +11,8 @@ use super::filter::Filter;
 use super::peak::Peaks;
 use super::{
     Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
-    LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings, Timeline,
+    LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings,
+    ServiceResults, Timeline,
 };
 use crate::collections::Column;
 use crate::request::{Batch, Class, ClientId, Request, RequestTable};
@@ -79,6 +80,8 @@ impl Recorder {
                 classes: table.class_names.iter().map(class).collect(),
                 total: ClassResults::default(),
                 layers: policy.layers.iter().map(layer).collect(),
+                services: Vec::new(),
+                finish: None,
                 clients: ClientCounts::new(traffic.clients()),
                 limit_usage: LimitUsage::new(policy.terms, &table.costs, &mut peaks),
                 refused_in_log: Counts::default(),
@@ -115,8 +118,9 @@ impl Recorder {
         }
         let (results, table, looked_up) = (&mut self.results, &self.table, &mut self.looked_up);
         results.timeline.count(event, batch);
-        // Policies without scopes share one count of the requests that each client offered.
-        let is_own_demand = event == Event::Offered && self.filter.is_scoped();
+        // Policies without scopes or closed loops share one count of the requests that each client offered.
+        let is_own_demand = event == Event::Offered
+            && (self.filter.is_scoped() || results.settings.has_closed_loop);
         let batch = self.filter.apply(batch);
         if event == Event::Released {
             if results.settings.keeps_releases {
@@ -128,6 +132,14 @@ impl Recorder {
         }
         if event.is_harm() || event == Event::Retried || is_own_demand {
             results.clients.count(event, batch);
+        }
+        if matches!(event, Event::Succeeded | Event::Degraded | Event::Failed) {
+            let last = if batch.shuffled {
+                batch.times.iter().copied().max()
+            } else {
+                batch.times.last().copied()
+            };
+            results.finish = results.finish.max(last);
         }
         let classes = &mut results.classes;
         looked_up.look_up(&table.classes, &batch.entries);
@@ -165,7 +177,9 @@ impl Recorder {
         count_classes(&self.looked_up, batch.len(), classes, |class, count| {
             layer.by_class[class as usize][event as usize] += count;
         });
-        let defence = layer.defence.filter(|_| event != LayerEvent::Answered);
+        let defence = layer
+            .defence
+            .filter(|_| matches!(event, LayerEvent::Delayed | LayerEvent::Rejected));
         if let Some(clients) = defence.and_then(|defence| self.stopped.get_mut(&defence)) {
             clients.count(batch);
         }
@@ -196,6 +210,10 @@ impl Recorder {
             let class = self.table.classes.get(request.entry as usize);
             self.results.classes[class as usize].wasted += u128::from(work.0);
         }
+    }
+
+    pub fn set_services(&mut self, services: Vec<ServiceResults>) {
+        self.results.services = services;
     }
 
     /// At least this many attempts are in the backend's queue at `now`, which never decreases.
@@ -265,7 +283,8 @@ impl Recorder {
 
     fn count_clients(&mut self, demand: &Counters, class_of: impl Fn(ClientId) -> Class) {
         let (clients, classes) = (&self.results.clients, &mut self.results.classes);
-        let shared = (!self.filter.is_scoped()).then_some(demand);
+        let shared =
+            (!self.filter.is_scoped() && !self.results.settings.has_closed_loop).then_some(demand);
         if let Some(demand) = shared.or(clients.of(Event::Offered)) {
             for client in demand.counted() {
                 let class = &mut classes[class_of(client) as usize];

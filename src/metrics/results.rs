@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use super::peak::Peaks;
 use super::{
     Burst, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent, LimitUsage,
-    RunSettings, Timeline,
+    RunSettings, ServiceResults, Timeline,
 };
 use crate::request::{Class, ClientId, RequestTable};
 use crate::units::{Nanos, Period};
@@ -28,6 +28,15 @@ impl Results {
         self.demand.counted()
     }
 
+    /// How many measured requests a client sent under a policy.
+    pub fn offered(&self, policy: &PolicyResults, client: ClientId) -> u64 {
+        policy
+            .clients
+            .of(Event::Offered)
+            .unwrap_or(&self.demand)
+            .get(client)
+    }
+
     /// The step that all timelines share.
     pub fn step(&self) -> Nanos {
         (self.policies.first()).map_or(Nanos::SECOND, |policy| policy.timeline.step())
@@ -45,6 +54,10 @@ pub struct PolicyResults {
     /// All classes together.
     pub total: ClassResults,
     pub layers: Vec<LayerResults>,
+    /// Empty if every backend is a plain pool.
+    pub services: Vec<ServiceResults>,
+    /// When the last measured request ended.
+    pub finish: Option<Nanos>,
     pub clients: ClientCounts,
     pub limit_usage: LimitUsage,
     /// The offered requests and the rejected attempts that the logged server had refused.
@@ -85,6 +98,20 @@ impl PolicyResults {
             let classes = self.classes.iter().zip(&table.bot_classes);
             (classes.filter_map(|(class, &is_bots)| (is_bots == wanted).then_some(class))).sum()
         })
+    }
+
+    /// The good requests a second. A closed loop that ends early counts until its end, and so does
+    /// a large backlog, whose requests could not have been served within the duration.
+    pub fn goodput(&self) -> Option<f64> {
+        let measured = &self.settings.measured;
+        let is_batch_job = self.settings.has_closed_loop && !self.settings.is_steady;
+        let end = match self.finish {
+            Some(finish) if is_batch_job => finish,
+            Some(finish) if self.backlog().is_large => finish.max(measured.end),
+            _ => measured.end,
+        };
+        (end > measured.start)
+            .then(|| self.counts().good() as f64 / (end - measured.start).as_secs_f64())
     }
 
     pub fn utilization(&self) -> Option<f64> {

@@ -69,6 +69,8 @@ pub struct RunSettings {
     pub faulty: Option<Range<Nanos>>,
     /// Whether the traffic and the faults stay the same for all of the measured span.
     pub is_steady: bool,
+    /// Whether some clients send only when they are answered, so that each policy has its own demand.
+    pub has_closed_loop: bool,
 }
 
 impl RunSettings {

@@ -23,6 +23,7 @@ impl PolicyResults {
             own.add_skipped(whole);
         }
         self.timeline.add_skipped(&unlimited.timeline);
+        self.finish = self.finish.max(unlimited.finish);
         let spans = &unlimited.settings.peak_spans;
         self.settings.peak_spans.clone_from(spans);
         if spans.is_empty() || self.counts().immediate() == unlimited.counts().immediate() {

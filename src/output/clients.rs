@@ -32,7 +32,7 @@ fn most_hit(policy: &PolicyResults, results: &Results) -> Vec<ClientId> {
         (
             policy.clients.hits(client),
             policy.clients.get(Event::Rejected, client),
-            results.demand.get(client),
+            results.offered(policy, client),
             Reverse(client),
         )
     };
@@ -179,7 +179,7 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
     for (policy, clients) in results.policies.iter().zip(hit) {
         for client in clients {
             let count = |event| policy.clients.get(event, client);
-            let (offered, rejected) = (results.demand.get(client), count(Event::Rejected));
+            let (offered, rejected) = (results.offered(policy, client), count(Event::Rejected));
             let attempts = offered + count(Event::Retried) - count(Event::Unanswered);
             let counts = [
                 offered,

@@ -36,13 +36,12 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(policy: &'a Policy, traffic: &'a Traffic) -> Self {
-        let keyings = policy
-            .layers
-            .iter()
-            .map(|layer| traffic.keying(&layer[0].key));
+        let limits = policy.limits().into_iter();
         Self {
             policy: &policy.name,
-            layers: policy.layer_names().zip(keyings).collect(),
+            layers: limits
+                .map(|limit| (limit.name, traffic.keying(&limit.stage.key)))
+                .collect(),
             traffic,
         }
     }

@@ -57,10 +57,18 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
         "acceptance_rate",
     ]);
     for (policy, measured) in scenario.plan.policies.iter().zip(&results.policies) {
+        let mut last_layer = None;
         let mut reached = measured.counts().attempts();
-        for (name, layer) in policy.layer_names().zip(&measured.layers) {
-            let [delayed, rejected, answered] =
+        for (limit, layer) in policy.limits().into_iter().zip(&measured.layers) {
+            let [delayed, rejected, answered, calls] =
                 LayerEvent::ALL.map(|event| layer.count(event, None));
+            // The users' attempts reach a limit unless an earlier one rejects them. Calls are counted.
+            if !limit.path.carries_users()
+                && last_layer.replace((limit.path, limit.layer)) != Some((limit.path, limit.layer))
+            {
+                reached = calls;
+            }
+            let name = limit.name;
             let counts =
                 [reached, reached - rejected, delayed, rejected, answered].map(Cell::Count);
             table.push(

@@ -47,7 +47,10 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             counted(spikes, "spike")
         ))
     });
+    let gave_way = (scenario.plan.policies.iter().zip(policies))
+        .filter_map(|(policy, measured)| super::services::finding(policy, measured));
     [
+        gave_way.take(MOST_ALIKE).collect(),
         each(&backlog),
         limits.take(MOST_ALIKE).collect(),
         each(&against_target),

@@ -16,6 +16,7 @@ pub mod manifest;
 #[cfg(feature = "charts")]
 pub mod report;
 pub mod seeds;
+pub mod services;
 pub mod summary;
 pub mod table;
 mod write;

@@ -53,8 +53,14 @@ pub const FILES: [&str; 11] = [
     "report.html",
 ];
 
-/// The charts that only some runs have.
-pub const OCCASIONAL_FILES: [&str; 4] = ["backend.png", "layers.png", "classes.png", "waste.png"];
+/// The files that only some runs have.
+pub const OCCASIONAL_FILES: [&str; 5] = [
+    "services.csv",
+    "backend.png",
+    "layers.png",
+    "classes.png",
+    "waste.png",
+];
 
 /// The files that a run of `plan` is sure to write.
 pub fn files(plan: &Plan, with_decisions: bool) -> impl Iterator<Item = String> {

@@ -31,6 +31,9 @@ impl Report<'_> {
             "layers.csv",
             &details::layers(self.scenario, self.results),
         )?;
+        if let Some(table) = super::services::table(self.results) {
+            write_table(staging, "services.csv", &table)?;
+        }
         write_table(staging, "latency.csv", &details::latency(self.results))?;
         details::write_timeline(self.results, &mut staging.create("timeline.csv")?)?;
         for policy in &self.results.policies {

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::policy::{check_distinct, read_layers, read_stages};
+use super::policy::{Layers, check_distinct, read_layers, read_stages};
+use super::services::ServiceTables;
 use super::{Expectation, Plan, Policy};
 use crate::config::{Invalid, SpecError, Table, read_text, unique_names};
 use crate::metrics::PeakSpan;
-use crate::sim::{BackendConfig, ClientConfig, Fault, StageSpec};
+use crate::sim::{ClientConfig, Fault, StageSpec};
 use crate::traffic::Source;
 use crate::units::{Nanos, Period, grouped};
 
@@ -59,10 +60,8 @@ impl Plan {
         let mut sources = tables(&mut root, "traffic")?;
         let limiters = tables(&mut root, "limiter")?;
         let policies = tables(&mut root, "policy")?;
-        let shared = Shared {
-            backend: root.table("backend")?,
-            client: root.table("client")?,
-        };
+        let services = ServiceTables::new(root.table("backend")?, root.tables("dependency")?)?;
+        let client = root.table("client")?;
         let mut faults = tables(&mut root, "fault")?;
         let mut target = root.table("sla")?;
         let mut expectations = tables(&mut root, "expect")?;
@@ -89,22 +88,24 @@ impl Plan {
         plan.base = base.into();
         plan.apply(settings)
             .map_err(|invalid| root.error_for(invalid))?;
-        (plan.backend, plan.client) = shared.read(None, None)?;
         let stages = read_stages(limiters, None)?;
+        plan.services = services.clone().read(&stages)?;
+        plan.client = read_client(client.clone())?;
         if policies.is_empty() {
-            plan.compare(stages);
+            // A limiter that belongs to a service or a call is not an alternative of its own.
+            plan.compare(Vec::new());
+            let is_free = |stage: &&StageSpec| plan.stages().all(|used| used.name != stage.name);
+            plan.compare(stages.iter().filter(is_free).cloned().collect());
         } else {
-            plan.policies = read_policies(policies, &stages, &shared)?;
-            let unused = stages
-                .into_iter()
-                .map(|stage| stage.name)
-                .filter(|name| plan.stages().all(|stage| stage.name != *name));
-            plan.unused = unused.collect();
+            plan.policies = read_policies(policies, &stages, &services, client.as_ref())?;
+            let names = stages.into_iter().map(|stage| stage.name);
+            plan.unused = names
+                .filter(|name| plan.stages().all(|stage| stage.name != *name))
+                .collect();
         }
-        let has_workers = plan.policies.iter().all(|policy| policy.backend.is_some());
         plan.faults = faults
             .iter_mut()
-            .map(|table| Fault::read(table, has_workers))
+            .map(|table| Fault::read(table, &plan.policies))
             .try_collect()?;
         plan.target = target
             .as_mut()
@@ -148,50 +149,31 @@ impl Plan {
     }
 }
 
-/// The tables that a policy may override, key by key.
-struct Shared {
-    backend: Option<Table>,
-    client: Option<Table>,
+fn read_client(table: Option<Table>) -> Result<ClientConfig, SpecError> {
+    table.map_or(Ok(ClientConfig::default()), |mut table| {
+        ClientConfig::read(&mut table)
+    })
 }
 
-impl Shared {
-    fn read(
-        &self,
-        backend: Option<Table>,
-        client: Option<Table>,
-    ) -> Result<(Option<BackendConfig>, ClientConfig), SpecError> {
-        let merged = |own: Option<Table>, shared: &Option<Table>| {
-            own.map(|own| own.over(shared.as_ref()))
-                .or_else(|| shared.clone())
-        };
-        Ok((
-            merged(backend, &self.backend)
-                .as_mut()
-                .map(BackendConfig::read)
-                .transpose()?,
-            merged(client, &self.client)
-                .as_mut()
-                .map(ClientConfig::read)
-                .transpose()?
-                .unwrap_or_default(),
-        ))
-    }
-}
-
+/// A policy may override the `services` and the `client`, key by key.
 fn read_policies(
     mut tables: Vec<Table>,
     stages: &[StageSpec],
-    shared: &Shared,
+    services: &ServiceTables,
+    client: Option<&Table>,
 ) -> Result<Vec<Policy>, SpecError> {
     let mut policies = Vec::new();
     for table in &mut tables {
         let name = table.name()?;
-        let (backend, client) = shared.read(table.table("backend")?, table.table("client")?)?;
+        let services = services.overridden_by(table)?.read(stages)?;
+        let own_client = table.table("client")?.map(|own| own.over(client));
+        let client = read_client(own_client.or(client.cloned()))?;
+        table.finish::<Layers>()?;
         let mut policy = Policy {
             name: String::new(),
             layers: read_layers(table, stages)?,
             client,
-            backend,
+            services,
         };
         policy.name = match name {
             Some(name) => name,

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::Plan;
-use crate::config::{Invalid, SpecError};
+use super::{Plan, Policy};
+use crate::config::{Invalid, Place, SpecError};
 use crate::metrics::MAX_ROWS;
 use crate::sim::StageSpec;
 use crate::traffic::{MAX_CLIENTS, Traffic};
@@ -61,19 +61,32 @@ pub(super) fn check(
         )?);
     }
     for stage in plan.stages().unique_by(|stage| &stage.name) {
-        check_replicas(stage, traffic)?;
-        let classes = &traffic.table.class_names;
-        if let Some(class) = stage
-            .classes()
-            .into_iter()
-            .find(|class| !classes.contains(class))
-        {
-            return Err(
-                SpecError::unknown("class", class, classes).or_at(stage.table.place_of("shed"))
-            );
+        check_replicas(stage, 1, traffic)?;
+        check_classes(stage.classes(), stage.table.place_of("shed"), traffic)?;
+    }
+    for service in plan.policies.iter().flat_map(|policy| &policy.services) {
+        check_classes(
+            &service.server.priority,
+            service.table.place_of("priority"),
+            traffic,
+        )?;
+        for stage in service.layers.iter().flatten() {
+            check_replicas(stage, service.server.replicas(), traffic)?;
         }
     }
     Ok(notes)
+}
+
+fn check_classes<'a>(
+    named: impl IntoIterator<Item = &'a String>,
+    place: &Place,
+    traffic: &Traffic,
+) -> Result<(), SpecError> {
+    let known = &traffic.table.class_names;
+    match named.into_iter().find(|class| !known.contains(class)) {
+        Some(class) => Err(SpecError::unknown("class", class, known).or_at(place)),
+        None => Ok(()),
+    }
 }
 
 fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
@@ -95,7 +108,21 @@ fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
         .policies
         .iter()
         .any(|policy| policy.client.jitters_nothing());
+    let is_called = |name: &String| {
+        plan.policies.iter().any(|Policy { services, .. }| {
+            services
+                .iter()
+                .flat_map(|service| &service.calls)
+                .any(|call| services[call.to].name == *name)
+        })
+    };
+    let uncalled = plan
+        .services
+        .iter()
+        .skip(1)
+        .filter(|service| !is_called(&service.name));
     unused
+        .chain(uncalled.map(|service| format!("No service calls `{}`.", service.name)))
         .chain(late)
         .chain(idle.then(|| "`jitter` has no effect without a `backoff`.".into()))
         .collect()
@@ -128,9 +155,10 @@ fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Inv
     Invalid::unless(policies * clients <= MAX_CLIENTS_TOGETHER, "traffic", cause)
 }
 
-fn check_replicas(stage: &StageSpec, traffic: &Traffic) -> Result<(), SpecError> {
+/// `copies` is how many replicas of a service each have the stage.
+fn check_replicas(stage: &StageSpec, copies: u16, traffic: &Traffic) -> Result<(), SpecError> {
     let keys = u64::from(traffic.keying(&stage.key).range(traffic).count());
-    let replicas = u64::from(stage.replication.replicas());
+    let replicas = u64::from(stage.replication.replicas()) * u64::from(copies);
     let limit = grouped(MAX_CLIENTS);
     Invalid::unless(
         replicas == 1 || keys * replicas <= MAX_CLIENTS,

@@ -8,6 +8,7 @@ mod file;
 mod fit;
 mod policy;
 mod schema;
+mod services;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub use schema::schema;
 use crate::config::{Invalid, SpecError, Table};
 use crate::metrics::{Metric, PeakSpan, Results, RunSettings, Target};
 use crate::request::Field;
-use crate::sim::{self, BackendConfig, ClientConfig, Fault, Input, Options, StageSpec};
+use crate::sim::{self, ClientConfig, Fault, Input, Options, Service, StageSpec};
 use crate::traffic::{Origin, Source, Traffic};
 use crate::units::{Nanos, Period};
 
@@ -37,7 +38,7 @@ pub struct Plan {
     pub sources: Vec<Source>,
     pub policies: Vec<Policy>,
     /// For policies that do not set their own.
-    pub backend: Option<BackendConfig>,
+    pub services: Vec<Service>,
     pub client: ClientConfig,
     pub faults: Vec<Fault>,
     pub target: Target,
@@ -62,7 +63,7 @@ impl Plan {
             bin: None,
             sources,
             policies: Vec::new(),
-            backend: None,
+            services: Vec::new(),
             client: ClientConfig::default(),
             faults: Vec::new(),
             target: Target::default(),
@@ -74,7 +75,7 @@ impl Plan {
     }
 
     pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
-        self.policies.iter().flat_map(Policy::stages)
+        self.policies.iter().flat_map(Policy::all_stages)
     }
 
     /// The files that its traffic comes from. `-` is standard input.
@@ -97,6 +98,16 @@ impl Plan {
         }
     }
 
+    /// Gives the plan a backend that takes the same time over every request, however many it
+    /// serves at once. Call it before the policies are made.
+    pub fn set_service_time(&mut self, time: Option<Period>) -> Result<(), SpecError> {
+        if let Some(time) = time {
+            let backend = Table::from_spec("name", &format!("workers=1000000 service={time}"))?;
+            self.services = services::ServiceTables::new(Some(backend), Vec::new())?.read(&[])?;
+        }
+        Ok(())
+    }
+
     /// Reads the traces, with the fields that the policies need.
     pub fn load(self) -> anyhow::Result<Scenario> {
         self.load_keeping_paths(false)
@@ -115,7 +126,33 @@ impl Plan {
 
     /// Uses traffic that was loaded for the same sources, and for at least the same keys.
     pub fn over(self, traffic: Arc<Traffic>) -> Result<Scenario, SpecError> {
-        let duration = fit::duration(&self, &traffic)?;
+        let mut duration = fit::duration(&self, &traffic)?;
+        if self.duration.is_none() && traffic.has_closed_loop() {
+            // Only a run can tell how long a closed loop takes to send its `count`.
+            let trial = Self {
+                bin: None,
+                measure_from: Nanos::ZERO,
+                ..self.clone()
+            }
+            .lasting(traffic.clone(), Nanos::HORIZON)?;
+            let results = trial.run(Options {
+                without_claims: true,
+                ..Options::default()
+            });
+            let results = results.map_err(|error| SpecError::unplaced(format!("{error:#}")))?;
+            let last = results
+                .policies
+                .iter()
+                .filter_map(|policy| policy.finish)
+                .max();
+            duration = duration.max(Nanos(
+                (last.unwrap_or_default().0 + 1).next_multiple_of(Nanos::SECOND.0),
+            ));
+        }
+        self.lasting(traffic, duration)
+    }
+
+    fn lasting(self, traffic: Arc<Traffic>, duration: Nanos) -> Result<Scenario, SpecError> {
         let notes = fit::check(&self, &traffic, duration)?;
         let spans = self.faults.iter().map(|fault| fault.span.clone());
         let measured = self.measure_from..duration;
@@ -127,6 +164,7 @@ impl Plan {
         let settings = RunSettings {
             measured,
             is_steady,
+            has_closed_loop: traffic.has_closed_loop(),
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),
             keeps_releases: false,
@@ -180,6 +218,11 @@ impl Scenario {
             policies: &self.plan.policies,
             faults: &self.plan.faults,
             settings: &self.settings,
+            arrivals_end: if self.plan.duration.is_none() && self.settings.has_closed_loop {
+                Nanos::HORIZON
+            } else {
+                self.settings.duration()
+            },
             seed: self.plan.seed,
         }
     }

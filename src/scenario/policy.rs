@@ -12,15 +12,16 @@ use crate::sim::{MAX_LAYERS, Policy, StageSpec};
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(super) struct Layers {
     /// Limiter names, nearest the user first. A list of names is one layer of several zones.
+    #[serde(default)]
     layers: Vec<Vec<String>>,
 }
 
-/// Reads the `layers` of a `[[policy]]` table, and finishes it.
+/// The stages that the `layers` of a policy, service or call name.
 pub(super) fn read_layers(
     table: &mut Table,
     stages: &[StageSpec],
 ) -> Result<Vec<Vec<StageSpec>>, SpecError> {
-    let Layers { layers } = table.finish()?;
+    let Layers { layers } = table.take()?;
     let names: Vec<&str> = stages.iter().map(|stage| stage.name.as_str()).collect();
     let find = |name: &String| {
         let stage = stages.iter().find(|stage| stage.name == *name);
@@ -120,7 +121,7 @@ impl Plan {
             name,
             layers,
             client: self.client,
-            backend: self.backend,
+            services: self.services.clone(),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::limiter::AlgorithmConfig;
 use crate::logs::TraceConfig;
 use crate::metrics::Target;
 use crate::request::Selection;
-use crate::sim::{BackendConfig, ClientConfig, Fault, Replication, STAGES};
+use crate::sim::{CallConfig, ClientConfig, Enforcement, Fault, Replication, STAGES, ServerConfig};
 use crate::traffic::{SHAPES, Source, SyntheticSettings};
 
 /// In a scenario, one text stands for a list of one.
@@ -77,7 +77,7 @@ pub fn schema() -> Value {
     let generator = &mut SchemaSettings::draft07()
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
-    let senders = Senders::json_schema(generator);
+    let senders = SyntheticSettings::json_schema(generator);
     let mut shapes: Vec<_> = SHAPES
         .iter()
         .map(|shape| (shape.name, vec![(shape.schema)(generator), senders.clone()]))
@@ -95,22 +95,44 @@ pub fn schema() -> Value {
         parts.extend([
             Selection::json_schema(generator),
             Replication::json_schema(generator),
+            Enforcement::json_schema(generator),
         ]);
     }
-    let (backend, client) = (
-        only::<BackendConfig>(generator),
+    let (client, layers) = (
         only::<ClientConfig>(generator),
+        Layers::json_schema(generator),
     );
-    let mut overriding_backend = backend.clone();
-    overriding_backend["required"] = json!([]);
-    let policy =
-        json!({ "name": { "type": "string" }, "backend": overriding_backend, "client": client });
+    let call_parts = [
+        CallConfig::json_schema(generator),
+        ClientConfig::json_schema(generator),
+        layers.clone(),
+    ];
+    let mut call = table(
+        call_parts,
+        json!({ "to": { "type": "string", "description": "The dependency that is called." } }),
+    );
+    call["required"] = json!(["to"]);
+    let backend = table(
+        [ServerConfig::json_schema(generator), layers],
+        json!({ "calls": list(call) }),
+    );
+    let (mut dependency, mut overrides) = (backend.clone(), backend.clone());
+    dependency["properties"]["name"] = json!({ "type": "string" });
+    dependency["required"] = json!(["name", "workers", "service"]);
+    overrides["required"] = json!([]);
+    let policy = json!({
+        "name": { "type": "string" },
+        "backend": overrides,
+        "dependency": { "type": "object", "additionalProperties": overrides },
+        "client": client,
+    });
     let tables = json!({
         "name": { "type": "string", "description": "Names the result folder: the file's stem by default." },
         "traffic": tagged("shape", shapes),
         "limiter": tagged("algorithm", limiters),
         "policy": list(table([Layers::json_schema(generator)], policy)),
         "backend": backend,
+        "dependency": list(dependency),
         "client": client,
         "fault": list(only::<Fault>(generator)),
         "sla": only::<Target>(generator),

@@ -2,9 +2,10 @@
 
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
+use crate::collections::Arena;
 
 use super::graph::StageId;
+use super::work_log::WorkList;
 use crate::request::Request;
 use crate::units::Nanos;
 
@@ -48,14 +49,26 @@ pub(super) struct Attempt {
     pub retry_after: Nanos,
     /// The last stage that asked for its response, as an index into the context's listeners.
     pub listener: Option<u32>,
+    /// The attempt whose service made this call. A user's attempt has none.
+    pub parent: AttemptId,
+    /// How many of the earlier attempts were retried. Unlike `number`, it leaves out hedges.
+    pub retries: u32,
+    /// How many calls its service has made for it.
+    pub calls_made: u32,
+    /// Whether it, or any attempt that led to it, is a retry or a hedge.
+    pub is_repeat: bool,
+    /// Whether the services know its deadline.
+    pub propagates_deadline: bool,
+    /// The part of `work` that each service did.
+    pub work_list: WorkList,
 }
 
 impl Attempt {
     #[inline]
-    pub fn new(request: Request, number: u32) -> Self {
+    pub fn new(request: Request) -> Self {
         Self {
             request,
-            number,
+            number: 0,
             serial: 0,
             backoff: Nanos::ZERO,
             waited: Nanos::ZERO,
@@ -69,12 +82,47 @@ impl Attempt {
             wants_retry_after: false,
             retry_after: Nanos::ZERO,
             listener: None,
+            parent: AttemptId::NONE,
+            retries: 0,
+            calls_made: 0,
+            is_repeat: false,
+            propagates_deadline: false,
+            work_list: None,
         }
+    }
+
+    /// The next attempt at the same request, as of the instant `at`.
+    pub fn repeated(&self, at: Nanos) -> Self {
+        Self {
+            number: self.number + 1,
+            parent: self.parent,
+            retries: self.retries,
+            backoff: self.backoff,
+            is_repeat: true,
+            ..Self::new(self.request.seen_at(at))
+        }
+    }
+
+    #[inline]
+    pub fn is_from_user(&self) -> bool {
+        self.parent == AttemptId::NONE
+    }
+
+    /// Whether its caller still waits for it, and will stop at the instant `at`.
+    #[inline]
+    pub fn is_due(&self, at: Nanos) -> bool {
+        self.deadline == at && !self.abandoned
+    }
+
+    /// Whether a service can tell that nobody waits for it any more.
+    #[inline]
+    pub fn is_cancelled(&self, now: Nanos) -> bool {
+        self.propagates_deadline && (self.abandoned || now >= self.deadline)
     }
 }
 
 #[derive(Default)]
-pub(super) struct Attempts(Slab<Attempt>);
+pub(super) struct Attempts(Arena<Attempt>);
 
 impl Attempts {
     pub fn len(&self) -> usize {
@@ -83,18 +131,20 @@ impl Attempts {
 
     #[inline(always)]
     pub fn insert(&mut self, attempt: Attempt) -> AttemptId {
-        AttemptId(self.0.insert(attempt) as u32)
+        AttemptId(self.0.insert(attempt))
     }
 
-    /// `None` if the attempt has ended, since a timer can outlive it.
+    /// `None` for [`AttemptId::NONE`].
     #[inline]
     pub fn get(&self, id: AttemptId) -> Option<&Attempt> {
-        self.0.get(id.0 as usize)
+        self.0.get(id.0)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, id: AttemptId) {
-        self.0.remove(id.0 as usize);
+        // This tells a timer that outlives the attempt that nobody waits for it.
+        self[id].abandoned = true;
+        self.0.remove(id.0);
     }
 }
 
@@ -103,13 +153,13 @@ impl Index<AttemptId> for Attempts {
 
     #[inline]
     fn index(&self, id: AttemptId) -> &Attempt {
-        &self.0[id.0 as usize]
+        &self.0[id.0]
     }
 }
 
 impl IndexMut<AttemptId> for Attempts {
     #[inline]
     fn index_mut(&mut self, id: AttemptId) -> &mut Attempt {
-        &mut self.0[id.0 as usize]
+        &mut self.0[id.0]
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! This is possible as long as no verdict depends on how an earlier attempt ended.
 
-use super::graph::Layer;
 use super::stages::{DrawnServiceTimes, FifoServer};
-use super::{Action, BATCH, Call, Context, Outcome, Overrun};
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::{Action, BATCH, Call, Context, Layer, Outcome, Overrun};
 use crate::collections::Column;
 use crate::collections::Wheel;
 use crate::limiter::{BatchVerdicts, Verdict};
@@ -42,10 +45,41 @@ fn record_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder
     }
 }
 
+/// The limits of one layer.
+struct Limits {
+    /// Their places among the policy's limits.
+    rows: Range<usize>,
+    /// For each request of the batch, the one that decided it, if there are several.
+    by_request: Vec<usize>,
+}
+
+impl Limits {
+    /// Records an event of the `requests` that stood at these `places` in the batch.
+    fn record(
+        &self,
+        event: LayerEvent,
+        requests: &Batch,
+        places: impl Iterator<Item = u32>,
+        recorder: &mut Recorder,
+    ) {
+        if self.rows.len() == 1 {
+            return recorder.record_layer(self.rows.start, event, requests);
+        }
+        let limits = places.map(|place| self.by_request[place as usize]);
+        for (limit, requests) in limits.zip(requests.iter()).into_group_map() {
+            recorder.record_layer(
+                self.rows.start + limit,
+                event,
+                &requests.into_iter().collect(),
+            );
+        }
+    }
+}
+
 /// A layer, and the requests that it is holding back.
 pub struct BatchLayer<'a> {
     layer: Layer<'a>,
-    index: usize,
+    limits: Limits,
     is_last: bool,
     table: &'a RequestTable,
     waiting: Wheel<Request>,
@@ -62,10 +96,18 @@ pub struct BatchLayer<'a> {
 }
 
 impl<'a> BatchLayer<'a> {
-    pub fn new(layer: Layer<'a>, index: usize, is_last: bool, table: &'a RequestTable) -> Self {
+    pub fn new(
+        layer: Layer<'a>,
+        limits: Range<usize>,
+        is_last: bool,
+        table: &'a RequestTable,
+    ) -> Self {
         Self {
             layer,
-            index,
+            limits: Limits {
+                rows: limits,
+                by_request: Vec::new(),
+            },
             is_last,
             table,
             waiting: Wheel::default(),
@@ -94,9 +136,16 @@ impl<'a> BatchLayer<'a> {
         {
             return;
         }
+        self.limits.by_request.clear();
         self.verdicts.fill(batch.len(), |row| {
-            let mut call = Call::first(batch.get(row), self.costs.get(row));
-            match self.layer.on_request(&mut call, &mut self.context) {
+            let call = Call::first(batch.get(row), self.costs.get(row));
+            let action = self.layer.on_request(&call, &mut self.context);
+            if self.limits.rows.len() > 1 {
+                self.limits
+                    .by_request
+                    .push(std::mem::take(&mut self.context.limit).into());
+            }
+            match action {
                 Action::Forward => Verdict::AT_ONCE,
                 Action::Delay(wait) => Verdict::Admit(wait),
                 Action::Reject(refusal) => Verdict::Reject(refusal),
@@ -120,23 +169,30 @@ impl<'a> BatchLayer<'a> {
             any_wait,
         } = &self.verdicts;
 
+        let rejected_rows = rejected.iter().copied();
         let rejected = self.picked.view(batch, rejected);
         recorder.record(Event::Rejected, rejected);
         recorder.record(Event::Failed, rejected);
-        recorder.record_layer(self.index, LayerEvent::Rejected, rejected);
-        if self.index > 0 {
+        self.limits
+            .record(LayerEvent::Rejected, rejected, rejected_rows, recorder);
+        if self.limits.rows.start > 0 {
             record_backlog(rejected, &rejected.times, recorder);
         }
 
+        let delayed_rows = admitted
+            .iter()
+            .zip(waits)
+            .filter_map(|(&row, &wait)| (wait > Nanos::ZERO).then_some(row));
         let admitted = self.admitted.view(batch, admitted);
         let len = if *any_wait { admitted.len() } else { 0 };
         let mut delayed = self.picked.view(
             admitted,
             rows_where(len, &mut self.rows, |row| waits[row] > Nanos::ZERO),
         );
-        recorder.record_layer(self.index, LayerEvent::Delayed, delayed);
+        self.limits
+            .record(LayerEvent::Delayed, delayed, delayed_rows, recorder);
         if self.is_last {
-            if self.index > 0 {
+            if self.limits.rows.start > 0 {
                 let has_waited = |row: usize| {
                     (waits[row] > Nanos::ZERO) | (admitted.ages.get(row) > Nanos::ZERO)
                 };
@@ -165,8 +221,9 @@ impl<'a> BatchLayer<'a> {
 }
 
 /// The backend, for clients that neither give up nor try again.
-pub struct BatchServer {
-    server: FifoServer,
+pub struct BatchServer<'a> {
+    server: FifoServer<'a>,
+    table: &'a RequestTable,
     pub service_times: DrawnServiceTimes,
     starts: Vec<Nanos>,
     outcomes: Vec<Outcome>,
@@ -175,10 +232,11 @@ pub struct BatchServer {
     picked: Batch,
 }
 
-impl BatchServer {
-    pub fn new(server: FifoServer) -> Self {
+impl<'a> BatchServer<'a> {
+    pub fn new(server: FifoServer<'a>, table: &'a RequestTable) -> Self {
         Self {
             server,
+            table,
             service_times: DrawnServiceTimes::default(),
             starts: Vec::new(),
             outcomes: Vec::new(),
@@ -248,9 +306,10 @@ impl BatchServer {
         for ((row, &now), ((start, finish), outcome)) in
             released.times.iter().enumerate().zip(outputs)
         {
-            let work = self
-                .server
-                .serve(now, released.numbers.get(row), 0, &self.service_times);
+            let cost = || self.table.costs.get(released.entries.get(row) as usize);
+            let work =
+                self.server
+                    .serve(now, released.numbers.get(row), 0, cost, &self.service_times);
             (*start, *finish, *outcome) = (work.start, work.finish, work.outcome);
             latest = latest.max(work.finish);
             all_succeeded &= work.outcome == Outcome::Success;

@@ -2,18 +2,20 @@
 
 use std::collections::VecDeque;
 
-use slab::Slab;
+use crate::collections::Arena;
 
 use super::MAX_LAYERS;
 use super::attempt::{AttemptId, Attempts};
+use super::closed_loops::ClosedLoops;
 use super::decisions::PendingDecisions;
 use super::graph::StageId;
 use super::stages::DrawnServiceTimes;
 use super::timers::{Rank, Timers};
-use super::{FinalVerdict, Response, Ticket};
+use super::work_log::WorkLog;
+use super::{Call, FinalVerdict, Response, ServiceId, Ticket};
 use crate::limiter::Key;
-use crate::metrics::{Event, EventBuffer};
-use crate::request::Request;
+use crate::metrics::{CallResult, Event, EventBuffer, FinishedCall, ServiceRecorder};
+use crate::request::{ClientId, Request};
 use crate::units::Nanos;
 
 /// What a timer stands for. Timers for one instant fire in this order.
@@ -21,14 +23,16 @@ use crate::units::Nanos;
 pub enum TimerKind {
     /// A server finishes its work.
     Completion,
-    /// A layer releases an attempt. The layer that is nearest the server goes first.
-    Release { depth: u8 },
+    /// A layer releases an attempt. The layer with the fewest stages after it goes first.
+    Release { height: u8 },
     /// An attempt has waited in a queue for as long as it may.
     Expiry,
     /// A caller stops waiting.
     Deadline,
     /// A client sends another attempt.
     Retry,
+    /// A client of a closed loop sends its next request.
+    Arrival,
 }
 
 impl TimerKind {
@@ -37,10 +41,11 @@ impl TimerKind {
         const LAST_RELEASE: Rank = 4 * MAX_LAYERS as Rank;
         match self {
             Self::Completion => 0,
-            Self::Release { depth } => LAST_RELEASE - depth,
+            Self::Release { height } => height,
             Self::Expiry => LAST_RELEASE + 1,
             Self::Deadline => LAST_RELEASE + 2,
             Self::Retry => LAST_RELEASE + 3,
+            Self::Arrival => LAST_RELEASE + 4,
         }
     }
 }
@@ -59,6 +64,10 @@ pub(super) enum Wake {
     Stage(StageId, u32),
     /// Looks at the first of the deadlines that this stage has set.
     Deadlines(StageId),
+    /// Gives up on it, if it is still waited for.
+    Deadline,
+    /// Sends the next request of this client of a closed loop.
+    Arrival(ClientId),
 }
 
 /// What a stage has asked for. The engine does it as soon as the stage returns.
@@ -66,9 +75,18 @@ pub(super) enum Wake {
 pub(super) enum Task {
     /// Brings the attempt to the stage after this one.
     Forward(StageId),
-    /// Releases it from this stage, which has held it for so long.
-    Resume(StageId, Nanos),
-    Reject(StageId),
+    /// Brings it to this stage.
+    SendTo(StageId),
+    /// Releases it from a stage whose limit with this index has held it.
+    Resume {
+        from: StageId,
+        limit: u16,
+        waited: Nanos,
+    },
+    Reject {
+        from: StageId,
+        limit: u16,
+    },
     Respond(Response),
 }
 
@@ -89,13 +107,21 @@ pub struct Context {
     pub(super) order: u64,
     /// The stage that is being called.
     pub(super) stage: StageId,
+    /// Which of its limits that stage is acting by.
+    pub(super) limit: u16,
     pub(super) attempts: Attempts,
-    pub(super) listeners: Slab<Listener>,
+    pub(super) listeners: Arena<Listener>,
     pub(super) timers: Timers<(AttemptId, Wake)>,
     pub(super) tasks: VecDeque<(AttemptId, Task)>,
     pub(super) events: EventBuffer,
     pub(super) decisions: Option<PendingDecisions>,
     pub(super) service_times: DrawnServiceTimes,
+    /// Empty if the backend is a plain pool.
+    pub(super) services: Vec<ServiceRecorder>,
+    pub(super) work_log: WorkLog,
+    pub(super) closed_loops: Option<ClosedLoops>,
+    /// Whether the requests that arrive have already passed the last layer.
+    pub(super) arrives_admitted: bool,
     /// How many attempts have been sent.
     pub(super) sent: u64,
     /// The latest instant at which anything is known to happen.
@@ -123,7 +149,7 @@ impl Context {
             },
             next: attempt.listener,
         };
-        attempt.listener = Some(self.listeners.insert(listener) as u32);
+        attempt.listener = Some(self.listeners.insert(listener));
     }
 
     /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
@@ -144,14 +170,34 @@ impl Context {
         }
     }
 
+    /// Says which of the stage's [limits](super::StageConfig::limit_names) causes the delay or
+    /// rejection that follows. By default it is the first.
+    #[inline]
+    pub fn attribute_to(&mut self, limit: usize) {
+        self.limit = limit as u16;
+    }
+
     /// Passes on an attempt that the stage has held for the time `waited`.
     pub fn resume(&mut self, id: AttemptId, waited: Nanos) {
-        self.tasks.push_back((id, Task::Resume(self.stage, waited)));
+        self.tasks.push_back((
+            id,
+            Task::Resume {
+                from: self.stage,
+                limit: self.limit,
+                waited,
+            },
+        ));
     }
 
     /// Rejects an attempt that the stage holds.
     pub fn reject(&mut self, id: AttemptId) {
-        self.tasks.push_back((id, Task::Reject(self.stage)));
+        self.tasks.push_back((
+            id,
+            Task::Reject {
+                from: self.stage,
+                limit: self.limit,
+            },
+        ));
     }
 
     /// Answers an attempt that the stage holds.
@@ -175,6 +221,53 @@ impl Context {
     pub(super) fn schedule(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, wake: Wake) {
         self.latest = self.latest.max(at);
         self.timers.set(at, kind.rank(), (id, wake));
+    }
+
+    /// Prepares to call a hook of this stage.
+    #[inline]
+    pub(super) fn enter(&mut self, stage: StageId) {
+        (self.stage, self.limit) = (stage, 0);
+    }
+
+    /// Records that a user's attempt has reached the backend.
+    #[inline(always)]
+    pub(super) fn release(&mut self, call: &Call) {
+        self.admit(call.id, call.request);
+        self.events.record(Event::Released, call.request);
+    }
+
+    /// Records how a user's request ended.
+    #[inline(always)]
+    pub(super) fn end_request(&mut self, event: Event, request: Request) {
+        self.events.record(event, request);
+        if let Some(loops) = &self.closed_loops {
+            loops.on_end(request, &mut self.timers);
+        }
+    }
+
+    /// Notes that a service has done `work` for an attempt.
+    #[inline(always)]
+    pub(super) fn add_work(&mut self, id: AttemptId, service: ServiceId, work: Nanos) {
+        let (attempt, entry) = (&mut self.attempts[id], self.work_log.entry(service, work));
+        attempt.work = attempt.work.saturating_add(work);
+        attempt.work_list = self.work_log.join(attempt.work_list, entry);
+    }
+
+    /// A call that a service answers now, as if it had only just arrived.
+    #[inline(always)]
+    pub(super) fn finished_call(&self, id: AttemptId, result: CallResult) -> FinishedCall {
+        let attempt = &self.attempts[id];
+        FinishedCall {
+            result,
+            request_arrived: attempt.request.arrival(),
+            arrived: self.now,
+            started: self.now,
+            ended: self.now,
+            work: Nanos::ZERO,
+            abandoned: attempt.abandoned,
+            is_retry: attempt.number > 0,
+            is_repeat: attempt.is_repeat,
+        }
     }
 
     /// Records that an attempt has passed the last layer, unless that is already recorded.

@@ -19,6 +19,13 @@ pub(super) struct Deadlines {
 impl Deadlines {
     #[inline]
     pub fn add(&mut self, at: Nanos, id: AttemptId, owner: StageId, context: &mut Context) {
+        if self.queue.back().is_some_and(|&(last, _)| at < last) {
+            // A deadline that was inherited from a caller can be earlier than the last.
+            let (rank, serial) = (TimerKind::Deadline.rank(), context.attempts[id].serial);
+            return context
+                .timers
+                .set_in_order(at, rank, serial, (id, Wake::Deadline));
+        }
         if self.queue.len() == self.queue.capacity() {
             // A long timeout would otherwise keep an entry for every attempt of the run.
             self.queue
@@ -58,5 +65,5 @@ impl Deadlines {
 #[inline]
 fn pending_serial((at, id): (Nanos, AttemptId), context: &Context) -> Option<u64> {
     let attempt = context.attempts.get(id)?;
-    (attempt.deadline == at && !attempt.abandoned).then_some(attempt.serial)
+    attempt.is_due(at).then_some(attempt.serial)
 }

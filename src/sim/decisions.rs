@@ -22,7 +22,8 @@ pub struct Decision {
     pub attempt: u32,
     pub cost: Cost,
     pub verdict: FinalVerdict,
-    /// The layer that rejected it, or delayed it longest, or else the last. None if there is none.
+    /// The index among the policy's limits of the one that rejected it, or delayed it longest, or else
+    /// the last. None if there is none.
     pub layer: Option<usize>,
     /// That layer's reason, in its own terms.
     pub reason: String,
@@ -51,8 +52,8 @@ impl PendingDecisions {
         self.entries.len()
     }
 
-    /// Makes room for the attempt with the next serial number.
-    pub fn open(&mut self, request: Request, attempt: u32, cost: Cost) {
+    /// Makes room for the next attempt, and returns its serial number.
+    pub fn open(&mut self, request: Request, attempt: u32, cost: Cost) -> u64 {
         let decision = Decision {
             request,
             attempt,
@@ -67,6 +68,7 @@ impl PendingDecisions {
             queue_reason: String::new(),
             is_closed: false,
         });
+        self.first_serial + self.entries.len() as u64 - 1
     }
 
     fn entry(&mut self, serial: u64) -> &mut Entry {

@@ -72,7 +72,7 @@ impl Generator<'_> {
             seed,
             ..
         } = self.input;
-        let backend = policies.iter().find_map(|policy| policy.backend);
+        let backend = policies.iter().find_map(|policy| policy.backend());
         let mut stream = match self.arrivals {
             Some(given) => stream_of(given),
             None => traffic.stream(settings.duration(), seed, self.spread),
@@ -88,7 +88,7 @@ impl Generator<'_> {
             let numbers = sent..sent + batch.len() as u64;
             sent = numbers.end;
             if let Some(backend) = backend {
-                service_times.draw(backend.service, Seed::new(seed), numbers.clone());
+                service_times.draw(backend.server.service, Seed::new(seed), numbers.clone());
             }
             if self.numbered {
                 batch.numbers.refill().extend(numbers);

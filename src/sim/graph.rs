@@ -1,144 +1,199 @@
 //! A policy as running stages, each of which knows the next.
 
 use super::deadlines::Deadlines;
-use super::stages::{Client, FifoServer};
-use super::{Action, Call, Context, Policy, Setup, Stage, StageSpec};
-use crate::limiter::Key;
-use crate::request::{Keying, Request, Scope};
-use crate::traffic::Traffic;
+use super::service::{BACKEND, ServiceId};
+use super::stages::{Balancer, Client, Faults, FifoServer, LoadBalancer, Network, Replica};
+use super::{Input, Layer, Path, Policy, StageSpec};
+use crate::rng::Seed;
 use crate::units::Nanos;
 
 /// An index into the graph's nodes.
-pub(super) type StageId = u32;
+pub type StageId = u32;
 
-/// Which requests a stage applies to, and the key of each.
-pub(super) struct Selector {
-    pub scope: Scope,
-    pub keying: Keying,
-}
-
-impl Selector {
-    pub fn new(spec: &StageSpec, traffic: &Traffic) -> Self {
-        Self {
-            scope: spec.scope(traffic),
-            keying: traffic.keying(&spec.key),
-        }
-    }
-
-    /// The request's key, unless the stage does not apply to it.
-    #[inline(always)]
-    pub fn key(&self, request: &Request) -> Option<Key> {
-        let Request { client, entry, .. } = *request;
-        self.scope
-            .covers(client, entry)
-            .then(|| self.keying.key(client, entry))
-    }
-}
-
-pub(super) const NOT_APPLICABLE: &str = "does not apply to this request";
-
-/// A running stage, which is only asked about the requests that it applies to.
-pub struct Layer<'a> {
-    pub(super) stage: Box<dyn Stage + 'a>,
-    /// `None` if the stage sees every request under one key, or selects for itself.
-    selector: Option<Selector>,
-}
-
-impl<'a> Layer<'a> {
-    /// Starts one `[[limiter]]`, or several rate limiters that act together.
-    pub fn start(
-        specs: &'a [StageSpec],
-        traffic: &'a Traffic,
-        seed: crate::rng::Seed,
-        horizon: Nanos,
-    ) -> Self {
-        let selector = Selector::new(&specs[0], traffic);
-        let keys = selector.keying.range(traffic);
-        let selects_all = selector.scope.is_everything() && keys.count() == 1;
-        let selects_for_itself = specs[0].algorithm().is_some();
-        Self {
-            stage: specs[0].config.start(&Setup {
-                specs,
-                traffic,
-                seed,
-                keys,
-                horizon,
-            }),
-            selector: (!selects_all && !selects_for_itself).then_some(selector),
-        }
-    }
-
-    fn unselective(stage: impl Stage + 'a) -> Self {
-        Self {
-            stage: Box::new(stage),
-            selector: None,
-        }
-    }
-
-    /// Fills in the call's key, and returns whether the stage applies to it.
-    #[inline(always)]
-    fn selects(&self, call: &mut Call) -> bool {
-        let key = self
-            .selector
-            .as_ref()
-            .map_or(Some(0), |selector| selector.key(&call.request));
-        call.key = key.unwrap_or_default();
-        key.is_some()
-    }
-
-    #[inline(always)]
-    pub fn on_request(&mut self, call: &mut Call, context: &mut Context) -> Action {
-        if self.selects(call) {
-            self.stage.on_request(call, context)
-        } else {
-            Action::Forward
-        }
-    }
-
-    pub(super) fn explain(&mut self, call: &mut Call, context: &Context) -> String {
-        if self.selects(call) {
-            self.stage.explain(call, context)
-        } else {
-            NOT_APPLICABLE.into()
-        }
-    }
+/// Where a layer stands, for the figures about it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Place {
+    pub path: Path,
+    /// The first of its rows among the policy's [limits](Policy::limits).
+    pub first_row: usize,
 }
 
 /// A stage and its place in the policy.
 pub(super) struct Node<'a> {
     pub layer: Layer<'a>,
     pub next: StageId,
-    /// How many stages come before it.
-    pub depth: u8,
-    /// Its index among the policy's layers. The client and the server have none.
-    pub row: Option<usize>,
-    /// Whether an attempt that passes it counts as admitted.
+    /// How many stages follow it, up to the server.
+    pub height: u8,
+    /// `None` for a stage that is not a `[[limiter]]`.
+    pub place: Option<Place>,
+    /// Whether a user's attempt that passes it counts as admitted.
     pub is_last_layer: bool,
     pub deadlines: Deadlines,
 }
 
-/// The stage that requests enter the graph at.
-pub(super) const CLIENT: StageId = 0;
+/// Builds each path from its server backwards, so that the stage after a new one is known.
+struct Builder<'a> {
+    policy: &'a Policy,
+    input: Input<'a>,
+    seed: Seed,
+    nodes: Vec<Node<'a>>,
+    /// The first stage of each service that has been built.
+    entries: Vec<Option<StageId>>,
+}
 
-/// Chains the client, the policy's last `layers` and the server.
+/// The stages of a policy from its layer `first` on. The last one is the users' client.
+/// `fifo` stands for a backend that is plain.
 pub(super) fn build<'a>(
-    policy: &Policy,
-    client: Client<'a>,
-    layers: Vec<Layer<'a>>,
-    server: FifoServer,
+    policy: &'a Policy,
+    input: Input<'a>,
+    first: usize,
+    fifo: Option<FifoServer<'a>>,
 ) -> Vec<Node<'a>> {
-    let count = policy.layers.len();
-    let rows = (count - layers.len()..).map(Some);
-    let stages = std::iter::once((Layer::unselective(client), None))
-        .chain(layers.into_iter().zip(rows))
-        .chain([(Layer::unselective(server), None)]);
-    let node = |(depth, (layer, row)): (u8, (_, Option<usize>))| Node {
-        layer,
-        next: StageId::from(depth) + 1,
-        depth,
-        row,
-        is_last_layer: row.is_some_and(|row| row + 1 == count),
-        deadlines: Deadlines::default(),
+    let seed = Seed::new(input.seed);
+    let mut builder = Builder {
+        policy,
+        input,
+        seed,
+        nodes: Vec::new(),
+        entries: vec![None; policy.services.len()],
     };
-    (0..).zip(stages).map(node).collect()
+    let mut next = match fifo {
+        Some(server) => builder.add(Layer::unselective(server), None),
+        None => builder.service(BACKEND),
+    };
+    for (index, specs) in policy.layers.iter().enumerate().skip(first).rev() {
+        let layer = Layer::start(
+            specs,
+            input.traffic,
+            seed,
+            policy.horizon(index, input.arrivals_end),
+        );
+        next = builder.add_layer(layer, Path::Users, index, next);
+    }
+    builder.add(
+        Layer::unselective(Client::new(policy.client, None, seed, &input.traffic.table)),
+        Some(next),
+    );
+    builder.nodes
+}
+
+impl<'a> Builder<'a> {
+    fn add(&mut self, layer: Layer<'a>, next: Option<StageId>) -> StageId {
+        self.nodes.push(Node {
+            layer,
+            next: next.unwrap_or(StageId::MAX),
+            height: next.map_or(0, |next| self.nodes[next as usize].height + 1),
+            place: None,
+            is_last_layer: false,
+            deadlines: Deadlines::default(),
+        });
+        self.nodes.len() as StageId - 1
+    }
+
+    fn add_layer(&mut self, layer: Layer<'a>, path: Path, index: usize, next: StageId) -> StageId {
+        let id = self.add(layer, Some(next));
+        let node = &mut self.nodes[id as usize];
+        node.place = Some(Place {
+            path,
+            first_row: self.policy.first_row(path, index),
+        });
+        node.is_last_layer = self.policy.last_user_layer() == Some((path, index));
+        id
+    }
+
+    fn add_layers(
+        &mut self,
+        layers: &'a [Vec<StageSpec>],
+        path: Path,
+        seed: Seed,
+        mut next: StageId,
+    ) -> StageId {
+        for (index, specs) in layers.iter().enumerate().rev() {
+            let layer = Layer::start(specs, self.input.traffic, seed, Nanos::HORIZON);
+            next = self.add_layer(layer, path, index, next);
+        }
+        next
+    }
+
+    /// A dependency's draws follow from its name, so that adding another changes none of them.
+    fn seed_of(&self, id: ServiceId) -> Seed {
+        match id {
+            BACKEND => self.seed,
+            _ => self.seed.named(&self.policy.services[id].name),
+        }
+    }
+
+    /// The load balancer, if there are replicas, and then each replica's layers and server.
+    fn service(&mut self, id: ServiceId) -> StageId {
+        if let Some(entry) = self.entries[id] {
+            return entry;
+        }
+        let (service, seed) = (&self.policy.services[id], self.seed_of(id));
+        let mut calls = Vec::new();
+        for (index, call) in service.calls.iter().enumerate() {
+            calls.extend(std::iter::repeat_n(
+                self.call(id, index),
+                call.config.count().into(),
+            ));
+        }
+        let count = service.server.replicas();
+        let replica = |number| {
+            let faults = Faults::new(self.input.faults, &service.name, number, count, seed);
+            let server = Replica::new(
+                &service.server,
+                id,
+                calls.clone(),
+                faults,
+                seed,
+                &self.input.traffic.table,
+            );
+            let server = self.add(Layer::unselective(server), None);
+            self.add_layers(
+                &service.layers,
+                Path::Service(id),
+                seed.branch(number.into()),
+                server,
+            )
+        };
+        let replicas: Vec<StageId> = (0..count).map(replica).collect();
+        let mut entry = replicas[0];
+        if count > 1 {
+            let balancer = Balancer::new(
+                service.server.balance.unwrap_or_default(),
+                count.into(),
+                seed.named("balance"),
+            );
+            entry = self.add(
+                Layer::unselective(LoadBalancer { balancer, replicas }),
+                Some(entry),
+            );
+        }
+        *self.entries[id].insert(entry)
+    }
+
+    /// The client of one call, its layers, the network, and the service that it calls.
+    fn call(&mut self, from: ServiceId, index: usize) -> StageId {
+        let call = &self.policy.services[from].calls[index];
+        let seed = self
+            .seed_of(from)
+            .named(&self.policy.services[call.to].name)
+            .branch(index as u64);
+        let mut next = self.service(call.to);
+        if call.config.latency > Nanos::ZERO {
+            next = self.add(
+                Layer::unselective(Network {
+                    round_trip: call.config.latency,
+                }),
+                Some(next),
+            );
+        }
+        next = self.add_layers(&call.layers, Path::Call { from, index }, seed, next);
+        let client = Client::new(
+            call.client,
+            Some(call.config),
+            seed,
+            &self.input.traffic.table,
+        );
+        self.add(Layer::unselective(client), Some(next))
+    }
 }

@@ -1,6 +1,6 @@
 //! Drives requests through policies in virtual time.
 //!
-//! A policy is a graph of [`Stage`]s: a client, its layers and a server. Traffic is generated once,
+//! A policy is a graph of [`Stage`]s: a client, its layers, and services that call others. Traffic is generated once,
 //! on its own thread, and every policy takes each batch in turn. Within a policy, the first layers
 //! decide on a whole batch at once, as long as their verdicts do not depend on earlier responses.
 //! From there on the engine takes one attempt at a time, merged with timers. Both ways call the
@@ -9,6 +9,7 @@
 mod attempt;
 mod background;
 mod batched;
+mod closed_loops;
 mod context;
 mod deadlines;
 mod decisions;
@@ -16,13 +17,17 @@ mod engine;
 mod generator;
 mod graph;
 mod input;
+mod layer;
 mod overrun;
 mod pipeline;
+mod policy;
 mod policy_info;
+mod service;
 mod spec;
 mod stage;
 mod stages;
 mod timers;
+mod work_log;
 
 use anyhow::Context as _;
 use rayon::prelude::*;
@@ -30,13 +35,15 @@ use rayon::prelude::*;
 pub use attempt::AttemptId;
 pub use context::{Context, TimerKind};
 pub use decisions::{Decision, FinalVerdict, Log};
-pub use graph::Layer;
-pub use input::{Input, MAX_LAYERS, Policy};
+pub use input::Input;
+pub use layer::Layer;
 pub use overrun::Overrun;
 pub use pipeline::Driver;
-pub use spec::{Behind, KeyUse, Registration, Setup, StageConfig, StageSpec};
+pub use policy::{Limit, MAX_LAYERS, Path, Policy};
+pub use service::{BACKEND, CallConfig, Service, ServiceCall, ServiceId};
+pub use spec::{Behind, Enforcement, KeyUse, Registration, Setup, StageConfig, StageSpec};
 pub use stage::{Action, Call, Outcome, Response, Stage, Ticket};
-pub use stages::{BackendConfig, ClientConfig, Effect, Fault, Replication, STAGES, ServiceTime};
+pub use stages::{ClientConfig, Effect, Fault, Replication, STAGES, ServerConfig};
 
 use self::generator::{Arrivals, Generator};
 use self::pipeline::Pipeline;
@@ -76,7 +83,9 @@ struct PolicyRun<'a> {
 
 impl PolicyRun<'_> {
     fn advance(&mut self, arrivals: &Arrivals) -> anyhow::Result<()> {
-        self.recorder.record(Event::Offered, &arrivals.batch);
+        if !self.driver.has_own_arrivals() {
+            self.recorder.record(Event::Offered, &arrivals.batch);
+        }
         self.driver.prepare(arrivals);
         let until = arrivals.until();
         self.driver

@@ -26,6 +26,11 @@ pub enum Overrun {
         "its work would go on for longer than the limit of 100 years. Bound the waits, the queue or the backoff"
     )]
     Horizon,
+    #[error(
+        "at {} the closed loop sends without end, because its requests take no time. Give it a `think` time or a `count`, or give the client a `backoff`",
+        .0.rounded()
+    )]
+    Spin(Nanos),
 }
 
 impl Overrun {

@@ -2,12 +2,13 @@
 
 use super::background::BackgroundRecorder;
 use super::batched::{BatchLayer, BatchServer};
+use super::closed_loops::ClosedLoops;
 use super::engine::Engine;
 use super::generator::Arrivals;
-use super::graph::{self, Layer};
-use super::stages::{Client, FifoServer};
-use super::{BATCH, Context, Input, Log, Overrun, Policy};
-use crate::metrics::{Event, Recorder};
+use super::graph;
+use super::stages::{Faults, FifoServer};
+use super::{BATCH, Context, Input, Layer, Log, Overrun, Path, Policy, Service};
+use crate::metrics::{Event, Recorder, ServiceRecorder};
 use crate::request::Batch;
 use crate::rng::Seed;
 use crate::units::Nanos;
@@ -30,11 +31,16 @@ pub trait Driver: Send {
 
     /// Offers the service times that were drawn with the next arrivals.
     fn prepare(&mut self, _: &Arrivals) {}
+
+    /// Whether it adds arrivals of its own. It then records all arrivals itself, in time order.
+    fn has_own_arrivals(&self) -> bool {
+        false
+    }
 }
 
 /// What follows the layers that take whole batches.
 enum Rest<'a> {
-    Server(Box<BatchServer>),
+    Server(Box<BatchServer<'a>>),
     Engine(Box<Engine<'a>>, Box<BackgroundRecorder<'a>>),
 }
 
@@ -50,62 +56,86 @@ pub(super) struct Pipeline<'a> {
 impl<'a> Pipeline<'a> {
     pub fn new(policy: &'a Policy, input: Input<'a>, log: Option<Log<'a>>) -> Self {
         let Input {
-            traffic,
-            faults,
-            settings,
-            ..
+            traffic, settings, ..
         } = input;
         let (seed, duration, count) = (
             Seed::new(input.seed),
             settings.duration(),
             policy.layers.len(),
         );
-        // From the first stage whose verdicts depend on earlier responses, batches are impossible.
-        let split = if policy.client.reacts() || log.is_some() {
-            Some(0)
-        } else {
-            policy
-                .layers
-                .iter()
-                .position(|layer| !layer[0].is_batchable())
+        let mut context = Context::default();
+        context.closed_loops = ClosedLoops::start(input, &mut context.timers);
+        // Services are measured in every policy or in none, so that their figures can be compared.
+        let is_plain = |policy: &Policy| {
+            policy.backend().is_none_or(Service::is_plain) && !policy.client.propagate_deadline
         };
-
-        let mut layers = policy.layers.iter().enumerate().map(|(index, specs)| {
-            let sees_only_arrivals = index == 0 && policy.client.retries == 0;
-            let horizon = if sees_only_arrivals {
-                duration
-            } else {
-                Nanos::HORIZON
-            };
-            Layer::start(specs, traffic, seed, horizon)
+        let fifo = (policy.services.is_empty() || input.policies.iter().all(is_plain)).then(|| {
+            let faults = Faults::new(input.faults, Service::BACKEND_NAME, 0, 1, seed);
+            FifoServer::new(
+                policy.backend().map(|backend| &backend.server),
+                faults,
+                seed,
+            )
         });
-        let batch_layers = (layers.by_ref().take(split.unwrap_or(count)).enumerate())
-            .map(|(index, layer)| BatchLayer::new(layer, index, index + 1 == count, &traffic.table))
-            .collect();
-        let server = FifoServer::new(policy.backend.as_ref(), faults, seed);
-        let has_replicas = policy
+        // From the first stage whose verdicts depend on earlier responses, batches are impossible.
+        let has_feedback =
+            policy.client.reacts() || log.is_some() || context.closed_loops.is_some();
+        let batched = policy
+            .layers
+            .iter()
+            .take_while(|layer| !has_feedback && layer[0].is_batchable())
+            .count();
+        let batch_layer = |index: usize| {
+            let layer = Layer::start(
+                &policy.layers[index],
+                traffic,
+                seed,
+                policy.horizon(index, input.arrivals_end),
+            );
+            let first = policy.first_row(Path::Users, index);
+            let limits: usize = policy.layers[index]
+                .iter()
+                .map(|stage| stage.limit_names().len())
+                .sum();
+            let is_last = policy.last_user_layer() == Some((Path::Users, index));
+            BatchLayer::new(layer, first..first + limits, is_last, &traffic.table)
+        };
+        let mut needs_numbers = policy
             .stages()
             .any(|stage| stage.replication.replicas() > 1);
-        let needs_numbers = split.is_some() || has_replicas || !server.is_instant();
-        let rest = if split.is_some() {
-            let client = Client::new(policy.client, seed, &traffic.table);
-            let nodes = graph::build(policy, client, layers.collect(), server);
-            let mut context = Context::default();
-            let background = BackgroundRecorder::new(count, log, &mut context);
-            Rest::Engine(
-                Box::new(Engine {
-                    nodes,
+        let rest = match fifo {
+            Some(server) if !has_feedback && batched == count => {
+                needs_numbers |= !server.is_instant();
+                Rest::Server(Box::new(BatchServer::new(server, &traffic.table)))
+            }
+            fifo => {
+                needs_numbers = true;
+                if fifo.is_none() {
+                    let recorder = |service: &Service| {
+                        ServiceRecorder::new(
+                            service.name.clone(),
+                            service.server.total_workers(),
+                            service.server.service.mean(),
+                            settings.measured.clone(),
+                        )
+                    };
+                    context.services = policy.services.iter().map(recorder).collect();
+                }
+                context.arrives_admitted = policy
+                    .last_user_layer()
+                    .is_some_and(|(path, index)| path == Path::Users && index < batched);
+                let background = BackgroundRecorder::new(policy.limits().len(), log, &mut context);
+                let engine = Engine {
+                    nodes: graph::build(policy, input, batched, fifo),
                     context,
                     table: &traffic.table,
                     duration,
-                }),
-                Box::new(background),
-            )
-        } else {
-            Rest::Server(Box::new(BatchServer::new(server)))
+                };
+                Rest::Engine(Box::new(engine), Box::new(background))
+            }
         };
         Self {
-            batch_layers,
+            batch_layers: (0..batched).map(batch_layer).collect(),
             rest,
             policy,
             duration,
@@ -139,6 +169,13 @@ impl<'a> Pipeline<'a> {
                 background.record_during(recorder, || engine.run(batch, &mut row, until, STEPS))?;
             let context = &mut engine.context;
             Overrun::check_time(context.latest)?;
+            if let Some(overrun) = context
+                .closed_loops
+                .as_ref()
+                .and_then(|loops| loops.overrun)
+            {
+                return Err(overrun.into());
+            }
             let undecided = context
                 .decisions
                 .as_ref()
@@ -149,21 +186,33 @@ impl<'a> Pipeline<'a> {
             )?;
             background.collect(context);
         }
-        if arrivals.is_empty() {
+        if until == Nanos::HORIZON {
             background.record(recorder)?;
+            recorder.set_services(
+                engine
+                    .context
+                    .services
+                    .drain(..)
+                    .map(ServiceRecorder::finish)
+                    .collect(),
+            );
         }
         Ok(())
     }
 }
 
 impl Driver for Pipeline<'_> {
+    fn has_own_arrivals(&self) -> bool {
+        matches!(&self.rest, Rest::Engine(engine, _) if engine.context.closed_loops.is_some())
+    }
+
     fn prepare(&mut self, arrivals: &Arrivals) {
         let own = match &mut self.rest {
             Rest::Server(server) => &mut server.service_times,
             Rest::Engine(engine, _) => &mut engine.context.service_times,
         };
-        if let Some(backend) = &self.policy.backend {
-            own.copy_if_for(backend.service, &arrivals.service_times);
+        if let Some(backend) = self.policy.backend() {
+            own.copy_if_for(backend.server.service, &arrivals.service_times);
         }
     }
 

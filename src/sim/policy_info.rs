@@ -112,11 +112,13 @@ pub fn policy_infos(
         .map(|(policy, terms)| PolicyInfo {
             name: policy.name.clone(),
             layers: policy
-                .layers
+                .limits()
                 .iter()
-                .map(|layer| layer[0].defence())
+                .map(|limit| limit.stage.defence())
                 .collect(),
-            workers: policy.backend.map(|backend| backend.workers),
+            workers: policy
+                .backend()
+                .map(|backend| backend.server.total_workers()),
             terms: terms.unwrap_or_else(|| shared.clone()),
         });
     let observed = observed.map(|name| PolicyInfo {

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Replication, STAGES, Stage};
@@ -13,7 +14,7 @@ use crate::metrics::Defence;
 use crate::request::{Field, KeyBy, Scope, Selection};
 use crate::rng::Seed;
 use crate::traffic::Traffic;
-use crate::units::Nanos;
+use crate::units::{Nanos, Period};
 
 /// The settings of a stage, from which each policy and each run starts its own copy.
 pub trait StageConfig: Debug + Send + Sync {
@@ -56,6 +57,11 @@ pub trait StageConfig: Debug + Send + Sync {
 
     /// The classes of traffic that the settings name, which must exist.
     fn classes(&self) -> Vec<&String> {
+        Vec::new()
+    }
+
+    /// The names of the stage's limits, if it has several that each deserve a row in `layers.csv`.
+    fn limit_names(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -128,6 +134,26 @@ where
     }
 }
 
+/// What a limiter charges for a request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Counts {
+    /// The request's cost.
+    #[default]
+    Cost,
+    /// 1, whatever the cost.
+    Requests,
+}
+
+/// The keys that say how any limiter charges and punishes.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+pub struct Enforcement {
+    #[serde(default)]
+    counts: Counts,
+    /// A rejection bans its key for this long. Banned requests charge nothing and do not extend it.
+    ban: Option<Period>,
+}
+
 /// A stage with valid settings.
 #[derive(Debug, Clone)]
 pub struct StageSpec {
@@ -136,6 +162,7 @@ pub struct StageSpec {
     pub key: KeyBy,
     pub selection: Selection,
     pub replication: Replication,
+    enforcement: Enforcement,
     /// The table as written, for errors that show only once the traffic is known.
     pub table: Table,
 }
@@ -161,7 +188,7 @@ impl StageSpec {
     /// A stage that is not registered. `spec` is its name, followed by any of the keys that every
     /// limiter has, as in `quota key=client paths=/api`.
     pub fn custom(spec: &str, config: impl StageConfig + 'static) -> Result<Self, SpecError> {
-        #[derive(serde::Deserialize)]
+        #[derive(Deserialize)]
         struct NoOtherKeys {}
         Self::read_with(Table::from_spec("name", spec)?, "custom", None, |table| {
             table.finish().map(|NoOtherKeys {}| Arc::new(config) as _)
@@ -176,12 +203,19 @@ impl StageSpec {
     ) -> Result<Self, SpecError> {
         let name = table.name()?.unwrap_or_else(|| default_name.into());
         let replication: Replication = table.take()?;
+        let enforcement: Enforcement = table.take()?;
         let selection: Selection = table.take()?;
         let config = read_config(&mut table)?;
-        let has_useless_key = config.key_use() == KeyUse::None && selection.key.is_some();
+        let never_rejects = config.key_use() == KeyUse::None;
+        let has_useless_key = never_rejects && selection.key.is_some();
         (config.validate())
             .and(replication.validate(config.algorithm().is_some()))
             .and(selection.check())
+            .and(Invalid::unless(
+                !never_rejects || enforcement.ban.is_none(),
+                "ban",
+                "this layer rejects nothing",
+            ))
             .and(Invalid::unless(
                 !has_useless_key,
                 "key",
@@ -201,6 +235,7 @@ impl StageSpec {
             key,
             selection,
             replication,
+            enforcement,
             table,
         })
     }
@@ -243,7 +278,34 @@ impl StageSpec {
     }
 
     pub fn nominal(&self) -> Option<Nominal> {
-        self.algorithm()?.nominal()
+        let nominal = self.algorithm()?.nominal()?;
+        Some(Nominal {
+            counts_cost: nominal.counts_cost && self.counts_cost(),
+            ..nominal
+        })
+    }
+
+    pub fn counts_cost(&self) -> bool {
+        self.enforcement.counts == Counts::Cost
+    }
+
+    /// How long a rejection bans its key. The defences that judge timing apply their `ban` themselves.
+    pub fn ban(&self) -> Option<Nanos> {
+        let has_own_ban = matches!(self.defence(), Some(Defence::Ban | Defence::Diversion));
+        self.enforcement
+            .ban
+            .filter(|_| !has_own_ban)
+            .map(Period::get)
+    }
+
+    /// The name of each of its rows in `layers.csv`.
+    pub fn limit_names(&self) -> Vec<String> {
+        let names = self.config.limit_names();
+        if names.is_empty() {
+            vec![self.name.clone()]
+        } else {
+            names
+        }
     }
 
     pub fn scope(&self, traffic: &Traffic) -> Scope {

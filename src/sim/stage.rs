@@ -86,10 +86,13 @@ impl Call {
 }
 
 /// What a stage does with an attempt.
+// Each value is one word, so that an action is returned in two registers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     /// Passes it to the next stage at once.
     Forward,
+    /// Passes it to one of several next stages at once, as a load balancer does.
+    SendTo(usize),
     /// Makes it wait, and then passes it on.
     Delay(Nanos),
     /// Works on it, and then passes it on. The work is wasted if the attempt does not succeed.
@@ -100,8 +103,8 @@ pub enum Action {
     /// Keeps it until the stage calls [`Context::resume`], [`Context::reject`] or
     /// [`Context::respond`].
     Hold,
-    /// Answers it, now or at a later time that is already known.
-    Respond(Response),
+    /// Answers it with a success at this instant, which may be later than now.
+    Succeed(Nanos),
 }
 
 impl Action {

@@ -114,6 +114,11 @@ impl Traffic {
         self.sources.iter().filter_map(LoadedSource::trace)
     }
 
+    pub fn has_closed_loop(&self) -> bool {
+        let mut generators = self.sources.iter().filter_map(LoadedSource::generator);
+        generators.any(|generator| generator.shape.closed_loop().is_some())
+    }
+
     pub fn clients(&self) -> u32 {
         self.sources.last().map_or(0, |source| source.clients.end)
     }

@@ -5,6 +5,7 @@
 
 mod busiest;
 mod check;
+mod distribution;
 mod fields;
 mod loaded;
 mod mix;
@@ -17,9 +18,10 @@ mod table;
 mod zipf;
 
 pub use busiest::LoadQuery;
+pub use distribution::TimeDistribution;
 pub use loaded::LoadedSource;
 pub use mix::Traffic;
-pub use shapes::SHAPES;
+pub use shapes::{ClosedLoop, SHAPES};
 pub use source::{Origin, Source};
 pub use stream::{Stream, stream_of};
 pub use synthetic::{Synthetic, SyntheticSettings};

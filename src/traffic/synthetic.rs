@@ -72,6 +72,11 @@ impl SyntheticSettings {
             "zipf",
             "it skews the `clients`, so give their number",
         )?;
+        Invalid::unless(
+            self.zipf.is_none() || shape.closed_loop().is_none(),
+            "zipf",
+            "the clients of a closed loop all send alike",
+        )?;
         for (key, shared) in [("addresses", self.addresses), ("accounts", self.accounts)] {
             let are_enough = shared.is_none_or(|shared| shared.get() <= clients);
             let cause = format!("there are only {clients} `clients` to use them");
@@ -177,7 +182,7 @@ impl Generator {
         }
     }
 
-    fn seed(&self, run_seed: u64) -> Seed {
+    pub fn seed(&self, run_seed: u64) -> Seed {
         Seed::new(run_seed)
             .named(&self.seed_label)
             .branch(self.seed_number)

@@ -137,6 +137,13 @@ proptest! {
         prop_assert_eq!(files(&run.scenario, &run.results), files(&run.scenario, &other));
     }
 
+    /// A wait that never ends changes nothing, but takes the backend off its first-in, first-out path.
+    #[test]
+    fn the_general_server_agrees_with_the_one_that_knows_each_finish(text in any_system()) {
+        let [plain, general] = [text.clone(), text.replace("[backend];", "[backend]; max_wait='1d';")].map(|text| Run::new(&text));
+        prop_assert_eq!(files(&plain.scenario, &plain.results), files(&general.scenario, &general.results));
+    }
+
     #[test]
     fn every_request_has_one_outcome_and_all_files_agree(text in any_system()) {
         let run = Run::new(&text);

@@ -118,7 +118,12 @@ fn unknown_keys(value: &toml::de::DeValue<'_>, schema: &Value) -> Vec<String> {
             .iter()
             .find(|case| case["if"]["properties"][tag]["const"].as_str() == chosen)
     });
-    let schema = case.map_or(schema, |case| &case["then"]);
+    let mut spellings = schema["anyOf"].as_array().into_iter().flatten();
+    let as_table = spellings.find(|spelling| spelling["type"] == "object");
+    let schema = case
+        .map(|case| &case["then"])
+        .or(as_table)
+        .unwrap_or(schema);
     let check = |(key, value): (
         &toml::Spanned<toml::de::DeString<'_>>,
         &toml::Spanned<toml::de::DeValue<'_>>,

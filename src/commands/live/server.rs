@@ -112,7 +112,7 @@ async fn decide(
     while let Some(VerdictRequest { label, reply }) = asked.recv().await.flatten() {
         if let Some(request) = read_label(&label, traffic) {
             let cost = traffic.table.costs.get(request.entry as usize);
-            let mut call = Call::first(
+            let call = Call::first(
                 Request {
                     at: since(start),
                     ..request
@@ -121,7 +121,7 @@ async fn decide(
             );
             let action = layer
                 .as_mut()
-                .map(|layer| layer.on_request(&mut call, &mut context));
+                .map(|layer| layer.on_request(&call, &mut context));
             _ = reply.send(action.unwrap_or(Action::Forward));
         }
     }

@@ -57,7 +57,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             .quantile(1.0)
             .filter(|&wait| wait > Nanos::ZERO)
         {
-            let what = match scenario.plan.backend {
+            let what = match scenario.plan.services.first() {
                 Some(_) => "slowest answer takes",
                 None => "longest wait is",
             };

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::hits::{finding, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
-use crate::commands::workflow::{Job, Printout, ensure_backend, unlimited_backend};
+use crate::commands::workflow::{Job, Printout, ensure_backend};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
 use crate::output::report::{Section, files, write_table};
@@ -34,7 +34,7 @@ impl Options {
         let stages = Plan::read_specs(&self.limiters, Some(&log.default_key))?;
         let mut plan = log.plan(&stages);
         plan.seed = self.seed;
-        plan.backend = self.service_time.map(unlimited_backend);
+        plan.set_service_time(self.service_time)?;
         if self.stack {
             let name = stages.iter().map(|stage| &stage.name).join("+");
             plan.stack(&name, stages)?;

@@ -9,7 +9,7 @@ use anyhow::ensure;
 use itertools::Itertools;
 
 use self::verdicts::Verdicts;
-use super::workflow::{Console, Printout, ensure_at_most, ensure_backend, unlimited_backend};
+use super::workflow::{Console, Printout, ensure_at_most, ensure_backend};
 use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
@@ -111,7 +111,7 @@ impl Options {
         let sources = self.traffic.iter().map(|spec| Source::from_spec(spec));
         let mut plan = Plan::new("try".into(), sources.try_collect()?);
         (plan.duration, plan.seed) = (self.duration, self.seed);
-        plan.backend = self.service_time.map(unlimited_backend);
+        plan.set_service_time(self.service_time)?;
         plan.compare(stages);
         ensure_backend(&plan)?;
         let scenario = plan.load()?;

@@ -52,7 +52,7 @@ pub fn measure(
 fn is_alone(evaluator: &Evaluator<'_>, limiter: &StageSpec) -> anyhow::Result<bool> {
     let (scenario, policy) = (&evaluator.scenario, evaluator.slot.policy(limiter)?);
     Ok(scenario.plan.file.is_none()
-        && scenario.plan.backend.is_none()
+        && scenario.plan.services.is_empty()
         && policy
             .only_stage()
             .is_some_and(|only| only.algorithm().is_some())

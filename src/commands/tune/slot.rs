@@ -42,7 +42,8 @@ impl LayerSlot {
             }
             None => {
                 ensure!(
-                    plan.backend.is_some() || plan.policies.iter().all(|own| own.backend.is_none()),
+                    !plan.services.is_empty()
+                        || plan.policies.iter().all(|own| own.services.is_empty()),
                     "only the scenario's policies have a backend: name the one to tune with --policy"
                 );
                 let mut unlimited = plan.clone();

@@ -15,9 +15,7 @@ use super::snippet::{self, ServerField};
 use super::sweep::Sweep;
 use super::{Goal, Vary};
 use crate::commands::replay::{self, LogInput};
-use crate::commands::workflow::{
-    Job, Printout, Status, ensure_backend, shareable_spec, unlimited_backend,
-};
+use crate::commands::workflow::{Job, Printout, Status, ensure_backend, shareable_spec};
 use crate::config::{Table, spec_with};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
@@ -97,7 +95,7 @@ impl Options {
         });
         let grid = Grid::new(table, self.vary.clone(), Some(log.default_key.clone()))?;
         let mut plan = log.plan(&[grid.first()]);
-        plan.backend = self.service_time.map(unlimited_backend);
+        plan.set_service_time(self.service_time)?;
         Ok((grid, plan))
     }
 

@@ -15,4 +15,4 @@ pub use command_line::{CommandLine, shareable_spec};
 pub use console::{Console, Progress};
 pub use folder::{Job, ResultFolder};
 pub use printout::{Block, Printout, Status};
-pub use validate::{ensure_at_most, ensure_backend, unlimited_backend};
+pub use validate::{ensure_at_most, ensure_backend};

@@ -1,30 +1,16 @@
-//! What commands ask of a scenario beyond its being valid, and the backend of `--service-time`.
-
-use std::num::NonZeroU32;
+//! What commands ask of a scenario beyond its being valid.
 
 use anyhow::ensure;
 
 use crate::config::SpecError;
 use crate::scenario::{Plan, Scenario};
-use crate::sim::{BackendConfig, Behind, ServiceTime};
-use crate::units::{Period, grouped};
-
-/// The most workers that a backend can have, so that no request has to queue for one.
-const WORKERS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
-
-/// A backend that takes the same time over every request, however many it serves at once.
-pub fn unlimited_backend(service_time: Period) -> BackendConfig {
-    BackendConfig {
-        workers: WORKERS,
-        queue: None,
-        service: ServiceTime::Constant(service_time.get()),
-    }
-}
+use crate::sim::Behind;
+use crate::units::grouped;
 
 /// Refuses a stage that would pass every request only because nothing behind it takes time or fails.
 pub fn ensure_backend(plan: &Plan) -> Result<(), SpecError> {
     let has_faults = !plan.faults.is_empty();
-    for policy in plan.policies.iter().filter(|own| own.backend.is_none()) {
+    for policy in plan.policies.iter().filter(|own| own.services.is_empty()) {
         for (index, stage) in policy.stages().enumerate() {
             let later = || policy.stages().skip(index + 1);
             let behind = Behind {

@@ -1,5 +1,6 @@
 //! The stages that a policy is made of, one in each file.
 
+mod balancer;
 mod behaviour;
 mod breaker;
 mod challenge;
@@ -7,15 +8,18 @@ mod client;
 mod concurrency;
 mod fallback;
 mod hop;
+mod network;
 mod rate_limit;
 mod replicas;
 mod server;
 
+pub(super) use balancer::{Balancer, LoadBalancer};
 pub(super) use client::Client;
 pub use client::ClientConfig;
+pub(super) use network::Network;
 pub use replicas::Replication;
-pub use server::{BackendConfig, DrawnServiceTimes, Effect, Fault, ServiceTime};
-pub(super) use server::{FifoServer, MAX_QUEUE};
+pub use server::{Discipline, DrawnServiceTimes, Effect, Fault, ServerConfig};
+pub(super) use server::{Faults, FifoServer, MAX_QUEUE, Replica};
 
 use super::spec::{Registration, register};
 

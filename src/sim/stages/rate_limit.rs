@@ -6,7 +6,7 @@ use super::replicas::Replicas;
 use crate::collections::Column;
 use crate::limiter::{AlgorithmConfig, BatchVerdicts, Key, LimiterConfig, Verdict};
 use crate::request::Batch;
-use crate::sim::graph::{NOT_APPLICABLE, Selector};
+use crate::sim::layer::{Selected, Selector};
 use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig, StageSpec};
 use crate::units::{Cost, Nanos};
 
@@ -66,9 +66,14 @@ impl<'a> Zone<'a> {
 impl Stage for Zone<'_> {
     fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
         self.replicas.route(call);
-        match self.selector.key(&call.request) {
-            Some(key) => self.replicas.decide(call.now(), key, call.cost).into(),
-            None => Action::Forward,
+        match self.selector.select(call) {
+            Selected::Skipped => Action::Forward,
+            Selected::Banned(_) => Action::REJECT,
+            Selected::Counted(key, cost) => {
+                let verdict = self.replicas.decide(call.now(), key, cost);
+                self.selector
+                    .ban_if_rejected(key, call.now(), verdict.into())
+            }
         }
     }
 
@@ -78,32 +83,30 @@ impl Stage for Zone<'_> {
         costs: &Column<Cost>,
         verdicts: &mut BatchVerdicts,
     ) -> bool {
-        let Selector { scope, keying } = &self.selector;
-        let limiter = self.replicas.only().filter(|_| scope.is_everything());
-        limiter
-            .map(|limiter| {
-                limiter.decide_all(
-                    &batch.times,
-                    keying.keys(batch, &mut self.keys),
-                    costs,
-                    verdicts,
-                )
-            })
-            .is_some()
+        let Some(limiter) = self.replicas.only().filter(|_| self.selector.takes_all()) else {
+            return false;
+        };
+        let keys = self.selector.keying.keys(batch, &mut self.keys);
+        let costs = if self.selector.counts_cost {
+            costs
+        } else {
+            &Column::Same(1)
+        };
+        limiter.decide_all(&batch.times, keys, costs, verdicts);
+        true
     }
 
     fn explain(&mut self, call: &Call, _: &Context) -> String {
-        match self.selector.key(&call.request) {
-            Some(key) => self.replicas.explain(call, key),
-            None => NOT_APPLICABLE.into(),
+        match self.selector.select(call) {
+            Selected::Counted(key, cost) => self.replicas.explain(&Call { cost, ..*call }, key),
+            other => other.explain(call.now()),
         }
     }
 
     fn retry_after(&self, call: &Call) -> Option<Nanos> {
-        match self.selector.key(&call.request) {
-            Some(key) => self.replicas.retry_after(call.now(), key, call.cost),
-            None => Some(Nanos::ZERO),
-        }
+        self.selector.retry_after(call, |key, cost| {
+            self.replicas.retry_after(call.now(), key, cost)
+        })
     }
 }
 
@@ -111,31 +114,36 @@ impl Stage for Zone<'_> {
 /// are not charged. Otherwise all are charged, and the longest delay applies.
 struct Zones<'a>(Vec<Zone<'a>>);
 
-impl Zones<'_> {
-    /// The limiters that apply to a call, each with the call's key.
-    fn applying(&mut self, call: &Call) -> impl Iterator<Item = (&mut Replicas, Key)> {
-        (self.0.iter_mut())
-            .filter_map(|zone| Some((&mut zone.replicas, zone.selector.key(&call.request)?)))
-    }
-}
-
 impl Stage for Zones<'_> {
-    fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
+    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         self.0.iter_mut().for_each(|zone| zone.replicas.route(call));
-        let (now, cost) = (call.now(), call.cost);
-        let mut longest = Nanos::ZERO;
-        for (limiter, key) in self.applying(call) {
-            match limiter.check(now, key, cost) {
-                Verdict::Admit(wait) => longest = longest.max(wait),
-                rejection => {
-                    limiter.charge(now, key, cost, rejection);
-                    return rejection.into();
-                }
-            }
+        let (now, mut longest) = (call.now(), Nanos::ZERO);
+        for (index, zone) in self.0.iter_mut().enumerate() {
+            let rejection = match zone.selector.select(call) {
+                Selected::Skipped => continue,
+                Selected::Banned(_) => Action::REJECT,
+                Selected::Counted(key, cost) => match zone.replicas.check(now, key, cost) {
+                    Verdict::Admit(wait) => {
+                        if wait >= longest {
+                            longest = wait;
+                            context.attribute_to(index);
+                        }
+                        continue;
+                    }
+                    verdict => {
+                        zone.replicas.charge(now, key, cost, verdict);
+                        zone.selector.ban_if_rejected(key, now, verdict.into())
+                    }
+                },
+            };
+            context.attribute_to(index);
+            return rejection;
         }
         let admission = Verdict::Admit(longest);
-        for (limiter, key) in self.applying(call) {
-            limiter.charge(now, key, cost, admission);
+        for zone in &mut self.0 {
+            if let Selected::Counted(key, cost) = zone.selector.select(call) {
+                zone.replicas.charge(now, key, cost, admission);
+            }
         }
         admission.into()
     }

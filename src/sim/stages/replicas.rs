@@ -6,27 +6,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use rand::RngExt;
-
+use super::balancer::{Balance, Balancer, MAX_REPLICAS};
 use crate::config::Invalid;
 use crate::limiter::{AlgorithmConfig, Key, Limiter, RunInfo, Verdict};
 use crate::rng::Seed;
 use crate::sim::Call;
 use crate::units::{Cost, Nanos};
-
-const MAX_REPLICAS: u16 = 1_000;
-
-/// Which replica a request goes to.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-enum Balance {
-    /// Each in turn, over all requests.
-    #[default]
-    RoundRobin,
-    Random,
-    /// Always the same one for a client, chosen by a hash of the client.
-    Sticky,
-}
 
 /// The keys that spread a rate limiter over replicas.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -54,6 +39,11 @@ impl Replication {
             "replicas",
             "only a rate limiter can have replicas",
         )?;
+        Invalid::unless(
+            !self.balance.is_some_and(Balance::follows_load),
+            "balance",
+            "only a service knows the load of its replicas",
+        )?;
         for (key, is_set) in [
             ("balance", self.balance.is_some()),
             ("sync", self.sync.is_some()),
@@ -78,12 +68,9 @@ struct Unsynced {
 
 pub struct Replicas {
     limiters: Vec<Box<dyn Limiter>>,
-    /// The replica that the latest attempt went to.
-    current: usize,
-    balance: Balance,
+    balancer: Balancer,
     unsynced: Option<Unsynced>,
     counts_rejected: bool,
-    seed: Seed,
 }
 
 impl Replicas {
@@ -106,11 +93,9 @@ impl Replicas {
         };
         Self {
             limiters: (0..count).map(|_| algorithm.start(run)).collect(),
-            current: usize::from(count) - 1,
-            balance: replication.balance.unwrap_or_default(),
+            balancer: Balancer::new(replication.balance.unwrap_or_default(), count.into(), seed),
             unsynced: replication.sync.filter(|_| count > 1).map(unsynced),
             counts_rejected: algorithm.counts_rejected(),
-            seed,
         }
     }
 
@@ -123,24 +108,14 @@ impl Replicas {
     #[inline]
     pub fn route(&mut self, call: &Call) {
         if self.limiters.len() > 1 {
-            self.current = self.replica_for(call);
+            self.balancer.last = self.replica_for(call);
         }
     }
 
     /// The replica that a call would go to, after any sync that is due.
     fn replica_for(&mut self, call: &Call) -> usize {
         self.sync(call.now());
-        let count = self.limiters.len();
-        let draw = |subject, attempt| {
-            self.seed
-                .rng_for(subject, attempt)
-                .random_range(0..count as u32) as usize
-        };
-        match self.balance {
-            Balance::RoundRobin => (self.current + 1) % count,
-            Balance::Random => draw(call.request.number, call.attempt),
-            Balance::Sticky => draw(call.request.client.into(), 0),
-        }
+        self.balancer.choose(call)
     }
 
     fn sync(&mut self, now: Nanos) {
@@ -168,31 +143,31 @@ impl Replicas {
         if let Some(unsynced) = &mut self.unsynced
             && verdict.is_admit()
         {
-            unsynced.admissions.push((self.current, key, cost));
+            unsynced.admissions.push((self.balancer.last, key, cost));
         }
     }
 
     #[inline]
     pub fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        let verdict = self.limiters[self.current].decide(now, key, cost);
+        let verdict = self.limiters[self.balancer.last].decide(now, key, cost);
         self.note_for_sync(key, cost, verdict);
         verdict
     }
 
     pub fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
-        self.limiters[self.current].check(now, key, cost)
+        self.limiters[self.balancer.last].check(now, key, cost)
     }
 
     /// Counts an attempt that was checked, if its `verdict` is one that the algorithm counts.
     pub fn charge(&mut self, now: Nanos, key: Key, cost: Cost, verdict: Verdict) {
         if verdict.is_admit() || self.counts_rejected {
-            self.limiters[self.current].charge(now, key, cost);
+            self.limiters[self.balancer.last].charge(now, key, cost);
         }
         self.note_for_sync(key, cost, verdict);
     }
 
     pub fn retry_after(&self, now: Nanos, key: Key, cost: Cost) -> Option<Nanos> {
-        self.limiters[self.current].retry_after(now, key, cost)
+        self.limiters[self.balancer.last].retry_after(now, key, cost)
     }
 
     /// The reason for the verdict on a call that has not yet been routed.

@@ -4,6 +4,7 @@
 
 mod browse;
 mod burst;
+mod closed_loop;
 mod crawler;
 mod curve;
 mod poisson;
@@ -17,6 +18,8 @@ use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
+
+pub use closed_loop::ClosedLoop;
 
 use super::stream::{ClientPicker, Stream};
 use crate::config::{Invalid, SpecError, Table};
@@ -61,6 +64,11 @@ pub trait Shape: Debug + Send + Sync {
     /// Whether its mean rate never changes while it sends.
     fn is_steady(&self) -> bool {
         false
+    }
+
+    /// Its settings, if its clients wait for each request to end.
+    fn closed_loop(&self) -> Option<ClosedLoop> {
+        None
     }
 
     /// The paths that it asks for, where it has several.
@@ -122,6 +130,7 @@ pub const SHAPES: &[Registration] = &[
     register::<curve::CurveConfig>("curve"),
     register::<browse::Browse>("browse"),
     register::<crawler::CrawlerConfig>("crawler"),
+    register::<ClosedLoop>("closed-loop"),
 ];
 
 /// How many of `count` that are spread evenly over `seconds` fall in a `window`.

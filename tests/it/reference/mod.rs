@@ -46,7 +46,9 @@ fn run_engine(
                         retry_after: pause.map(|pause| pause.0),
                     },
                 },
-                layer: decision.layer,
+                layer: decision
+                    .layer
+                    .map(|limit| scenario.plan.policies[0].limits()[limit].layer),
             });
             Ok(())
         }));

@@ -10,7 +10,7 @@ use crate::units::grouped;
 /// The name of each layer and then of the backend, with the attempts of each class that it lost.
 fn losses(policy: &PolicyView<'_>) -> Vec<(String, Vec<u64>)> {
     let classes = &policy.results.classes;
-    let names = policy.config.iter().flat_map(|config| config.layer_names());
+    let names = policy.config.iter().flat_map(|config| config.limit_names());
     let rejected = policy.results.layers.iter().map(|layer| {
         let of_class = |class| layer.count(LayerEvent::Rejected, Some(class));
         (0..).map(of_class).take(classes.len()).collect()

@@ -70,14 +70,14 @@ pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
     let keys = policies
         .clone()
         .flat_map(|results| &results.limit_usage.terms.key);
-    let layered = (scenario.plan.policies.iter()).filter(|policy| policy.layers.len() > 1);
+    let layered = (scenario.plan.policies.iter()).filter(|policy| policy.limits().len() > 1);
     let classes = &scenario.traffic.table.class_names;
     std::iter::once(&scenario.plan.name)
         .chain(policies.map(|results| &results.name))
         .chain(keys.map(|(_, name)| name))
         .chain(classes.iter().filter(|_| classes.len() > 1))
         .cloned()
-        .chain(layered.flat_map(Policy::layer_names))
+        .chain(layered.flat_map(Policy::limit_names))
         .collect()
 }
 

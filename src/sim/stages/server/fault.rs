@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use crate::config::{Invalid, SpecError, Table};
 use crate::rng::Seed;
-use crate::sim::Outcome;
-use crate::units::{Nanos, Period, Share};
+use crate::sim::{Outcome, Policy, Service};
+use crate::units::{Nanos, Period, Share, counted};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -24,7 +24,7 @@ enum Kind {
     Stall,
 }
 
-/// A span of time in which the backend misbehaves.
+/// A span of time in which a service misbehaves.
 #[derive(Debug, Deserialize, JsonSchema)]
 struct FaultConfig {
     kind: Kind,
@@ -37,6 +37,10 @@ struct FaultConfig {
     start: Nanos,
     /// When it ends: never by default.
     end: Option<Period>,
+    /// The service that it hits: the backend by default.
+    on: Option<String>,
+    /// The one replica that it hits: all by default. Replicas may be counted from 0 or from 1.
+    replica: Option<u16>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,15 +56,38 @@ pub enum Effect {
 pub struct Fault {
     pub effect: Effect,
     pub span: Range<Nanos>,
+    pub service: String,
+    replica: Option<u16>,
 }
 
 impl Fault {
-    /// `has_workers` says whether every policy has a backend that can be slow.
-    pub fn read(table: &mut Table, has_workers: bool) -> Result<Self, SpecError> {
+    /// Reads a `[[fault]]` table, which must fit the services of each of the `policies`.
+    pub fn read(table: &mut Table, policies: &[Policy]) -> Result<Self, SpecError> {
         let config: FaultConfig = table.finish()?;
-        config
+        let has_workers = policies.iter().all(|policy| policy.backend().is_some());
+        let fault = config
             .fault(has_workers)
-            .map_err(|invalid| table.error_for(invalid))
+            .map_err(|invalid| table.error_for(invalid))?;
+        for Policy { services, .. } in policies {
+            let service = services
+                .iter()
+                .find(|service| service.name == fault.service);
+            if service.is_none() && fault.service != Service::BACKEND_NAME {
+                let names: Vec<_> = services.iter().map(|service| &service.name).collect();
+                return Err(SpecError::unknown("service", &fault.service, &names)
+                    .or_at(table.place_of("on")));
+            }
+            let replicas = service.map_or(1, |service| service.server.replicas());
+            if fault.replica.is_some_and(|number| number > replicas) {
+                let cause = format!(
+                    "`{}` has only {}",
+                    fault.service,
+                    counted(replicas.into(), "replica")
+                );
+                return Err(table.error_for(Invalid::new("replica", cause)));
+            }
+        }
+        Ok(fault)
     }
 }
 
@@ -101,20 +128,17 @@ impl FaultConfig {
             (.., Kind::Stall) => Effect::Stall,
             _ => Effect::Outage,
         };
-        Ok(Fault { effect, span })
+        Ok(Fault {
+            effect,
+            span,
+            service: self.on.unwrap_or_else(|| Service::BACKEND_NAME.into()),
+            replica: self.replica,
+        })
     }
 }
 
-/// What a server does with an attempt. One that gets no worker starts and finishes on arrival.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Work {
-    pub start: Nanos,
-    pub finish: Nanos,
-    pub outcome: Outcome,
-}
-
-/// The faults of one server.
-pub(super) struct Faults {
+/// The faults of one replica.
+pub struct Faults {
     /// In the order of their start.
     list: Vec<Fault>,
     /// From the start of the first fault to the end of the last.
@@ -123,7 +147,15 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub fn new(mut list: Vec<Fault>, seed: Seed) -> Self {
+    /// Those of `all` that hit the replica with this index, among so many `replicas` of a service.
+    pub fn new(all: &[Fault], service: &str, replica: u16, replicas: u16, seed: Seed) -> Self {
+        let hits = |fault: &&Fault| {
+            fault.service == service
+                && fault
+                    .replica
+                    .is_none_or(|number| number % replicas == replica)
+        };
+        let mut list: Vec<Fault> = all.iter().filter(hits).cloned().collect();
         list.sort_by_key(|fault| fault.span.start);
         let start = list.first().map_or(Nanos::NEVER, |fault| fault.span.start);
         let end = list
@@ -138,33 +170,28 @@ impl Faults {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
     #[inline]
-    pub fn is_down(&self, now: Nanos) -> bool {
+    pub(super) fn is_down(&self, now: Nanos) -> bool {
         let is_outage = |fault: &Fault| fault.effect == Effect::Outage && fault.span.contains(&now);
         self.span.contains(&now) && self.list.iter().any(is_outage)
     }
 
-    /// What becomes of work that begins at `start` and would take `time` on a healthy server.
+    /// The length and outcome of work that begins at `start`, and takes `time` on a healthy server.
     #[inline(always)]
-    pub fn work(&self, start: Nanos, time: Nanos, request: u64, attempt: u32) -> Work {
-        let finish = start.saturating_add(time);
-        if finish >= self.span.start && start < self.span.end {
-            self.faulty_work(start, time, request, attempt)
-        } else {
-            Work {
-                start,
-                finish,
-                outcome: Outcome::Success,
-            }
+    pub(super) fn affect(
+        &self,
+        start: Nanos,
+        mut time: Nanos,
+        request: u64,
+        attempt: u32,
+    ) -> (Nanos, Outcome) {
+        if !self.span.contains(&start) {
+            return (time, Outcome::Success);
         }
-    }
-
-    /// Errors and slowdowns hit the work that starts during them. A stall pauses any work.
-    fn faulty_work(&self, start: Nanos, mut time: Nanos, request: u64, attempt: u32) -> Work {
         let mut error_chance = 0.0;
         for fault in self.list.iter().filter(|fault| fault.span.contains(&start)) {
             match fault.effect {
@@ -175,26 +202,45 @@ impl Faults {
         }
         let fails = error_chance > 0.0
             && self.error_seed.rng_for(request, attempt).random::<f64>() < error_chance;
-        let mut resumed = start;
-        for stall in self
+        (
+            time,
+            if fails {
+                Outcome::Error
+            } else {
+                Outcome::Success
+            },
+        )
+    }
+
+    fn stalls(&self) -> impl Iterator<Item = &Range<Nanos>> {
+        let stalls = self
             .list
             .iter()
-            .filter(|fault| fault.effect == Effect::Stall)
-        {
-            if stall.span.end > resumed && stall.span.start < resumed.saturating_add(time) {
-                time = time - stall.span.start.saturating_sub(resumed);
-                resumed = stall.span.end;
+            .filter(|fault| fault.effect == Effect::Stall);
+        stalls.map(|stall| &stall.span)
+    }
+
+    /// When work of this length ends, if it begins at `start` and every stall pauses it.
+    #[inline(always)]
+    pub(super) fn finish(&self, mut start: Nanos, mut work: Nanos) -> Nanos {
+        if start < self.span.end {
+            for stall in self.stalls() {
+                if stall.end > start && stall.start < start.saturating_add(work) {
+                    work = work - stall.start.saturating_sub(start);
+                    start = stall.end;
+                }
             }
         }
-        let outcome = if fails {
-            Outcome::Error
-        } else {
-            Outcome::Success
-        };
-        Work {
-            start,
-            finish: resumed.saturating_add(time),
-            outcome,
+        start.saturating_add(work)
+    }
+
+    /// How much of `span` no stall covers.
+    pub(super) fn time_without_stalls(&self, span: Range<Nanos>) -> Nanos {
+        let (mut from, mut total) = (span.start, Nanos::ZERO);
+        for stall in self.stalls() {
+            total += stall.start.min(span.end).saturating_sub(from);
+            from = from.max(stall.end);
         }
+        total + span.end.saturating_sub(from)
     }
 }

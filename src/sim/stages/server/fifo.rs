@@ -5,38 +5,46 @@
 
 use std::collections::VecDeque;
 
-use super::fault::{Faults, Work};
+use super::service_times::service_seed;
 use super::workers::Workers;
-use super::{BackendConfig, DrawnServiceTimes, Fault, ServiceTime};
-use crate::metrics::Event;
+use super::{DrawnServiceTimes, Faults, ServerConfig};
 use crate::rng::Seed;
 use crate::sim::{Action, Call, Context, Outcome, Response, Stage};
-use crate::units::Nanos;
+use crate::units::{Cost, Nanos};
 
-struct Pool {
+/// What the server does with an attempt. One that gets no worker starts and finishes on arrival.
+#[derive(Debug, Clone, Copy)]
+pub struct Work {
+    pub start: Nanos,
+    pub finish: Nanos,
+    pub outcome: Outcome,
+}
+
+struct Pool<'a> {
+    config: &'a ServerConfig,
     workers: Workers,
-    service_time: ServiceTime,
-    /// The capacity of a bounded queue, and when each attempt in it will start.
-    queue: Option<(u64, VecDeque<Nanos>)>,
+    /// When each attempt in a bounded queue will start.
+    queued_starts: VecDeque<Nanos>,
 }
 
-pub struct FifoServer {
+pub struct FifoServer<'a> {
     /// Without a pool, work takes no time.
-    pool: Option<Pool>,
+    pool: Option<Pool<'a>>,
     faults: Faults,
-    service_seed: Seed,
+    seed: Seed,
 }
 
-impl FifoServer {
-    pub fn new(config: Option<&BackendConfig>, faults: &[Fault], seed: Seed) -> Self {
+impl<'a> FifoServer<'a> {
+    pub fn new(config: Option<&'a ServerConfig>, faults: Faults, seed: Seed) -> Self {
+        let pool = |config: &'a ServerConfig| Pool {
+            config,
+            workers: Workers::new(config.workers.get()),
+            queued_starts: VecDeque::new(),
+        };
         Self {
-            pool: config.map(|config| Pool {
-                workers: Workers::new(config.workers.get()),
-                service_time: config.service,
-                queue: config.queue.map(|capacity| (capacity, VecDeque::new())),
-            }),
-            faults: Faults::new(faults.to_vec(), seed),
-            service_seed: ServiceTime::seed(seed),
+            pool: config.map(pool),
+            faults,
+            seed: service_seed(seed),
         }
     }
 
@@ -52,6 +60,7 @@ impl FifoServer {
         now: Nanos,
         request: u64,
         attempt: u32,
+        cost: impl Fn() -> Cost,
         drawn: &DrawnServiceTimes,
     ) -> Work {
         let at_once = |outcome| Work {
@@ -62,28 +71,40 @@ impl FifoServer {
         if self.faults.is_down(now) {
             return at_once(Outcome::Error);
         }
-        let Some(pool) = &mut self.pool else {
-            return self.faults.work(now, Nanos::ZERO, request, attempt);
+        let Some(Pool {
+            config,
+            workers,
+            queued_starts,
+        }) = &mut self.pool
+        else {
+            return at_once(self.faults.affect(now, Nanos::ZERO, request, attempt).1);
         };
-        let start = now.max(pool.workers.first_free());
-        if let Some((capacity, starts)) = &mut pool.queue
+        let start = now.max(workers.first_free());
+        if let Some(capacity) = config.queue
             && start > now
         {
-            while starts.pop_front_if(|start| *start <= now).is_some() {}
-            if starts.len() as u64 >= *capacity {
+            while queued_starts.pop_front_if(|start| *start <= now).is_some() {}
+            if queued_starts.len() as u64 >= capacity {
                 return at_once(Outcome::Dropped);
             }
-            starts.push_back(start);
+            queued_starts.push_back(start);
         }
         let time = (drawn.get(request, attempt))
-            .unwrap_or_else(|| pool.service_time.draw(self.service_seed, request, attempt));
-        let work = self.faults.work(start, time, request, attempt);
-        pool.workers.occupy(work.finish);
-        work
+            .unwrap_or_else(|| config.service.draw(self.seed, request, attempt));
+        let (time, outcome) =
+            self.faults
+                .affect(start, config.for_cost(time, cost), request, attempt);
+        let finish = self.faults.finish(start, time);
+        workers.occupy(finish);
+        Work {
+            start,
+            finish,
+            outcome,
+        }
     }
 }
 
-impl Stage for FifoServer {
+impl Stage for FifoServer<'_> {
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let Work {
             start,
@@ -93,15 +114,19 @@ impl Stage for FifoServer {
             call.now(),
             call.request.number,
             call.attempt,
+            || call.cost,
             &context.service_times,
         );
-        context.admit(call.id, call.request);
-        context.events.record(Event::Released, call.request);
+        context.release(call);
         context.events.record_work(start, finish);
         context.latest = context.latest.max(finish);
         let attempt = &mut context.attempts[call.id];
         attempt.waited_until = start;
         attempt.work = attempt.work.saturating_add(finish - start);
-        Action::Respond(Response::new(finish, outcome))
+        if outcome == Outcome::Success {
+            return Action::Succeed(finish);
+        }
+        context.respond(call.id, Response::new(finish, outcome));
+        Action::Hold
     }
 }

@@ -1,10 +1,9 @@
-//! How long the backend works on a request.
-
-use std::ops::Range;
+//! A random length of time, such as a service time or a pause for thought.
 
 use rand_distr::{Distribution, Exp1, StandardNormal};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 use crate::config::Invalid;
 use crate::rng::Seed;
@@ -21,27 +20,43 @@ enum Family {
     Lognormal,
 }
 
-/// How long the backend works on a request.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-pub struct ServiceConfig {
+#[serde(deny_unknown_fields)]
+struct DistributionKeys {
     distribution: Family,
     mean: Period,
     /// The 99th percentile of a lognormal distribution.
     p99: Option<Period>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(try_from = "ServiceConfig")]
-pub enum ServiceTime {
+/// A fixed duration, or a table with a `distribution` and its `mean`.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+#[schemars(with = "Spellings")]
+pub enum TimeDistribution {
     Constant(Nanos),
     Exponential { mean: f64 },
     Lognormal { mu: f64, sigma: f64 },
 }
 
-impl TryFrom<ServiceConfig> for ServiceTime {
+/// The two ways to write a [`TimeDistribution`], for the schema.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code)]
+enum Spellings {
+    Duration(Nanos),
+    Table(DistributionKeys),
+}
+
+impl Default for TimeDistribution {
+    fn default() -> Self {
+        Self::Constant(Nanos::ZERO)
+    }
+}
+
+impl TryFrom<DistributionKeys> for TimeDistribution {
     type Error = Invalid;
 
-    fn try_from(config: ServiceConfig) -> Result<Self, Invalid> {
+    fn try_from(config: DistributionKeys) -> Result<Self, Invalid> {
         let mean = config.mean.get().0 as f64;
         match (config.distribution, config.p99) {
             (Family::Constant, None) => Ok(Self::Constant(config.mean.get())),
@@ -71,47 +86,37 @@ impl TryFrom<ServiceConfig> for ServiceTime {
     }
 }
 
-/// The service times of a batch's first attempts, drawn ahead on the generator's thread because it
-/// is otherwise idle.
-#[derive(Debug, Default)]
-pub struct DrawnServiceTimes {
-    distribution: Option<ServiceTime>,
-    first: u64,
-    times: Vec<Nanos>,
-}
-
-impl DrawnServiceTimes {
-    pub fn draw(&mut self, service: ServiceTime, seed: Seed, requests: Range<u64>) {
-        (self.distribution, self.first) = (Some(service), requests.start);
-        let seed = ServiceTime::seed(seed);
-        self.times.clear();
-        self.times
-            .extend(requests.map(|request| service.draw(seed, request, 0)));
-    }
-
-    /// Becomes a copy of `other`, if that was drawn from the distribution `service`.
-    pub fn copy_if_for(&mut self, service: ServiceTime, other: &Self) {
-        if other.distribution == Some(service) {
-            self.first = other.first;
-            self.times.clone_from(&other.times);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&self, request: u64, attempt: u32) -> Option<Nanos> {
-        let index = usize::try_from(request.wrapping_sub(self.first)).ok()?;
-        self.times.get(index).copied().filter(|_| attempt == 0)
+impl<'de> Deserialize<'de> for TimeDistribution {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TextOrTable)
     }
 }
 
-impl ServiceTime {
-    /// The branch of a run's seed that [`Self::draw`] takes.
-    pub(super) fn seed(run: Seed) -> Seed {
-        run.named("service")
+struct TextOrTable;
+
+impl<'de> Visitor<'de> for TextOrTable {
+    type Value = TimeDistribution;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("a duration, or a table with the keys distribution, mean and p99")
     }
 
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        text.parse()
+            .map(TimeDistribution::Constant)
+            .map_err(E::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Self::Value, A::Error> {
+        let keys = DistributionKeys::deserialize(de::value::MapAccessDeserializer::new(keys))?;
+        keys.try_into().map_err(de::Error::custom)
+    }
+}
+
+impl TimeDistribution {
+    /// The time for one attempt at the request with this number.
     #[inline(always)]
-    pub(super) fn draw(self, seed: Seed, request: u64, attempt: u32) -> Nanos {
+    pub fn draw(self, seed: Seed, request: u64, attempt: u32) -> Nanos {
         match self {
             Self::Constant(time) => time,
             Self::Exponential { mean } => {
@@ -122,6 +127,14 @@ impl ServiceTime {
                 let z: f64 = StandardNormal.sample(&mut seed.rng_for(request, attempt));
                 Nanos::nearest(libm::exp(mu + sigma * z))
             }
+        }
+    }
+
+    pub fn mean(self) -> Nanos {
+        match self {
+            Self::Constant(time) => time,
+            Self::Exponential { mean } => Nanos::nearest(mean),
+            Self::Lognormal { mu, sigma } => Nanos::nearest(libm::exp(mu + sigma * sigma / 2.0)),
         }
     }
 }

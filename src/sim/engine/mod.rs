@@ -1,0 +1,178 @@
+//! The event loop, which takes one attempt at a time to a server and its response back.
+
+mod request;
+mod response;
+
+use std::hint::black_box;
+
+use super::context::{Task, Wake};
+use super::graph::{Node, StageId};
+use super::timers::Rank;
+use super::{AttemptId, Call, Context, Response, Stage, TimerKind};
+use crate::metrics::{Event, LayerEvent};
+use crate::request::{Batch, Request, RequestTable};
+use crate::units::Nanos;
+
+pub(super) struct Engine<'a> {
+    /// The last is the users' client, at which requests arrive.
+    pub nodes: Vec<Node<'a>>,
+    pub context: Context,
+    pub table: &'a RequestTable,
+    /// The run's duration. An attempt that is still waiting then counts as backlog.
+    pub duration: Nanos,
+}
+
+impl Engine<'_> {
+    /// Handles the arrivals from `row` on and the timers up to `until`, in time order. Stops
+    /// after so many `steps`, and returns whether nothing was left to do.
+    pub fn run(&mut self, arrivals: &Batch, row: &mut usize, until: Nanos, steps: usize) -> bool {
+        for _ in 0..steps {
+            let arrival = arrivals.times.get(*row).copied();
+            let Context {
+                timers, attempts, ..
+            } = &mut self.context;
+            let prefetch = |&(id, _): &(AttemptId, Wake)| {
+                black_box(
+                    attempts
+                        .get(id)
+                        .map(|attempt| (attempt.request.at, attempt.deadline)),
+                );
+            };
+            // A request that an earlier layer has delayed is a release, which goes before timeouts.
+            let is_release = arrival.is_some() && arrivals.ages.get(*row) > Nanos::ZERO;
+            let before = if is_release {
+                TimerKind::Expiry.rank()
+            } else {
+                Rank::MAX
+            };
+            if let Some(timer) = timers.pop_due(arrival.unwrap_or(until), before, prefetch) {
+                (self.context.now, self.context.order) = (timer.at, timer.order);
+                self.wake(timer.item.0, timer.item.1);
+            } else if let Some(now) = arrival {
+                (self.context.now, self.context.order) = (now, u64::MAX);
+                self.arrive(arrivals.get(*row));
+                *row += 1;
+            } else {
+                return true;
+            }
+            while let Some((id, task)) = self.context.tasks.pop_front() {
+                self.perform(id, task);
+            }
+        }
+        false
+    }
+
+    /// Calls one of a stage's hooks.
+    #[inline(always)]
+    fn stage<T>(&mut self, id: StageId, hook: impl FnOnce(&mut dyn Stage, &mut Context) -> T) -> T {
+        self.context.enter(id);
+        hook(&mut *self.nodes[id as usize].layer.stage, &mut self.context)
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, request: Request) {
+        // The engine records arrivals only if some are its own, so that they stay in time order.
+        if self.context.closed_loops.is_some() {
+            self.context.events.record(Event::Offered, request);
+        }
+        let call = Call::first(request, self.table.costs.get(request.entry as usize));
+        self.stage(self.nodes.len() as StageId - 1, |client, context| {
+            client.on_request(&call, context)
+        });
+    }
+
+    #[inline(always)]
+    fn wake(&mut self, id: AttemptId, wake: Wake) {
+        let now = self.context.now;
+        match wake {
+            Wake::Stage(stage, tag) => {
+                self.stage(stage, |stage, context| stage.on_timer(id, tag, context))
+            }
+            Wake::Request(stage) => self.forward(id, stage),
+            Wake::Response { outcome, degraded } => self.respond(
+                id,
+                Response {
+                    at: now,
+                    outcome,
+                    degraded,
+                },
+            ),
+            Wake::Deadline
+                if self
+                    .context
+                    .attempts
+                    .get(id)
+                    .is_some_and(|attempt| attempt.is_due(now)) =>
+            {
+                self.give_up(id)
+            }
+            Wake::Deadline => {}
+            Wake::Deadlines(stage) => {
+                let deadlines = &mut self.nodes[stage as usize].deadlines;
+                if let Some(id) = deadlines.on_timer(stage, &mut self.context) {
+                    self.give_up(id);
+                }
+            }
+            Wake::Arrival(client) => {
+                let loops = self.context.closed_loops.as_mut();
+                if let Some(request) = loops.and_then(|loops| loops.next_request(client, now)) {
+                    self.arrive(request);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn perform(&mut self, id: AttemptId, task: Task) {
+        match task {
+            Task::Forward(from) => self.forward(id, self.nodes[from as usize].next),
+            Task::SendTo(stage) => self.forward(id, stage),
+            Task::Respond(response) => self.respond(id, response),
+            Task::Resume {
+                from,
+                limit,
+                waited,
+            } => {
+                self.context.limit = limit;
+                self.explain_wait(id, from, waited);
+                self.record_wait(id, from, waited);
+                self.forward_later(id, from, Nanos::ZERO);
+            }
+            Task::Reject { from, limit } => {
+                self.context.limit = limit;
+                self.explain_wait(id, from, Nanos::NEVER);
+                self.reject(id, from, None, false);
+            }
+        }
+    }
+
+    /// The attempt's request as it is at the instant `at`.
+    #[inline]
+    fn request_at(&self, id: AttemptId, at: Nanos) -> Request {
+        self.context.attempts[id].request.seen_at(at)
+    }
+
+    /// The row in `layers.csv` of the limit that a stage has just acted by, if it is a layer.
+    fn row(&self, stage: StageId) -> Option<usize> {
+        Some(self.nodes[stage as usize].place?.first_row + usize::from(self.context.limit))
+    }
+
+    fn record_layer(&mut self, id: AttemptId, stage: StageId, event: LayerEvent, at: Nanos) {
+        if let Some(row) = self.row(stage) {
+            let request = self.request_at(id, at);
+            self.context.events.record_layer(row, event, request);
+        }
+    }
+
+    /// Makes sure that the deadline of an attempt that is about to wait will be noticed.
+    #[inline]
+    fn watch_deadline(&mut self, id: AttemptId) {
+        let attempt = &mut self.context.attempts[id];
+        if std::mem::take(&mut attempt.needs_deadline_timer) {
+            let (at, owner) = (attempt.deadline, attempt.deadline_owner);
+            self.nodes[owner as usize]
+                .deadlines
+                .add(at, id, owner, &mut self.context);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! An attempt's way to a server, through stages that pass, delay or reject it.
+
+use super::Engine;
+use crate::limiter::Refusal;
+use crate::metrics::{CallResult, Event, LayerEvent};
+use crate::sim::context::Wake;
+use crate::sim::graph::{Node, StageId};
+use crate::sim::{Action, AttemptId, Call, FinalVerdict, Outcome, Path, Response, TimerKind};
+use crate::units::Nanos;
+
+impl Engine<'_> {
+    /// Takes an attempt through the stages from `stage` on, until one does not pass it at once.
+    pub(super) fn forward(&mut self, id: AttemptId, mut stage: StageId) {
+        let request = self.request_at(id, self.context.now);
+        let cost = self.table.costs.get(request.entry as usize);
+        let call = Call {
+            id,
+            attempt: self.context.attempts[id].number,
+            ..Call::first(request, cost)
+        };
+        loop {
+            let (node, context) = (&mut self.nodes[stage as usize], &mut self.context);
+            let next = node.next;
+            context.enter(stage);
+            let action = match node.place {
+                Some(place) if !place.path.carries_users() => {
+                    context
+                        .events
+                        .record_layer(place.first_row, LayerEvent::Reached, request);
+                    node.layer.on_request(&call, context)
+                }
+                Some(_) if context.decisions.is_some() => self.explained(stage, &call),
+                _ => node.layer.on_request(&call, context),
+            };
+            match action {
+                Action::Forward => stage = next,
+                Action::SendTo(chosen) => stage = chosen as StageId,
+                Action::Succeed(at) => {
+                    return self.respond(id, Response::new(at, Outcome::Success));
+                }
+                Action::Hold => return self.watch_deadline(id),
+                Action::Delay(wait) => {
+                    self.record_wait(id, stage, wait);
+                    return self.forward_later(id, stage, wait);
+                }
+                Action::Work(time) => {
+                    self.context.attempts[id].work += time;
+                    return self.forward_later(id, stage, time);
+                }
+                Action::Reject(refusal) => return self.reject_call(&call, stage, refusal),
+                Action::Divert => return self.reject(id, stage, None, true),
+            }
+        }
+    }
+
+    /// Asks a layer for its action, and keeps its reason for `decisions.csv`.
+    #[inline(never)]
+    fn explained(&mut self, stage: StageId, call: &Call) -> Action {
+        let layer = &mut self.nodes[stage as usize].layer;
+        let reason = layer.explain(call, &self.context);
+        let action = layer.on_request(call, &mut self.context);
+        let held = match action {
+            Action::Forward | Action::Work(_) => Nanos::ZERO,
+            Action::Delay(wait) => wait,
+            _ => Nanos::NEVER,
+        };
+        let serial = self.context.attempts[call.id].serial;
+        match (self.row(stage), &mut self.context.decisions) {
+            (_, Some(decisions)) if action == Action::Hold => decisions.start_wait(serial, reason),
+            (Some(row), Some(decisions)) => decisions.explain(serial, row, reason, held),
+            _ => {}
+        }
+        action
+    }
+
+    /// Offers the reason of a layer that has held a user's attempt, now that the time is known.
+    pub(super) fn explain_wait(&mut self, id: AttemptId, stage: StageId, held: Nanos) {
+        let attempt = &self.context.attempts[id];
+        if let (Some(row), Some(decisions), true) = (
+            self.row(stage),
+            &mut self.context.decisions,
+            attempt.is_from_user(),
+        ) {
+            decisions.end_wait(attempt.serial, row, held);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn record_wait(&mut self, id: AttemptId, stage: StageId, wait: Nanos) {
+        if wait > Nanos::ZERO {
+            let attempt = &mut self.context.attempts[id];
+            attempt.waited = attempt.waited.saturating_add(wait);
+            self.record_layer(id, stage, LayerEvent::Delayed, self.context.now);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn forward_later(&mut self, id: AttemptId, from: StageId, pause: Nanos) {
+        let Node {
+            next,
+            height,
+            is_last_layer,
+            ..
+        } = self.nodes[from as usize];
+        let now = self.context.now;
+        if is_last_layer {
+            self.context.admit(id, self.request_at(id, now));
+        }
+        self.watch_deadline(id);
+        self.context.schedule(
+            now.saturating_add(pause),
+            TimerKind::Release { height },
+            id,
+            Wake::Request(next),
+        );
+    }
+
+    /// Rejects a call, after asking the stage when to retry if anybody wants to know.
+    #[inline(never)]
+    fn reject_call(&mut self, call: &Call, stage: StageId, refusal: Refusal) {
+        let attempt = &mut self.context.attempts[call.id];
+        let is_wanted = attempt.wants_retry_after || self.context.decisions.is_some();
+        let retry_after = is_wanted
+            .then(|| self.nodes[stage as usize].layer.retry_after(call))
+            .flatten();
+        if attempt.wants_retry_after {
+            attempt.retry_after = match refusal {
+                Refusal::NeverFits => Nanos::NEVER,
+                Refusal::OverLimit => retry_after.unwrap_or_default(),
+            };
+        }
+        self.reject(call.id, stage, retry_after, false);
+    }
+
+    #[inline(never)]
+    pub(super) fn reject(
+        &mut self,
+        id: AttemptId,
+        stage: StageId,
+        retry_after: Option<Nanos>,
+        degraded: bool,
+    ) {
+        let (now, context) = (self.context.now, &mut self.context);
+        if let Some(Path::Service(service)) =
+            self.nodes[stage as usize].place.map(|place| place.path)
+        {
+            let call = context.finished_call(id, CallResult::Rejected);
+            context.services[service].record(call);
+        }
+        let attempt = &mut context.attempts[id];
+        attempt.waited_until = now;
+        if attempt.is_from_user() {
+            context
+                .events
+                .record(Event::Rejected, attempt.request.seen_at(now));
+            if let Some(decisions) = &mut context.decisions {
+                decisions.close(attempt.serial, FinalVerdict::Reject(retry_after));
+            }
+        }
+        if degraded && !attempt.abandoned {
+            self.record_layer(id, stage, LayerEvent::Answered, now);
+        }
+        self.record_layer(id, stage, LayerEvent::Rejected, now);
+        self.respond(
+            id,
+            Response {
+                at: now,
+                outcome: Outcome::Rejected,
+                degraded,
+            },
+        );
+    }
+}

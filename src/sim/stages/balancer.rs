@@ -1,0 +1,135 @@
+//! Chooses a replica for each call.
+
+use rand::RngExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::rng::Seed;
+use crate::sim::graph::StageId;
+use crate::sim::{Action, Call, Context, Response, Stage, Ticket};
+
+pub const MAX_REPLICAS: u16 = 1_000;
+
+/// Which replica a request goes to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Balance {
+    /// Each in turn, over all requests.
+    #[default]
+    RoundRobin,
+    Random,
+    /// Always the same one for a client, chosen by a hash of the client.
+    Sticky,
+    /// The less busy of two that are drawn at random, as in Envoy. Only for a service.
+    TwoChoices,
+    /// The one with the fewest calls. Only for a service.
+    LeastConnections,
+}
+
+impl Balance {
+    /// Whether it must know how many calls each replica has.
+    pub fn follows_load(self) -> bool {
+        matches!(self, Self::TwoChoices | Self::LeastConnections)
+    }
+}
+
+pub struct Balancer {
+    balance: Balance,
+    seed: Seed,
+    /// The replica that the latest call went to.
+    pub last: usize,
+    /// The unanswered calls of each replica.
+    loads: Vec<u32>,
+    /// For `least-connections`: the replicas by rising load, and the place of each in that list.
+    by_load: Vec<usize>,
+    places: Vec<usize>,
+}
+
+impl Balancer {
+    pub fn new(balance: Balance, replicas: usize, seed: Seed) -> Self {
+        let in_order = || (0..replicas).collect();
+        Self {
+            balance,
+            seed,
+            last: replicas - 1,
+            loads: vec![0; replicas],
+            by_load: in_order(),
+            places: in_order(),
+        }
+    }
+
+    /// The replica that this call should go to.
+    #[inline]
+    pub fn choose(&self, call: &Call) -> usize {
+        let count = self.loads.len();
+        let mut rng = match self.balance {
+            Balance::RoundRobin if self.last + 1 == count => return 0,
+            Balance::RoundRobin => return self.last + 1,
+            Balance::LeastConnections => return self.by_load[0],
+            Balance::Sticky => self.seed.rng_for(call.request.client.into(), 0),
+            Balance::Random | Balance::TwoChoices => {
+                self.seed.rng_for(call.request.number, call.attempt)
+            }
+        };
+        let mut draw = || rng.random_range(0..count as u32) as usize;
+        let first = draw();
+        let second = if self.balance == Balance::TwoChoices {
+            draw()
+        } else {
+            first
+        };
+        if self.loads[second] < self.loads[first] {
+            second
+        } else {
+            first
+        }
+    }
+
+    /// Changes a replica's load by one. To keep `by_load` sorted, the replica first moves to the
+    /// end of those with the same load that it is about to leave by.
+    fn set_load(&mut self, replica: usize, load: u32) {
+        if self.balance == Balance::LeastConnections {
+            let lower = load.min(self.loads[replica]);
+            let boundary = self
+                .by_load
+                .partition_point(|&other| self.loads[other] <= lower);
+            let place = boundary - usize::from(load > lower);
+            let other = self.by_load[place];
+            self.by_load.swap(place, self.places[replica]);
+            self.places.swap(other, replica);
+        }
+        self.loads[replica] = load;
+    }
+}
+
+/// The stage in front of a service's replicas.
+pub struct LoadBalancer {
+    pub balancer: Balancer,
+    /// The first stage of each replica.
+    pub replicas: Vec<StageId>,
+}
+
+impl Stage for LoadBalancer {
+    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
+        let balancer = &mut self.balancer;
+        let replica = balancer.choose(call);
+        balancer.last = replica;
+        if balancer.balance.follows_load() {
+            balancer.set_load(replica, balancer.loads[replica] + 1);
+            context.await_response(call.id, replica as u32, 0);
+        }
+        Action::SendTo(self.replicas[replica] as usize)
+    }
+
+    fn on_response(
+        &mut self,
+        ticket: &Ticket,
+        response: Response,
+        _: &mut Context,
+    ) -> Option<Response> {
+        let replica = ticket.key as usize;
+        self.balancer
+            .set_load(replica, self.balancer.loads[replica] - 1);
+        Some(response)
+    }
+}

@@ -1,0 +1,144 @@
+//! The keys of a server: its workers, its queue and its replicas.
+
+use std::num::{NonZeroU16, NonZeroU32};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::Invalid;
+use crate::sim::stages::balancer::{Balance, MAX_REPLICAS};
+use crate::traffic::TimeDistribution;
+use crate::units::{Cost, Nanos, Period};
+
+const MAX_WORKERS: u32 = 1_000_000;
+/// The most attempts in a backend's queue.
+pub const MAX_QUEUE: u64 = 50_000_000;
+
+/// Which waiting call gets the next free worker.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Discipline {
+    /// The oldest.
+    #[default]
+    Fifo,
+    /// The newest.
+    Lifo,
+    /// The newest once the queue has not been empty for `interval`, and otherwise the oldest.
+    AdaptiveLifo,
+    /// The oldest, but calls that have waited twice `target` are dropped while the queue stands.
+    Codel,
+    /// The oldest of the first class in `priority` that has one.
+    Priority,
+    /// Nobody waits: all calls that are present share the workers equally.
+    Shared,
+}
+
+/// A pool of workers behind a queue.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+pub struct ServerConfig {
+    /// How many calls each replica serves at once.
+    pub workers: NonZeroU32,
+    /// How many calls may wait for a worker at each replica: any number by default.
+    pub queue: Option<u64>,
+    /// How long it works on a call.
+    pub service: TimeDistribution,
+    /// Whether the service time is multiplied by the request's cost.
+    #[serde(default)]
+    per_cost: bool,
+    /// How many copies of the service run: 1 by default.
+    replicas: Option<NonZeroU16>,
+    pub balance: Option<Balance>,
+    #[serde(default)]
+    pub discipline: Discipline,
+    /// For `priority`: classes, the most important first. The others come last.
+    #[serde(default)]
+    pub priority: Vec<String>,
+    /// For `codel`: the wait that the queue aims to stay under, 5ms by default.
+    pub target: Option<Period>,
+    /// For `codel` and `adaptive-lifo`: how long a queue must last to count, 100ms by default.
+    pub interval: Option<Period>,
+    /// A call that has not begun after this long is dropped.
+    pub max_wait: Option<Period>,
+    /// Whether it makes all its calls at once and waits for all, instead of one after another.
+    #[serde(default)]
+    pub parallel: bool,
+    /// Whether it holds its worker until its calls are answered: true by default.
+    blocking: Option<bool>,
+}
+
+impl ServerConfig {
+    pub fn replicas(&self) -> u16 {
+        self.replicas.map_or(1, NonZeroU16::get)
+    }
+
+    /// The workers of all replicas together.
+    pub fn total_workers(&self) -> NonZeroU32 {
+        self.workers
+            .saturating_mul(self.replicas.map_or(NonZeroU32::MIN, Into::into))
+    }
+
+    /// Shared workers are processors, which a call does not use while it waits for another.
+    pub fn is_blocking(&self) -> bool {
+        self.blocking.unwrap_or(true) && self.discipline != Discipline::Shared
+    }
+
+    /// The time of a call, from one that was drawn from `service`.
+    #[inline]
+    pub(super) fn for_cost(&self, time: Nanos, cost: impl Fn() -> Cost) -> Nanos {
+        if self.per_cost {
+            time.saturating_mul(cost().into())
+        } else {
+            time
+        }
+    }
+
+    pub fn validate(&self) -> Result<(), Invalid> {
+        use Discipline::{AdaptiveLifo, Codel, Priority, Shared};
+        let discipline = self.discipline;
+        Invalid::unless(
+            self.workers.get() <= MAX_WORKERS,
+            "workers",
+            "is above the limit of 1,000,000",
+        )?;
+        Invalid::unless(
+            self.queue.is_none_or(|queue| queue <= MAX_QUEUE),
+            "queue",
+            "is above the limit of 50,000,000",
+        )?;
+        Invalid::unless(
+            self.replicas() <= MAX_REPLICAS,
+            "replicas",
+            "is above the limit of 1,000",
+        )?;
+        Invalid::unless(
+            self.balance.is_none() || self.replicas.is_some(),
+            "balance",
+            "it has no effect without `replicas`",
+        )?;
+        Invalid::unless(
+            discipline != Priority || !self.priority.is_empty(),
+            "discipline",
+            "list the classes in `priority`, the most important first",
+        )?;
+        Invalid::unless(
+            discipline == Priority || self.priority.is_empty(),
+            "priority",
+            "it has no effect without `discipline = \"priority\"`",
+        )?;
+        Invalid::unless(
+            discipline == Codel || self.target.is_none(),
+            "target",
+            "only the discipline `codel` has one",
+        )?;
+        Invalid::unless(
+            matches!(discipline, Codel | AdaptiveLifo) || self.interval.is_none(),
+            "interval",
+            "only the disciplines `codel` and `adaptive-lifo` have one",
+        )?;
+        Invalid::unless(
+            discipline != Shared || self.max_wait.is_none(),
+            "max_wait",
+            "with the discipline `shared` every call begins at once",
+        )
+    }
+}
