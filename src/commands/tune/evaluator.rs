@@ -63,6 +63,8 @@ pub struct Evaluator<'a> {
     pub slot: &'a dyn Slot,
     /// The requests that are measured, unless all are.
     pub scope: Option<Scope>,
+    /// Whether only the goal's metrics are read, so that the summary need not be right.
+    pub is_goal_only: bool,
 }
 
 impl Evaluator<'_> {
@@ -70,6 +72,7 @@ impl Evaluator<'_> {
     pub fn within(&self, span: Range<Nanos>) -> Self {
         let mut part = self.clone();
         part.scenario.settings.measured = span;
+        part.is_goal_only = true;
         if self.goal.metrics().all(|metric| metric.span.is_none()) {
             part.scenario.settings.peak_spans.clear();
         }
@@ -110,7 +113,14 @@ impl Evaluator<'_> {
             |it: &Measurement| self.checks_spread_none() && self.goal.shortfall(&it.values) == 0.0;
         let passed = measured.iter().positions(is_rechecked);
         let passed = passed.map(|index| candidates[index].clone()).collect_vec();
-        let goal_only = self.within(self.scenario.settings.measured.clone());
+        let requirements = Goal {
+            objective: None,
+            ..self.goal.clone()
+        };
+        let goal_only = Evaluator {
+            goal: &requirements,
+            ..self.within(self.scenario.settings.measured.clone())
+        };
         let again = goal_only.measure(&passed, Some(Spread::None), &|done| {
             progress(done.midpoint(1.0))
         })?;

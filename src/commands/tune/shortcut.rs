@@ -84,6 +84,25 @@ fn comparable_groups<'c>(
     groups.into_values().collect()
 }
 
+/// Where only the figures of some classes are read, the keys without a request or a client of those
+/// classes do not matter. That spares the busiest bots when the goal is about people.
+fn keys_that_matter(evaluator: &Evaluator<'_>, keying: &Keying, requests: &Batch) -> Vec<bool> {
+    let (traffic, metrics) = (&evaluator.scenario.traffic, || evaluator.goal.metrics());
+    let all_matter = !evaluator.is_goal_only || metrics().any(|metric| metric.class.is_none());
+    let mut matters = vec![all_matter; keying.range(traffic).count() as usize];
+    if !all_matter {
+        let is_named = |name| metrics().any(|metric| metric.class.as_ref() == Some(name));
+        let is_read = traffic.table.class_names.iter().map(is_named).collect_vec();
+        let class_of = traffic.client_classes();
+        for Request { client, entry, .. } in requests.iter() {
+            let classes = [traffic.table.classes.get(entry as usize), class_of(client)];
+            matters[keying.key(client, entry) as usize] |=
+                classes.iter().any(|&class| is_read[class as usize]);
+        }
+    }
+    matters
+}
+
 struct Log<'a> {
     evaluator: &'a Evaluator<'a>,
     spread: Option<Spread>,
@@ -92,9 +111,10 @@ struct Log<'a> {
     /// Their results without any limiter.
     unlimited: PolicyResults,
     keying: Keying,
-    keys: usize,
     /// The requests that the limiter applies to.
     scope: Scope,
+    /// For each key, whether its verdicts can change a figure that is read.
+    matters: Vec<bool>,
 }
 
 /// The requests of some keys of a log. All its other requests pass at once.
@@ -167,7 +187,7 @@ impl<'a> Log<'a> {
             evaluator,
             spread,
             unlimited: scenario.run(options)?.policies.remove(0),
-            keys: keying.range(traffic).count() as usize,
+            matters: keys_that_matter(evaluator, &keying, &all),
             keying,
             scope: limiter.scope(traffic),
             all,
@@ -239,7 +259,7 @@ impl<'a> Log<'a> {
         };
         let results = scenario.run(options).ok()?.policies.remove(0);
 
-        let mut is_kept = vec![false; self.keys];
+        let mut is_kept = vec![false; self.matters.len()];
         let key_of = |request: Request| self.keying.key(request.client, request.entry) as usize;
         let touched = requests
             .iter()
@@ -253,10 +273,10 @@ impl<'a> Log<'a> {
         touched
             .map(key_of)
             .chain(followed)
-            .for_each(|key| is_kept[key] = true);
+            .for_each(|key| is_kept[key] = self.matters[key]);
 
         let (mut rows, mut longest_pause) = (Vec::new(), Nanos::ZERO);
-        let mut last_seen = vec![Nanos::NEVER; self.keys];
+        let mut last_seen = vec![Nanos::NEVER; self.matters.len()];
         for (index, request) in requests.iter().enumerate() {
             if is_kept[key_of(request)] && self.scope.covers(request.client, request.entry) {
                 rows.push(known.map_or(index as u32, |known| known.rows[index]));

@@ -138,6 +138,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         goal: &goal,
         slot: &*slot,
         scope,
+        is_goal_only: false,
     };
     let progress = job.console.start_progress();
     let sweep = Sweep::run(&evaluator, &progress)?;
