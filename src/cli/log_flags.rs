@@ -42,8 +42,12 @@ fn flags() -> Vec<Arg> {
 }
 
 fn flag((key, schema): (&String, &Value)) -> Arg {
-    let name = if key == "client" { "key" } else { key };
-    let value_name = name.rsplit('_').next().unwrap_or(name).to_uppercase();
+    let (name, value_name) = match key.as_str() {
+        "client" => ("key", "KEY".into()),
+        "classes" => ("class", "NAME:FIELD=PATTERN".into()),
+        "class_by" => ("class_by", "FIELD".into()),
+        key => (key, key.rsplit('_').next().unwrap_or(key).to_uppercase()),
+    };
     let help = schema["description"].as_str().unwrap_or_default();
     // clap takes only static names.
     let arg = Arg::new(&*key.clone().leak())
@@ -51,6 +55,8 @@ fn flag((key, schema): (&String, &Value)) -> Arg {
         .help(help.replace('\n', " "));
     match (schema["type"].as_str(), variants(schema)) {
         (Some("boolean"), _) => return arg.action(ArgAction::SetTrue),
+        // The commas of a class separate its patterns.
+        _ if key == "classes" => arg.action(ArgAction::Append),
         (Some("array"), _) => arg.action(ArgAction::Append).value_delimiter(','),
         (_, variants) if variants.is_empty() => arg,
         (_, variants) => arg.value_parser(Choices::<String>(variants, PhantomData)),
@@ -76,7 +82,11 @@ impl FromArgMatches for LogFlags {
             let key = arg.get_id().as_str();
             if matches.value_source(key) == Some(ValueSource::CommandLine) {
                 let values = matches.get_raw(key).into_iter().flatten();
-                settings.set(key, &values.map(|value| value.to_string_lossy()).join(","));
+                let mut values = values.map(|value| value.to_string_lossy());
+                match arg.get_action() {
+                    ArgAction::Append => settings.set_list(key, values),
+                    _ => settings.set(key, &values.join(",")),
+                }
                 given.extend(arg.get_long().map(|long| format!("--{long}")));
             }
         }

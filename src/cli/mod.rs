@@ -6,6 +6,7 @@ mod compare;
 mod editors;
 mod init;
 mod job;
+mod layering;
 #[cfg(feature = "live")]
 mod live;
 mod log_flags;

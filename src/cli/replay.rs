@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::job::Destination;
+use super::layering::LayeringFlags;
 use super::log_flags::LogFlags;
 use super::print::Output;
 use crate::commands::replay;
@@ -24,9 +25,8 @@ pub struct Args {
     #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
     limiters: Vec<String>,
 
-    /// Make the limiters the layers of one policy, nearest the user first
-    #[arg(long)]
-    stack: bool,
+    #[command(flatten)]
+    layering: LayeringFlags,
 
     /// Give the headline for all requests, and not only for those that the limiter applies to
     #[arg(long)]
@@ -59,7 +59,7 @@ impl Args {
         let options = replay::Options {
             log: self.log.config(self.files)?,
             limiters: self.limiters,
-            stack: self.stack,
+            layering: self.layering.layering(),
             all_requests: self.all_requests,
             service_time: self.service_time,
             seed: self.seed,

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serializer;
 
+use super::layering::LayeringFlags;
 use super::print::{Output, Terminal, print_with};
 use crate::commands::r#try;
 use crate::commands::workflow::Status;
@@ -21,6 +22,9 @@ pub struct Args {
     /// A limiter, such as 'nginx rate=10r/s burst=20'; repeat it to compare several
     #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
     limiters: Vec<String>,
+
+    #[command(flatten)]
+    layering: LayeringFlags,
 
     /// Traffic, such as 'burst count=25 at=1s' or 'steady rate=2/s'; several are merged
     #[arg(short, long, value_name = "SPEC", required = true)]
@@ -54,6 +58,7 @@ impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
         let options = r#try::Options {
             limiters: self.limiters,
+            layering: self.layering.layering(),
             traffic: self.traffic,
             duration: self.duration,
             service_time: self.service_time,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 
 use super::job::Destination;
+use super::layering::LayeringFlags;
 use super::log_flags::LogFlags;
 use super::print::Output;
 use crate::commands::tune::{self, Goal, Objective, ServerField, Vary};
@@ -25,9 +26,13 @@ pub struct Args {
     #[arg(value_name = "SCENARIO_OR_LOG", required = true)]
     inputs: Vec<PathBuf>,
 
-    /// The limiter, such as 'nginx nodelay'; it may leave out the varied keys
-    #[arg(short, long, value_name = "SPEC")]
-    limiter: String,
+    /// The limiter, such as 'nginx nodelay'; it may leave out the varied keys. With --together or
+    /// --stack, repeat it for limiters that stay as they are
+    #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
+    limiters: Vec<String>,
+
+    #[command(flatten)]
+    layering: LayeringFlags,
 
     /// A key and its values: a list (1/s,2/s,5/s), or a range with both ends (0..200) and an
     /// optional step (0..2s:250ms). Candidates are ranked by the strictness of the first key,
@@ -96,7 +101,9 @@ impl Args {
         let options = tune::Options {
             inputs: self.inputs,
             log: self.log.config(Vec::new())?,
-            limiter: self.limiter,
+            limiter: self.limiters[0].clone(),
+            fixed_limiters: self.limiters[1..].to_vec(),
+            layering: self.layering.layering(),
             vary: self.vary,
             goal: Goal {
                 requirements: self.require,

@@ -45,6 +45,11 @@ const EXAMPLES: &[Example] = &[
         "access.log"
     ),
     example!(
+        "api-log",
+        "replay -l 'token-bucket rate=30/m key=token|client' --class-by plan",
+        "api.csv"
+    ),
+    example!(
         "limit-req",
         "live",
         "live/limit-req.toml",

@@ -53,7 +53,7 @@ impl Place {
 /// A mistake in a scenario or SPEC. It prints with the offending text underlined.
 #[derive(Debug, Clone)]
 pub struct SpecError {
-    message: String,
+    pub message: String,
     help: Vec<String>,
     place: Option<Place>,
 }

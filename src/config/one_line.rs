@@ -9,41 +9,86 @@ use super::{Place, SpecError, Table};
 impl Table {
     /// Parses a SPEC. Its first word becomes the value of `tag`, such as `algorithm` or `shape`.
     pub fn from_spec(tag: &str, text: &str) -> Result<Self, SpecError> {
-        let source = Place::start_of(None, text);
-        let mut entries: Vec<Entry> = Vec::new();
-        for span in words(text, &source)? {
-            let word = &text[span.clone()];
-            let whole = source.at(span.clone());
-            let text_node = |text: &str| Node {
-                value: Value::Text(text.into()),
-                place: whole.clone(),
-            };
-            let (key, key_place, node) = match word.split_once('=') {
-                None if entries.is_empty() => (tag, whole.clone(), text_node(word)),
-                None => (word, whole.clone(), text_node("true")),
-                Some(("", _) | (_, "")) => {
-                    return Err(whole.error("expected `key=value`, with no space around the `=`"));
-                }
-                Some((key, value)) => {
-                    let key_end = span.start + key.len();
-                    (
-                        key,
-                        source.at(span.start..key_end),
-                        node(value, key_end + 1, &source)?,
-                    )
-                }
-            };
-            if entries.iter().any(|entry| entry.key == key) {
-                return Err(key_place.error(format!("`{key}` is given twice")));
-            }
-            entries.push(Entry {
-                key: key.into(),
-                key_place,
-                node,
-            });
+        let mut table = Self::new(Vec::new(), Place::start_of(None, text).at(0..text.len()));
+        for entry in entries(tag, text)? {
+            table.insert_dotted(entry)?;
         }
-        Ok(Self::new(entries, source.at(0..text.len())))
+        Ok(table)
     }
+
+    /// Parses `key=value` words as in a SPEC, but a dot in a key is part of its name.
+    pub fn from_pairs(text: &str) -> Result<Self, SpecError> {
+        let mut table = Self::new(Vec::new(), Place::start_of(None, text).at(0..text.len()));
+        for entry in entries("", text)? {
+            table.insert(entry)?;
+        }
+        Ok(table)
+    }
+
+    fn insert(&mut self, entry: Entry) -> Result<(), SpecError> {
+        if self.contains(&entry.key) {
+            let error = entry
+                .key_place
+                .error(format!("`{}` is given twice", entry.key));
+            return Err(error);
+        }
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    /// `when.plan=free` sets `plan` in the table `when`. Any later dot is part of that inner key.
+    fn insert_dotted(&mut self, mut entry: Entry) -> Result<(), SpecError> {
+        let Some((outer, inner)) = entry.key.split_once('.') else {
+            return self.insert(entry);
+        };
+        let (outer, place) = (outer.to_owned(), entry.key_place.clone());
+        entry.key = inner.into();
+        let existing = self.entries.iter_mut().find(|entry| entry.key == outer);
+        if let Some(Value::Table(table)) = existing.map(|entry| &mut entry.node.value) {
+            return table.insert(entry);
+        }
+        let value = Value::Table(Self::new(vec![entry], place.clone()));
+        self.insert(Entry {
+            key: outer,
+            key_place: place.clone(),
+            node: Node { value, place },
+        })
+    }
+}
+
+/// The words of a SPEC as keys and values. A bare first word is the value of `tag`.
+fn entries(tag: &str, text: &str) -> Result<Vec<Entry>, SpecError> {
+    let source = Place::start_of(None, text);
+    let entry = |(index, span): (usize, Range<usize>)| {
+        let word = &text[span.clone()];
+        let whole = source.at(span.clone());
+        let text_node = |text: &str| Node {
+            value: Value::Text(text.into()),
+            place: whole.clone(),
+        };
+        let (key, key_place, node) = match word.split_once('=') {
+            None if index == 0 => (tag, whole.clone(), text_node(word)),
+            None => (word, whole.clone(), text_node("true")),
+            Some(("", _) | (_, "")) => {
+                return Err(whole.error("expected `key=value`, with no space around the `=`"));
+            }
+            Some((key, value)) => {
+                let key_end = span.start + key.len();
+                let node = node(value, key_end + 1, &source)?;
+                (key, source.at(span.start..key_end), node)
+            }
+        };
+        Ok(Entry {
+            key: key.into(),
+            key_place,
+            node,
+        })
+    };
+    words(text, &source)?
+        .into_iter()
+        .enumerate()
+        .map(entry)
+        .collect()
 }
 
 /// Quoted text, lists and tables are spelled as in a file; anything else is taken as it stands.

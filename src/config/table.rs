@@ -65,9 +65,17 @@ impl Table {
         }
     }
 
-    /// Where the value of `key` stands, or the table itself if it has none.
+    /// Where the value of `key` stands, or the table itself if it has none. `when.plan` is the key
+    /// `plan` of the table `when`.
     pub fn place_of(&self, key: &str) -> &Place {
-        self.node(key).map_or(&self.place, |node| &node.place)
+        let (outer, inner) = key.split_once('.').unwrap_or((key, ""));
+        match self.node(outer) {
+            Some(Node {
+                value: Value::Table(table),
+                place,
+            }) => table.node(inner).map_or(place, |node| &node.place),
+            node => node.map_or(&self.place, |node| &node.place),
+        }
     }
 
     /// Where `text` stands in the list under `key`, at any depth.
@@ -90,17 +98,23 @@ impl Table {
 
     /// Sets `key`, as a flag or a sweep does. A mistake in it is shown in `key=value`.
     pub fn set(&mut self, key: &str, value: &str) {
-        let text = format!("{key}={value}");
-        let source = Place::start_of(None, &text);
-        let node = Node {
-            value: Value::Text(value.into()),
-            place: source.at(key.len() + 1..text.len()),
-        };
+        let (key_place, node) = written(key, value);
+        self.replace(key, key_place, node);
+    }
+
+    /// Sets `key` to a list whose items may hold commas.
+    pub fn set_list(&mut self, key: &str, items: impl Iterator<Item = impl AsRef<str>>) {
+        let value = Value::List(items.map(|item| written(key, item.as_ref()).1).collect());
+        let place = self.place.clone();
+        self.replace(key, place.clone(), Node { value, place });
+    }
+
+    fn replace(&mut self, key: &str, key_place: Place, node: Node) {
         self.inherited.retain(|inherited| inherited != key);
         self.entries.retain(|entry| entry.key != key);
         self.entries.push(Entry {
             key: key.into(),
-            key_place: source.at(0..key.len()),
+            key_place,
             node,
         });
     }
@@ -238,4 +252,15 @@ impl Table {
         })
         .map_err(|error| error.or_at(&self.place))
     }
+}
+
+/// The place of the key and the value in the text `key=value`.
+fn written(key: &str, value: &str) -> (Place, Node) {
+    let text = format!("{key}={value}");
+    let source = Place::start_of(None, &text);
+    let node = Node {
+        value: Value::Text(value.into()),
+        place: source.at(key.len() + 1..text.len()),
+    };
+    (source.at(0..key.len()), node)
 }

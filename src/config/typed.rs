@@ -159,6 +159,23 @@ impl<'de> IntoDeserializer<'de, SpecError> for ValueReader<'_> {
     }
 }
 
+/// Splits a SPEC's list at its commas. One in brackets, as in the regex `~a{1,3}`, is text.
+fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut is_escaped) = (0u32, false);
+    let is_separator = move |c| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        match c {
+            _ if was_escaped => {}
+            '\\' => is_escaped = true,
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ => return c == ',' && depth == 0,
+        }
+        false
+    };
+    text.split(is_separator).map(str::trim)
+}
+
 macro_rules! whole_numbers {
     ($($method:ident $visit:ident $type:ty;)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
@@ -229,6 +246,16 @@ impl<'de> Deserializer<'de> for ValueReader<'_> {
         self.placed(visitor.visit_newtype_struct(self))
     }
 
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
+        let key = self.key;
+        self.placed(match &self.node.value {
+            Value::Table(table) => visit_entries(table.entries.iter(), visitor),
+            _ => Err(SpecError::unplaced(format!(
+                "expected a table, as in `{key} = {{ NAME = VALUE }}` or `{key}.NAME=VALUE`"
+            ))),
+        })
+    }
+
     /// A single value stands for a list of one. In a SPEC, commas separate several.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
         let Node { value, place } = self.node;
@@ -239,7 +266,7 @@ impl<'de> Deserializer<'de> for ValueReader<'_> {
                     value: Value::Text(text.into()),
                     place: place.clone(),
                 };
-                self.visit_items(&text.split(',').map(item).collect::<Vec<_>>(), visitor)
+                self.visit_items(&list_items(text).map(item).collect::<Vec<_>>(), visitor)
             }
             _ => self.visit_items(std::slice::from_ref(self.node), visitor),
         })
@@ -279,7 +306,7 @@ impl<'de> Deserializer<'de> for ValueReader<'_> {
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 i128 u128 f32 char bytes byte_buf unit unit_struct tuple tuple_struct map
+        i8 i16 i32 i64 i128 u128 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
         identifier ignored_any
     }
 }

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::request::KeyBy;
+use crate::request::{ClassRule, Field, KeyBy};
 use crate::units::{Nanos, Share, UnitError};
 
 /// The keys of `shape = "trace"`. Each is also a flag of the commands that read a log.
@@ -29,6 +29,15 @@ pub struct TraceConfig {
     /// Where in its second a request with a whole-second stamp is put (random unless given)
     #[serde(default)]
     pub spread: Spread,
+
+    /// A name for the requests that match, as in partners:client=203.0.113.0/24; the first match
+    /// wins, and the rest keep their class
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub classes: Vec<ClassRule>,
+
+    /// The field of which each value is a class, such as plan
+    pub class_by: Option<Field>,
 
     /// Show every client as a short hash
     #[serde(default)]

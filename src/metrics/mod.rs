@@ -12,6 +12,7 @@ mod filter;
 mod instants;
 mod latency;
 mod limit_usage;
+mod members;
 pub mod metric;
 mod peak;
 mod recorder;

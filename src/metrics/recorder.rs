@@ -8,6 +8,7 @@ use anyhow::{bail, ensure};
 use rayon::prelude::*;
 
 use super::filter::Filter;
+use super::members::Members;
 use super::peak::Peaks;
 use super::{
     Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
@@ -43,6 +44,7 @@ pub struct Recorder {
     /// For each recent batch: when its last attempt gets a worker, and how many there were so far.
     queue_marks: VecDeque<(Nanos, u64)>,
     served: u64,
+    members: Option<Members>,
     table: RequestTable,
     filter: Filter,
     /// Scratch space for the class or the cost of each row of a batch.
@@ -93,6 +95,7 @@ impl Recorder {
             stopped: policy.layers.iter().flatten().map(stopped).collect(),
             queue_marks: VecDeque::new(),
             served: 0,
+            members: Members::new(traffic),
             table,
             looked_up: Column::default(),
         }
@@ -143,6 +146,9 @@ impl Recorder {
         }
         let classes = &mut results.classes;
         looked_up.look_up(&table.classes, &batch.entries);
+        if let Some(members) = &mut self.members {
+            members.record(event, batch, looked_up);
+        }
         count_classes(looked_up, batch.len(), classes.len(), |class, count| {
             classes[class as usize].counts[event] += count;
         });
@@ -313,6 +319,9 @@ impl Recorder {
             }
         }
         results.total = results.classes.iter().sum();
+        if let Some(members) = self.members {
+            members.count(&mut results.classes);
+        }
         results.timeline.coarsen(step);
         results.peaks.free();
         results

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::units::UnitError;
 
 /// Something that a condition can test, or a key can count by.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Field {
     Client,
     /// The network address, which several clients can share.
@@ -36,6 +36,20 @@ pub enum Field {
     Source,
     /// Any other column, header, cookie or variable, as the user spelled it.
     Named(String),
+}
+
+impl Field {
+    /// The names of the usual fields that pass `is_known`, for an error to list.
+    pub fn built_in(is_known: impl Fn(&Self) -> bool) -> Vec<String> {
+        use Field::*;
+        let all = [
+            Client, Address, Account, Path, Method, Host, Status, UserAgent, Class,
+        ];
+        all.into_iter()
+            .filter(is_known)
+            .map(|field| field.to_string())
+            .collect()
+    }
 }
 
 impl FromStr for Field {

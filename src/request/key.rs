@@ -9,6 +9,8 @@ use super::{Batch, ClientId, EntryId, Field, FieldValues, Lookup};
 use crate::collections::Column;
 use crate::units::UnitError;
 
+const MAX_FIELDS: usize = 32;
+
 /// The fields that make up a limiter's key.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum KeyBy {
@@ -37,11 +39,22 @@ impl KeyBy {
 impl FromStr for KeyBy {
     type Err = UnitError;
 
+    /// `a|b+c` is `c` together with the first of `a` and `b` that is not empty.
     fn from_str(text: &str) -> Result<Self, UnitError> {
         if text.trim().eq_ignore_ascii_case("global") {
             return Ok(Self::Global);
         }
-        text.parse().map(Self::Field)
+        let alternatives = |part: &str| part.split('|').map(str::parse).try_collect();
+        let mut parts: Vec<Vec<Field>> = text.split('+').map(alternatives).try_collect()?;
+        Ok(match parts.iter().flatten().count() {
+            1 => Self::Field(parts.remove(0).remove(0)),
+            2..=MAX_FIELDS => Self::Composite(parts),
+            _ => {
+                return Err(UnitError(format!(
+                    "a key can have at most {MAX_FIELDS} fields"
+                )));
+            }
+        })
     }
 }
 
@@ -58,7 +71,7 @@ impl fmt::Display for KeyBy {
 
 crate::spelled_as_text!(
     KeyBy,
-    "global, or a field such as client, address, account, path or a column of a log."
+    "global, or a field such as client, address, account, path or a column of a log. `a|b` is the first that is not empty, and `a+b` is both together."
 );
 
 /// Finds the key of a request.

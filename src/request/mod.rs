@@ -5,6 +5,7 @@
 //! value, and a key is the number of a value.
 
 mod batch;
+mod classes;
 mod field;
 mod key;
 mod pattern;
@@ -14,10 +15,11 @@ mod table;
 mod values;
 
 pub use batch::{Batch, ClientId, EntryId, Request};
+pub use classes::ClassRule;
 pub use field::Field;
 pub use key::{KeyBy, Keying};
 pub use pattern::{Pattern, PatternKind};
 pub use scope::{Matches, Scope};
-pub use selection::{FieldTest, Selection};
+pub use selection::{Condition, FieldTest, Selection};
 pub use table::{Class, RequestTable};
 pub use values::{Dictionary, FieldValues, Lookup, Values};

@@ -1,5 +1,7 @@
 //! The settings that say which requests a limiter applies to, and what it counts them by.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
@@ -15,11 +17,46 @@ pub struct FieldTest {
     pub patterns: Vec<Pattern>,
 }
 
+/// Holds for a request in which every field matches one of its patterns.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(try_from = "BTreeMap<Field, Vec<Pattern>>")]
+#[schemars(with = "BTreeMap<String, Vec<String>>")]
+pub struct Condition(BTreeMap<Field, Vec<Pattern>>);
+
+impl TryFrom<BTreeMap<Field, Vec<Pattern>>> for Condition {
+    type Error = String;
+
+    fn try_from(fields: BTreeMap<Field, Vec<Pattern>>) -> Result<Self, String> {
+        match fields.iter().find(|(_, patterns)| patterns.is_empty()) {
+            Some((field, _)) => Err(format!(
+                "`{field}` has an empty list, which nothing matches"
+            )),
+            None => Ok(Self(fields)),
+        }
+    }
+}
+
+impl Condition {
+    /// A test for each field of a condition that was written under the key `setting`.
+    pub fn tests(&self, setting: &str) -> Vec<FieldTest> {
+        let test = |(field, patterns): (&Field, &Vec<Pattern>)| {
+            test(&format!("{setting}.{field}"), field.clone(), patterns)
+        };
+        self.0.iter().filter_map(test).collect()
+    }
+}
+
 /// The keys that every limiter has for choosing and grouping requests.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 pub struct Selection {
     /// What it counts requests by.
     pub key: Option<KeyBy>,
+    /// Apply only where every field matches one of its patterns.
+    #[serde(default)]
+    pub when: Condition,
+    /// Skip requests where every field matches. With a list of tables, any one is enough.
+    #[serde(default)]
+    pub unless: Vec<Condition>,
     /// Apply only to these paths. Plain text is a prefix.
     #[serde(default, deserialize_with = "prefixes")]
     pub paths: Vec<Pattern>,
@@ -48,9 +85,9 @@ fn test(setting: &str, field: Field, patterns: &[Pattern]) -> Option<FieldTest> 
 impl Selection {
     /// The limiter applies only where all of these hold.
     pub fn required(&self) -> Vec<FieldTest> {
-        test("paths", Field::Path, &self.paths)
-            .into_iter()
-            .collect()
+        let mut tests = self.when.tests("when");
+        tests.extend(test("paths", Field::Path, &self.paths));
+        tests
     }
 
     /// The limiter skips a request for which all tests of one of these lists hold.
@@ -60,7 +97,15 @@ impl Selection {
             test("except_clients", Field::Client, &self.except_clients),
             test("except_clients", Field::Source, &self.except_clients),
         ];
-        tests.into_iter().flatten().map(|test| vec![test]).collect()
+        let single = tests.into_iter().flatten().map(|test| vec![test]);
+        let conditions = self
+            .unless
+            .iter()
+            .map(|condition| condition.tests("unless"));
+        single
+            .chain(conditions)
+            .filter(|tests| !tests.is_empty())
+            .collect()
     }
 
     pub fn tests(&self) -> impl Iterator<Item = FieldTest> + use<> {

@@ -48,6 +48,11 @@ pub struct Values {
 }
 
 impl Values {
+    /// The id of the rows that have no value, if there are any.
+    pub fn empty_id(&self) -> Option<u32> {
+        (0..self.dictionary.len()).find(|&id| self.dictionary.raw(id).is_empty())
+    }
+
     /// One text for each row. A single text stands for any number of rows.
     pub fn of(texts: &[impl AsRef<str>]) -> Self {
         let mut dictionary = IndexSet::new();
@@ -115,11 +120,16 @@ impl FieldValues {
         scratch
     }
 
-    /// Whether output shows these values as something else, such as hashes. The first few tell.
+    /// Whether output shows this value as something else, such as a hash.
+    pub fn is_hidden(&self, id: u32) -> bool {
+        let raw = self.raw(id);
+        !raw.is_empty() && *raw != *self.shown(id).as_bytes()
+    }
+
+    /// Whether the field is secret or anonymized, which hides most of its first values.
     pub fn are_hidden(&self) -> bool {
-        (0..self.len().min(64)).any(|id| {
-            let raw = self.raw(id);
-            !raw.is_empty() && *raw != *self.shown(id).as_bytes()
-        })
+        let sample = (0..self.len().min(64)).filter(|&id| !self.raw(id).is_empty());
+        let hidden = sample.clone().filter(|&id| self.is_hidden(id));
+        2 * hidden.count() > sample.count()
     }
 }

@@ -17,6 +17,7 @@ use itertools::Itertools;
 
 pub use crate::sim::Policy;
 pub use expect::Expectation;
+pub use policy::Layering;
 pub use schema::schema;
 
 use crate::config::{Invalid, SpecError, Table};

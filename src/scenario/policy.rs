@@ -136,11 +136,30 @@ impl Plan {
         }
     }
 
-    /// Makes the parts the layers of one policy.
-    pub fn stack(&mut self, name: &str, stages: Vec<StageSpec>) -> Result<(), Invalid> {
-        let layers: Vec<Vec<StageSpec>> = stages.into_iter().map(|stage| vec![stage]).collect();
+    /// Makes policies of `stages`, as a command's flags ask.
+    pub fn arrange(&mut self, stages: Vec<StageSpec>, layering: Layering) -> Result<(), Invalid> {
+        let name = stages.iter().map(|stage| &stage.name).join("+");
+        let layers = match layering {
+            Layering::Compare => {
+                self.compare(stages);
+                return Ok(());
+            }
+            Layering::Stack => stages.into_iter().map(|stage| vec![stage]).collect(),
+            Layering::Together => vec![stages],
+        };
         check_layers(&layers)?;
-        self.policies = vec![self.policy(name.into(), layers)];
+        self.policies = vec![self.policy(name, layers)];
         Ok(())
     }
+}
+
+/// How the limiters of a command relate to each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layering {
+    /// Each is a policy of its own.
+    Compare,
+    /// Each is a layer of one policy.
+    Stack,
+    /// All are one layer.
+    Together,
 }

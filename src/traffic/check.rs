@@ -3,8 +3,8 @@
 use itertools::{Itertools, iproduct};
 
 use super::loaded::LoadedSource;
-use super::{MAX_REQUESTS, Source, Traffic};
-use crate::config::{SpecError, Table, nearest};
+use super::{MAX_CLIENTS, MAX_REQUESTS, Source, Traffic};
+use crate::config::{Invalid, SpecError, Table, nearest};
 use crate::request::{
     ClientId, EntryId, Field, FieldTest, KeyBy, Lookup, Pattern, PatternKind, Selection,
 };
@@ -16,18 +16,6 @@ const MAX_SPIKES: u64 = 1_000_000;
 /// The most patterns that a note names, and the most values that it picks a suggestion from.
 const MAX_LISTED: usize = 5;
 const MAX_SUGGESTED: u32 = 1_000;
-
-const BUILT_IN_FIELDS: [&str; 9] = [
-    "client",
-    "address",
-    "account",
-    "path",
-    "method",
-    "host",
-    "status",
-    "user_agent",
-    "class",
-];
 
 impl Traffic {
     /// Refuses a run that would take too long, and returns notes on how the `sources` were read.
@@ -80,8 +68,25 @@ impl Traffic {
                 }
                 None => {}
             }
+            notes.extend(self.empty_classes(source));
         }
         Ok(notes)
+    }
+
+    /// A note for each class that `source` names and no request is in.
+    fn empty_classes(&self, source: &Source) -> Vec<String> {
+        let table = &self.table;
+        let is_empty = |name: &&String| {
+            let class = table.class_names.iter().position(|own| own == *name);
+            !self.has_request(&[], |_, entry| {
+                Some(table.classes.get(entry as usize) as usize) == class
+            })
+        };
+        let names = source.class_rules().iter().map(|rule| &rule.name).unique();
+        names
+            .filter(is_empty)
+            .map(|name| format!("No request is in the class `{name}`."))
+            .collect()
     }
 
     /// Refuses a limiter that uses an unknown field, and returns notes on the parts of its
@@ -100,7 +105,9 @@ impl Traffic {
             let checked = self.check_field(field);
             notes.extend(checked.map_err(|error| error.or_at(table.place_of(setting)))?);
         }
-        for tests in tests.chunk_by(|a, b| a.setting == b.setting) {
+        self.check_key_count(key)
+            .map_err(|invalid| table.error_for(invalid))?;
+        for tests in tests.chunk_by(|a, b| a.setting == b.setting && a.patterns == b.patterns) {
             let unmatched = self.unmatched(tests);
             let is_name = |pattern: &&&Pattern| pattern.kind == PatternKind::Exact;
             if let Some(pattern) = unmatched.iter().find(is_name)
@@ -113,6 +120,19 @@ impl Traffic {
             }
             notes.extend(self.unmatched_note(name, &tests[0], &unmatched));
         }
+        for tests in selection
+            .exceptions()
+            .iter()
+            .filter(|tests| tests.len() > 1)
+        {
+            let matches = tests.iter().map(|test| self.matches(test)).collect_vec();
+            let all_hold = |client, entry| matches.iter().all(|test| test.holds(client, entry));
+            if !self.has_request(tests, all_hold) {
+                notes.push(format!(
+                    "No request matches all the fields in `unless` of `{name}`."
+                ));
+            }
+        }
         let scope = self.scope(selection);
         if !self.has_request(&tests, |client, entry| scope.covers(client, entry)) {
             notes.push(format!(
@@ -122,54 +142,46 @@ impl Traffic {
         Ok(notes)
     }
 
-    /// The `except_clients` of `selection`, with each client under the name that output shows.
-    pub fn shareable_clients(&self, selection: &Selection) -> Vec<String> {
-        let tests = selection
-            .tests()
-            .filter(|test| test.setting == "except_clients");
-        let matches = tests.map(|test| self.matches(&test)).collect_vec();
-        let shown = |(place, pattern): (usize, &Pattern)| {
-            let (test, id) = matches
-                .iter()
-                .find_map(|test| Some((test, test.first_matches[place]?)))?;
-            Some(if pattern.is_literal() {
-                test.values.shown(id).into()
-            } else {
-                pattern.text.clone()
-            })
-        };
-        selection
-            .except_clients
+    /// A key of both client and path has a value for every pair that a synthetic source can send.
+    fn check_key_count(&self, key: &KeyBy) -> Result<(), Invalid> {
+        let has = |fields: &[Field]| key.fields().any(|field| fields.contains(field));
+        let is_product =
+            has(&[Field::Path]) && has(&[Field::Client, Field::Address, Field::Account]);
+        let synthetic = self
+            .sources
             .iter()
-            .enumerate()
-            .filter_map(shown)
-            .collect()
+            .filter(|source| source.generator().is_some());
+        let pairs: usize = synthetic
+            .map(|source| source.clients.len() * source.entries.len())
+            .sum();
+        let cause = format!(
+            "it has more than the limit of {} values",
+            grouped(MAX_CLIENTS)
+        );
+        Invalid::unless(!is_product || pairs as u64 <= MAX_CLIENTS, "key", cause)
     }
 
-    /// A field is unknown if no source has it, or if there are traces and none of them has it.
-    /// Returns a note for each trace that lacks a known field.
+    /// A field is unknown if no source has it. Beside a trace, a synthetic source's default for it
+    /// does not count. Returns a note for each trace that lacks a known field.
     fn check_field(&self, field: &Field) -> Result<Vec<String>, SpecError> {
-        let is_known = |field: &Field| {
-            let has_traces = self.traces().next().is_some();
-            let counts = |source: &&LoadedSource| source.recording().is_some() || !has_traces;
-            self.sources
-                .iter()
-                .filter(counts)
-                .any(|source| source.field(field).is_some())
+        let has_traces = self.traces().next().is_some();
+        let has_it = |source: &LoadedSource| match source.generator() {
+            Some(generator) if has_traces => generator.settings.field(field).is_some(),
+            _ => source.field(field).is_some(),
         };
-        if !is_known(field) {
-            let is_listed = |name: &&str| name.parse().is_ok_and(|field| is_known(&field));
-            let recordings = self.sources.iter().filter_map(LoadedSource::recording);
-            let columns = recordings.flat_map(|recording| recording.field_names());
-            let known = BUILT_IN_FIELDS
-                .into_iter()
-                .filter(is_listed)
-                .chain(columns.map(String::as_str));
-            return Err(SpecError::unknown(
-                "field",
-                &field.to_string(),
-                &known.unique().collect_vec(),
-            ));
+        if !self.sources.iter().any(has_it) {
+            let name = field.to_string();
+            let known = self
+                .sources
+                .iter()
+                .flat_map(LoadedSource::field_names)
+                .unique();
+            let known = known.filter(|known| *known != name).collect_vec();
+            let mut error = SpecError::unknown("field", &name, &known);
+            if !has_traces {
+                error = error.with_help(format!("a source sets it with `fields.{name}=VALUE`"));
+            }
+            return Err(error);
         }
         let lacks_it =
             |source: &&LoadedSource| source.trace().is_some() && source.field(field).is_none();

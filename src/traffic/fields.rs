@@ -26,6 +26,11 @@ impl From<Values> for SourceValues {
 }
 
 impl SourceValues {
+    /// The values of a field that the source lacks.
+    pub fn empty() -> Self {
+        Values::of(&[""]).into()
+    }
+
     /// The clients take the values of `dictionary` in turn.
     pub fn per_client(dictionary: Arc<dyn Dictionary>) -> Self {
         Self {

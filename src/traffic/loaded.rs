@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use super::composite::{both, first_of};
 use super::fields::{Part, SourceValues, join};
 use super::recorded::Recording;
 use super::source::{Origin, Source};
 use super::stream::Stream;
 use super::synthetic::Generator;
 use crate::logs::{Spread, Trace};
-use crate::request::{ClientId, EntryId, Field, FieldValues, Values};
+use crate::request::{ClientId, EntryId, Field, FieldValues, KeyBy, Values};
 use crate::units::Nanos;
 
 #[derive(Debug)]
@@ -40,7 +41,7 @@ impl LoadedSource {
         let (clients, entries, requests) = match &source.origin {
             Origin::Synthetic(synthetic) => {
                 let earlier: Vec<_> = earlier.iter().filter_map(Self::generator).collect();
-                let generator = Generator::new(synthetic.clone(), &name, &earlier);
+                let generator = Generator::new((**synthetic).clone(), &name, &earlier);
                 (
                     synthetic.settings.clients(),
                     synthetic.shape.paths().len().max(1) as u32,
@@ -48,8 +49,7 @@ impl LoadedSource {
                 )
             }
             Origin::Recorded(config) => {
-                let name = (name.as_str(), source.name.is_some());
-                let recording = Recording::read(config, base, fields, name)?;
+                let recording = Recording::read(source, &name, config, base, fields)?;
                 (
                     recording.clients().dictionary.len(),
                     recording.trace.times.len() as u32,
@@ -131,14 +131,35 @@ impl LoadedSource {
         }
     }
 
+    /// The values of a key that has at least one field.
+    pub(super) fn key(&self, key: &KeyBy) -> SourceValues {
+        let (clients, entries) = (self.clients.len() as u32, self.entries.len());
+        let field = |field: &Field| self.field(field).unwrap_or_else(SourceValues::empty);
+        let part = |fields: &[Field]| first_of(fields.iter().map(&field).collect(), entries);
+        let parts = key.parts().into_iter().map(part);
+        parts
+            .reduce(|a, b| both(a, b, entries, clients))
+            .expect("the key has a field")
+    }
+
+    /// The names of the fields that it has, for an error to list.
+    pub(super) fn field_names(&self) -> Vec<String> {
+        let own = match &self.requests {
+            Requests::Synthetic(source) => source
+                .settings
+                .fields
+                .keys()
+                .map(Field::to_string)
+                .collect(),
+            Requests::Recorded(source) => source.field_names().to_vec(),
+        };
+        [Field::built_in(|field| self.field(field).is_some()), own].concat()
+    }
+
     /// The values of a field, if the source has it.
     pub(super) fn field(&self, field: &Field) -> Option<SourceValues> {
         match (field, &self.requests) {
-            (Field::Class, Requests::Recorded(recording)) => {
-                let column = recording.field(field);
-                Some(column.unwrap_or_else(|| recording.classes.clone()).into())
-            }
-            (Field::Source | Field::Class, _) => Some(Values::of(&[&self.name]).into()),
+            (Field::Source, _) => Some(Values::of(&[&self.name]).into()),
             (_, Requests::Synthetic(generator)) => generator.field(field),
             (_, Requests::Recorded(recording)) => recording.field(field).map(Into::into),
         }
@@ -151,7 +172,7 @@ pub(super) fn join_sources(
     values: impl Fn(&LoadedSource) -> Option<SourceValues>,
 ) -> FieldValues {
     let part = |source: &LoadedSource| Part {
-        values: values(source).unwrap_or_else(|| Values::of(&[""]).into()),
+        values: values(source).unwrap_or_else(SourceValues::empty),
         clients: source.clients.len(),
         entries: source.entries.len(),
     };

@@ -160,6 +160,12 @@ impl Traffic {
         }
     }
 
+    /// Whether the user has sorted a log into classes.
+    pub fn has_class_settings(&self) -> bool {
+        let mut recordings = self.sources.iter().filter_map(LoadedSource::recording);
+        recordings.any(|recording| recording.has_class_settings)
+    }
+
     /// The values of a field, unless no source has it. They are empty in a source that lacks it.
     pub fn field(&self, field: &Field) -> Option<FieldValues> {
         let is_known = self
@@ -170,23 +176,33 @@ impl Traffic {
     }
 
     fn values(&self, field: &Field) -> FieldValues {
-        match field {
-            Field::Client => self.clients.clone(),
-            _ => join_sources(&self.sources, |source| source.field(field)),
+        // A client that `fields` names is the same one in every source that has that name.
+        let mut generators = self.sources.iter().filter_map(LoadedSource::generator);
+        if *field == Field::Client
+            && generators.all(|source| source.settings.field(field).is_none())
+        {
+            return self.clients.clone();
         }
+        join_sources(&self.sources, |source| source.field(field))
     }
 
     pub fn keying(&self, key: &KeyBy) -> Keying {
+        // Beside a log, a synthetic source that lacks the log's field counts as one key of its own.
+        let is_own_key = |source: &LoadedSource| {
+            let lacks_key = key.fields().all(|field| source.field(field).is_none());
+            lacks_key && source.generator().is_some() && self.traces().next().is_some()
+        };
+        let of_source = |source: &LoadedSource| {
+            if is_own_key(source) {
+                source.field(&Field::Source)
+            } else {
+                Some(source.key(key))
+            }
+        };
         self.keyings.get(key, || match key {
             KeyBy::Global => Keying::Global,
-            KeyBy::Field(Field::Client) => Keying::By(self.clients.clone()),
-            _ => Keying::By(join_sources(&self.sources, |source| {
-                // A synthetic source that lacks a log's field counts as one key of its own.
-                let name = || source.generator().and(source.field(&Field::Source));
-                key.fields()
-                    .find_map(|field| source.field(field))
-                    .or_else(name)
-            })),
+            KeyBy::Field(Field::Client) => Keying::By(self.values(&Field::Client)),
+            _ => Keying::By(join_sources(&self.sources, of_source)),
         })
     }
 

@@ -5,8 +5,11 @@
 
 mod busiest;
 mod check;
+mod classify;
+mod composite;
 mod distribution;
 mod fields;
+mod hide;
 mod loaded;
 mod mix;
 mod recorded;

@@ -4,7 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::classify::classify;
+use super::source::Source;
 use super::stream::{Arrivals, Stream};
+use crate::config::SpecError;
 use crate::logs::{Labels, Names, Spread, Trace, TraceConfig, Wanted};
 use crate::request::{ClientId, Dictionary, EntryId, Field, KeyBy, RequestTable, Values};
 use crate::units::Nanos;
@@ -18,6 +23,8 @@ pub struct Recording {
     pub(super) shift: Nanos,
     /// The class of each row.
     pub(super) classes: Values,
+    /// Whether the user gave `classes` or `class_by`.
+    pub has_class_settings: bool,
     wanted: Wanted,
 }
 
@@ -49,11 +56,19 @@ impl Recording {
     /// Reads the trace with the `fields` that the run uses. A trace that the user named is one
     /// class, and otherwise its user agents divide it into people and bots.
     pub(super) fn read(
+        source: &Source,
+        name: &str,
         config: &TraceConfig,
         base: &Path,
         fields: &[Field],
-        (name, is_named): (&str, bool),
     ) -> anyhow::Result<Self> {
+        let fields = fields
+            .iter()
+            .cloned()
+            .chain(source.class_tests().map(|test| test.field))
+            .chain(config.class_by.clone())
+            .unique()
+            .collect_vec();
         let is_extra = |field: &&Field| {
             !matches!(
                 field,
@@ -71,22 +86,47 @@ impl Recording {
         };
         let trace = Trace::read(config, base, &wanted)?;
         let classes = match &trace.bots {
-            Some(bots) if !is_named => Values {
+            Some(bots) if source.name.is_none() => Values {
                 ids: Arc::new(bots.map(u32::from)),
                 ..Values::of(&[RequestTable::PEOPLE, RequestTable::BOTS])
             },
             _ => Values::of(&[name]),
         };
-        Ok(Self {
+        let mut recording = Self {
             trace,
             spread: config.spread,
             shift: Nanos::ZERO,
             classes,
             wanted,
-        })
+            has_class_settings: false,
+        };
+        if !config.classes.is_empty() || config.class_by.is_some() {
+            let field = |field: &Field| {
+                recording.field(field).ok_or_else(|| {
+                    let built_in = Field::built_in(|field| recording.field(field).is_some());
+                    let known = [&built_in, recording.field_names()].concat();
+                    SpecError::unknown("field", &field.to_string(), &known)
+                })
+            };
+            let rows = recording.trace.times.len();
+            let classes = classify(config, &recording.classes, rows, field);
+            recording.classes = classes.map_err(|error| source.locate(error))?;
+            recording.has_class_settings = true;
+        }
+        Ok(recording)
     }
 
+    /// A log's own column `class` is that field, unless the user has set classes.
     pub(super) fn field(&self, field: &Field) -> Option<Values> {
+        match (field, self.column(field)) {
+            (Field::Class, column) if column.is_none() || self.has_class_settings => {
+                Some(self.classes.clone())
+            }
+            (_, column) => column,
+        }
+    }
+
+    fn column(&self, field: &Field) -> Option<Values> {
         let trace = &self.trace;
         match field {
             Field::Client | Field::Address => Some(values(&trace.clients)),

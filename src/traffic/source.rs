@@ -6,10 +6,11 @@ use super::shapes::SHAPES;
 use super::synthetic::Synthetic;
 use crate::config::{Place, SpecError, Table};
 use crate::logs::TraceConfig;
+use crate::request::{ClassRule, FieldTest};
 
 #[derive(Debug, Clone)]
 pub enum Origin {
-    Synthetic(Synthetic),
+    Synthetic(Box<Synthetic>),
     Recorded(Box<TraceConfig>),
 }
 
@@ -37,7 +38,7 @@ impl Source {
         let shape = table.choice("shape", &names)?;
         let name = table.name()?;
         let origin = match SHAPES.iter().find(|known| known.name == shape) {
-            Some(shape) => Origin::Synthetic(Synthetic::read(shape, table, base)?),
+            Some(shape) => Origin::Synthetic(Box::new(Synthetic::read(shape, table, base)?)),
             None => Origin::Recorded(Box::new(table.finish()?)),
         };
         Ok(Self {
@@ -61,9 +62,23 @@ impl Source {
         }
     }
 
+    pub fn class_rules(&self) -> &[ClassRule] {
+        match &self.origin {
+            Origin::Recorded(config) => &config.classes,
+            Origin::Synthetic(_) => &[],
+        }
+    }
+
+    pub fn class_tests(&self) -> impl Iterator<Item = FieldTest> {
+        self.class_rules().iter().flat_map(ClassRule::tests)
+    }
+
     /// An error that points at the source's table.
     pub fn error(&self, message: impl std::fmt::Display) -> SpecError {
-        let error = SpecError::unplaced(message);
+        self.locate(SpecError::unplaced(message))
+    }
+
+    pub(super) fn locate(&self, error: SpecError) -> SpecError {
         self.place.iter().fold(error, SpecError::or_at)
     }
 }

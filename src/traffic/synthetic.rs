@@ -1,6 +1,7 @@
 //! A source whose requests are made up: a shape, and the settings that all shapes share.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -32,7 +33,15 @@ pub struct SyntheticSettings {
     /// What each request weighs against a limit: 1 by default.
     pub cost: Option<NonZeroU32>,
     /// What it asks for: `/` by default.
-    pub path: Option<String>,
+    path: Option<String>,
+    /// Its HTTP method: GET by default.
+    method: Option<String>,
+    /// The host that it asks.
+    host: Option<String>,
+    /// The value of any other field of its requests, such as `{ plan = "free" }`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub fields: BTreeMap<Field, String>,
     /// How many clients send it: 1 by default.
     pub clients: Option<NonZeroU32>,
     /// Skews the clients: the n-th sends in proportion to 1 / n^zipf.
@@ -53,7 +62,47 @@ impl SyntheticSettings {
         self.start.unwrap_or_default()..self.end.map_or(duration, |end| end.get().min(duration))
     }
 
+    /// Moves the fields that have keys of their own into `fields`.
+    fn gather_fields(&mut self) -> Result<(), Invalid> {
+        for (key, field, value) in [
+            ("path", Field::Path, self.path.take()),
+            ("method", Field::Method, self.method.take()),
+            ("host", Field::Host, self.host.take()),
+        ] {
+            let earlier = value.and_then(|value| self.fields.insert(field, value));
+            Invalid::unless(earlier.is_none(), key, "`fields` sets it too")?;
+        }
+        Ok(())
+    }
+
+    /// The value that the source sets for `field`. A header has several spellings, such as
+    /// `X-Api-Key` and nginx's `http_x_api_key`.
+    pub fn field(&self, field: &Field) -> Option<&str> {
+        let folded = |field: &Field| {
+            let name = field.to_string().to_lowercase().replace('-', "_");
+            name.trim_start_matches("http_").to_owned()
+        };
+        let mut spellings = self
+            .fields
+            .iter()
+            .filter(|(own, _)| matches!(field, Field::Named(_)) && folded(own) == folded(field));
+        let value = self.fields.get(field).or_else(|| Some(spellings.next()?.1));
+        value.map(String::as_str)
+    }
+
     fn check(&self, shape: &dyn Shape) -> Result<(), Invalid> {
+        for (key, field, count) in [
+            ("clients", Field::Client, self.clients),
+            ("addresses", Field::Address, self.addresses),
+            ("accounts", Field::Account, self.accounts),
+        ] {
+            let agree = self.field(&field).is_none() || count.is_none_or(|count| count.get() == 1);
+            Invalid::unless(
+                agree,
+                key,
+                format!("`fields` gives all requests one `{field}`"),
+            )?;
+        }
         let clients = self.clients();
         let too_many = format!("a run can have at most {} clients", grouped(MAX_CLIENTS));
         Invalid::unless(u64::from(clients) <= MAX_CLIENTS, "clients", too_many)?;
@@ -83,7 +132,7 @@ impl SyntheticSettings {
             Invalid::unless(are_enough, key, cause)?;
         }
         Invalid::unless(
-            self.path.is_none() || shape.paths().is_empty(),
+            self.field(&Field::Path).is_none() || shape.paths().is_empty(),
             "path",
             "give either `path` or `paths`",
         )
@@ -107,9 +156,12 @@ impl Synthetic {
         table: &mut Table,
         base: &Path,
     ) -> Result<Self, SpecError> {
-        let settings: SyntheticSettings = table.take()?;
+        let mut settings: SyntheticSettings = table.take()?;
         let shape = (registration.read)(table, base)?;
-        (settings.check(&*shape)).map_err(|invalid| table.error_for(invalid))?;
+        (settings
+            .gather_fields()
+            .and_then(|()| settings.check(&*shape)))
+        .map_err(|invalid| table.error_for(invalid))?;
         let steps = shape.steps(Nanos::ZERO..Nanos::DAY);
         Ok(Self {
             seed_label: format!("{} {steps:.3e}", registration.name),
@@ -220,17 +272,29 @@ impl Generator {
 
     /// A shared address or account is named after the first client that has it.
     pub(super) fn field(&self, field: &Field) -> Option<SourceValues> {
-        let per_client = |shared: Option<NonZeroU32>| {
-            let mut names = self.client_names.clone();
-            names.count = shared.map_or(names.count, NonZeroU32::get);
-            SourceValues::per_client(Arc::new(names))
+        let constant = |value: &str| Values::of(&[value]).into();
+        let per_client = |shared: Option<NonZeroU32>| match self.settings.field(&Field::Client) {
+            Some(client) => constant(client),
+            None => {
+                let mut names = self.client_names.clone();
+                names.count = shared.map_or(names.count, NonZeroU32::get);
+                SourceValues::per_client(Arc::new(names))
+            }
         };
+        if let Some(value) = self.settings.field(field) {
+            return Some(constant(value));
+        }
         Some(match (field, self.shape.paths()) {
             (Field::Client, _) => per_client(None),
             (Field::Address, _) => per_client(self.settings.addresses),
             (Field::Account, _) => per_client(self.settings.accounts),
-            (Field::Path, []) => Values::of(&[self.settings.path.as_deref().unwrap_or("/")]).into(),
-            (Field::Path, paths) => Values::of(paths).into(),
+            (Field::Path | Field::Uri, []) => {
+                constant(self.settings.field(&Field::Path).unwrap_or("/"))
+            }
+            (Field::Path | Field::Uri, paths) => Values::of(paths).into(),
+            (Field::Method, _) => constant("GET"),
+            (Field::UserAgent, _) => constant(self.shape.user_agent()?),
+            (Field::Class, _) => constant(&self.client_names.source),
             _ => return None,
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::loaded::{LoadedSource, Requests, join_sources};
-use super::shapes::Sender;
+use super::shapes::Shape;
 use crate::collections::Column;
 use crate::request::{Field, Lookup, RequestTable};
 
@@ -15,17 +15,21 @@ pub(super) fn request_table(sources: &[LoadedSource]) -> RequestTable {
         let part = |source: &LoadedSource| (column(&source.requests), source.entries.len());
         Column::joined(sources.iter().map(part).collect())
     }
-    let sent_by = |senders: &[Sender]| {
+    let sent_by = |is_bot: fn(&dyn Shape) -> bool| {
         joined(sources, |requests| match requests {
-            Requests::Synthetic(source) => {
-                Arc::new(Column::Same(senders.contains(&source.shape.sender())))
-            }
+            Requests::Synthetic(source) => Arc::new(Column::Same(is_bot(&*source.shape))),
             Requests::Recorded(source) => source.trace.bots.clone().unwrap_or_default(),
         })
     };
     let is_bots = |class: &String| {
         sources.iter().any(|source| match source.generator() {
-            Some(generator) => source.name == *class && generator.shape.sender() != Sender::Person,
+            Some(generator) => {
+                let own = generator
+                    .settings
+                    .field(&Field::Class)
+                    .unwrap_or(&source.name);
+                own == class && generator.shape.is_bot()
+            }
             None => class == RequestTable::BOTS,
         })
     };
@@ -35,7 +39,7 @@ pub(super) fn request_table(sources: &[LoadedSource]) -> RequestTable {
     };
     let classes = join_sources(sources, |source| match source.recording() {
         Some(recording) => Some(recording.classes.clone().into()),
-        None => source.field(&Field::Source),
+        None => source.field(&Field::Class),
     });
     let class_names: Vec<String> = (0..classes.len())
         .map(|id| classes.shown(id).into())
@@ -53,8 +57,8 @@ pub(super) fn request_table(sources: &[LoadedSource]) -> RequestTable {
         classes,
         bot_classes: class_names.iter().map(is_bots).collect(),
         class_names,
-        declared_bots: sent_by(&[Sender::DeclaredBot]),
-        bots: sent_by(&[Sender::DeclaredBot, Sender::HiddenBot]),
+        declared_bots: sent_by(|shape| shape.user_agent().is_some()),
+        bots: sent_by(|shape| shape.is_bot()),
         refused: (sources
             .iter()
             .any(|source| refused(&source.requests).is_some()))

@@ -1,5 +1,8 @@
 //! Conditions and keys over the fields of requests.
 
+mod commands;
+mod model;
+
 use crate::support::{Finished, Sandbox};
 
 const LOG: &str = "time,client,path

@@ -106,6 +106,8 @@ pub struct RequestBuilder<'a> {
     target: &'a Target,
     keying: Keying,
     key_header: HeaderName,
+    /// The fields that limiters use and a GET does not carry, each with its header.
+    fields: Vec<(HeaderName, FieldValues)>,
     common: HeaderMap,
     paths: Option<FieldValues>,
     /// The URI of each of `paths`, once it has been asked for.
@@ -144,6 +146,7 @@ impl<'a> RequestBuilder<'a> {
             target,
             keying: traffic.keying(key.unwrap_or(&KeyBy::Field(Field::Client))),
             key_header: headers.key,
+            fields: field_headers(scenario, key),
             common,
             uris: vec![None; paths.as_ref().map_or(0, |paths| paths.len() as usize)],
             paths,
@@ -162,6 +165,12 @@ impl<'a> RequestBuilder<'a> {
             .keying
             .name(request.client, request.entry, self.traffic);
         headers.insert(&self.key_header, header_text(&key));
+        for (name, values) in &self.fields {
+            let id = values.id(request.client, request.entry);
+            if !values.raw(id).is_empty() {
+                headers.insert(name, header_text(&values.shown(id)));
+            }
+        }
         if self.is_labelled {
             headers.insert(LABEL, label(request));
         }
@@ -181,6 +190,27 @@ impl<'a> RequestBuilder<'a> {
         };
         self.uris[id as usize].get_or_insert_with(find).clone()
     }
+}
+
+/// A header such as `X-Limsim-Plan` for each field that a condition tests, or that is part of a key
+/// other than `sent_key`.
+fn field_headers(scenario: &Scenario, sent_key: Option<&KeyBy>) -> Vec<(HeaderName, FieldValues)> {
+    let fields = scenario.plan.stages().flat_map(|stage| {
+        let key = stage.key.fields().filter(|_| Some(&stage.key) != sent_key);
+        key.cloned()
+            .chain(stage.selection.tests().map(|test| test.field))
+    });
+    let header = |field: Field| {
+        let name = field
+            .to_string()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        Some((
+            format!("x-limsim-{name}").parse().ok()?,
+            scenario.traffic.field(&field)?,
+        ))
+    };
+    let fields = fields.filter(|field| !matches!(field, Field::Path | Field::Source));
+    fields.unique().filter_map(header).collect()
 }
 
 /// The URI has only a path and a query, so that nothing in `path` can name a host.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::logs::{Trace, TraceConfig};
-use crate::request::{Field, KeyBy};
+use crate::request::{ClassRule, Field, KeyBy};
 use crate::scenario::{Plan, Scenario};
 use crate::sim::StageSpec;
 use crate::traffic::Source;
@@ -15,7 +15,9 @@ use crate::units::counted;
 fn names_clients(key: &KeyBy) -> bool {
     !matches!(
         key,
-        KeyBy::Global | KeyBy::Field(Field::Path | Field::UserAgent)
+        KeyBy::Global
+            | KeyBy::Composite(_)
+            | KeyBy::Field(Field::Path | Field::UserAgent | Field::Class)
     )
 }
 
@@ -43,13 +45,15 @@ impl LogInput {
     /// Makes a plan without policies. If no flag names the client and all `stages` have the same
     /// key, that key names the clients, so that results list what the limiters count by.
     pub fn plan(mut self, stages: &[StageSpec]) -> Plan {
-        let keeps_exceptions = |stage: &StageSpec| {
-            stage.key == KeyBy::Field(Field::Forwarded) || stage.selection.except_clients.is_empty()
-        };
+        // A pattern for `client` is about the client that the log has without that key.
+        let tests = stages.iter().flat_map(|stage| stage.selection.tests());
+        let mut tests = tests.chain(self.config.classes.iter().flat_map(ClassRule::tests));
+        let uses_client = self.config.class_by == Some(Field::Client)
+            || tests.any(|test| test.field == Field::Client);
         if let Ok(key) = stages.iter().map(|stage| &stage.key).all_equal_value()
             && *key != KeyBy::Field(Field::Client)
             && names_clients(key)
-            && stages.iter().all(keeps_exceptions)
+            && (!uses_client || *key == KeyBy::Field(Field::Forwarded))
             && self.config.key_column.is_none()
         {
             self.config.client.get_or_insert(key.clone());

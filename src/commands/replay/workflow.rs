@@ -1,7 +1,5 @@
 //! `limsim replay`, from its options to its results.
 
-use itertools::Itertools;
-
 use super::hits::{finding, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
@@ -9,7 +7,7 @@ use crate::commands::workflow::{Job, Printout, ensure_backend};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
 use crate::output::report::{Section, files, write_table};
-use crate::scenario::Plan;
+use crate::scenario::{Layering, Plan};
 use crate::units::Period;
 
 #[derive(Debug, Clone)]
@@ -18,8 +16,7 @@ pub struct Options {
     pub log: TraceConfig,
     /// A SPEC for each limiter.
     pub limiters: Vec<String>,
-    /// Whether the limiters are the layers of one policy, and not alternatives.
-    pub stack: bool,
+    pub layering: Layering,
     /// Whether the headline also counts the requests that no limiter applies to.
     pub all_requests: bool,
     pub service_time: Option<Period>,
@@ -35,12 +32,7 @@ impl Options {
         let mut plan = log.plan(&stages);
         plan.seed = self.seed;
         plan.set_service_time(self.service_time)?;
-        if self.stack {
-            let name = stages.iter().map(|stage| &stage.name).join("+");
-            plan.stack(&name, stages)?;
-        } else {
-            plan.compare(stages);
-        }
+        plan.arrange(stages, self.layering)?;
         ensure_backend(&plan)?;
         Ok(plan)
     }

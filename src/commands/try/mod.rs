@@ -13,7 +13,7 @@ use super::workflow::{Console, Printout, ensure_at_most, ensure_backend};
 use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
-use crate::scenario::{Plan, Scenario};
+use crate::scenario::{Layering, Plan, Scenario};
 use crate::sim::{self, Log};
 use crate::traffic::Source;
 use crate::units::{Nanos, Period, counted, grouped};
@@ -28,6 +28,7 @@ const ROWS_AHEAD: usize = 1_024;
 pub struct Options {
     /// A SPEC for each limiter.
     pub limiters: Vec<String>,
+    pub layering: Layering,
     /// A SPEC for each source of traffic.
     pub traffic: Vec<String>,
     pub duration: Option<Period>,
@@ -112,7 +113,7 @@ impl Options {
         let mut plan = Plan::new("try".into(), sources.try_collect()?);
         (plan.duration, plan.seed) = (self.duration, self.seed);
         plan.set_service_time(self.service_time)?;
-        plan.compare(stages);
+        plan.arrange(stages, self.layering)?;
         ensure_backend(&plan)?;
         let scenario = plan.load()?;
         ensure_at_most(MAX_REQUESTS, &scenario, "`try`")?;
@@ -126,6 +127,7 @@ impl Options {
             let (total, spec) = (&policy.total, spec.split_whitespace().join(" "));
             let limiter = match self.limiters.len() {
                 1 => spec,
+                _ if self.layering != Layering::Compare => policy.name.clone(),
                 _ => format!("{} ({spec})", policy.name),
             };
             let service_time = self.service_time.map_or(Nanos::ZERO, Period::get);

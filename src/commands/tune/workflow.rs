@@ -20,7 +20,9 @@ use crate::config::{Table, spec_with};
 use crate::logs::TraceConfig;
 use crate::output::folder::Kind;
 use crate::output::report::{FILES, Section, write_table};
-use crate::scenario::{Plan, Scenario};
+use crate::request::KeyBy;
+use crate::scenario::{Layering, Plan, Scenario};
+use crate::sim::StageSpec;
 use crate::units::Period;
 
 const SWEEP: &str = "sweep.csv";
@@ -34,6 +36,9 @@ pub struct Options {
     pub log: TraceConfig,
     /// A SPEC, which may leave out the varied keys.
     pub limiter: String,
+    /// A SPEC for each limiter that acts with it and is not varied.
+    pub fixed_limiters: Vec<String>,
+    pub layering: Layering,
     pub vary: Vec<Vary>,
     pub goal: Goal,
     /// The scenario's policy to tune within.
@@ -53,12 +58,36 @@ impl Options {
     /// The candidates, the plan that they are simulated in, and their place in it.
     fn prepare(&self) -> anyhow::Result<(Grid, Plan, Box<dyn Slot>)> {
         let table = Table::from_spec("algorithm", &self.limiter)?;
-        let (grid, plan) = match &self.inputs[..] {
+        let (grid, mut plan) = match &self.inputs[..] {
             [path] if is_scenario(path) => self.on_scenario(table, Plan::read(path)?)?,
             _ => self.on_logs(table)?,
         };
-        let slot = LayerSlot::find(&plan, self.policy.as_deref(), &grid.first().name)?;
+        let mut policy = self.policy.clone();
+        if !self.fixed_limiters.is_empty() {
+            ensure!(
+                self.layering != Layering::Compare && policy.is_none(),
+                "only the first limiter is tuned: to keep the others beside it, add --together or \
+                 --stack, without --policy"
+            );
+            let default_key = match plan.file {
+                Some(_) => self.log.client.clone(),
+                None => Some(LogInput::new(self.log.clone()).default_key),
+            };
+            plan.arrange(self.limiters(&grid, default_key.as_ref())?, self.layering)?;
+            policy = Some(plan.policies[0].name.clone());
+        }
+        let slot = LayerSlot::find(&plan, policy.as_deref(), &grid.first().name)?;
         Ok((grid, plan, Box::new(slot)))
+    }
+
+    /// The first candidate, and the fixed limiters with names that differ from its name.
+    fn limiters(&self, grid: &Grid, default_key: Option<&KeyBy>) -> anyhow::Result<Vec<StageSpec>> {
+        let first = grid.first();
+        let placeholder = format!("none name={:?}", first.name);
+        let specs = [&[placeholder], &self.fixed_limiters[..]].concat();
+        let mut limiters = Plan::read_specs(&specs, default_key)?;
+        limiters[0] = first;
+        Ok(limiters)
     }
 
     fn on_scenario(&self, mut table: Table, plan: Plan) -> anyhow::Result<(Grid, Plan)> {
@@ -94,7 +123,8 @@ impl Options {
             ..self.log.clone()
         });
         let grid = Grid::new(table, self.vary.clone(), Some(log.default_key.clone()))?;
-        let mut plan = log.plan(&[grid.first()]);
+        let limiters = self.limiters(&grid, Some(&log.default_key))?;
+        let mut plan = log.plan(&limiters);
         plan.set_service_time(self.service_time)?;
         Ok((grid, plan))
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::config::{Table, spec_with, spec_words};
+use crate::config::{Table, spec_words};
 use crate::request::Selection;
 use crate::scenario::Scenario;
-use crate::traffic::{Origin, Traffic};
+use crate::traffic::{Origin, Source, Traffic};
 
 #[derive(Debug, Clone, Default)]
 pub struct CommandLine {
@@ -44,6 +44,10 @@ impl CommandLine {
             arguments.push(flag.clone());
             arguments.extend(value.iter().map(|value| match flag.as_str() {
                 "-l" => shareable_spec(value, &scenario.traffic),
+                "--class" => {
+                    let tests = scenario.plan.sources.iter().flat_map(Source::class_tests);
+                    scenario.traffic.hide_patterns(value, tests)
+                }
                 // A proxy is the client of a line that has no forwarded address.
                 "--trusted-proxy" if is_anonymized => "YOUR_PROXY".into(),
                 _ => value.clone(),
@@ -71,22 +75,15 @@ impl CommandLine {
     }
 }
 
-/// A SPEC with the same effect on `traffic`, which names clients only as results do: by their
-/// hashes, if they are secret or anonymized.
+/// A SPEC with the same effect on `traffic`, which names clients and secrets only as results do.
 pub fn shareable_spec(spec: &str, traffic: &Traffic) -> String {
-    let excepted =
-        Table::from_spec("algorithm", spec).and_then(|mut table| table.value("except_clients"));
-    let selection = Selection {
-        except_clients: excepted
-            .expect("the SPEC has been read before")
-            .unwrap_or_default(),
-        ..Selection::default()
+    let selection = Table::from_spec("algorithm", spec).and_then(|mut table| table.take());
+    let selection: Selection = selection.expect("the SPEC has been read before");
+    let hide = |word: &str| match word.split(['=', '.']).next() {
+        Some("when" | "unless" | "except_clients") => {
+            traffic.hide_patterns(word, selection.tests())
+        }
+        _ => word.into(),
     };
-    let shown = traffic.shareable_clients(&selection);
-    let written = selection.except_clients.iter().map(|pattern| &pattern.text);
-    if shown.iter().eq(written) {
-        return spec_words(spec).join(" ");
-    }
-    let list = serde_json::Value::from(&shown[..]).to_string();
-    spec_with(spec, "except_clients", (!shown.is_empty()).then_some(&list))
+    spec_words(spec).into_iter().map(hide).join(" ")
 }

@@ -16,7 +16,7 @@ use crate::units::{Period, grouped, significant};
 const RATIO_DIGITS: i32 = 4;
 
 /// Keys that place a limiter in a system, and mean nothing for one limiter and one client.
-const SYSTEM_KEYS: &str = "replicas balance sync paths except_paths except_clients";
+const SYSTEM_KEYS: &str = "replicas balance sync when unless paths except_paths except_clients";
 
 /// One limiter and its figures.
 struct Case {

@@ -13,7 +13,7 @@ use super::summary::{by_class, by_policy, is_used};
 use super::table::{Cell, Table};
 use crate::config::printable;
 use crate::metrics::metric::*;
-use crate::traffic::Origin;
+use crate::traffic::{Origin, Source};
 
 const VERSION: &str = concat!("limsim ", env!("CARGO_PKG_VERSION"));
 
@@ -220,6 +220,10 @@ fn reproduction(report: &Report<'_>) -> Markup {
         .any(|source| matches!(&source.origin, Origin::Recorded(log) if log.anonymize));
     // The page is the same whichever line endings the scenario was saved with.
     let lines = |text: &str| {
+        let plan = &report.scenario.plan;
+        let tests = plan.stages().flat_map(|stage| stage.selection.tests());
+        let tests = tests.chain(plan.sources.iter().flat_map(Source::class_tests));
+        let text = report.scenario.traffic.hide_patterns(text, tests);
         let line = |line: &str| line.split('\t').map(printable).join("\t");
         text.lines().map(line).join("\n")
     };

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use texting_robots::Robot;
 
 use super::poisson::MeanRate;
-use super::{Config, Sender, Shape, seconds};
+use super::{Config, Shape, seconds};
 use crate::config::{Invalid, read_text};
 use crate::rng::Seed;
 use crate::traffic::stream::{Arrivals, ClientPicker, Stream};
@@ -101,7 +101,7 @@ struct Crawler {
     jitter: Share,
     paths: Vec<String>,
     hours: Hours,
-    sender: Sender,
+    agent: Option<String>,
     /// Whether `robots.txt` leaves it nothing to fetch.
     is_disallowed: bool,
 }
@@ -136,11 +136,7 @@ impl Config for CrawlerConfig {
             jitter: self.jitter,
             paths: self.paths,
             hours: self.hours.unwrap_or(Hours::ALL_DAY),
-            sender: if self.agent.is_some() {
-                Sender::DeclaredBot
-            } else {
-                Sender::HiddenBot
-            },
+            agent: self.agent.clone(),
             is_disallowed: false,
         };
         let Some(file) = self.robots else {
@@ -216,7 +212,11 @@ impl Shape for Crawler {
         &self.paths
     }
 
-    fn sender(&self) -> Sender {
-        self.sender
+    fn is_bot(&self) -> bool {
+        true
+    }
+
+    fn user_agent(&self) -> Option<&str> {
+        self.agent.as_deref()
     }
 }

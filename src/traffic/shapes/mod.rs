@@ -76,23 +76,20 @@ pub trait Shape: Debug + Send + Sync {
         &[]
     }
 
-    /// Whether a program sends it, and if so whether its user agent says so.
-    fn sender(&self) -> Sender {
-        Sender::Person
+    /// Whether a program sends it, and not a person.
+    fn is_bot(&self) -> bool {
+        false
+    }
+
+    /// The user agent by which a bot declares itself. Without one it poses as a browser.
+    fn user_agent(&self) -> Option<&str> {
+        None
     }
 
     /// How many spikes begin within `active`, for a shape that has them.
     fn spikes(&self, _active: Range<Nanos>, _seed: Seed) -> Option<u64> {
         None
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sender {
-    Person,
-    /// A program that poses as a browser.
-    HiddenBot,
-    DeclaredBot,
 }
 
 /// The keys of a shape, as written.

@@ -46,19 +46,16 @@ pub fn of(
         let is_source = |name: &str| traffic.sources.iter().any(|source| source.name == name);
         tests[0].field != Field::Source || tests[0].patterns.iter().any(|it| is_source(&it.text))
     });
-    let is_as_written =
-        |name: &String| (limiter.selection.except_clients.iter()).any(|it| it.text == *name);
-    let has_hidden_clients = !traffic
-        .shareable_clients(&limiter.selection)
-        .iter()
-        .all(is_as_written);
     let when = server_tests(&limiter.selection.required())?;
     let unless = exceptions
         .iter()
         .map(|tests| server_tests(tests))
         .try_collect()?;
-    if has_hidden_clients {
-        return Err("`except_clients` has names that results do not show".into());
+    if !traffic
+        .hidden_patterns(limiter.selection.tests())
+        .is_empty()
+    {
+        return Err("a condition has names that results do not show".into());
     }
     Ok(Placement {
         key: ServerKey(key),
