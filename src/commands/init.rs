@@ -35,6 +35,8 @@ const EXAMPLES: &[Example] = &[
     example!("layers", "run", "layers.toml"),
     example!("replicas", "run", "replicas.toml"),
     example!("saturation", "run", "saturation.toml"),
+    example!("capacity", "run", "capacity.toml"),
+    example!("llm-batch", "run", "llm-batch.toml"),
     example!("crawlers", "run", "crawlers.toml", "crawlers-robots.txt"),
     example!("degradation", "run", "degradation.toml"),
     example!("retry-storm", "run", "retry-storm.toml"),

@@ -23,6 +23,7 @@ mod service_level;
 mod services;
 mod settings;
 mod skipped;
+mod states;
 mod timeline;
 
 pub use backlog::{Backlog, Recovery};
@@ -41,4 +42,5 @@ pub use running_total::RunningTotal;
 pub use service_level::ServiceLevel;
 pub use services::{CallResult, FinishedCall, ServiceRecorder, ServiceResults};
 pub use settings::{PeakSpan, RunSettings, Target};
+pub use states::{LayerState, StateRow, StateSeries};
 pub use timeline::{MAX_ROWS, Timeline, TimelineRow};

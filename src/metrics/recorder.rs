@@ -13,7 +13,7 @@ use super::peak::Peaks;
 use super::{
     Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
     LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings,
-    ServiceResults, Timeline,
+    ServiceResults, StateSeries, Timeline,
 };
 use crate::collections::Column;
 use crate::request::{Batch, Class, ClientId, Request, RequestTable};
@@ -66,6 +66,7 @@ impl Recorder {
         let layer = |&defence| LayerResults {
             by_class: vec![Default::default(); table.class_names.len()],
             defence,
+            states: None,
         };
         let stopped = |&defence| (defence, Counters::new(traffic.clients()));
         Self {
@@ -215,6 +216,13 @@ impl Recorder {
         if self.filter.keeps(request) {
             let class = self.table.classes.get(request.entry as usize);
             self.results.classes[class as usize].wasted += u128::from(work.0);
+        }
+    }
+
+    /// Takes a series for each layer.
+    pub fn set_states(&mut self, states: Vec<StateSeries>) {
+        for (layer, states) in self.results.layers.iter_mut().zip(states) {
+            layer.states = states.finish();
         }
     }
 

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use super::peak::Peaks;
 use super::{
     Burst, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent, LimitUsage,
-    RunSettings, ServiceResults, Timeline,
+    RunSettings, ServiceResults, StateSeries, Timeline,
 };
 use crate::request::{Class, ClientId, RequestTable};
 use crate::units::{Nanos, Period};
@@ -178,6 +178,8 @@ impl<'a> std::iter::Sum<&'a Self> for ClassResults {
 pub struct LayerResults {
     pub(super) by_class: Vec<[u64; LayerEvent::ALL.len()]>,
     pub defence: Option<Defence>,
+    /// Its limit or state over time, if it is an adaptive limit or a breaker.
+    pub states: Option<StateSeries>,
 }
 
 impl LayerResults {

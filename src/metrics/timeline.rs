@@ -126,7 +126,8 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub(super) fn new(duration: Nanos, bin: Option<Period>, has_workers: bool) -> Self {
+    /// The step and the fine step that a run starts with.
+    pub(super) fn steps(duration: Nanos, bin: Option<Period>) -> (Nanos, Nanos) {
         let step = bin.map_or_else(|| round_step(duration - Nanos(1)), Period::get);
         let parts = bin.map_or(1, |_| {
             step.saturating_mul(MIN_FINE_ROWS).0.div_ceil(duration.0)
@@ -134,7 +135,11 @@ impl Timeline {
         let parts = (parts..parts.saturating_mul(5))
             .take(10_000)
             .find(|&parts| step.0.is_multiple_of(parts));
-        let fine_step = Nanos(step.0 / parts.unwrap_or(1));
+        (step, Nanos(step.0 / parts.unwrap_or(1)))
+    }
+
+    pub(super) fn new(duration: Nanos, bin: Option<Period>, has_workers: bool) -> Self {
+        let (step, fine_step) = Self::steps(duration, bin);
         Self {
             fine: Series {
                 step: fine_step,

@@ -17,6 +17,7 @@ pub mod manifest;
 pub mod report;
 pub mod seeds;
 pub mod services;
+pub mod states;
 pub mod summary;
 pub mod table;
 mod write;

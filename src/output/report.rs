@@ -54,7 +54,9 @@ pub const FILES: [&str; 11] = [
 ];
 
 /// The files that only some runs have.
-pub const OCCASIONAL_FILES: [&str; 5] = [
+pub const OCCASIONAL_FILES: [&str; 7] = [
+    "states.csv",
+    "states.png",
     "services.csv",
     "backend.png",
     "layers.png",

@@ -34,6 +34,10 @@ impl Report<'_> {
         if let Some(table) = super::services::table(self.results) {
             write_table(staging, "services.csv", &table)?;
         }
+        if super::states::exist(self.results) {
+            let mut file = staging.create("states.csv")?;
+            super::states::write(self.scenario, self.results, &mut file)?;
+        }
         write_table(staging, "latency.csv", &details::latency(self.results))?;
         details::write_timeline(self.results, &mut staging.create("timeline.csv")?)?;
         for policy in &self.results.policies {

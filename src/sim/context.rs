@@ -8,13 +8,15 @@ use super::MAX_LAYERS;
 use super::attempt::{AttemptId, Attempts};
 use super::closed_loops::ClosedLoops;
 use super::decisions::PendingDecisions;
-use super::graph::StageId;
+use super::graph::{Place, StageId};
 use super::stages::DrawnServiceTimes;
 use super::timers::{Rank, Timers};
 use super::work_log::WorkLog;
-use super::{Call, FinalVerdict, Response, ServiceId, Ticket};
+use super::{Call, FinalVerdict, Path, Response, ServiceId, Ticket};
 use crate::limiter::Key;
-use crate::metrics::{CallResult, Event, EventBuffer, FinishedCall, ServiceRecorder};
+use crate::metrics::{
+    CallResult, Event, EventBuffer, FinishedCall, LayerState, ServiceRecorder, StateSeries,
+};
 use crate::request::{ClientId, Request};
 use crate::units::Nanos;
 
@@ -119,6 +121,10 @@ pub struct Context {
     /// Empty if the backend is a plain pool.
     pub(super) services: Vec<ServiceRecorder>,
     pub(super) work_log: WorkLog,
+    /// For each stage, where it stands if it is a layer.
+    pub(super) places: Vec<Option<Place>>,
+    /// For each of the policy's limits.
+    pub(super) states: Vec<StateSeries>,
     pub(super) closed_loops: Option<ClosedLoops>,
     /// Whether the requests that arrive have already passed the last layer.
     pub(super) arrives_admitted: bool,
@@ -210,6 +216,24 @@ impl Context {
     #[inline]
     pub fn is_abandoned(&self, id: AttemptId) -> bool {
         self.attempts[id].abandoned
+    }
+
+    /// Whether the stage is a layer of a call between services, and so runs within the caller.
+    pub fn is_on_callers_side(&self) -> bool {
+        self.place()
+            .is_some_and(|place| matches!(place.path, Path::Call { .. }))
+    }
+
+    /// Records that the stage's limit or state for one key has changed. `from` is `None` at the
+    /// key's first request.
+    pub fn record_state(&mut self, from: Option<LayerState>, to: LayerState) {
+        if let Some(place) = self.place() {
+            self.states[place.first_row].record(self.now, from, to);
+        }
+    }
+
+    fn place(&self) -> Option<Place> {
+        *self.places.get(self.stage as usize)?
     }
 
     /// Whether the attempt's deadline is the one that this stage set.

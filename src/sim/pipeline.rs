@@ -8,7 +8,7 @@ use super::generator::Arrivals;
 use super::graph;
 use super::stages::{Faults, FifoServer};
 use super::{BATCH, Context, Input, Layer, Log, Overrun, Path, Policy, Service};
-use crate::metrics::{Event, Recorder, ServiceRecorder};
+use crate::metrics::{Event, Recorder, ServiceRecorder, StateSeries};
 use crate::request::Batch;
 use crate::rng::Seed;
 use crate::units::Nanos;
@@ -125,8 +125,11 @@ impl<'a> Pipeline<'a> {
                     .last_user_layer()
                     .is_some_and(|(path, index)| path == Path::Users && index < batched);
                 let background = BackgroundRecorder::new(policy.limits().len(), log, &mut context);
+                let nodes = graph::build(policy, input, batched, fifo);
+                context.places = nodes.iter().map(|node| node.place).collect();
+                context.states = vec![StateSeries::new(settings); policy.limits().len()];
                 let engine = Engine {
-                    nodes: graph::build(policy, input, batched, fifo),
+                    nodes,
                     context,
                     table: &traffic.table,
                     duration,
@@ -188,6 +191,7 @@ impl<'a> Pipeline<'a> {
         }
         if until == Nanos::HORIZON {
             background.record(recorder)?;
+            recorder.set_states(std::mem::take(&mut engine.context.states));
             recorder.set_services(
                 engine
                     .context

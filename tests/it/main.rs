@@ -12,6 +12,7 @@ mod live;
 mod lost_results;
 mod metrics;
 mod mistakes;
+mod overload;
 mod queueing;
 mod recordings;
 mod reference;

@@ -2,6 +2,8 @@
 //!
 //! Each tolerance is the sampling error of a million requests. A run has fewer, so it is widened.
 
+use limsim::metrics::LayerEvent;
+
 use crate::simulated::{Run, assert_near};
 
 const REQUESTS: f64 = 50_000.0;
@@ -171,4 +173,18 @@ fn retries_at_three_levels_multiply() {
     assert_theory(last.calls() as f64 / offered, 9.4185, 0.005);
     assert_theory(failed / offered, 0.058_149_7, 0.015);
     assert_eq!(last.amplification(), Some(last.calls() as f64 / offered));
+}
+
+#[test]
+fn a_throttling_client_sends_k_times_what_the_backend_accepts() {
+    // A window of a twentieth of the usual length settles in a twentieth of the time.
+    let run = Run::new(
+        "duration='80s'; measure_from='30s'; [[traffic]]; shape='poisson'; rate='1000/s'; \
+         [[limiter]]; name='client'; algorithm='client-throttle'; window='6s'; \
+         [[limiter]]; name='server'; algorithm='token-bucket'; rate='100/s'; burst=50; \
+         [[policy]]; layers=['client', 'server']",
+    );
+    let throttled = run.results.policies[0].layers[0].count(LayerEvent::Rejected, None);
+    let reached = run.figures(["offered"])[0] - throttled as f64;
+    assert_theory(reached / 50.0, 200.0, 0.01);
 }

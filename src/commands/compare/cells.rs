@@ -30,7 +30,8 @@ const ROW_KEYS: [&str; 10] = [
 fn key_of<'a>(file: &str, header: &'a [String]) -> Vec<&'a str> {
     let columns = header.iter().map(String::as_str);
     let mut key = match file.rsplit('/').next() {
-        Some("sweep.csv") => columns.take_while(|&name| name != POLICY).collect(),
+        Some("sweep.csv" | "capacity.csv") => columns.take_while(|&name| name != POLICY).collect(),
+        Some("states.csv") => vec!["layer", "time_s"],
         Some("bench.csv") => (columns.take_while(|&name| name != "ns_per_decision")).collect(),
         _ => Vec::from_iter(
             ROW_KEYS

@@ -8,7 +8,9 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::call_window::Calls;
 use crate::config::Invalid;
+use crate::metrics::LayerState;
 use crate::sim::{
     Action, Behind, Call, Context, KeyUse, Outcome, Response, Setup, Stage, StageConfig, Ticket,
 };
@@ -91,21 +93,6 @@ impl StageConfig for BreakerConfig {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Counts {
-    all: u64,
-    failed: u64,
-    slow: u64,
-}
-
-impl Counts {
-    fn add(&mut self, other: Self) {
-        self.all += other.all;
-        self.failed += other.failed;
-        self.slow += other.slow;
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default)]
 enum State {
     #[default]
     Closed,
@@ -117,15 +104,26 @@ enum State {
     },
 }
 
+impl From<State> for LayerState {
+    fn from(state: State) -> Self {
+        match state {
+            State::Closed => Self::Closed,
+            State::Open { .. } => Self::Open,
+            State::HalfOpen { .. } => Self::HalfOpen,
+        }
+    }
+}
+
 /// The breaker's state for one key.
 #[derive(Debug, Clone, Default)]
 struct Circuit {
     state: State,
-    /// Counts the changes of state, so that a call from an earlier state can be ignored.
+    /// Counts the changes of state, so that a call from an earlier state can be ignored. It is 0
+    /// until the key's first request.
     generation: u64,
     /// The number of each recent slice of time, and the calls that ended in it. While half open,
     /// all probes are in slice 0.
-    slices: Vec<(u64, Counts)>,
+    slices: Vec<(u64, Calls)>,
     /// The end of the slice in which the window last held enough calls and was healthy. Until
     /// then no call leaves the window, so a success cannot open the breaker.
     healthy_until: Nanos,
@@ -137,7 +135,9 @@ struct Circuit {
 }
 
 impl Circuit {
-    fn enter(&mut self, state: State) {
+    fn enter(&mut self, state: State, context: &mut Context) {
+        let before = (self.generation > 0).then(|| self.state.into());
+        context.record_state(before, state.into());
         self.state = state;
         self.generation += 1;
         self.slices.clear();
@@ -145,11 +145,11 @@ impl Circuit {
         self.healthy_until = Nanos::ZERO;
     }
 
-    fn count(&mut self, slice: u64, counts: Counts) {
+    fn count(&mut self, slice: u64, counts: Calls) {
         self.slices.resize(SLICES, Default::default());
         let entry = &mut self.slices[slice as usize % SLICES];
         if slice > entry.0 {
-            *entry = (slice, Counts::default());
+            *entry = (slice, Calls::default());
         }
         entry.1.add(counts);
     }
@@ -168,17 +168,17 @@ impl Circuit {
         if all > 0 {
             self.count(
                 self.healthy_until.0 / slice_length.0 - 1,
-                Counts {
+                Calls {
                     all,
-                    ..Counts::default()
+                    ..Calls::default()
                 },
             );
         }
     }
 
     /// The calls in the window whose last slice is `latest`.
-    fn window(&self, latest: u64) -> Counts {
-        let mut total = Counts::default();
+    fn window(&self, latest: u64) -> Calls {
+        let mut total = Calls::default();
         for &(slice, counts) in &self.slices {
             if slice + SLICES as u64 > latest {
                 total.add(counts);
@@ -201,7 +201,7 @@ struct Breaker {
 
 impl Breaker {
     /// Counts a call that has just ended, and opens or closes the circuit if that is due.
-    fn record(&mut self, ticket: &Ticket, response: Response, context: &Context) {
+    fn record(&mut self, ticket: &Ticket, response: Response, context: &mut Context) {
         let (circuit, now) = (&mut self.circuits[ticket.key as usize], response.at);
         if ticket.data != circuit.generation {
             return;
@@ -212,22 +212,15 @@ impl Breaker {
             (State::HalfOpen { .. }, _) => (0, self.probes.into()),
             (State::Closed, _) => (now.0 / self.slice.0, self.min_calls),
         };
-        let is_unhealthy = |Counts { all, failed, slow }| {
+        let is_unhealthy = |Calls { all, failed, slow }| {
             failed * MILLION >= all * self.error_ratio || slow * MILLION >= all * self.slow_ratio
         };
         let is_known_healthy = now < circuit.healthy_until;
         if !is_known_healthy {
             circuit.catch_up(context, self.slice);
         }
-        let slow = (now - ticket.since > self.slow_call).into();
-        circuit.count(
-            slice,
-            Counts {
-                all: 1,
-                failed: response.is_failure().into(),
-                slow,
-            },
-        );
+        let is_slow = now - ticket.since > self.slow_call;
+        circuit.count(slice, Calls::one(response.is_failure(), is_slow));
         if is_known_healthy {
             // The successes that are not yet counted can only make the window healthier.
             if !is_unhealthy(circuit.window(slice)) {
@@ -238,10 +231,13 @@ impl Breaker {
         let counts = circuit.window(slice);
         match circuit.state {
             _ if counts.all < needed => {}
-            _ if is_unhealthy(counts) => circuit.enter(State::Open {
-                until: now + self.open_time,
-            }),
-            State::HalfOpen { .. } => circuit.enter(State::Closed),
+            _ if is_unhealthy(counts) => circuit.enter(
+                State::Open {
+                    until: now + self.open_time,
+                },
+                context,
+            ),
+            State::HalfOpen { .. } => circuit.enter(State::Closed, context),
             _ => circuit.healthy_until = self.slice.saturating_mul(slice + 1),
         }
     }
@@ -251,9 +247,10 @@ impl Stage for Breaker {
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let circuit = &mut self.circuits[call.key as usize];
         match &mut circuit.state {
+            State::Closed if circuit.generation == 0 => circuit.enter(State::Closed, context),
             State::Closed => {}
             State::Open { until } if call.now() >= *until => {
-                circuit.enter(State::HalfOpen { probes_sent: 1 })
+                circuit.enter(State::HalfOpen { probes_sent: 1 }, context)
             }
             State::HalfOpen { probes_sent } if *probes_sent < self.probes => *probes_sent += 1,
             State::Open { .. } | State::HalfOpen { .. } => return Action::REJECT,
@@ -314,7 +311,7 @@ impl Stage for Breaker {
         match circuit.state {
             State::Closed => {
                 circuit.catch_up(context, self.slice);
-                let Counts { all, failed, slow } = circuit.window(now.0 / self.slice.0);
+                let Calls { all, failed, slow } = circuit.window(now.0 / self.slice.0);
                 format!("closed: {failed} of {all} recent calls failed, {slow} were slow")
             }
             State::Open { until } if now < until => {

@@ -1,16 +1,23 @@
 //! The stages that a policy is made of, one in each file.
 
+mod adaptive;
 mod balancer;
 mod behaviour;
 mod breaker;
+mod call_window;
 mod challenge;
 mod client;
+mod client_throttle;
 mod concurrency;
 mod fallback;
 mod hop;
+mod netflix_aimd;
+mod netflix_gradient2;
+mod netflix_vegas;
 mod network;
 mod rate_limit;
 mod replicas;
+mod resilience4j_breaker;
 mod server;
 
 pub(super) use balancer::{Balancer, LoadBalancer};
@@ -27,6 +34,11 @@ use super::spec::{Registration, register};
 pub const STAGES: &[Registration] = &[
     register::<concurrency::ConcurrencyConfig>("concurrency"),
     register::<breaker::BreakerConfig>("breaker"),
+    register::<netflix_aimd::AimdConfig>("netflix-aimd"),
+    register::<netflix_gradient2::Gradient2Config>("netflix-gradient2"),
+    register::<netflix_vegas::VegasConfig>("netflix-vegas"),
+    register::<resilience4j_breaker::Resilience4jConfig>("resilience4j-breaker"),
+    register::<client_throttle::ThrottleConfig>("client-throttle"),
     register::<fallback::FallbackConfig>("fallback"),
     register::<hop::Hop>("hop"),
     register::<behaviour::BehaviourConfig<false>>("behaviour"),

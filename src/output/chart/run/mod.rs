@@ -7,6 +7,7 @@ mod classes;
 mod latency;
 mod layers;
 mod policy;
+mod states;
 mod time_range;
 mod timeline;
 mod waste;
@@ -24,12 +25,13 @@ use crate::units::grouped;
 const MOST_SHOWN: usize = 12;
 
 /// The first four are drawn for every run, and the others where they apply.
-const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 8] = [
+const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 9] = [
     boundary::draw,
     timeline::draw,
     acceptance::draw,
     latency::draw,
     backend::draw,
+    states::draw,
     layers::draw,
     classes::draw,
     waste::draw,
