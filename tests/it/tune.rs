@@ -324,6 +324,21 @@ fn a_pick_on_the_earlier_half_of_a_log_can_fail_on_the_later() {
 }
 
 #[test]
+fn half_the_log_gets_half_the_allowed_rejections() {
+    let bursts = [(0, 3), (10, 3), (20, 3), (40, 9)];
+    let sandbox = holding("a.log", &log("192.0.2.1", "Firefox", &bursts));
+    let sweep = "a.log -l nginx+rate=1/s+nodelay --vary burst=2..20 --require rejected<=6";
+    let wide = "people.acceptance_rate>=0 people.immediate_rate>=0 people.availability>=0 people.clients_hit_rate<=1";
+    let printed = (tune(
+        &sandbox,
+        &format!("{sweep} --require {}", wide.replace(' ', " --require ")),
+    )
+    .exits(0))
+    .says("On the later half it misses rejected<=3 (it is 6)");
+    assert!(printed.stdout.lines().all(|line| line.len() <= 100));
+}
+
+#[test]
 fn a_pick_on_random_traffic_is_tried_on_other_seeds() {
     let sandbox = holding(
         "a.toml",
@@ -456,6 +471,10 @@ fn a_config_that_would_give_other_verdicts_is_not_printed() {
             "would leave out `sync`",
         ),
         (
+            "a.csv -l nginx+ban=1m --vary rate=9/s",
+            "would leave out `ban`",
+        ),
+        (
             "a.csv -l guava+paths=/ --vary rate=9000/s",
             "would leave out `paths`",
         ),
@@ -465,7 +484,7 @@ fn a_config_that_would_give_other_verdicts_is_not_printed() {
         ),
         (
             "a.toml -l counter+window=1s --vary limit=10",
-            "`haproxy limit=10 window=1s`, gives other verdicts",
+            "`haproxy limit=10 window=1s` gives other verdicts",
         ),
     ] {
         let finished = tune(&sandbox, &format!("{sweep} --require rejected<=0")).exits(0);
@@ -545,7 +564,7 @@ fn skipping_quiet_clients_changes_no_figure() {
         "nginx+delay=2+except_paths=/0 --vary rate=1/s,3/s,9/s --vary burst=0..90:30",
         "token-bucket+paths=/1,/2 --all-requests --vary rate=1/s,1.5/s,2/s --vary burst=1..5",
         "leaky-bucket+key=subnet --vary rate=2/s..5/s --vary queue=0,5,500",
-        "haproxy --vary window=1s,10s --vary limit=2..20:4",
+        "haproxy+ban=5s --vary window=1s,10s --vary limit=2..20:4",
     ] {
         let files = |input: &str| {
             let goal = "--key client --require people.immediate_rate>=0.8 --maximize bots.rejected";

@@ -13,22 +13,22 @@ use crate::output::table::Cell;
 use crate::units::{counted, grouped, percent};
 
 /// The requirements that an evaluation misses, each with its value.
-pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> String {
+pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> Vec<String> {
     if evaluation.measured.rejected.is_none() {
-        return "every requirement, as its backlog runs away".into();
+        return vec!["every requirement, as its backlog runs away".into()];
     }
     let (measured, how) = match &evaluation.spread_none {
         Some(measured) => (measured, " with spread none"),
         None => (&evaluation.measured, ""),
     };
     let pairs = goal.requirements.iter().zip(&measured.values);
-    let mut missed = pairs
+    pairs
         .filter(|(required, value)| !required.holds_for(value.number()))
         .map(|(required, value)| match value {
-            Cell::Empty => format!("{required} (it is empty: there was nothing to measure)"),
-            value => format!("{required} (it is {})", value.readable()),
-        });
-    format!("{}{how}", missed.join(" and "))
+            Cell::Empty => format!("{required} (it is empty: there was nothing to measure){how}"),
+            value => format!("{required} (it is {}){how}", value.readable()),
+        })
+        .collect()
 }
 
 /// The recommendation or the nearest miss, whose SPEC is `spec` and whose run gave `results`.
@@ -49,16 +49,18 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
         lines.push(format!("Recommended: {spec}"));
         lines.extend(effect(results));
         lines.push(format!(
-            "Of {}, {} met every requirement, and this one {why}.",
+            "Of {}, {} qualified, and this one {why}.",
             counted(tried, "candidate"),
             grouped(count(|it| it.meets()))
         ));
     } else {
         lines.push(format!(
-            "No candidate qualifies, of {} tried. The nearest miss: {spec}",
+            "No candidate qualifies, of {} tried.",
             grouped(tried)
         ));
-        lines.push(format!("It misses {}.", misses(goal, sweep.picked())));
+        lines.push(format!("The nearest miss: {spec}"));
+        let missed = misses(goal, sweep.picked());
+        lines.extend(missed.iter().map(|miss| format!("It misses {miss}.")));
     }
     if let ruled_out @ 1.. = count(|it| it.spread_none.is_some() && !it.meets()) {
         lines.push(format!(

@@ -2,10 +2,12 @@
 
 use itertools::{Itertools, chain};
 
+use super::Goal;
 use super::advice::misses;
 use super::evaluator::{Evaluation, Evaluator, Measurement};
 use super::grid::Candidate;
 use super::sweep::Sweep;
+use crate::metrics::metric::*;
 use crate::output::report::Section;
 use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
@@ -108,28 +110,52 @@ fn on_later_half(
     let Some(split) = halfway(&evaluator.scenario) else {
         return Ok("not possible, as the log is too short to split".into());
     };
-    let Some((pick, earlier)) = winner(&evaluator.within(measured.start..split))? else {
+    let goal = for_half_the_traffic(evaluator.goal);
+    let half = |span| Evaluator {
+        goal: &goal,
+        ..evaluator.within(span)
+    };
+    let Some((pick, earlier)) = winner(&half(measured.start..split))? else {
         return Ok("not possible, as no candidate qualifies on the earlier half of the log".into());
     };
     let label = evaluator.grid.label(&pick);
-    let later = &evaluator
-        .within(split..measured.end)
-        .evaluate(&[pick], &drop)?[0];
+    let later = &half(split..measured.end).evaluate(&[pick], &drop)?[0];
     for (half, evaluation) in [("earlier half", &earlier), ("later half", later)] {
         add_row(half, &evaluation.measured.values);
         if let Some(again) = &evaluation.spread_none {
             add_row(&format!("{half}, spread none"), &again.values);
         }
     }
-    Ok(if later.meets() {
-        format!("it held. The earlier half's pick, {label}, qualifies on the later half")
-    } else {
-        format!(
-            "it did not hold, so leave more room. The earlier half's pick is {label}.\n\
-             On the later half it misses {}",
-            misses(evaluator.goal, later)
-        )
-    })
+    if later.meets() {
+        return Ok(
+            "it held. The pick on the earlier half of the log qualifies on the later half".into(),
+        );
+    }
+    let missed = misses(&goal, later).into_iter();
+    let mut missed = missed.map(|miss| format!("On the later half it misses {miss}"));
+    Ok(format!(
+        "it did not hold, so leave more room.\nThe earlier half's pick is {label}.\n{}",
+        missed.join(".\n")
+    ))
+}
+
+/// The same goal, with each bound on a number of requests halved.
+fn for_half_the_traffic(goal: &Goal) -> Goal {
+    let mut halved = goal.clone();
+    for required in &mut halved.requirements {
+        let metric = &required.metric;
+        let is_clients = metric.is_any(&[
+            CLIENTS,
+            CLIENTS_HIT,
+            CLIENTS_CHALLENGED,
+            CLIENTS_BANNED,
+            CLIENTS_DIVERTED,
+        ]);
+        if metric.unit == Unit::Count && metric.is_by_class() && !is_clients {
+            required.threshold /= 2.0;
+        }
+    }
+    halved
 }
 
 /// The whole second that comes nearest to halving the measured requests, if some lie on each side.

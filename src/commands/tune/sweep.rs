@@ -13,6 +13,8 @@ use crate::units::grouped;
 
 /// The most rows of the table that is printed.
 const MOST_SHOWN: usize = 5;
+/// What is left of a line of 100 characters beside the longest verdict. Further metrics are left out.
+const FIGURES_WIDTH: usize = 77;
 
 pub struct Sweep<'a> {
     pub grid: &'a Grid,
@@ -151,10 +153,22 @@ impl<'a> Sweep<'a> {
             best.partition_point(|own| **own < self.pick),
             MOST_SHOWN,
         );
+        let mut width = self
+            .grid
+            .axes
+            .iter()
+            .map(|axis| axis.key.len().max(6) + 2)
+            .sum::<usize>();
         let names = self.evaluator.goal.distinct_metrics().map(|(_, name)| name);
+        let names = names
+            .take_while(|name| {
+                width += name.len().max(9) + 2;
+                width <= FIGURES_WIDTH
+            })
+            .collect_vec();
         self.tabulate(
             shown.iter().copied(),
-            names.chain(["verdict".into()]),
+            chain(names.clone(), ["verdict".into()]),
             |candidate, it| {
                 let verdict = match it {
                     it if it.meets() && *candidate == self.pick => "recommended",
@@ -162,7 +176,10 @@ impl<'a> Sweep<'a> {
                     it if it.spread_none.is_some() => "misses with spread none",
                     _ => "misses",
                 };
-                self.goal_values(it).chain([verdict.into()]).collect()
+                self.goal_values(it)
+                    .take(names.len())
+                    .chain([verdict.into()])
+                    .collect()
             },
         )
     }

@@ -63,7 +63,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
     let deny = format!("{DENY} if {is_over}");
     match placement
         .ban
-        .map(|ban| ban.get().0.div_ceil(Nanos::MILLISECOND.0))
+        .map(|ban| ban.0.div_ceil(Nanos::MILLISECOND.0))
     {
         None => lines.extend([track, deny]),
         Some(ban) if ban > LONGEST => return Err("HAProxy cannot ban for over 24 days".into()),

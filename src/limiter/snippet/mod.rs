@@ -11,7 +11,7 @@ use std::fmt;
 use ipnet::IpNet;
 use itertools::Itertools;
 
-use crate::units::Period;
+use crate::units::Nanos;
 
 #[derive(Debug, Clone)]
 pub struct Snippet {
@@ -47,7 +47,7 @@ pub struct Placement {
     /// If there are any, the client's address is read from `X-Forwarded-For`, past these proxies.
     pub proxies: Vec<IpNet>,
     /// How long a rejection bans its key.
-    pub ban: Option<Period>,
+    pub ban: Option<Nanos>,
     /// How many different keys the traffic has.
     pub keys: u64,
     /// Whether requests are charged a cost other than 1.

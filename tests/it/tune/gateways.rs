@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rand::seq::IndexedRandom;
@@ -12,7 +13,7 @@ use socket2::{Domain, Socket, Type};
 use crate::live::gateways::Nginx;
 use crate::support::Sandbox;
 
-const LOG_FORMAT: &str = r#"$msec $remote_addr "$request" $status $host "$http_x_forwarded_for" "$http_x_token" "$cookie_sid" "$arg_q" "$http_user_agent""#;
+const LOG_FORMAT: &str = r#"$msec $remote_addr "$request" $status $host "$http_x_forwarded_for" "$http_x_plan" "$cookie_sid" "$arg_q" "$http_user_agent""#;
 
 /// What each case adds to the SPEC, and its flags.
 const CASES: &[(&str, &str)] = &[
@@ -23,8 +24,17 @@ const CASES: &[(&str, &str)] = &[
     ("key=subnet/16/48", ""),
     ("except_clients=127.1.0.0/16", "--key subnet"),
     ("key=host", ""),
+    ("key=http_x_plan|client", ""),
+    ("key=subnet+path", ""),
+    ("key=cookie_sid|arg_q+host counts=requests", ""),
+    ("when.http_x_plan=one,two*", ""),
+    ("when.http_x_plan=- when.host=A.test", ""),
+    (
+        "when.cookie_sid=* unless.user_agent=~Bot.\\( unless.client=127.1.0.0/16",
+        "",
+    ),
     ("key=user-agent", ""),
-    ("", "--key http_x_token"),
+    ("", "--key http_x_plan"),
     ("key=cookie_sid", ""),
     ("key=arg_q", ""),
     ("", "--trusted-proxy 127.1.0.0/16,10.0.0.0/8"),
@@ -48,7 +58,7 @@ struct Request {
     peer: &'static str,
     path: &'static str,
     host: &'static str,
-    /// The values of `X-Forwarded-For`, `X-Token`, the cookie, the parameter and `User-Agent`.
+    /// The values of `X-Forwarded-For`, `X-Plan`, the cookie, the parameter and `User-Agent`.
     /// `-` stands for none, as it does in the log.
     optional: [&'static str; 5],
 }
@@ -118,11 +128,11 @@ impl Request {
         socket
             .connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into())
             .unwrap();
-        let [forwarded, token, cookie, _, agent] = self.optional;
+        let [forwarded, plan, cookie, _, agent] = self.optional;
         let headers = [
             ("Host: ", self.host),
             ("X-Forwarded-For: ", forwarded),
-            ("X-Token: ", token),
+            ("X-Plan: ", plan),
             ("Cookie: sid=", cookie),
             ("User-Agent: ", agent),
         ];
@@ -239,12 +249,45 @@ fn nginx_gives_the_simulated_verdicts() {
     }
 }
 
-struct Haproxy(Child);
+struct Haproxy {
+    process: Child,
+    port: u16,
+    _folder: Sandbox,
+}
+
+impl Haproxy {
+    /// `parts` are those of a printed config.
+    fn start(parts: &[String], address: &str) -> Self {
+        let config = format!(
+            "global\nmaxconn 10\nnbthread 1\n\
+                 defaults\nmode http\ntimeout client 1m\ntimeout server 1m\ntimeout connect 1m\n\
+                 frontend site\nbind fd@0\n{}http-request return status 200\n{}",
+            parts[0],
+            parts[1..].concat()
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("haproxy.cfg", &config);
+        // HAProxy inherits a socket that already listens, so there is no start to wait for.
+        let listener = TcpListener::bind(format!("{address}:0")).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let process = Command::new("haproxy")
+            .env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin")
+            .args(["-db", "-f"])
+            .arg(sandbox.path("haproxy.cfg"))
+            .stdin(OwnedFd::from(listener))
+            .spawn();
+        Self {
+            process: process.expect("these tests need haproxy"),
+            port,
+            _folder: sandbox,
+        }
+    }
+}
 
 impl Drop for Haproxy {
     fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
+        _ = self.process.kill();
+        _ = self.process.wait();
     }
 }
 
@@ -255,6 +298,7 @@ fn haproxy_gives_the_simulated_verdicts() {
         (format!("haproxy window=1h {settings}"), *flags)
     };
     let others = [
+        "haproxy window=1h ban=1h paths=/login,/img",
         "sliding-log window=1h",
         "haproxy window=1h key=subnet/15/47",
     ];
@@ -265,26 +309,22 @@ fn haproxy_gives_the_simulated_verdicts() {
     {
         let (parts, rejected) = simulate(&spec, "limit=3", flags);
         for address in ADDRESSES {
-            let config = format!(
-                "global\nmaxconn 10\nnbthread 1\n\
-                 defaults\nmode http\ntimeout client 1m\ntimeout server 1m\ntimeout connect 1m\n\
-                 frontend site\nbind fd@0\n{}http-request return status 200\n{}",
-                parts[0],
-                parts[1..].concat()
-            );
-            let sandbox = Sandbox::new();
-            sandbox.write("haproxy.cfg", &config);
-            // HAProxy inherits a socket that already listens, so there is no start to wait for.
-            let listener = TcpListener::bind(format!("{address}:0")).unwrap();
-            let port = listener.local_addr().unwrap().port();
-            let process = Command::new("haproxy")
-                .env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin")
-                .args(["-db", "-f"])
-                .arg(sandbox.path("haproxy.cfg"))
-                .stdin(OwnedFd::from(listener))
-                .spawn();
-            let _running = Haproxy(process.expect("this test needs haproxy"));
-            compare(port, &rejected, &config);
+            let haproxy = Haproxy::start(&parts, address);
+            compare(haproxy.port, &rejected, &parts.concat());
         }
     }
+}
+
+#[test]
+#[ignore = "needs haproxy"]
+fn a_ban_outlasts_the_rate_and_is_not_extended_by_more_requests() {
+    let (parts, _) = simulate("haproxy window=100ms ban=2s", "limit=1", "");
+    let (haproxy, request) = (Haproxy::start(&parts, ADDRESSES[0]), &traffic()[0]);
+    let is_rejected = || request.send(haproxy.port).contains(" 429 ");
+    let start = Instant::now();
+    assert!((0..1_000).any(|_| is_rejected()));
+    // At this pace the rate alone would reject nothing.
+    let mut slow = (0..100).inspect(|_| std::thread::sleep(Duration::from_millis(250)));
+    assert!(slow.any(|_| !is_rejected()));
+    assert!(start.elapsed() > Duration::from_millis(1_900));
 }

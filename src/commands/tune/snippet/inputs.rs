@@ -82,8 +82,8 @@ impl<'a> Inputs<'a> {
         let given = given.find(|it| it.field == *field || Some(&it.field) == source.as_ref());
         let input = match (given, &source) {
             (Some(given), _) => given.input.clone(),
-            (None, None) => return Ok(None),
-            (None, Some(source)) => self.recognise(source)?,
+            (None, None) if matches!(field, Field::Client | Field::Address) => return Ok(None),
+            (None, source) => self.recognise(source.as_ref().unwrap_or(field))?,
         };
         let has_proxies = self
             .log

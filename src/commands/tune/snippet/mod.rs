@@ -27,27 +27,35 @@ pub fn section(sweep: &Sweep<'_>, server_fields: &[ServerField]) -> anyhow::Resu
         .and_then(|own| own.nearest_product()?.parse().ok());
     let printed = stand_in.map_or_else(|| winner.clone(), |own| winner.with_algorithm(own));
     let mut snippet = snippet(sweep, &winner, &printed, server_fields);
-    let mut remarks = String::new();
+    let mut lines = Vec::new();
     if let (Ok(_), Some(nearest)) = (&snippet, printed.algorithm())
         && winner.algorithm() != Some(nearest)
     {
-        remarks = format!(", whose `{nearest}` gives the same verdicts on this traffic");
+        lines.push(format!(
+            "`{nearest}` gives the same verdicts on this traffic."
+        ));
         if !have_same_verdicts(sweep, [winner.clone(), printed.clone()])? {
-            snippet = Err(format!(
-                "the nearest product, `{nearest}`, gives other verdicts"
-            ));
+            snippet = Err(format!("`{nearest}` gives other verdicts"));
         }
     }
-    if let replicas @ 2.. = winner.replication.replicas() {
-        remarks += &format!(", on each of the {replicas} replicas");
-    }
-    let (line, code) = match snippet {
-        Ok(snippet) => (format!("For {}{remarks}:", snippet.product), snippet.lines),
-        Err(cause) => (format!("No config is printed: {cause}."), Vec::new()),
+    let code = match snippet {
+        Ok(snippet) => {
+            let replicas = winner.replication.replicas();
+            let each = (replicas > 1).then(|| format!(", on each of the {replicas} replicas"));
+            let has_others = sweep.evaluator.slot.policy(&winner)?.stages().count() > 1;
+            let beside = has_others.then_some(", beside the other limiters");
+            let (each, beside) = (each.unwrap_or_default(), beside.unwrap_or_default());
+            lines.push(format!("For {}{each}{beside}:", snippet.product));
+            snippet.lines
+        }
+        Err(cause) => {
+            lines = vec![format!("No config is printed: {cause}.")];
+            Vec::new()
+        }
     };
     Ok(Section {
         title: "Configuration".into(),
-        lines: vec![line],
+        lines,
         code,
         ..Section::default()
     })

@@ -62,8 +62,8 @@ pub fn of(
         when,
         unless,
         proxies: inputs.proxies()?,
-        ban: None,
+        ban: limiter.ban(),
         keys: traffic.keying(&limiter.key).range(traffic).count().into(),
-        has_costs: traffic.table.has_costs(),
+        has_costs: traffic.table.has_costs() && limiter.counts_cost(),
     })
 }
