@@ -1,5 +1,6 @@
 //! The settings of a trace.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -43,8 +44,22 @@ pub struct TraceConfig {
     #[serde(default)]
     pub anonymize: bool,
 
-    /// The nginx log_format that wrote the lines, if it is not recognised
+    /// The log_format of nginx or log-format of HAProxy that wrote the lines, if they are not
+    /// recognised
     pub log_format: Option<String>,
+
+    /// Formats that may have written the lines, such as those in a gateway's config. The one that
+    /// fits is used.
+    #[serde(skip)]
+    pub candidate_formats: Vec<String>,
+
+    /// The request headers that HAProxy captures, in the order of its config
+    #[serde(default)]
+    pub captures: Vec<String>,
+
+    /// Statuses that mean a refusal by the real server, besides 429, 444 and 503
+    #[serde(default)]
+    pub refused_status: Vec<u16>,
 
     /// The column or field that holds the time
     pub time_column: Option<String>,
@@ -167,6 +182,12 @@ pub struct Network(pub IpNet);
 impl Network {
     pub(super) fn contains(self, address: IpAddr) -> bool {
         self.0.contains(&address)
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
     }
 }
 

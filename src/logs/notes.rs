@@ -1,108 +1,96 @@
 //! What a user should know about how a trace was read.
 
+use itertools::Itertools;
+
 use super::config::setting;
-use super::files::TraceFile;
-use super::layout::{CLIENT, Source};
-use super::names::NO_NAME;
-use super::tally::Tally;
-use super::{Clock, Trace};
-use crate::config::printable;
-use crate::units::{Nanos, counted};
+use super::layout::Source;
+use super::read::files::TraceFile;
+use crate::request::Values;
+use crate::units::counted;
 
 const MAX_FILE_NOTES: usize = 6;
-/// Fewer stamps than this can all be on the minute by chance or by design.
-const ROWS_TO_SUSPECT_LOST_SECONDS: usize = 20;
 
-pub(super) const UNRESOLVED_FORWARDING: &str = "Most lines carry a forwarded address, so the \
+pub const UNRESOLVED_FORWARDING: &str = "Most lines carry a forwarded address, so the \
     logged address is probably your proxy's. Choose the client: --key x-forwarded-for (with \
     --trusted-proxy for your own proxies), or --key client to use the logged address. In a \
     scenario, the keys are `client` and `trusted_proxy`.";
 
-/// For where a limiter already counts by the forwarded address.
+/// Replaces [`UNRESOLVED_FORWARDING`] if a limiter already counts by the forwarded address.
 const LISTED_BY_PROXY: &str = "The results list clients by the logged address. To list the \
     forwarded ones, set the trace's `client` (--key) to x-forwarded-for.";
 
-pub(super) fn about(trace: &Trace, files: &[TraceFile], recorders: &[Tally]) -> Vec<String> {
-    let sum = |count: fn(&Tally) -> u64| recorders.iter().map(count).sum::<u64>();
-    let of_files = files.iter().zip(recorders);
-    let mut notes: Vec<_> = of_files
-        .flat_map(|(file, tally)| tally.notes(&file.name))
-        .collect();
+/// Which lines were left out, and which columns were chosen.
+pub fn about_lines(files: &[TraceFile]) -> Vec<String> {
+    let of_file = |file: &TraceFile| file.counts.notes(&file.name, file.layout.line_noun());
+    let mut notes = files.iter().flat_map(of_file).collect_vec();
     if notes.len() > MAX_FILE_NOTES {
         notes.truncate(MAX_FILE_NOTES);
-        let all = counted(trace.unreadable, "unreadable line");
+        let all = files.iter().map(|file| file.counts.unreadable).sum();
+        let all = counted(all, "unreadable line");
         notes.push(format!("More files have such lines: {all} in all."));
     }
-    let layout = &files[0].layout;
-    let field = |index: usize| printable(&layout.format.fields[index]);
-    let is_table = layout.format.delimiter().is_some();
-    let skipped = sum(|tally| tally.skipped);
-    if skipped > 0 && !is_table {
+    // An empty row or a repeated header in a plain table is not worth a note.
+    let is_log = |file: &&TraceFile| !file.layout.reader.is_table;
+    let skipped = files
+        .iter()
+        .filter(is_log)
+        .map(|file| file.counts.skipped)
+        .sum();
+    if skipped > 0 {
+        let skipped = counted(skipped, "line");
         notes.push(format!(
-            "Skipped {} without a request, such as start-up messages.",
-            counted(skipped, "line")
+            "Skipped {skipped} without a request, such as start-up messages."
         ));
     }
-    if let Some(rival) = layout.rival_time {
-        let (time, rival) = (field(layout.timing.field), field(rival));
-        notes.push(format!(
-            "The time is read from `{time}`, not `{rival}`; {} chooses another column.",
-            setting("time_column")
-        ));
-    }
-    if let Some((duration, _)) = layout.duration.filter(|_| is_table) {
-        let (time, duration) = (field(layout.timing.field), field(duration));
-        notes.push(format!(
-            "`{time}` is read as a request's end, and its start as `{duration}` earlier."
-        ));
-    }
-    if let Some(duration) = layout.doubtful_duration {
-        let (time, duration) = (field(layout.timing.field), field(duration));
-        notes.push(format!(
-            "`{duration}` does not look like seconds, so `{time}` is taken as each request's start. \
-             If it is in milliseconds, call it `{duration}_ms`."
-        ));
-    }
-    if trace.unresolved_forwarding {
-        notes.push(match layout.labels.contains(&Source::Forwarded) {
-            true => LISTED_BY_PROXY.into(),
-            false => UNRESOLVED_FORWARDING.into(),
-        });
-    }
-    if layout.labels[CLIENT] == Source::Forwarded && sum(|tally| tally.forwarded) == 0 {
-        notes.push("No line has a forwarded address, so the logged address is the client.".into());
-    }
-    if let Some(id) = trace
-        .clients
-        .names
-        .id_of("-")
-        .filter(|_| trace.client_field.is_some())
-    {
-        let mut nameless = 0;
-        trace
-            .clients
-            .ids
-            .count_values(trace.times.len(), |client, rows| {
-                nameless += u64::from(client == id) * rows
-            });
-        let name = NO_NAME.escape_ascii();
-        notes.push(format!(
-            "The client `{name}` stands for {} without one.",
-            counted(nameless, "request")
-        ));
-    }
-    let origin = trace.origin.unwrap_or_default();
-    let on_the_minute = |&time: &Nanos| (origin + time).0.is_multiple_of(Nanos::MINUTE.0);
-    if layout.timing.clock == Clock::Calendar
-        && trace.times.len() >= ROWS_TO_SUSPECT_LOST_SECONDS
-        && trace.times.last() > Some(&Nanos::ZERO)
-        && trace.times.iter().all(on_the_minute)
-    {
+    notes.extend(
+        files
+            .iter()
+            .flat_map(|file| &file.layout.notes)
+            .unique()
+            .cloned(),
+    );
+    notes
+}
+
+/// What was taken for the clients of the trace's `rows`, where that may surprise.
+pub fn about_clients(
+    files: &[TraceFile],
+    clients: &Values,
+    rows: usize,
+    is_behind_proxy: bool,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    let TraceFile {
+        layout, sources, ..
+    } = &files[0];
+    let reads_forwarded = sources.contains(&Some(Source::Forwarded));
+    if is_behind_proxy {
         notes.push(
-            "Every stamp is a whole minute. If a spreadsheet dropped the seconds, the bursts in \
-             these results are not real."
-                .into(),
+            if reads_forwarded {
+                LISTED_BY_PROXY
+            } else {
+                UNRESOLVED_FORWARDING
+            }
+            .into(),
         );
+    }
+    if files.iter().all(|file| file.counts.forwarded == 0) {
+        let note = "No line has a forwarded address, so the logged address is the client.";
+        notes.extend((layout.client == Some(Source::Forwarded)).then(|| note.into()));
+    } else if !layout.reader.trusted.is_empty()
+        && !files.iter().any(|file| file.counts.has_trusted_peer)
+    {
+        notes.push(format!(
+            "No forwarded address came from a {}, so the logged address is the client.",
+            setting("trusted_proxy")
+        ));
+    }
+    let dictionary = &clients.dictionary;
+    let nameless = (0..dictionary.len()).find(|&id| dictionary.raw(id).is_empty());
+    if let (Some(id), Some(_)) = (nameless, &layout.client) {
+        let count = (0..rows).filter(|&row| clients.ids.get(row) == id).count();
+        let count = counted(count as u64, "request");
+        notes.push(format!("The client `-` stands for {count} without one."));
     }
     notes
 }

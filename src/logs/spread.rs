@@ -12,13 +12,14 @@ const SECOND: u64 = Nanos::SECOND.0;
 
 /// An offset into the second and a row, in one number that sorts by both.
 #[inline]
-fn placed(offset: u64, row: usize) -> u64 {
+fn sort_key(offset: u64, row: usize) -> u64 {
     offset << 32 | row as u64
 }
 
+/// One client's requests in the current second.
 #[derive(Debug, Clone, Copy, Default)]
-struct Turns {
-    taken: u32,
+struct Progress {
+    placed: u32,
     total: u32,
 }
 
@@ -31,10 +32,11 @@ pub(super) struct Arrivals<'a> {
     /// The first row that has not been placed.
     next_row: usize,
     second: Nanos,
+    /// The [`sort_key`] of each row in the current second, in order.
     places: Vec<u64>,
     next_place: usize,
-    /// Each client's requests in the current second, for the even spread.
-    turns: Vec<Turns>,
+    /// By client, for the even spread.
+    progress: Vec<Progress>,
 }
 
 impl<'a> Arrivals<'a> {
@@ -59,7 +61,7 @@ impl<'a> Arrivals<'a> {
             second: Nanos::ZERO,
             places: Vec::new(),
             next_place: 0,
-            turns: vec![Turns::default(); counted],
+            progress: vec![Progress::default(); counted],
         }
     }
 
@@ -77,7 +79,7 @@ impl<'a> Arrivals<'a> {
         let exact = self.times[end..].iter().map(|time| time.0 - second.0);
         let exact = exact.take_while(|&offset| offset < SECOND).zip(end..);
         self.places
-            .extend(exact.map(|(offset, row)| placed(offset, row)));
+            .extend(exact.map(|(offset, row)| sort_key(offset, row)));
         if first + self.places.len() > end {
             self.places.sort_unstable();
         }
@@ -98,30 +100,30 @@ impl<'a> Arrivals<'a> {
         let scale = SECOND as f64 / next_sum();
         for (place, row) in self.places.iter_mut().zip(rows) {
             let offset = (f64::from_bits(*place) * scale) as u32;
-            *place = placed(u64::from(offset).min(SECOND - 1), row);
+            *place = sort_key(u64::from(offset).min(SECOND - 1), row);
         }
     }
 
     fn place_evenly(&mut self, rows: std::ops::Range<usize>) {
         for row in rows.clone() {
-            self.turns[self.clients.get(row) as usize].total += 1;
+            self.progress[self.clients.get(row) as usize].total += 1;
         }
         // Each client's first request is at 0 and so already in order. The others fill the back.
         self.places.resize(rows.len(), 0);
         let (mut front, mut back) = (0, rows.len());
         for row in rows {
-            let turns = &mut self.turns[self.clients.get(row) as usize];
-            if turns.taken == 0 {
-                self.places[front] = placed(0, row);
+            let progress = &mut self.progress[self.clients.get(row) as usize];
+            if progress.placed == 0 {
+                self.places[front] = sort_key(0, row);
                 front += 1;
             } else {
-                let offset = (u64::from(turns.taken) * SECOND).div_ceil(turns.total.into());
+                let offset = (u64::from(progress.placed) * SECOND).div_ceil(progress.total.into());
                 back -= 1;
-                self.places[back] = placed(offset, row);
+                self.places[back] = sort_key(offset, row);
             }
-            turns.taken += 1;
-            if turns.taken == turns.total {
-                *turns = Turns::default();
+            progress.placed += 1;
+            if progress.placed == progress.total {
+                *progress = Progress::default();
             }
         }
         self.places[back..].sort_unstable();

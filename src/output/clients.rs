@@ -7,10 +7,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::table::{Cell, Table};
-use crate::logs::{Labels, Trace};
 use crate::metrics::{Event, PolicyResults, Results};
-use crate::privacy::{hide_addresses, hide_credentials, remove_queries};
-use crate::request::ClientId;
+use crate::privacy::remove_queries;
+use crate::request::{ClientId, Field};
 use crate::scenario::Scenario;
 use crate::traffic::LoadedSource;
 
@@ -47,7 +46,7 @@ fn most_hit(policy: &PolicyResults, results: &Results) -> Vec<ClientId> {
 /// A column that says what the listed clients of a trace sent most often.
 struct Habit {
     column: &'static str,
-    field: fn(&Trace) -> Option<&Labels>,
+    field: Field,
     most: usize,
     spell: fn(&str, u64) -> String,
 }
@@ -55,13 +54,13 @@ struct Habit {
 const HABITS: [Habit; 2] = [
     Habit {
         column: "user_agent",
-        field: |trace| trace.agents.as_ref(),
+        field: Field::UserAgent,
         most: 1,
         spell: |agent, _| agent.into(),
     },
     Habit {
         column: "top_paths",
-        field: |trace| trace.paths.as_ref(),
+        field: Field::Path,
         most: TOP_PATHS,
         spell: |path, count| format!("{path} ({count})"),
     },
@@ -76,7 +75,7 @@ impl Habit {
     ) -> Option<BTreeMap<ClientId, String>> {
         let of_source = |source: &LoadedSource| {
             let (trace, first) = (source.trace()?, source.clients.start);
-            let labels = (self.field)(trace)?;
+            let (clients, values) = (trace.clients().ids, trace.field(&self.field)?);
             let mut is_listed = vec![false; source.clients.len()];
             for client in listed
                 .iter()
@@ -86,23 +85,22 @@ impl Habit {
             }
             let mut counts = HashMap::<(u32, u32), u64>::default();
             for row in 0..source.expected(scenario.settings.duration()) as usize {
-                let client = trace.clients.ids.get(row);
+                let client = clients.get(row);
                 if is_listed[client as usize] {
-                    *counts.entry((client, labels.ids.get(row))).or_default() += 1;
+                    *counts.entry((client, values.ids.get(row))).or_default() += 1;
                 }
             }
             let mut shown = HashMap::<_, u64>::default();
             for ((client, id), count) in counts {
-                let text = remove_queries(labels.names.get(id));
+                let text = values.dictionary.raw(id);
+                let text = remove_queries(&String::from_utf8_lossy(&text)).into_owned();
                 *shown.entry((client, text)).or_default() += count;
             }
             let ranked =
                 (shown.iter()).map(|((client, text), &count)| (*client, (Reverse(count), &**text)));
-            let mut mask = Mask::new(trace);
             let texts = ranked.into_group_map().into_iter().map(|(client, all)| {
                 let top = all.into_iter().k_smallest(self.most);
-                let mut top =
-                    top.map(|(count, text)| (self.spell)(&mask.over(client, text), count.0));
+                let mut top = top.map(|(count, text)| (self.spell)(&trace.describe(text), count.0));
                 (first + client, top.join(", "))
             });
             Some(texts.collect_vec())
@@ -114,40 +112,6 @@ impl Habit {
             .filter_map(of_source)
             .collect_vec();
         (!of_sources.is_empty()).then(|| of_sources.into_iter().flatten().collect())
-    }
-}
-
-/// Where clients are shown as hashes, a path such as `/users/alice` must not name them after all.
-struct Mask<'a> {
-    trace: &'a Trace,
-    /// Looking a word up takes a pass over all clients.
-    shown: HashMap<&'a str, &'a str>,
-}
-
-impl<'a> Mask<'a> {
-    fn new(trace: &'a Trace) -> Self {
-        let shown = HashMap::default();
-        Self { trace, shown }
-    }
-
-    /// A text that `client` sent, fit to share.
-    fn over(&mut self, client: u32, text: &'a str) -> String {
-        let (trace, names) = (self.trace, &self.trace.clients.names);
-        if !trace.is_anonymous && !names.get(client).starts_with('#') {
-            return hide_credentials(text).into();
-        }
-        let ends_word = |c: char| c.is_whitespace() || "/;,()=\"'".contains(c);
-        let mut masked = String::new();
-        for piece in text.split_inclusive(ends_word) {
-            let word = piece.trim_end_matches(ends_word);
-            let look_up = || trace.client_id(word).map_or(word, |id| names.get(id));
-            masked += *self.shown.entry(word).or_insert_with(look_up);
-            masked += &piece[word.len()..];
-        }
-        match trace.is_anonymous {
-            true => hide_addresses(&hide_credentials(&masked)).into(),
-            false => hide_credentials(&masked).into(),
-        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! A source whose requests come from a trace.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,8 +9,8 @@ use super::classify::classify;
 use super::source::Source;
 use super::stream::{Arrivals, Stream};
 use crate::config::SpecError;
-use crate::logs::{Labels, Names, Spread, Trace, TraceConfig, Wanted};
-use crate::request::{ClientId, Dictionary, EntryId, Field, KeyBy, RequestTable, Values};
+use crate::logs::{Spread, Trace, TraceConfig};
+use crate::request::{ClientId, EntryId, Field, RequestTable, Values};
 use crate::units::Nanos;
 
 /// A trace that has been read.
@@ -25,31 +24,6 @@ pub struct Recording {
     pub(super) classes: Values,
     /// Whether the user gave `classes` or `class_by`.
     pub has_class_settings: bool,
-    wanted: Wanted,
-}
-
-impl Dictionary for Names {
-    fn len(&self) -> u32 {
-        Names::len(self) as u32
-    }
-
-    fn raw(&self, id: u32) -> Cow<'_, [u8]> {
-        match self.written(id) {
-            b"-" => Cow::Borrowed(b""),
-            text => text.into(),
-        }
-    }
-
-    fn shown(&self, id: u32) -> Cow<'_, str> {
-        self.get(id).into()
-    }
-}
-
-fn values(labels: &Labels) -> Values {
-    Values {
-        ids: labels.ids.clone(),
-        dictionary: labels.names.clone(),
-    }
 }
 
 impl Recording {
@@ -69,22 +43,7 @@ impl Recording {
             .chain(config.class_by.clone())
             .unique()
             .collect_vec();
-        let is_extra = |field: &&Field| {
-            !matches!(
-                field,
-                Field::Client | Field::Address | Field::Class | Field::Source
-            )
-        };
-        let wanted = Wanted {
-            keys: fields
-                .iter()
-                .filter(is_extra)
-                .cloned()
-                .map(KeyBy::Field)
-                .collect(),
-            exact_paths: fields.contains(&Field::Path),
-        };
-        let trace = Trace::read(config, base, &wanted)?;
+        let trace = Trace::read(config, base, &fields)?;
         let classes = match &trace.bots {
             Some(bots) if source.name.is_none() => Values {
                 ids: Arc::new(bots.map(u32::from)),
@@ -97,7 +56,6 @@ impl Recording {
             spread: config.spread,
             shift: Nanos::ZERO,
             classes,
-            wanted,
             has_class_settings: false,
         };
         if !config.classes.is_empty() || config.class_by.is_some() {
@@ -118,7 +76,7 @@ impl Recording {
 
     /// A log's own column `class` is that field, unless the user has set classes.
     pub(super) fn field(&self, field: &Field) -> Option<Values> {
-        match (field, self.column(field)) {
+        match (field, self.trace.field(field)) {
             (Field::Class, column) if column.is_none() || self.has_class_settings => {
                 Some(self.classes.clone())
             }
@@ -126,28 +84,14 @@ impl Recording {
         }
     }
 
-    fn column(&self, field: &Field) -> Option<Values> {
-        let trace = &self.trace;
-        match field {
-            Field::Client | Field::Address => Some(values(&trace.clients)),
-            Field::Path if !self.wanted.exact_paths => trace.paths.as_ref().map(values),
-            _ => {
-                let is_it = |key: &KeyBy| *key == KeyBy::Field(field.clone());
-                Some(values(
-                    &trace.keys[self.wanted.keys.iter().position(is_it)?],
-                ))
-            }
-        }
-    }
-
     /// The names of the trace's own columns.
     pub(super) fn field_names(&self) -> &[String] {
-        &[]
+        &self.trace.field_names
     }
 
     /// The client of each row, numbered within the trace.
     pub(super) fn clients(&self) -> Values {
-        values(&self.trace.clients)
+        self.trace.clients()
     }
 
     /// Just after its last arrival.

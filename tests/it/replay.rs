@@ -225,11 +225,11 @@ fn secrets_inside_paths_and_user_agents_are_not_shown() {
         )
     };
     sandbox.write("a.log", [1, 1, 2].map(line).concat());
-    for (key, rejected) in [
-        ("client", "2"),
-        ("path", "1"),
-        ("user-agent", "1"),
-        ("http_user_agent", "2"),
+    for (key, paths, rejected) in [
+        ("client", "/a (3)", "2"),
+        ("path", "/a (3)", "1"),
+        ("user-agent", "/a (3)", "1"),
+        ("http_user_agent", "/a (2)", "1"),
     ] {
         let finished = replay(&sandbox, &["-l", STRICT, "--key", key, "--decisions"]).exits(0);
         assert_hidden(&sandbox, finished, &["hunter"]);
@@ -240,7 +240,7 @@ fn secrets_inside_paths_and_user_agents_are_not_shown() {
                 &client["top_paths"],
                 &client["rejected"]
             ],
-            ["Bot (+http://x/)", "/a (3)", rejected]
+            ["Bot (+http://x/)", paths, rejected]
         );
     }
 }

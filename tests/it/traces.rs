@@ -1,18 +1,22 @@
 //! Reading traces. The files in `tests/data` are made up.
 
 mod everyday;
+mod fields;
 mod fuzz;
 mod logs;
 mod misreads;
 mod order;
 mod privacy;
+mod samples;
+mod wrappers;
 
 use std::io::Write;
 
 use clap::Parser;
 use flate2::write::GzEncoder;
 use limsim::cli::LogFlags;
-use limsim::logs::{Trace, TraceConfig, Wanted};
+use limsim::logs::{Trace, TraceConfig};
+use limsim::request::Field;
 
 use crate::support::{Sandbox, repo};
 
@@ -29,7 +33,7 @@ fn config(flags: &[&str]) -> TraceConfig {
         .unwrap()
 }
 
-fn read_files(files: &[(&str, &[u8])], flags: &[&str], wanted: &Wanted) -> Result<Trace, String> {
+fn read_files(files: &[(&str, &[u8])], flags: &[&str], wanted: &[Field]) -> Result<Trace, String> {
     let sandbox = Sandbox::new();
     let mut config = config(flags);
     for (name, content) in files {
@@ -40,7 +44,7 @@ fn read_files(files: &[(&str, &[u8])], flags: &[&str], wanted: &Wanted) -> Resul
 }
 
 fn try_read(content: impl AsRef<[u8]>, flags: &[&str]) -> Result<Trace, String> {
-    read_files(&[("input", content.as_ref())], flags, &Wanted::default())
+    read_files(&[("input", content.as_ref())], flags, &[])
 }
 
 #[track_caller]
@@ -75,16 +79,25 @@ fn gzip(content: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn shown(trace: &Trace, field: &Field, row: usize) -> Option<String> {
+    let values = trace.field(field)?;
+    Some(values.dictionary.shown(values.ids.get(row)).into())
+}
+
+fn client(trace: &Trace, row: usize) -> String {
+    shown(trace, &Field::Client, row).unwrap()
+}
+
 /// Each row as its seconds and client, then whatever else it has.
 fn rows(trace: &Trace) -> Vec<String> {
     let describe = |row: usize| {
         let mut words = vec![
             trace.times[row].as_secs_decimal().to_string(),
-            trace.clients.of_row(row).into(),
+            client(trace, row),
         ];
         let cost = trace.costs.get(row);
         words.extend((cost != 1).then(|| format!("x{cost}")));
-        words.extend(trace.paths.as_ref().map(|paths| paths.of_row(row).into()));
+        words.extend(shown(trace, &Field::Path, row));
         for (flags, word) in [(&trace.bots, "bot"), (&trace.refused, "refused")] {
             if flags.as_ref().is_some_and(|flags| flags.get(row)) {
                 words.push(word.into());

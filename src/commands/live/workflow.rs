@@ -25,6 +25,7 @@ use crate::commands::workflow::{
     Checks, Console, Job, Printout, Status, ensure_at_most, ensure_backend,
 };
 use crate::output::folder::on_interrupt;
+use crate::request::Field;
 use crate::scenario::{Plan, Scenario};
 use crate::units::{Nanos, Period, Share, counted, grouped};
 
@@ -138,7 +139,10 @@ impl Options {
         let renamed = rename_live_policy(&mut plan);
         let mut scenario = plan.load_keeping_paths(self.trace_paths)?;
         scenario.notes.extend(renamed);
-        let has_paths = scenario.traffic.traces().any(|trace| trace.paths.is_some());
+        let has_paths = scenario
+            .traffic
+            .traces()
+            .any(|trace| trace.field(&Field::Path).is_some());
         ensure!(
             has_paths || !self.trace_paths,
             "--trace-paths needs a trace with paths, and the scenario has none"

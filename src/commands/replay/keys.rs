@@ -84,7 +84,7 @@ pub fn introduction(scenario: &Scenario) -> Vec<String> {
     let clients = match trace.client_field {
         Some(_) => format!(
             " from {}",
-            counted(trace.clients.names.len() as u64, "client")
+            counted(trace.clients().dictionary.len().into(), "client")
         ),
         None => String::new(),
     };

@@ -53,11 +53,7 @@ fn scenario_keys_name_the_columns() {
     let spec = "trace file=t.csv time_column=When time_unit=ms key_column=who cost_column=in,out";
     let mut table = Table::from_spec("shape", spec).unwrap();
     table.choice("shape", &["trace"]).unwrap();
-    let trace = Trace::read(
-        &table.finish().unwrap(),
-        &sandbox.path(""),
-        &Wanted::default(),
-    );
+    let trace = Trace::read(&table.finish().unwrap(), &sandbox.path(""), &[]);
     assert_eq!(rows(&trace.unwrap()), ["0.5 bo x2", "1.5 ann x10"]);
 }
 
@@ -185,7 +181,10 @@ fn quoted_line_breaks_survive_block_edges() {
         (0..30_000).map(row).collect::<String>()
     );
     let trace = read(table, &[]);
-    assert_eq!((trace.times.len(), trace.clients.names.len()), (30_000, 7));
+    assert_eq!(
+        (trace.times.len(), trace.clients().dictionary.len()),
+        (30_000, 7)
+    );
     assert!(trace.notes[0].contains("line 60002"), "{:?}", trace.notes);
 }
 

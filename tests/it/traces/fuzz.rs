@@ -30,6 +30,11 @@ const FLAGS: &[&str] = &[
     "--time-unit=ns",
     "--cost-column=status",
     "--log-format=$remote_addr - $remote_user [$time_local] \"$request\" $status",
+    "--captures=Host,User-Agent",
+    "--log-format=%ci:%cp [%tr] %ft %b/%s %Ta %ST %hr %hs %{+Q}r %[capture.req.hdr(0)]",
+    "--log-format=log_format a escape=json '$remote_addr:$remote_port # b' $msec; # c",
+    "--key=arg_page",
+    "--key=host",
     "--log-format=$host$uri $time_local $request $msec",
 ];
 const PIECES: &[&str] = &[
@@ -54,6 +59,14 @@ const PIECES: &[&str] = &[
     "{",
     "}",
     "=",
+    "<",
+    ">",
+    "%",
+    "\t",
+    "\\u",
+    "\\ud83d\\u",
+    "\\x",
+    "#Fields: time",
     "|",
     "?",
     "$",
@@ -98,11 +111,16 @@ fn originals() -> Vec<Vec<u8>> {
         .iter()
         .map(|file| sample(file))
         .chain(tables)
+        .chain(samples::readable().map(|name| {
+            let text = sample(&format!("logs/{name}"));
+            text[..text.len().min(2_500)].into()
+        }))
+        .chain([wrappers::JMETER_XML.into()])
         .collect()
 }
 
 proptest! {
-    #![proptest_config(seeded(128))]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn damaged_files_never_panic(
@@ -160,6 +178,6 @@ proptest! {
         });
         let line = if spaced { format!("{line:#}").replace('\n', " ") } else { line.to_string() };
         let trace = read(line, &["--key-column", &format!("who.{key}")]);
-        prop_assert_eq!(trace.clients.of_row(0), client);
+        prop_assert_eq!(&*trace.clients().dictionary.raw(0).into_owned(), client.as_bytes());
     }
 }

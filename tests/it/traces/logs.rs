@@ -1,6 +1,5 @@
 //! Log formats, keys, and what may be shared.
 
-use limsim::request::KeyBy;
 use limsim::units::Nanos;
 
 use super::*;
@@ -44,7 +43,7 @@ fn combined_logs_take_hosts_zones_and_trailing_fields() {
     ];
     assert_eq!(rows(&trace), expected);
     assert!(trace.whole_seconds);
-    assert_eq!(trace.agents.unwrap().of_row(3), "curl/8.5.0");
+    assert_eq!(shown(&trace, &Field::UserAgent, 3).unwrap(), "curl/8.5.0");
     let by_bytes = read(
         sample("combined.log"),
         &["--cost-column", "body_bytes_sent"],
@@ -109,9 +108,7 @@ fn the_forwarded_client_is_the_rightmost_untrusted_address() {
     let clients = |flags: &[&str]| {
         let trace = read(&log, flags);
         trace.ensure_clients_are_known().unwrap();
-        [0, 1, 2, 3]
-            .map(|row| trace.clients.of_row(row).to_owned())
-            .join(" ")
+        [0, 1, 2, 3].map(|row| client(&trace, row)).join(" ")
     };
     assert_eq!(
         clients(&["--key", "x-forwarded-for"]),
@@ -123,7 +120,7 @@ fn the_forwarded_client_is_the_rightmost_untrusted_address() {
     );
     assert_eq!(clients(&["--key", "client"]), ["10.0.0.1"; 4].join(" "));
     assert_eq!(
-        clients(&["--key", "subnet", "--trusted-proxy", "10.0.0.9"]),
+        clients(&["--key", "subnet", "--trusted-proxy", "10.0.0.9,10.0.0.1"]),
         "198.51.100.0/24 2001:db8::/64 10.0.0.0/24 10.0.0.0/24"
     );
     let undecided = read(&log, &[]).ensure_clients_are_known().unwrap_err();
@@ -146,12 +143,9 @@ fn limiters_get_the_keys_they_ask_for() {
         "request.method",
         "x-api-key",
     ];
-    let wanted = Wanted {
-        keys: keys.map(|key| key.parse::<KeyBy>().unwrap()).into(),
-        exact_paths: false,
-    };
+    let wanted = keys.map(|key| key.parse::<Field>().unwrap());
     let trace = read_files(&[("log", &sample("caddy.jsonl"))], &[], &wanted).unwrap();
-    let labels: Vec<_> = trace.keys.iter().map(|key| key.of_row(1)).collect();
+    let labels = wanted.map(|field| shown(&trace, &field, 1).unwrap());
     // The last is the start of the SHA-256 of `swordfish`.
     assert_eq!(
         labels,
@@ -179,11 +173,8 @@ fn anonymized_clients_are_hashes_that_can_still_be_named() {
         !shown.contains("192.0.2.1") && !shown.contains("crawl.example"),
         "{shown}"
     );
-    assert_eq!(
-        trace.client_id("2001:0db8::1"),
-        Some(trace.clients.ids.get(2))
-    );
-    assert_eq!(trace.client_id("192.0.2.200"), None);
+    let clients = trace.clients();
+    assert_eq!(*clients.dictionary.raw(clients.ids.get(2)), *b"2001:db8::1");
 }
 
 #[test]
@@ -241,7 +232,11 @@ fn files_that_are_not_traces_say_what_they_are() {
         &[],
         &["no field for a client or a path"],
     );
-    refused("{\n  \"time\": 1\n}\n", &[], &["JSON Lines"]);
+    refused(
+        "web | Dear diary\n",
+        &[],
+        &["inside docker compose", "`Dear diary`"],
+    );
     let deep = format!("{}1{}\n", "{\"a\":".repeat(20_000), "}".repeat(20_000));
     refused(deep, &[], &["line 1", "nested deeper than the limit"]);
     refused("PK\x03\x04", &[], &["workbook"]);
@@ -272,13 +267,9 @@ fn endless_paths_and_agents_are_outlined_but_clients_keep_their_first_agent() {
         rows(&trace)[4_999..],
         ["0 192.0.2.1 /item/* bot", "1 192.0.2.2 /last/*"]
     );
-    assert_eq!(trace.agents.unwrap().of_row(5_000), "Late/1.0");
-    let exact = Wanted {
-        exact_paths: true,
-        ..Wanted::default()
-    };
-    let trace = read_files(&[("log", log.as_bytes())], &[], &exact).unwrap();
-    assert_eq!(trace.paths.unwrap().names.len(), 5_001);
+    assert_eq!(shown(&trace, &Field::UserAgent, 5_000).unwrap(), "Late/1.0");
+    let trace = read_files(&[("log", log.as_bytes())], &[], &[Field::Path]).unwrap();
+    assert_eq!(trace.field(&Field::Path).unwrap().dictionary.len(), 5_001);
 }
 
 #[test]
@@ -320,13 +311,13 @@ fn an_address_has_one_spelling() {
     ];
     for same in spellings {
         let trace = read(
-            same.map(|client| log_line(client, 0, "/", "\"-\""))
+            same.map(|spelling| log_line(spelling, 0, "/", "\"-\""))
                 .concat(),
             &[],
         );
         assert_eq!(
-            (trace.clients.names.len(), trace.clients.of_row(0)),
-            (1, same[0])
+            (trace.clients().dictionary.len(), client(&trace, 0)),
+            (1, same[0].into())
         );
     }
 }

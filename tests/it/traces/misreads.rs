@@ -103,7 +103,7 @@ fn a_forwarded_address_is_told_from_an_upstream_one() {
         let log = log("10.0.0.1", rest);
         assert!(read(&log, &[]).unresolved_forwarding, "{rest}");
         let trace = read(&log, &["--key", "x-forwarded-for"]);
-        assert_eq!(trace.clients.of_row(2), "192.0.2.3", "{rest}");
+        assert_eq!(client(&trace, 2), "192.0.2.3", "{rest}");
     }
     for rest in [
         r#""10.0.0.5:8080" 0.003"#,
@@ -175,7 +175,10 @@ fn an_outage_behind_haproxy_is_no_refusal() {
 fn a_captured_credential_is_not_the_user_agent() {
     for capture in ["Token abc/1x", "bearer a/1.b", "abc/1x", "app://x/1.0?t=x"] {
         let line = haproxy_line("a1", 200, "----", &format!("{capture}|curl/7"));
-        assert_eq!(read(line, &[]).agents.unwrap().of_row(0), "curl/7");
+        assert_eq!(
+            shown(&read(line, &[]), &Field::UserAgent, 0).unwrap(),
+            "curl/7"
+        );
     }
 }
 
@@ -187,9 +190,9 @@ fn a_field_is_hashed_if_its_name_suggests_a_secret() {
     for (names, is_secret) in [(secret, true), (plain, false)] {
         for name in names.split(' ') {
             let trace = read(format!("time,{name}\n1,x\n"), &["--key-column", name]);
-            assert_eq!(trace.clients.of_row(0) != "x", is_secret, "{name}");
+            assert_eq!(client(&trace, 0) != "x", is_secret, "{name}");
         }
     }
     let trace = read("time,url\n1,search?q=x\n", &["--key", "url"]);
-    assert_eq!(trace.clients.of_row(0), "search");
+    assert!(client(&trace, 0).starts_with("search#"));
 }

@@ -17,13 +17,13 @@ proptest! {
 
     #[test]
     fn rows_are_sorted_and_ties_keep_the_order_of_the_file(
-        times in prop::collection::vec(prop_oneof![0..20u32, 0..900_000_000u32], 1..300),
+        times in prop::collection::vec(prop_oneof![0..20u32, 0..90_000_000u32], 1..300),
     ) {
         let mut lines: Vec<_> = times.iter().zip(2..).collect();
         let table: String = lines.iter().map(|(time, n)| format!("{time},c{n},{n}\n")).collect();
         lines.sort_by_key(|(time, _)| **time);
         let expected: Vec<_> = lines.iter().map(|(time, n)| format!("{time} c{n} x{n}")).collect();
-        prop_assert_eq!(rows(&read(format!("time,key,cost\n{table}"), &[])), expected);
+        prop_assert_eq!(rows(&read(format!("time,key,cost\n{table}"), &["--time-unit=s"])), expected);
     }
 
     #[test]
@@ -42,7 +42,7 @@ proptest! {
         for (index, (time, row)) in placed.into_iter().enumerate() {
             prop_assert_eq!(row as usize, index);
             prop_assert_eq!(Nanos::from_secs(time / Nanos::SECOND.0), trace.times[index]);
-            let latest = &mut latest[trace.clients.ids.get(index) as usize];
+            let latest = &mut latest[trace.clients().ids.get(index) as usize];
             prop_assert!(std::mem::replace(latest, time) <= time);
         }
     }
@@ -95,7 +95,7 @@ fn only_stamps_that_hide_the_fraction_are_spread() {
     }
     let (whole, fine) = (format!("{NOON}\n{NOON}\n"), format!("{NOON}.25\n"));
     let files = [("a", whole.as_bytes()), ("b", fine.as_bytes())];
-    let trace = read_files(&files, &[], &Wanted::default()).unwrap();
+    let trace = read_files(&files, &[], &[]).unwrap();
     assert_eq!(
         arrivals(&trace, Spread::Even, 1),
         [(0, 0), (250_000_000, 2), (500_000_000, 1)]
@@ -123,9 +123,9 @@ fn rotated_files_in_any_order_read_as_one() {
     ];
     let expected = rows(&read(part(0..40_000), &[]));
     for _ in 0..2 {
-        assert!(rows(&read_files(&files, &[], &Wanted::default()).unwrap()) == expected);
+        assert!(rows(&read_files(&files, &[], &[]).unwrap()) == expected);
         files.reverse();
     }
-    let twice = read_files(&[files[0], files[0]], &[], &Wanted::default());
+    let twice = read_files(&[files[0], files[0]], &[], &[]);
     assert!(twice.unwrap_err().contains("named twice"));
 }

@@ -75,7 +75,7 @@ impl<'a> Inputs<'a> {
     /// There is no input for the client of a log that names none.
     pub fn of(&mut self, field: &Field) -> Result<Option<Input>, String> {
         let source = match self.log {
-            Some((config, trace)) => source_of(config, trace, field),
+            Some((_, trace)) => trace.source_of(field).cloned(),
             None => Some(field.clone()),
         };
         let mut given = self.server_fields.iter();
@@ -171,38 +171,4 @@ fn conventional(name: &str) -> Option<Input> {
             .or_else(|| after("cookie_").map(Input::Cookie))
             .or_else(|| after("arg_").map(Input::Argument)),
     }
-}
-
-/// What a field of a log really is.
-fn source_of(config: &TraceConfig, trace: &Trace, field: &Field) -> Option<Field> {
-    if !matches!(field, Field::Client | Field::Address) {
-        return Some(field.clone());
-    }
-    let name = trace.client_field.as_ref()?.strip_prefix('`');
-    let has_addresses = trace
-        .clients
-        .names
-        .get(0)
-        .parse::<std::net::IpAddr>()
-        .is_ok();
-    Some(match (&config.client, name) {
-        (
-            Some(crate::request::KeyBy::Field(
-                key @ (Field::Subnet { .. } | Field::Path | Field::UserAgent),
-            )),
-            _,
-        ) => key.clone(),
-        (_, None) => Field::Forwarded,
-        (_, Some(name)) => match name.trim_end_matches('`') {
-            name if (has_addresses || config.anonymize)
-                && (config.client.is_none() && config.key_column.is_none()) =>
-            {
-                conventional(name)
-                    .filter(|it| *it != Input::Address)
-                    .map_or(Field::Address, |_| Field::Named(name.into()))
-            }
-            "ip" | "client_ip" | "ClientHost" => Field::Address,
-            name => Field::Named(name.into()),
-        },
-    })
 }

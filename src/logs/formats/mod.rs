@@ -1,0 +1,58 @@
+//! The log formats. To add one, declare it in a file of its own, as `aws_alb.rs` does for text and
+//! `caddy.rs` for JSON, and list it in [`FORMATS`].
+
+mod format;
+
+pub mod generic;
+
+mod aws_alb;
+mod aws_waf;
+mod caddy;
+mod cloudflare;
+mod combined;
+mod envoy;
+mod gatling;
+mod google_cloud;
+mod haproxy;
+mod har;
+mod ingress_nginx;
+mod jmeter;
+mod k6;
+mod pino;
+mod s3;
+mod traefik;
+mod uwsgi;
+mod w3c;
+
+pub mod haproxy_log_format;
+pub mod log_format;
+
+pub use format::{Decode, Format, Rule, Shape, Time};
+
+/// Where several formats fit a file, the first is used, so a special one precedes a general one.
+pub const FORMATS: &[&Format] = &[
+    &ingress_nginx::FORMAT,
+    &combined::FORMAT,
+    &haproxy::FORMAT,
+    &envoy::ISTIO,
+    &envoy::ENVOY,
+    &envoy::JSON,
+    &aws_alb::APPLICATION,
+    &aws_alb::CLASSIC,
+    &s3::FORMAT,
+    &uwsgi::FORMAT,
+    &gatling::FORMAT,
+    &caddy::FORMAT,
+    &traefik::FORMAT,
+    &cloudflare::FORMAT,
+    &google_cloud::FORMAT,
+    &aws_waf::FORMAT,
+    &pino::FASTIFY,
+    &pino::HTTP,
+    &w3c::FORMAT,
+    &k6::DURATIONS,
+    &k6::COUNTS,
+    &jmeter::HTTP,
+    &jmeter::OTHER,
+    &har::FORMAT,
+];
