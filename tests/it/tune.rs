@@ -209,6 +209,14 @@ fn requirements_are_about_the_requests_that_the_limiter_applies_to() {
 }
 
 #[test]
+fn a_goal_that_no_limit_could_miss_is_refused() {
+    let rows = log("192.0.2.1", "Firefox", &[(0, 3)]) + &log("192.0.2.2", "ExampleBot", &[(0, 3)]);
+    let sweep =
+        "a.log -l nginx+except_clients=192.0.2.1 --vary rate=1/s --require people.rejected<=0";
+    (tune(&holding("a.log", &rows), sweep).exits(2)).says("no request of the required classes");
+}
+
+#[test]
 fn a_class_that_the_limiter_protects_is_measured_whole() {
     let scenario = r#"duration = "2s"
         traffic = [

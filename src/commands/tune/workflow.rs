@@ -18,6 +18,8 @@ use crate::commands::replay::{self, LogInput};
 use crate::commands::workflow::{Job, Printout, Status, ensure_backend, shareable_spec};
 use crate::config::{Table, spec_with};
 use crate::logs::TraceConfig;
+use crate::metrics::metric::OFFERED;
+use crate::metrics::{Requirement, Value};
 use crate::output::folder::Kind;
 use crate::output::report::{FILES, Section, write_table};
 use crate::request::KeyBy;
@@ -190,6 +192,15 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     ensure!(
         measured.counts().attempts() > 0,
         "the limiter applies to no request, so there is nothing to tune it on"
+    );
+    // In a log, a limiter cannot change what happens to a class that it never applies to.
+    let is_unaffected = |required: &Requirement| {
+        let offered = |class: &String| OFFERED.for_class(class).of(measured);
+        required.metric.class.as_ref().and_then(offered) == Some(Value::Count(0))
+    };
+    ensure!(
+        scenario.plan.file.is_some() || !goal.requirements.iter().all(is_unaffected),
+        "the limiter applies to no request of the required classes, so any limit would qualify"
     );
     let holdout = has_winner.then(|| holdout(&sweep)).transpose()?;
     let config = has_winner.then(|| snippet::section(&sweep, &options.server_fields));

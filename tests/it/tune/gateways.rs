@@ -27,7 +27,7 @@ const CASES: &[(&str, &str)] = &[
     ("key=http_x_plan|client", ""),
     ("key=subnet+path", ""),
     ("key=cookie_sid|arg_q+host counts=requests", ""),
-    ("when.http_x_plan=one,two*", ""),
+    ("when.http_x_plan=one,two* when.method=get", ""),
     ("when.http_x_plan=- when.host=A.test", ""),
     (
         "when.cookie_sid=* unless.user_agent=~Bot.\\( unless.client=127.1.0.0/16",
@@ -101,9 +101,7 @@ fn traffic() -> Vec<Request> {
             any(&["-", "curl/8", "Some Bot (1, 2)"]),
         ],
     };
-    // Only the proxies, in 127.1.0.0/16, forward an address.
-    let is_honest = |it: &Request| it.peer.starts_with("127.1.") || it.optional[0] == "-";
-    (0..160).map(request).filter(is_honest).collect()
+    (0..120).map(request).collect()
 }
 
 impl Request {
