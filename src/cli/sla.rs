@@ -4,6 +4,7 @@ use super::choices::choices;
 use super::print::Output;
 use crate::commands::sla::{self, Target};
 use crate::commands::workflow::Status;
+use crate::sla::prometheus::{Counted, Indicator, Label, Selector};
 use crate::sla::{Availability, Calendar, Nines, Span, System};
 use crate::units::{Nanos, Rate};
 
@@ -11,6 +12,7 @@ const EXAMPLES: &str = "\
 Examples:
   limsim sla --nines 4
   limsim sla --availability 99.95 --rate 5000/s --cost 1000/s --alerts
+  limsim sla --nines 3 --prometheus --requests http_requests_total --errors http_errors_total
   limsim sla --downtime 43m --per month
   limsim sla --compose 'series(99.95, parallel(99.99, 99.9))'";
 
@@ -63,6 +65,39 @@ pub struct Args {
     /// Add multi-window burn-rate alerts, for a month unless --per names another period
     #[arg(long)]
     alerts: bool,
+    /// Print those alerts as a Prometheus rule file. It needs --requests, and --errors or --good
+    #[arg(long, requires_all = ["requests", "counted"], conflicts_with_all = ["format", "rate", "cost"])]
+    prometheus: bool,
+    /// Your counter of all requests, such as 'http_requests_total{job="api"}'
+    #[arg(long, value_name = "SELECTOR", requires = "prometheus")]
+    requests: Option<Selector>,
+    /// Your counter of bad requests, such as 'http_requests_total{job="api",code=~"5..|429"}'
+    #[arg(
+        long,
+        value_name = "SELECTOR",
+        group = "counted",
+        requires = "prometheus"
+    )]
+    errors: Option<Selector>,
+    /// Or your counter of good requests, such as 'request_seconds_bucket{le="0.5"}'
+    #[arg(
+        long,
+        value_name = "SELECTOR",
+        group = "counted",
+        requires = "prometheus"
+    )]
+    good: Option<Selector>,
+    /// Give each value of these labels its own error budget
+    #[arg(
+        long,
+        value_name = "LABEL",
+        value_delimiter = ',',
+        requires = "prometheus"
+    )]
+    by: Vec<Label>,
+    /// The name of the rule group, and the value of the rules' `slo` label
+    #[arg(long, default_value = "availability", requires = "prometheus", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
     #[command(flatten)]
     output: Output,
 }
@@ -76,13 +111,23 @@ impl Args {
             (_, Some((downtime, per))) => Target::Downtime(downtime, per),
             _ => Target::Levels(self.availability),
         };
+        let counted = (self.errors.map(Counted::Errors)).or(self.good.map(Counted::Good));
         let options = sla::Options {
             target,
             per: self.per,
             calendar: self.calendar,
             rate: self.rate,
             cost: self.cost,
-            alerts: self.alerts,
+            alerts: self.alerts || self.prometheus,
+            prometheus: self
+                .requests
+                .zip(counted)
+                .map(|(requests, counted)| Indicator {
+                    name: self.name,
+                    requests,
+                    counted,
+                    by: self.by,
+                }),
         };
         self.output.print(sla::run(&options)?)
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::workflow::{Block, Checks, Job, Printout, Status, ensure_backend};
+use crate::output::answer::Answer;
 use crate::output::folder::{Kind, file_stem};
 use crate::output::report::{Section, files, write_table};
 use crate::output::seeds;
@@ -84,6 +85,8 @@ fn run_one(
     let mut results = folder.simulate(scenario).with_context(failure)?;
     checks.check(&results).with_context(failure)?;
     let mut summaries = vec![(plan.seed, summary(scenario, &results))];
+    let verdict_of = |results: &_| Answer::new(scenario, results).verdict.remove(0);
+    let mut seed_verdicts = Vec::from_iter((count > 1).then(|| verdict_of(&results)));
     let progress = job.console.start_progress();
     for index in 1..count {
         progress(index as f64 / count as f64);
@@ -95,6 +98,7 @@ fn run_one(
         let results = results.with_context(failure)?;
         checks.check(&results).with_context(failure)?;
         summaries.push((seed, summary(scenario, &results)));
+        seed_verdicts.push(verdict_of(&results));
     }
     drop(progress);
 
@@ -109,31 +113,36 @@ fn run_one(
     report.summary.clone_from(&summaries[0].1);
     report.target_verdicts.clone_from(&verdicts);
 
-    let mut printout = Printout::default();
+    let mut answer = Answer::new(scenario, &results);
+    let mut printout = Printout {
+        data: Some(report.summary.clone()),
+        ..Printout::default()
+    };
     if options.seeds.is_some() {
-        let (by_seed, ranges) = (seeds::by_seed(&summaries), seeds::ranges(&summaries));
-        write_table(&folder.staging, "seeds.csv", &by_seed)?;
+        let ranges = seeds::ranges(&summaries);
+        write_table(&folder.staging, "seeds.csv", &seeds::by_seed(&summaries))?;
         write_table(&folder.staging, "ranges.csv", &ranges)?;
-        let (headline, mut shown) = (&report.headline, ranges.clone());
-        (shown.rows).retain(|row| headline.column(&row[1].plain()).is_some());
-        printout.table(shown.clone());
         printout.data = Some(ranges);
+        answer.table = seeds::overview(&summaries, &report.headline.columns);
         report.sections.push(Section {
             title: format!("Across {}", counted(count, "seed")),
-            table: Some(shown),
+            table: Some(answer.table.clone()),
             ..Section::default()
         });
-    } else {
-        printout.summary(&report);
     }
-    printout.text(verdicts.clone());
-    if count == 1 {
-        printout.text(report.finding.clone());
-    } else {
+    let mut lines = [answer.verdict, answer.problems, verdicts.clone()].concat();
+    if count > 1 {
+        let counts = seed_verdicts.iter().counts();
+        let usual = seed_verdicts.iter().max_by_key(|verdict| counts[verdict]);
+        let usual = usual.expect("there are several seeds");
+        let usual = format!("In {} of {count} seeds: {usual}", counts[usual]);
+        lines = [vec![usual], verdicts].concat();
         let which = format!("With seed {}, the first of {count}:", plan.seed);
         report.finding.insert(0, which);
     }
-    report.finding.splice(0..0, verdicts);
+    report.finding.splice(0..0, lines.clone());
+    printout.text(lines);
+    printout.glance(&answer.table);
 
     printout.status = Status::of_check(checks.failures.is_empty());
     if !checks.failures.is_empty() {

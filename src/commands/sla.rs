@@ -5,6 +5,7 @@ use rust_decimal::Decimal;
 
 use super::workflow::{Block, Printout};
 use crate::output::table::{Cell, Table};
+use crate::sla::prometheus::Indicator;
 use crate::sla::{Alert, Availability, Calendar, Downtime, Nines, Span, System};
 use crate::units::{Nanos, Rate};
 
@@ -31,6 +32,8 @@ pub struct Options {
     pub cost: Option<Rate>,
     /// Whether to add burn-rate alerts.
     pub alerts: bool,
+    /// If given, the alerts are printed as Prometheus rules, and nothing else is.
+    pub prometheus: Option<Indicator>,
 }
 
 /// One way to count what a target allows.
@@ -86,14 +89,22 @@ pub fn run(options: &Options) -> anyhow::Result<Printout> {
         data: Some(options.data(&targets, &alerts)?),
         ..Printout::default()
     };
-    if let [target] = targets[..] {
+    if let Some(indicator) = &options.prometheus {
+        let [target] = targets[..] else {
+            bail!("--prometheus needs a single target, such as --availability 99.9");
+        };
+        let alerts: Vec<_> = alerts.iter().map(|(_, alert)| *alert).collect();
+        let rules = indicator.rules(target, options.alert_span(), &alerts);
+        let lines = rules.lines().map(String::from).collect();
+        printout.blocks.push(Block::Code(lines));
+    } else if let [target] = targets[..] {
         printout.blocks.push(options.by_period(target)?);
     } else {
         for measure in options.measures() {
             printout.blocks.push(options.by_target(&targets, measure)?);
         }
     }
-    if options.alerts {
+    if options.alerts && options.prometheus.is_none() {
         printout.blocks.push(options.alert_table(&alerts));
     }
     for (target, alert) in alerts {

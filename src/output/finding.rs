@@ -5,7 +5,7 @@ use thousands::Separable;
 
 use crate::metrics::{Counts, Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
-use crate::scenario::Scenario;
+use crate::scenario::{Policy, Scenario};
 use crate::sim::StageSpec;
 use crate::units::{Period, counted, grouped, percent, significant};
 
@@ -15,11 +15,8 @@ const MOST_ALIKE: usize = 12;
 /// Every sentence about a run, the most alarming first.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let policies = &results.policies;
-    if policies
-        .iter()
-        .all(|policy| policy.counts()[Event::Offered] == 0)
-    {
-        return vec!["No request arrived in the measured part of the run.".into()];
+    if let Some(sentence) = no_requests(results) {
+        return vec![sentence];
     }
     let each = |sentence: &dyn Fn(&PolicyResults) -> Option<String>| {
         let sentences = policies.iter().filter_map(sentence);
@@ -28,17 +25,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let ratio = |policy: &PolicyResults| policy.limit_ratio().unwrap_or_default();
     let limits = (policies.iter().zip(&scenario.plan.policies))
         .sorted_by(|a, b| ratio(b.0).total_cmp(&ratio(a.0)))
-        .filter_map(|(measured, policy)| {
-            let sentence = against_limit(measured, policy.only_stage(), scenario)? + ".";
-            let is_keyed =
-                measured.limit_usage.terms.key.is_some() && scenario.traffic.clients() > 1;
-            if is_keyed && ratio(measured) <= 1.0 {
-                return Some(
-                    sentence + " That key's traffic was the densest; others were not followed.",
-                );
-            }
-            Some(sentence)
-        });
+        .filter_map(|(measured, policy)| burst(measured, policy, scenario));
     let spikes = scenario.traffic.sources.iter().filter_map(|source| {
         let spikes = source.spikes(scenario.settings.duration(), results.seed)?;
         Some(format!(
@@ -54,7 +41,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         each(&backlog),
         limits.take(MOST_ALIKE).collect(),
         each(&against_target),
-        each(&no_recovery),
+        Vec::from_iter(no_recovery(results)),
         each(&retry_storm),
         each(&|policy| defences(policy, scenario)),
         spikes.collect(),
@@ -74,7 +61,24 @@ pub fn times(ratio: f64) -> String {
     format!("{ratio:.decimals$}x")
 }
 
-fn backlog(policy: &PolicyResults) -> Option<String> {
+/// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.
+pub(super) fn names(policies: &[&PolicyResults]) -> String {
+    let names = policies.iter().map(|policy| &*policy.name).collect_vec();
+    match names[..] {
+        [a, b] => format!("{a} and {b}"),
+        [a, b, c] => format!("{a}, {b} and {c}"),
+        [a, b, ..] => format!("{a}, {b} and {} others", names.len() - 2),
+        _ => names.concat(),
+    }
+}
+
+pub(super) fn no_requests(results: &Results) -> Option<String> {
+    let mut counts = results.policies.iter().map(PolicyResults::counts);
+    (counts.all(|counts| counts[Event::Offered] == 0))
+        .then(|| "No request arrived in the measured part of the run.".into())
+}
+
+pub(super) fn backlog(policy: &PolicyResults) -> Option<String> {
     let backlog = Some(policy.backlog()).filter(|backlog| backlog.is_large)?;
     Some(format!(
         "{} left {} waiting{}, which took {} more to clear.",
@@ -87,6 +91,30 @@ fn backlog(policy: &PolicyResults) -> Option<String> {
         },
         backlog.drain.rounded(),
     ))
+}
+
+/// A policy's worst burst beside its limit, and whose burst it was.
+pub(super) fn burst(
+    measured: &PolicyResults,
+    policy: &Policy,
+    scenario: &Scenario,
+) -> Option<String> {
+    let sentence = against_limit(measured, policy.only_stage(), scenario)?;
+    let terms = &measured.limit_usage.terms;
+    let whose = match terms
+        .key
+        .as_ref()
+        .filter(|_| scenario.traffic.clients() > 1)
+    {
+        Some(_) if measured.limit_ratio()? <= 1.0 => {
+            " That key's traffic was the densest; others were not followed.".into()
+        }
+        Some((_, key)) if terms.keying.is_client() && key != "-" => {
+            format!(" All came from {key}.")
+        }
+        _ => String::new(),
+    };
+    Some(format!("{sentence}.{whose}"))
 }
 
 /// A policy's worst burst beside its limit, without a full stop so that it can be a title. `stage`
@@ -115,6 +143,8 @@ pub fn against_limit(
         None if terms.scope.is_everything() => String::new(),
         None => " that it applies to".into(),
         Some("-") if terms.keying.is_client() => " without a client name".into(),
+        // The client of an excess is named in a sentence of its own.
+        Some(_) if terms.keying.is_client() && ratio > 1.0 => String::new(),
         Some(key) if terms.keying.is_client() => format!(" from {key}"),
         Some(key) if is_named_by_client => format!(" from the {key_by} of {key}"),
         Some(key) if stage.is_some() => format!(" with the {key_by} {key}"),
@@ -123,7 +153,7 @@ pub fn against_limit(
     let (count, window) = (limit.count.separate_with_commas(), limit.window);
     let mut its_limit = format!("its limit of {count} per {window}");
     if let replicas @ 2.. = stage.map_or(1, |stage| stage.replication.replicas()) {
-        its_limit += &format!(", on {replicas} replicas");
+        its_limit += &format!(", across {replicas} replicas");
     }
     if ratio > 1.0 {
         let spans = measured.settings.peak_spans.iter().map(|span| span.length);
@@ -143,7 +173,7 @@ pub fn against_limit(
 
 /// The verdict on the availability target. It gives the downtime of a month for a steady state,
 /// and otherwise that of the run alone.
-fn against_target(policy: &PolicyResults) -> Option<String> {
+pub(super) fn against_target(policy: &PolicyResults) -> Option<String> {
     let (name, target) = (&policy.name, policy.settings.target.availability?);
     let level = policy.service_level();
     let Some((level, meets)) = level.zip(level.and_then(|level| level.meets_target)) else {
@@ -181,17 +211,19 @@ fn against_target(policy: &PolicyResults) -> Option<String> {
     Some(format!("{name} {verb} the target of {target}: {cost}."))
 }
 
-fn no_recovery(policy: &PolicyResults) -> Option<String> {
-    (policy.recovery()? == Recovery::NotByTheEnd).then(|| {
+pub(super) fn no_recovery(results: &Results) -> Option<String> {
+    let is_stuck = |policy: &&PolicyResults| policy.recovery() == Some(Recovery::NotByTheEnd);
+    let stuck = results.policies.iter().filter(is_stuck).collect_vec();
+    (!stuck.is_empty()).then(|| {
         format!(
             "{} had not recovered from the fault by the end.",
-            policy.name
+            names(&stuck)
         )
     })
 }
 
 /// Retries that still added half as much load again in the last tenth of the run.
-fn retry_storm(policy: &PolicyResults) -> Option<String> {
+pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
     let rows = policy.timeline.fine_rows().collect_vec();
     let last = &rows[rows.len() * 9 / 10..];
     let counts: Counts = last.iter().map(|row| row.counts).sum();
@@ -207,7 +239,7 @@ fn retry_storm(policy: &PolicyResults) -> Option<String> {
 }
 
 /// The crawler load that was kept off the backend, beside the harm to people.
-fn defences(policy: &PolicyResults, scenario: &Scenario) -> Option<String> {
+pub(super) fn defences(policy: &PolicyResults, scenario: &Scenario) -> Option<String> {
     let defences = || policy.layers.iter().filter_map(|layer| layer.defence);
     defences().next()?;
     let [bots, people] = policy.bots_and_people(&scenario.traffic.table);

@@ -1,5 +1,6 @@
 //! Results for people and programs: tables, sentences, charts, the page and the result folder.
 
+pub mod answer;
 #[cfg(feature = "charts")]
 pub mod chart;
 pub mod clients;
@@ -20,4 +21,5 @@ pub mod services;
 pub mod states;
 pub mod summary;
 pub mod table;
+#[cfg(feature = "charts")]
 mod write;

@@ -4,7 +4,7 @@ use super::chart::Font;
 pub use super::chart::Picture;
 use super::folder::{Staging, file_stem};
 use super::table::{Format, Table};
-use super::{chart, clients, finding, summary};
+use super::{answer, chart, clients, finding, summary};
 use crate::metrics::Results;
 use crate::scenario::{Plan, Scenario};
 
@@ -23,7 +23,7 @@ pub struct Report<'a> {
     pub scenario: &'a Scenario,
     pub results: &'a Results,
     pub summary: Table,
-    /// The summary, cut down for people.
+    /// The columns of the summary that say something about this run, the most telling first.
     pub headline: Table,
     pub clients: Table,
     /// In plain words, the most alarming first.
@@ -77,6 +77,13 @@ pub fn hgrm_file(policy: &str) -> String {
     format!("latency-{}.hgrm", file_stem(policy))
 }
 
+fn headline(scenario: &Scenario, results: &Results) -> Table {
+    summary::by_policy(
+        &results.policies,
+        &answer::telling_metrics(scenario, results),
+    )
+}
+
 impl<'a> Report<'a> {
     pub fn new(scenario: &'a Scenario, results: &'a Results, command: Vec<String>) -> Self {
         let (summary, clients) = rayon::join(
@@ -86,7 +93,7 @@ impl<'a> Report<'a> {
         Self {
             scenario,
             results,
-            headline: summary::headline(scenario, results),
+            headline: headline(scenario, results),
             summary,
             clients,
             finding: finding::finding(scenario, results),
@@ -99,7 +106,7 @@ impl<'a> Report<'a> {
 
     /// Takes the headline and the finding from a run that measured only some of the requests.
     pub fn lead_with(&mut self, results: &Results) {
-        self.headline = summary::headline(self.scenario, results);
+        self.headline = headline(self.scenario, results);
         self.finding = finding::finding(self.scenario, results);
     }
 

@@ -54,3 +54,22 @@ fn median(sorted: &[(f64, &Cell)]) -> Option<Cell> {
         _ => Cell::Real(low.0.midpoint(high.0)),
     })
 }
+
+/// A row for each policy, with the range of each column of `wanted` that the summaries have.
+pub fn overview(summaries: &[(u64, Table)], wanted: &[String]) -> Table {
+    let wanted = wanted.iter().map(String::as_str).collect_vec();
+    let tables = summaries
+        .iter()
+        .map(|(_, summary)| summary.select(&wanted))
+        .collect_vec();
+    let mut overview = tables[0].clone();
+    for (policy, row) in overview.rows.iter_mut().enumerate() {
+        for (column, cell) in row.iter_mut().enumerate().skip(1) {
+            let cells = tables.iter().map(|table| &table.rows[policy][column]);
+            let range = cells.minmax_by_key(|cell| cell.number()).into_option();
+            let ends = range.into_iter().flat_map(<[_; 2]>::from);
+            *cell = ends.map(Cell::readable).dedup().join(" to ").into();
+        }
+    }
+    overview
+}

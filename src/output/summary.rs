@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::table::{Cell, Table, write_csv};
-use crate::metrics::{Metric, PolicyResults, Results, metric};
+use crate::metrics::{Metric, PolicyResults, Results};
 use crate::scenario::Scenario;
 
 fn header(keys: &[&str], metrics: &[Metric]) -> Vec<String> {
@@ -67,31 +67,4 @@ pub fn is_used(metric: &Metric, results: &Results) -> bool {
         .iter()
         .filter_map(|policy| metric.of(policy));
     values.any(|value| value.number() != 0.0)
-}
-
-/// The columns of the summary that are worth a person's glance.
-pub fn headline(scenario: &Scenario, results: &Results) -> Table {
-    use metric::*;
-    let is_used = |metric| is_used(metric, results);
-    let mut policies = results.policies.iter();
-    let has_retries = policies.any(|policy| ATTEMPTS.of(policy) != OFFERED.of(policy));
-    let metrics = scenario.metrics();
-    let shown = metrics.iter().filter(|&metric| {
-        [OFFERED, ADMITTED, DELAYED, REJECTED, AVAILABILITY].contains(metric)
-            || metric.span.is_some()
-            || *metric == ATTEMPTS && has_retries
-            || [
-                DROPPED,
-                ERRORS,
-                TIMED_OUT,
-                DEGRADED,
-                WASTED_S,
-                UTILIZATION,
-                RECOVERY_S,
-            ]
-            .contains(metric)
-                && is_used(metric)
-            || [P50_MS, P99_MS].contains(metric) && is_used(&MAX_MS)
-    });
-    by_policy(&results.policies, &shown.cloned().collect::<Vec<_>>())
 }

@@ -18,6 +18,7 @@ mod calendar;
 mod compose;
 mod downtime;
 mod nines;
+pub mod prometheus;
 
 pub use alerts::{Alert, Severity};
 pub use availability::Availability;

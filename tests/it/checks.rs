@@ -13,7 +13,7 @@ fn whole_second_stamps_must_also_pass_with_each_second_at_once() {
     sandbox.write("access.log", log).write("s.toml", scenario);
     let finished = (sandbox.limsim(&["run", "s.toml"]).exits(1))
         .says("(spread `none`): nginx: people.acceptance_rate is 0.88")
-        .says("nginx misses the target of 75%. At worst, 65.9% of requests are good");
+        .says("nginx misses the target of 75%. At worst, 65.9% are good");
     assert!(!finished.stdout.contains("meets"), "{}", finished.stdout);
 }
 

@@ -1,5 +1,6 @@
 //! Tests through the binary and the public library, in one executable so that they link once.
 
+mod answers;
 mod bench;
 mod checks;
 mod compare;

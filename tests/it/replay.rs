@@ -38,8 +38,7 @@ fn the_example_log_needs_no_flag() {
         .exits(0)
         .says("Keyed by client")
         .says("ExampleBot")
-        .says("never touched")
-        .says("usually above");
+        .says("It hits ");
     let csv = |name: &str| sandbox.csv(&format!("results/access/{name}.csv"));
     let (spread, clients) = (csv("spread"), csv("clients"));
     assert_eq!(column(&spread, "spread"), ["random", "even", "none"]);
@@ -321,12 +320,18 @@ fn the_headline_is_about_the_requests_that_a_limiter_applies_to() {
         "counter name=all limit=95 window=1s",
     ];
     let replay = ["replay", "a.csv", "--out", "out", "-l", login, "-l", all];
-    let scoped = (sandbox.limsim(&replay).exits(0))
-        .says("login would have rejected 1 of 4 requests (25%). It hits 1 of 1 client")
-        .says("all would have rejected 1 of 100 requests (1%). It hits 1 of 2 clients");
+    let scoped = sandbox.limsim(&replay).exits(0);
     let row = scoped.stdout.lines().find(|row| row.starts_with("login  "));
-    assert_eq!(row.unwrap().split_whitespace().nth(1), Some("4"));
+    let row: Vec<_> = row.unwrap().split_whitespace().collect();
+    assert_eq!(
+        row[1..3],
+        ["75%", "4"],
+        "its availability, and the requests offered"
+    );
     assert_eq!(sandbox.csv("out/summary.csv")[0]["offered"], "100");
-    (sandbox.limsim(&[&replay[..], &["--all-requests"]].concat()))
+    let alone = &replay[..6];
+    (sandbox.limsim(alone))
+        .says("Where it applies, login would have rejected 1 of 4 requests (25%)");
+    (sandbox.limsim(&[alone, &["--all-requests"]].concat()))
         .says("login would have rejected 1 of 100 requests (1%)");
 }

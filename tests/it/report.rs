@@ -231,9 +231,10 @@ fn the_page_leads_with_the_finding_and_ends_with_the_way_to_reproduce_it() {
         .exits(0);
     let page = sandbox.read("out/report.html");
     let in_order = [
-        "counter let 200 requests from batch through",
-        "misses the target",
+        "token-bucket wins",
+        "counter let 200 requests through",
         "meets the target",
+        "misses the target",
         "<table>",
         "<img",
         "<h2>Who was hit",

@@ -13,24 +13,14 @@ fn with(text: &str) -> Sandbox {
 }
 
 #[test]
-fn every_shipped_scenario_meets_its_expectations() {
-    let files = std::fs::read_dir(repo("scenarios"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let scenarios: Vec<String> = (files.filter(|path| path.extension() == Some("toml".as_ref())))
-        .map(|path| path.display().to_string())
-        .collect();
-    let args: Vec<&str> = ["run"]
-        .into_iter()
-        .chain(scenarios.iter().map(String::as_str))
-        .collect();
-    let finished = Sandbox::new().limsim(&args).exits(0);
-    assert_eq!(
-        finished.stdout.matches("expectations held").count(),
-        scenarios.len()
-    );
-    finished
-        .says("counter let 200 requests from batch through in 1s, 2.0x its limit of 100 per 1m");
+fn every_shipped_scenario_meets_its_expectations_and_fits_a_screen() {
+    let files = std::fs::read_dir(repo("scenarios")).unwrap();
+    let files = files.map(|entry| entry.unwrap().path());
+    for path in files.filter(|path| path.extension() == Some("toml".as_ref())) {
+        let finished = Sandbox::new().limsim(&["run", path.to_str().unwrap()]);
+        crate::answers::assert_fits_a_screen(&finished);
+        finished.exits(0).says("expectations held");
+    }
 }
 
 #[test]
@@ -50,7 +40,8 @@ fn a_claim_is_in_the_limits_own_unit_and_for_one_key() {
          [[traffic]]; name='big'; shape='edge-burst'; window='1m'; count=30; cost=5; {COUNTER}; key='client'"
     ));
     (sandbox.limsim(&["run", "s.toml"]).exits(0))
-        .says("counter let a cost of 200 from big through in 1s, 2.0x its limit");
+        .says("counter let a cost of 200 through in 1s, 2.0x its limit")
+        .says("All came from big.");
     assert_eq!(
         sandbox.csv("results/s/summary.csv")[0]["peak_cost_1s"],
         "200"

@@ -248,3 +248,73 @@ fn a_long_value_does_not_bury_the_cause() {
     let finished = sla(&format!("--compose {}", "series(".repeat(1_500))).exits(2);
     assert!(finished.says("limit of 100").stderr.len() < 300);
 }
+
+const RULES: &str = "sla --nines 3 --prometheus --requests all_total";
+
+#[test]
+fn prometheus_rules_use_the_given_counters() {
+    let limsim = |rest: &str| {
+        let args = format!("{RULES} {rest}");
+        Sandbox::new().limsim(&args.split(' ').collect::<Vec<_>>())
+    };
+    (limsim(r#"--errors all_total{code=~"5.."}"#).exits(0))
+        .says(r#"sum(rate(all_total{code=~"5.."}[5m])) / sum(rate(all_total[5m]))"#)
+        .says(r#"ratio_rate1h{slo="availability"} > 0.0144"#);
+    for mistake in ["rate(bad[5m])", "bad{code=500}", "bad\nrules:", "bad{}}"] {
+        let refused = limsim(&format!("--errors {mistake}")).exits(2);
+        refused.says("expected a counter's name");
+    }
+}
+
+/// One route fails 2% of its requests, which burns 20 times the budget, and the other none.
+#[test]
+#[ignore = "needs promtool"]
+fn promtool_accepts_the_rules_and_they_fire_on_a_fast_burn() {
+    let series = |name: &str, route: &str, each_minute: u32| {
+        format!("{{ series: '{name}{{route=\"{route}\"}}', values: '0+{each_minute}x70' }}")
+    };
+    let input = [
+        series("all_total", "sick", 100),
+        series("bad_total", "sick", 2),
+        series("good_total", "sick", 98),
+        series("all_total", "well", 100),
+        series("good_total", "well", 100),
+    ];
+    let test = format!(
+        r#"
+rule_files: [rules.yml]
+tests:
+  - interval: 1m
+    input_series: [{}]
+    promql_expr_test:
+      - expr: count by (route, slo, severity) (ALERTS{{alertstate="firing"}})
+        eval_time: 65m
+        exp_samples:
+          - {{ labels: '{{route="sick", slo="a:\"b\"", severity="page"}}', value: 2 }}
+          - {{ labels: '{{route="sick", slo="a:\"b\"", severity="ticket"}}', value: 1 }}
+"#,
+        input.join(", ")
+    );
+    for counted in ["--errors bad_total", "--good good_total{route!='x'}"] {
+        let sandbox = Sandbox::new();
+        let args = format!("{RULES} {counted} --by route --name a:\"b\"");
+        let rules = sandbox
+            .limsim(&args.split(' ').collect::<Vec<_>>())
+            .exits(0);
+        sandbox
+            .write("rules.yml", rules.stdout)
+            .write("test.yml", &test);
+        for args in [
+            ["check", "rules", "rules.yml"],
+            ["test", "rules", "test.yml"],
+        ] {
+            let mut promtool = std::process::Command::new("promtool");
+            let output = promtool
+                .args(args)
+                .current_dir(sandbox.path(""))
+                .output()
+                .unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
+    }
+}

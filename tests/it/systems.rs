@@ -384,7 +384,7 @@ fn a_keyed_claim_follows_the_densest_client_and_whole_requests() {
          [[limiter]]; algorithm='counter'; limit=100; window='1m'; key='client'"
     ));
     assert!(
-        run.finding()[0].contains("200 requests from abuser"),
+        run.finding()[0].ends_with("2.0x its limit of 100 per 1m. All came from abuser."),
         "{:?}",
         run.finding()
     );

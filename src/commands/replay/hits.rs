@@ -2,19 +2,22 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 use super::spreads::has_whole_seconds;
-use crate::metrics::{Counts, Defence, Event, PolicyResults, Results};
+use crate::metrics::{Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
+use crate::output::report::Report;
 use crate::output::table::{Cell, Table};
-use crate::request::{RequestTable, Scope};
+use crate::request::Scope;
 use crate::scenario::Scenario;
 use crate::sim::{Options, StageSpec};
-use crate::units::{Nanos, counted, grouped, percent};
+use crate::units::{counted, grouped, percent};
 
-/// How many of each policy's clients are printed.
+/// How many clients are printed, for all policies together.
 const MOST_SHOWN: usize = 5;
-const AGENT_CHARS: usize = 40;
-const PATHS_CHARS: usize = 50;
+const AGENT_CHARS: usize = 24;
+const PATHS_CHARS: usize = 32;
 
 /// Another run, in which each policy is measured only on the requests that its limiters apply to.
 /// There is none if every policy applies to all requests.
@@ -32,61 +35,55 @@ pub fn run_in_scope(scenario: &Scenario) -> anyhow::Result<Option<Results>> {
         .transpose()
 }
 
-/// What each policy would have done, after a warning if one client sends most of the traffic.
-pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
-    let mut lines = Vec::from_iter(dominant_client(scenario, results));
-    let has_clients = (scenario.traffic.traces()).any(|trace| trace.client_field.is_some());
-    for policy in &results.policies {
-        let (name, counts) = (&policy.name, policy.counts());
-        if counts[Event::Offered] == 0 {
-            lines.push(format!("{name} applies to no request."));
-            continue;
-        }
-        let clients = policy.total.clients;
-        let mut line = if policy.settings.scopes.contains_key(name) {
-            format!(
-                "Of the requests that it applies to, {name} would have {}.",
-                describe_effect(counts)
-            )
-        } else {
-            format!("{name} would have {}.", describe_effect(counts))
-        };
-        if let Some(wait) = policy
-            .total
-            .latency
-            .quantile(1.0)
-            .filter(|&wait| wait > Nanos::ZERO)
-        {
-            let what = match scenario.plan.services.first() {
-                Some(_) => "slowest answer takes",
-                None => "longest wait is",
-            };
-            line += &format!(" The {what} {}.", wait.rounded());
-        }
-        if has_clients {
-            let hit = policy.total.clients_hit;
-            line += &format!(
-                " It hits {} of {}; {} are never touched.",
-                grouped(hit),
-                counted(clients, "client"),
-                percent((clients - hit) as f64 / clients as f64)
-            );
-        }
-        lines.push(line);
-        lines.extend(bots_and_people(policy));
-        if policy.refused_in_log[Event::Offered] > 0 {
-            let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
-            lines.push(format!(
-                "The server had already refused {before} (429 or 503). With {}, {newly_rejected} \
-                 newly rejected, {still} still rejected and {newly_admitted} newly admitted.",
-                policy.name
-            ));
-        }
+fn has_clients(scenario: &Scenario) -> bool {
+    (scenario.traffic.traces()).any(|trace| trace.client_field.is_some())
+}
+
+/// What a policy would have done to the log's requests and clients.
+pub fn effect(scenario: &Scenario, policy: &PolicyResults) -> Vec<String> {
+    let (name, counts, total) = (&policy.name, policy.counts(), &policy.total);
+    if counts[Event::Offered] == 0 {
+        return vec![format!("{name} applies to no request.")];
     }
+    let share = |event| percent(counts[event] as f64 / counts[Event::Offered] as f64);
+    let is_scoped = policy.settings.scopes.contains_key(name);
+    let mut lines = vec![format!(
+        "{}{name} would have rejected {} of {} ({}).",
+        if is_scoped { "Where it applies, " } else { "" },
+        grouped(counts[Event::Rejected]),
+        counted(counts[Event::Offered], "request"),
+        share(Event::Rejected)
+    )];
+    if let (delayed @ 1.., Some(longest)) = (counts[Event::Delayed], total.latency.quantile(1.0)) {
+        let what = policy
+            .workers
+            .map_or("longest wait is", |_| "slowest answer takes");
+        let (delayed, share, longest) =
+            (grouped(delayed), share(Event::Delayed), longest.rounded());
+        lines.push(format!(
+            "It would have delayed {delayed} ({share}). The {what} {longest}."
+        ));
+    }
+    if has_clients(scenario) {
+        let (hit, clients) = (grouped(total.clients_hit), counted(total.clients, "client"));
+        lines.push(format!("It hits {hit} of {clients}."));
+    }
+    if policy.refused_in_log[Event::Offered] > 0 {
+        let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
+        lines.push(format!(
+            "The server had refused {before}: {newly_rejected} newly rejected, {still} still \
+             rejected and {newly_admitted} newly admitted."
+        ));
+    }
+    lines
+}
+
+/// What may make the figures differ from the real server's.
+pub fn caveats(scenario: &Scenario, results: &Results) -> Vec<String> {
+    let mut lines = dominant_client(scenario, results).map_or_else(Vec::new, Vec::from);
     if (scenario.plan.stages()).any(|stage| stage.defence() == Some(Defence::Challenge)) {
         lines.push(
-            "A log does not say who would solve a challenge: self-declared bots are given \
-             `bots_pass`, and everyone else `people_pass`."
+            "A log does not say who solves a challenge: declared bots get `bots_pass`, others `people_pass`."
                 .into(),
         );
     }
@@ -94,47 +91,14 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         |stage: &StageSpec| matches!(stage.defence(), Some(Defence::Ban | Defence::Diversion));
     if has_whole_seconds(scenario) && scenario.plan.stages().any(watches_timing) {
         lines.push(
-            "Whole-second stamps hide regular gaps shorter than a few seconds, and the spread `even` \
-             invents them. Judge a defence that watches timing on a log with milliseconds."
+            "A defence that watches timing needs a log with milliseconds to see gaps of under a few seconds."
                 .into(),
         );
     }
     lines
 }
 
-fn describe_effect(counts: Counts) -> String {
-    let offered = counts[Event::Offered];
-    let share = |event| percent(counts[event] as f64 / offered as f64);
-    let rejected = format!(
-        "rejected {} of {} ({})",
-        grouped(counts[Event::Rejected]),
-        counted(offered, "request"),
-        share(Event::Rejected)
-    );
-    match counts[Event::Delayed] {
-        0 => rejected,
-        delayed => format!(
-            "{rejected} and delayed {} ({})",
-            grouped(delayed),
-            share(Event::Delayed)
-        ),
-    }
-}
-
-fn bots_and_people(policy: &PolicyResults) -> Option<String> {
-    let counts = |name: &str| {
-        let class = policy.classes.iter().find(|class| class.name == name)?;
-        Some(class.counts).filter(|counts| counts[Event::Offered] > 0)
-    };
-    let (bots, people) = (counts(RequestTable::BOTS)?, counts(RequestTable::PEOPLE)?);
-    Some(format!(
-        "From self-declared bots it {}; from people (everyone else) it {}.",
-        describe_effect(bots),
-        describe_effect(people)
-    ))
-}
-
-fn dominant_client(scenario: &Scenario, results: &Results) -> Option<String> {
+fn dominant_client(scenario: &Scenario, results: &Results) -> Option<[String; 2]> {
     scenario.traffic.traces().next()?.client_field.as_ref()?;
     let load = |client| (results.demand.get(client), Reverse(client));
     let (most, Reverse(client)) = results.active_clients().map(load).max()?;
@@ -143,13 +107,11 @@ fn dominant_client(scenario: &Scenario, results: &Results) -> Option<String> {
         .map(|client| results.demand.get(client))
         .sum();
     (most * 2 > all).then(|| {
-        format!(
-            "One client, {}, sends {} of the requests. If it is a proxy in front of the server, \
-             the limit counts everyone behind it as one: log X-Forwarded-For and pass --key \
-             x-forwarded-for, with --trusted-proxy for your own proxies.",
-            scenario.traffic.client_name(client),
-            percent(most as f64 / all as f64)
-        )
+        let (client, share) = (scenario.traffic.client_name(client), percent(most as f64 / all as f64));
+        [
+            format!("One client, {client}, sends {share} of the requests. If it is a proxy, log X-Forwarded-For"),
+            "and pass --key x-forwarded-for, with --trusted-proxy for your own proxies.".into(),
+        ]
     })
 }
 
@@ -182,9 +144,17 @@ pub fn refusals(scenario: &Scenario, results: &Results) -> Option<Table> {
     Some(table)
 }
 
-/// The first few rows of `clients.csv` for each policy, cut down to fit a terminal.
-pub fn most_hit(clients: &Table) -> Table {
-    let mut table = first_hit(clients, MOST_SHOWN);
+/// The first few rows of `clients.csv`, cut down to fit a terminal, unless no client was hit.
+pub fn most_hit(report: &Report<'_>) -> Option<Table> {
+    let policies = report.results.policies.len();
+    let mut table = first_hit(&report.clients, MOST_SHOWN / policies);
+    let mut names = table.columns.iter().map(String::as_str).collect_vec();
+    names.retain(|&name| match name {
+        "policy" => policies > 1,
+        "delayed" | "rejected" => table.has_nonzero(name),
+        _ => true,
+    });
+    table = table.select(&names);
     let (agents, paths) = (table.column("user_agent"), table.column("top_paths"));
     for row in &mut table.rows {
         if let Some(column) = agents {
@@ -194,7 +164,7 @@ pub fn most_hit(clients: &Table) -> Table {
             row[column] = shortened(&row[column].plain(), PATHS_CHARS).into();
         }
     }
-    table
+    (has_clients(report.scenario) && !table.rows.is_empty()).then(|| table.for_screen())
 }
 
 /// A user agent without the opening that nearly all of them share.

@@ -5,7 +5,6 @@ mod keys;
 mod spreads;
 mod workflow;
 
-pub use hits::{finding, run_in_scope};
 pub use keys::{LogInput, introduction};
 pub use spreads::has_whole_seconds;
 pub use workflow::{Options, run};

@@ -9,9 +9,12 @@ use crate::metrics::Results;
 use crate::metrics::metric::*;
 use crate::output::report::Section;
 use crate::output::summary;
-use crate::output::table::Table;
+use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
 use crate::sim::Options;
+
+/// How many policies get a sentence on their spread.
+const MOST_DESCRIBED: usize = 3;
 
 pub fn has_whole_seconds(scenario: &Scenario) -> bool {
     scenario.traffic.traces().any(|trace| trace.whole_seconds)
@@ -70,6 +73,24 @@ pub fn run_with_other_spreads(
         }
     }
     Ok((results, Some(table)))
+}
+
+/// Says for the first few policies how far the harm in `spread.csv` depends on the spread.
+pub fn uncertainty(table: &Table) -> Vec<String> {
+    let table = table.select(&["policy", "spread", "rejected", "delayed"]);
+    let sentence = |rows: &[Vec<Cell>]| {
+        let row = |spread: Spread| rows.iter().find(|row| row[1].plain() == spread.name());
+        let (random, at_once) = (row(Spread::Random)?, row(Spread::None)?);
+        let (column, verb) = [(2, "reject"), (3, "delay")]
+            .into_iter()
+            .find(|&(column, _)| random[column] != at_once[column])?;
+        let [name, from, to] = [&random[0], &random[column], &at_once[column]].map(Cell::readable);
+        Some(format!(
+            "Stamps are whole seconds, so {name} may really {verb} anything from {from} to {to}."
+        ))
+    };
+    let policies = table.rows.chunks(Spread::ALL.len());
+    policies.filter_map(sentence).take(MOST_DESCRIBED).collect()
 }
 
 /// The main columns of `spread.csv`, and how to read them.

@@ -1,10 +1,14 @@
 //! `limsim replay`, from its options to its results.
 
-use super::hits::{finding, most_hit, refusals, run_in_scope};
+use itertools::Itertools;
+
+use super::hits::{caveats, effect, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
 use crate::commands::workflow::{Job, Printout, ensure_backend};
 use crate::logs::TraceConfig;
+use crate::metrics::metric::OFFERED;
+use crate::output::answer::Answer;
 use crate::output::folder::Kind;
 use crate::output::report::{Section, files, write_table};
 use crate::scenario::{Layering, Plan};
@@ -55,27 +59,43 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     if let Some(in_scope) = &in_scope {
         report.lead_with(in_scope);
     }
-    let hits = finding(&scenario, in_scope.as_ref().unwrap_or(&results));
-    report.finding.splice(0..0, hits);
-
-    let (mut printout, introduction) = (Printout::default(), introduction(&scenario));
-    printout.text(introduction.clone());
-    printout.summary(&report);
-    printout.text(report.finding.clone());
+    let measured = in_scope.as_ref().unwrap_or(&results);
+    let answer = Answer::new(&scenario, measured);
+    let mut lines = match &measured.policies[..] {
+        [policy] => effect(&scenario, policy),
+        // Limiters that apply to different requests are not alternatives.
+        policies if !policies.iter().map(|policy| OFFERED.of(policy)).all_equal() => {
+            vec!["Each limiter is measured on the requests that it applies to.".into()]
+        }
+        _ => answer.verdict,
+    };
+    lines.extend(answer.problems);
     if let Some(table) = spreads {
         write_table(&folder.staging, "spread.csv", &table)?;
-        let section = spreads::section(&table, options.log.spread);
-        printout.section(&section);
-        report.sections.push(section);
+        lines.extend(spreads::uncertainty(&table));
+        report
+            .sections
+            .push(spreads::section(&table, options.log.spread));
     }
+    lines.extend(caveats(&scenario, &results));
+    report.finding.splice(0..0, lines.clone());
     if let Some(table) = refusals(&scenario, &results) {
         write_table(&folder.staging, "refusals.csv", &table)?;
     }
-    let has_clients = (scenario.traffic.traces()).any(|log| log.client_field.is_some());
-    let most_hit = most_hit(&report.clients);
-    if has_clients && !most_hit.rows.is_empty() {
-        printout.captioned_table("Hit most:", most_hit);
+
+    let mut printout = Printout {
+        data: Some(report.summary.clone()),
+        ..Printout::default()
+    };
+    printout.text(lines);
+    let most_hit = most_hit(&report);
+    // A single row would only repeat the first lines.
+    if answer.table.rows.len() > 1 || most_hit.is_none() {
+        printout.glance(&answer.table);
     }
+    most_hit.into_iter().for_each(|table| printout.table(table));
+    let introduction = introduction(&scenario);
+    printout.text(introduction.clone());
     report.sections.push(Section {
         title: "The log".into(),
         lines: introduction,

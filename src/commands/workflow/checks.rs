@@ -136,7 +136,7 @@ impl<'a> Checks<'a> {
             }
         };
         format!(
-            "{name} {verb} the target of {target}{seeds}. At worst, {} of requests are good{}.",
+            "{name} {verb} the target of {target}{seeds}. At worst, {} are good{}.",
             percent(good),
             worst.label
         )

@@ -2,6 +2,7 @@
 
 use crate::output::report::{Report, Section};
 use crate::output::table::Table;
+use crate::units::counted;
 
 /// How a command that ran to its end went.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -66,9 +67,23 @@ impl Printout {
         self.blocks.push(Block::Table(Some(caption.into()), table));
     }
 
+    /// Adds as much of a table as fits on a screen, and says if rows are left out. The table's
+    /// rows and columns should be in order of importance.
+    pub fn glance(&mut self, table: &Table) {
+        let shown = table.for_screen();
+        let left_out = (table.rows.len() - shown.rows.len()) as u64;
+        self.table(shown);
+        if left_out > 0 {
+            self.text([format!(
+                "The result files have {}.",
+                counted(left_out, "more row")
+            )]);
+        }
+    }
+
     /// Adds the report's summary: its headline for people, and every column for programs.
     pub fn summary(&mut self, report: &Report<'_>) {
-        self.table(report.headline.clone());
+        self.glance(&report.headline);
         self.data = Some(report.summary.clone());
     }
 

@@ -94,8 +94,10 @@ fn list(lines: &[String]) -> Markup {
 }
 
 fn finding(report: &Report<'_>) -> Markup {
+    // A command's verdict can quote the finding.
+    let lines = report.finding.iter().unique().cloned().collect_vec();
     html! {
-        @if let Some((first, rest)) = report.finding.split_first() {
+        @if let Some((first, rest)) = lines.split_first() {
             p.lead { (printable(first)) }
             (list(rest))
         }

@@ -16,6 +16,9 @@ pub use rows::{CsvWriter, write_csv};
 
 use crate::config::printable;
 
+/// The spaces between aligned columns.
+const GAP: usize = 2;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
@@ -54,6 +57,11 @@ pub struct Table {
 }
 
 impl Table {
+    /// The most rows, columns and characters in a line of a table that is read at a glance.
+    pub const SCREEN_ROWS: usize = 12;
+    const SCREEN_COLUMNS: usize = 8;
+    const SCREEN_WIDTH: usize = 100;
+
     pub fn new(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             columns: columns.into_iter().map(Into::into).collect(),
@@ -87,6 +95,27 @@ impl Table {
                 .collect(),
             rows: self.rows.iter().map(pick).collect(),
         }
+    }
+
+    /// The first rows and the first columns that fit on a screen. Two columns always stay.
+    pub fn for_screen(&self) -> Self {
+        let rows = &self.rows[..self.rows.len().min(Self::SCREEN_ROWS)];
+        let (mut names, mut used) = (Vec::new(), 0);
+        for (column, name) in self.columns.iter().enumerate() {
+            let widths = rows
+                .iter()
+                .map(|row| row[column].readable().chars().count());
+            let width = widths.fold(name.chars().count(), usize::max);
+            if column < 2
+                || used + width <= Self::SCREEN_WIDTH && names.len() < Self::SCREEN_COLUMNS
+            {
+                names.push(name.as_str());
+                used += width + GAP;
+            }
+        }
+        let mut table = self.select(&names);
+        table.rows.truncate(rows.len());
+        table
     }
 
     /// Adds the rows of `other`, with `label` in the column `key`, and any columns that are new.
@@ -142,7 +171,7 @@ impl Table {
         let mut grid = self.grid(|text| printable(text).into_owned());
         let text = grid
             .with(Style::empty())
-            .with(Padding::new(0, 2, 0, 0))
+            .with(Padding::new(0, GAP, 0, 0))
             .to_string();
         text.lines()
             .try_for_each(|line| writeln!(out, "{}", line.trim_end()))
