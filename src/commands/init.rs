@@ -30,6 +30,7 @@ macro_rules! example {
 const EXAMPLES: &[Example] = &[
     example!("burst", "run", "burst.toml"),
     example!("steady", "run", "steady.toml"),
+    example!("products", "run", "products.toml"),
     example!("spikes", "run", "spikes.toml"),
     example!("warmup", "run", "warmup.toml"),
     example!("layers", "run", "layers.toml"),

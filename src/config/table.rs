@@ -31,6 +31,8 @@ pub(super) struct Entry {
 pub struct Table {
     pub(super) entries: Vec<Entry>,
     pub(super) known_keys: Vec<&'static str>,
+    /// The keys that were read from a respelled copy.
+    respelled_keys: Vec<String>,
     /// The keys from [`Table::inherit`], which are dropped if no reader knows them.
     pub(super) inherited: Vec<String>,
     place: Place,
@@ -41,6 +43,7 @@ impl Table {
         Self {
             entries,
             known_keys: Vec::new(),
+            respelled_keys: Vec::new(),
             inherited: Vec::new(),
             place,
         }
@@ -119,6 +122,35 @@ impl Table {
         });
     }
 
+    /// A copy in which each key and single value has the spelling that `respell` gives, if any. Errors
+    /// still point at what was written. The value that `respell` sees for a list or a table is empty.
+    pub fn respelled(
+        &mut self,
+        respell: impl Fn(&str, &str) -> Result<Option<(String, String)>, SpecError>,
+    ) -> Result<Self, SpecError> {
+        let mut copy = self.clone();
+        for mut entry in std::mem::take(&mut copy.entries) {
+            let text = match &mut entry.node.value {
+                Value::Text(text) => text,
+                _ => &mut String::new(),
+            };
+            if let Some((key, value)) =
+                respell(&entry.key, text).map_err(|error| error.or_at(&entry.key_place))?
+            {
+                *text = value;
+                self.respelled_keys
+                    .push(std::mem::replace(&mut entry.key, key));
+            }
+            if copy.contains(&entry.key) {
+                return Err(entry
+                    .key_place
+                    .error(format!("`{}` is given twice", entry.key)));
+            }
+            copy.entries.push(entry);
+        }
+        Ok(copy)
+    }
+
     /// This table, with the keys of `base` that it does not set itself.
     pub fn over(mut self, base: Option<&Self>) -> Self {
         for entry in base.iter().flat_map(|base| &base.entries) {
@@ -148,7 +180,9 @@ impl Table {
 
     /// The first key that no reader so far has known.
     pub fn unknown_key(&self) -> Option<&str> {
-        self.keys().find(|key| !self.known_keys.contains(key))
+        let is_respelled = |key: &str| self.respelled_keys.iter().any(|read| read == key);
+        self.keys()
+            .find(|key| !self.known_keys.contains(key) && !is_respelled(key))
     }
 
     /// Where the table starts.

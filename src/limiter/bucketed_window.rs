@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::config::{HIGHEST_LIMIT, check_count};
-use super::log::{Slices, WindowLog};
+use super::log::{Slices, Stamps, WindowLog};
 use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
@@ -22,6 +22,7 @@ use crate::units::{Nanos, Period};
 pub struct Config {
     /// The most cost admitted in `buckets` consecutive slices.
     pub limit: NonZeroU64,
+    /// The window's length.
     pub window: Period,
     /// How many slices the window has.
     #[serde(default = "two")]
@@ -55,7 +56,7 @@ impl LimiterConfig for Config {
 
     fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         visitor.visit(WindowLog {
-            slices: Some(Slices::new(
+            stamps: Stamps::SliceStart(Slices::new(
                 self.window,
                 self.buckets.get().into(),
                 run.origin,

@@ -1,4 +1,4 @@
-//! Periods that follow the clock, such as each minute from :00 to :59.
+//! Clocks: how finely they count, and periods that follow them, such as each minute from :00 to :59.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +15,36 @@ pub enum Align {
     Clock,
     /// At a key's first request.
     FirstRequest,
+}
+
+/// The smallest step of a product's clock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Resolution {
+    #[default]
+    Nanosecond,
+    Millisecond,
+    Second,
+}
+
+impl Resolution {
+    #[inline]
+    pub fn tick(self) -> Nanos {
+        match self {
+            Self::Nanosecond => Nanos(1),
+            Self::Millisecond => Nanos::MILLISECOND,
+            Self::Second => Nanos::SECOND,
+        }
+    }
+
+    /// What such a clock reads at `now`. Each arm divides by a constant, which is quick.
+    #[inline]
+    pub fn floor(self, now: Nanos) -> Nanos {
+        match self {
+            Self::Nanosecond => now,
+            Self::Millisecond => Nanos::from_millis(now.0 / Nanos::MILLISECOND.0),
+            Self::Second => Nanos::from_secs(now.0 / Nanos::SECOND.0),
+        }
+    }
 }
 
 /// The multiples of a period, on a clock that need not read zero when the run starts.

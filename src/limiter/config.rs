@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 
 use super::snippet::{Placement, Snippet};
 use super::store::WithStates;
-use super::worst_case::WorstCase;
+use super::worst_case::{Tactic, WorstCase};
 use super::{AlgorithmConfig, Limiter, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period, Rate, UnitError};
@@ -72,7 +72,7 @@ pub trait LimiterConfig {
 
     /// For `worst`: the most released in a span whose first and last instants are `extent` apart.
     fn worst_case(&self, _extent: Nanos) -> WorstCase {
-        WorstCase::Unknown
+        WorstCase::Unknown(Tactic::Greedy)
     }
 
     /// For `bench`: the same algorithm and options, with a limit that threads on the real clock
@@ -118,6 +118,15 @@ impl Nominal {
             counts_cost: true,
             clock_aligned: false,
         }
+    }
+
+    /// A rate that a product takes as a floating-point number.
+    pub(super) fn per_second(count: f64) -> Option<Self> {
+        let count = Decimal::try_from(count).ok()?.normalize();
+        Some(Self {
+            count,
+            ..Self::of_window(NonZeroU64::MIN, Period::SECOND, false)
+        })
     }
 
     /// So much cost in a window.

@@ -10,13 +10,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::algorithm::decide_without_branch;
-use super::clock::AlignedPeriods;
+use super::block::{Block, Blocking};
+use super::clock::{AlignedPeriods, Resolution};
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::explanation::usage;
 use super::snippet;
 use super::ticks::{Unsigned, fits_u64};
 use super::worst_case::window::limit_per_window;
-use super::worst_case::{Strategy, WorstCase};
+use super::worst_case::{Strategy, Tactic, WorstCase};
 use super::{Algorithm, AlgorithmConfig, Align, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period};
@@ -26,13 +27,46 @@ use crate::units::{Cost, Nanos, Period};
 pub struct Config {
     /// The most cost admitted in one window.
     pub limit: NonZeroU64,
+    /// The window's length.
     pub window: Period,
     /// Whether windows follow the clock, or start at the first request after the last one ended.
     #[serde(default)]
+    #[schemars(extend("default" = "clock"))]
     pub align: Align,
     /// Whether rejected requests use up the limit too.
     #[serde(default)]
     pub count_rejected: bool,
+    /// For products: the clock by which a first request opens a window.
+    #[serde(skip)]
+    pub(super) resolution: Resolution,
+    /// For products: a rejection replaces the rest of such a window with a block of this length.
+    #[serde(skip)]
+    pub(super) block: Option<Period>,
+}
+
+impl Config {
+    pub(super) fn aligned(limit: NonZeroU64, window: Period) -> Self {
+        Self {
+            limit,
+            window,
+            align: Align::Clock,
+            count_rejected: false,
+            resolution: Resolution::Nanosecond,
+            block: None,
+        }
+    }
+
+    pub(super) fn from_first_request(
+        limit: NonZeroU64,
+        window: Period,
+        resolution: Resolution,
+    ) -> Self {
+        Self {
+            align: Align::FirstRequest,
+            resolution,
+            ..Self::aligned(limit, window)
+        }
+    }
 }
 
 impl LimiterConfig for Config {
@@ -57,15 +91,19 @@ impl LimiterConfig for Config {
 
     fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
         if self.align == Align::FirstRequest {
-            return visitor.visit(FromFirstRequest(self.clone()));
+            let algorithm = FromFirstRequest(self.clone());
+            return match self.block.map(Block::ThenReset) {
+                None => visitor.visit(algorithm),
+                block => visitor.visit(Blocking { algorithm, block }),
+            };
         }
         let windows = AlignedPeriods::new(self.window, run.origin);
         let (last_window, _) = windows.locate(run.horizon);
         let stride = u128::from(self.limit.get() + 2);
         if fits_u64((u128::from(last_window) + 1) * stride + u128::from(Cost::MAX)) {
-            visitor.visit_word(ClockAligned::<u64>::new(self, windows))
+            visitor.visit_word(ClockAligned::<u64>::new(self, run.origin))
         } else {
-            visitor.visit(ClockAligned::<u128>::new(self, windows))
+            visitor.visit(ClockAligned::<u128>::new(self, run.origin))
         }
     }
 
@@ -73,14 +111,20 @@ impl LimiterConfig for Config {
     /// opening in the last nanosecond of one. If windows start with a request, either all of them
     /// start inside the span, or the first was opened by an earlier request that is not in it.
     fn worst_case(&self, extent: Nanos) -> WorstCase {
+        if self.block.is_some() {
+            return WorstCase::Unknown(Tactic::UntilRejected);
+        }
         let last_instant = self.window.get() - Nanos(1);
         let from = |start| limit_per_window(self.limit, self.window, start, extent);
         WorstCase::Known(match self.align {
             Align::Clock => from(last_instant),
+            // Such a window outlasts any run.
+            Align::FirstRequest if self.window.get() == Nanos::HORIZON => from(Nanos::ZERO),
             Align::FirstRequest => {
                 let opened_earlier =
                     Strategy::greedy_from(last_instant, from(last_instant).released - 1);
-                from(Nanos::ZERO).or_better(opened_earlier.after_first_request())
+                from(self.resolution.tick() - Nanos(1))
+                    .or_better(opened_earlier.after_first_request())
             }
         })
     }
@@ -104,7 +148,7 @@ fn explain(used: u64, limit: u64, cost: Cost, remaining: Nanos) -> String {
     usage(used, limit, cost, &place)
 }
 
-struct ClockAligned<W> {
+pub(super) struct ClockAligned<W> {
     windows: AlignedPeriods,
     limit: u64,
     /// How many values a count can take: 0 to the limit, and one for "over the limit".
@@ -113,9 +157,9 @@ struct ClockAligned<W> {
 }
 
 impl<W: Unsigned> ClockAligned<W> {
-    fn new(config: &Config, windows: AlignedPeriods) -> Self {
+    pub fn new(config: &Config, origin: Nanos) -> Self {
         Self {
-            windows,
+            windows: AlignedPeriods::new(config.window, origin),
             limit: config.limit.get(),
             stride: (config.limit.get() + 2).into(),
             count_rejected: config.count_rejected,
@@ -172,13 +216,20 @@ impl<W: Unsigned> Algorithm for ClockAligned<W> {
     }
 }
 
-struct FromFirstRequest(Config);
+pub(super) struct FromFirstRequest(pub Config);
 
 impl FromFirstRequest {
     /// The window that a request at `now` falls in or opens.
     #[inline]
     fn current(&self, (end, used): (u64, u64), now: Nanos) -> (u64, u64) {
-        let opened = (now.0.saturating_add(self.0.window.get().0), 0);
+        let opened = (
+            self.0
+                .resolution
+                .floor(now)
+                .saturating_add(self.0.window.get())
+                .0,
+            0,
+        );
         select_unpredictable(now.0 < end, (end, used), opened)
     }
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::snippet::{self, Placement, Snippet};
 use super::worst_case::window::most_in_sliding_window;
-use super::worst_case::{Strategy, WorstCase, ticks_within};
+use super::worst_case::{Strategy, Tactic, WorstCase, ticks_within};
 use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
@@ -22,7 +22,10 @@ use crate::units::{Cost, Nanos, Period, grouped};
 const MAX_PERIOD: u64 = i32::MAX as u64;
 
 /// HAProxy's `http_req_rate`, denying above a limit.
+///
+/// Denied requests count too, so a client that keeps sending can be locked out for good.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("x-recorded" = "2.6.12"))]
 pub struct Config {
     /// The number after `gt` in the deny rule.
     pub limit: NonZeroU64,
@@ -89,7 +92,7 @@ impl LimiterConfig for Config {
                 let start = self.window.get().saturating_mul(2) - Nanos(1);
                 WorstCase::Known(Strategy::greedy_from(start, released).after_first_request())
             }
-            _ => WorstCase::Unknown,
+            _ => WorstCase::Unknown(Tactic::Greedy),
         }
     }
 

@@ -10,8 +10,8 @@ use super::algorithm::{LONGEST_RETRY, decide_without_branch};
 use super::config::{HIGHEST_LIMIT, check_count, unreachable_rate};
 use super::snippet;
 use super::ticks::{TickRate, Unsigned, fits_u64};
-use super::worst_case::WorstCase;
 use super::worst_case::bucket::Bucket;
+use super::worst_case::{Tactic, WorstCase};
 use super::{
     Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
 };
@@ -21,6 +21,7 @@ use crate::units::{Cost, Nanos, Rate};
 /// Releases requests at an even pace.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct Config {
+    /// How fast the queue drains.
     pub rate: Rate,
     /// A request is rejected if it would wait longer than this much cost takes to drain.
     pub queue: u64,
@@ -65,7 +66,7 @@ impl LimiterConfig for Config {
     fn worst_case(&self, extent: Nanos) -> WorstCase {
         let bucket = Bucket::new(1, self.rate, Nanos(1));
         if self.queue > 0 && u128::from(self.queue) * bucket.token < bucket.gain {
-            return WorstCase::Unknown;
+            return WorstCase::Unknown(Tactic::Greedy);
         }
         WorstCase::Known(bucket.strategy(Nanos(1), extent, self.queue > 0, Align::Clock))
     }

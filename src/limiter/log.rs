@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hint::black_box;
 
-use super::clock::AlignedPeriods;
+use super::clock::{AlignedPeriods, Resolution};
 use super::explanation::usage;
 use super::{Algorithm, Verdict};
 use crate::units::{Cost, Nanos, Period};
@@ -46,10 +46,15 @@ impl Slices {
     }
 }
 
+/// The time that a request is stamped with.
+pub(super) enum Stamps {
+    Clock(Resolution),
+    SliceStart(Slices),
+}
+
 /// A request counts until its stamp is a window old.
 pub(super) struct WindowLog {
-    /// With slices a request is stamped with the start of its slice, and otherwise with its own time.
-    pub slices: Option<Slices>,
+    pub stamps: Stamps,
     pub limit: u64,
     pub window: Period,
     pub count_rejected: bool,
@@ -59,10 +64,10 @@ impl WindowLog {
     /// The stamp of a request at `now`, and the oldest stamp that still counts then.
     #[inline]
     fn stamps(&self, now: Nanos) -> (u64, u64) {
-        let stamp = self
-            .slices
-            .as_ref()
-            .map_or(now.0, |slices| slices.start(now));
+        let stamp = match &self.stamps {
+            Stamps::Clock(resolution) => resolution.floor(now).0,
+            Stamps::SliceStart(slices) => slices.start(now),
+        };
         (stamp, stamp.saturating_sub(self.window.get().0 - 1))
     }
 }
@@ -96,10 +101,14 @@ impl Algorithm for WindowLog {
         let (_, oldest) = self.stamps(now);
         let used = log.as_ref().map_or(0, |log| log.spent(oldest, 0));
         let slice = |count| Nanos(self.window.get().0 / count).rounded();
-        let place = match self.slices.as_ref().map(|slices| slices.per_window) {
-            None => format!("in the last {}", self.window),
-            Some(1) => format!("in this slice of {}", slice(1)),
-            Some(count) => format!("in the last {count} slices of {}", slice(count)),
+        let place = match self.stamps {
+            Stamps::Clock(_) => format!("in the last {}", self.window),
+            Stamps::SliceStart(Slices { per_window: 1, .. }) => {
+                format!("in this slice of {}", slice(1))
+            }
+            Stamps::SliceStart(Slices { per_window, .. }) => {
+                format!("in the last {per_window} slices of {}", slice(per_window))
+            }
         };
         usage(used, self.limit, cost, &place)
     }

@@ -1,14 +1,16 @@
 //! Rate-limiting algorithms, as pure state machines: time and cost in, a verdict out.
 //!
 //! To add one, write a file with a `Config` that implements [`LimiterConfig`], and list it in
-//! `registry.rs`.
+//! `registry.rs`. `products` maps the settings of real products onto them.
 
 mod algorithm;
+mod all_of;
+mod block;
 mod clock;
 mod config;
-mod creation;
 mod explanation;
 mod log;
+mod products;
 mod recent_keys;
 mod registry;
 mod store;

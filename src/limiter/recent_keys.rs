@@ -56,6 +56,15 @@ impl RecentKeys {
         self.len += 1;
     }
 
+    /// Makes the oldest key of a list that is not empty the newest, and returns it.
+    #[inline]
+    pub fn renew_oldest(&mut self) -> Key {
+        let oldest = self.links[HEAD as usize].1 - 1;
+        self.remove(oldest);
+        self.push(oldest);
+        oldest
+    }
+
     #[inline]
     fn link(&mut self, older: Node, newer: Node) {
         self.links[older as usize].1 = newer;

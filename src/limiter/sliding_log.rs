@@ -8,11 +8,13 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::block::{Block, Blocking};
+use super::clock::Resolution;
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
-use super::log::WindowLog;
+use super::log::{Stamps, WindowLog};
 use super::snippet;
-use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
+use super::worst_case::{Tactic, WorstCase};
 use super::{AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period};
@@ -22,10 +24,29 @@ use crate::units::{Nanos, Period};
 pub struct Config {
     /// The most cost that the count over a window may reach.
     pub limit: NonZeroU64,
+    /// The window's length.
     pub window: Period,
     /// Whether rejected requests use up the limit too.
     #[serde(default)]
     pub count_rejected: bool,
+    /// For products: the clock by which requests are stamped.
+    #[serde(skip)]
+    pub(super) resolution: Resolution,
+    /// For products: a rejection starts a block of this length, and empties the log.
+    #[serde(skip)]
+    pub(super) block: Option<Period>,
+}
+
+impl Config {
+    pub(super) fn new(limit: NonZeroU64, window: Period) -> Self {
+        Self {
+            limit,
+            window,
+            count_rejected: false,
+            resolution: Resolution::Nanosecond,
+            block: None,
+        }
+    }
 }
 
 impl LimiterConfig for Config {
@@ -47,22 +68,25 @@ impl LimiterConfig for Config {
     }
 
     fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
-        visitor.visit(WindowLog {
-            slices: None,
+        let algorithm = WindowLog {
+            stamps: Stamps::Clock(self.resolution),
             limit: self.limit.get(),
             window: self.window,
             count_rejected: self.count_rejected,
-        })
+        };
+        match self.block.map(Block::ThenReset) {
+            None => visitor.visit(algorithm),
+            block => visitor.visit(Blocking { algorithm, block }),
+        }
     }
 
-    /// Cut the span into pieces of one window: none holds more than the limit.
+    /// Cut the ticks that the span touches into runs of one window: none holds more than the limit.
     fn worst_case(&self, extent: Nanos) -> WorstCase {
-        WorstCase::Known(limit_per_window(
-            self.limit,
-            self.window,
-            Nanos::ZERO,
-            extent,
-        ))
+        if self.block.is_some() {
+            return WorstCase::Unknown(Tactic::UntilRejected);
+        }
+        let start = self.resolution.tick() - Nanos(1);
+        WorstCase::Known(limit_per_window(self.limit, self.window, start, extent))
     }
 
     /// The window is short, so that the log forgets as fast as it grows.

@@ -25,6 +25,7 @@ use crate::units::{Cost, Nanos, Period, grouped};
 pub struct Config {
     /// The most cost that the count over a window may reach.
     pub limit: NonZeroU64,
+    /// The window's length.
     pub window: Period,
     /// Whether rejected requests use up the limit too.
     #[serde(default)]
@@ -75,18 +76,18 @@ impl LimiterConfig for Config {
     }
 }
 
-struct SlidingWindow {
-    windows: AlignedPeriods,
-    limit: u64,
-    count_rejected: bool,
+pub(super) struct SlidingWindow {
+    pub windows: AlignedPeriods,
+    pub limit: u64,
+    pub count_rejected: bool,
 }
 
 /// A window's number, its count, and the count of the window before it.
-type Counts = (u64, u64, u64);
+pub(super) type Counts = (u64, u64, u64);
 
 impl SlidingWindow {
     #[inline]
-    fn counts_at(&self, (window, current, previous): Counts, now: Nanos) -> Counts {
+    pub fn counts_at(&self, (window, current, previous): Counts, now: Nanos) -> Counts {
         let this_window = self.windows.locate(now).0.max(window);
         let age = this_window - window;
         let just_ended = select_unpredictable(age == 1, current, 0);
@@ -95,12 +96,17 @@ impl SlidingWindow {
         (this_window, current, previous)
     }
 
+    /// How far `now` is into `window`, or 0 if it is earlier.
+    #[inline]
+    pub fn elapsed(&self, window: u64, now: Nanos) -> u64 {
+        let (this_window, elapsed) = self.windows.locate(now);
+        if this_window < window { 0 } else { elapsed }
+    }
+
     /// The previous count's share, multiplied by the window's length.
     #[inline]
     fn weight(&self, (window, _, previous): Counts, now: Nanos) -> u128 {
-        let (this_window, elapsed) = self.windows.locate(now);
-        let elapsed = if this_window < window { 0 } else { elapsed };
-        u128::from(previous) * u128::from(self.windows.length() - elapsed)
+        u128::from(previous) * u128::from(self.windows.length() - self.elapsed(window, now))
     }
 }
 

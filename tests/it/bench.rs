@@ -207,11 +207,12 @@ fn every_combination_that_exists_has_one_row() {
 #[test]
 fn the_defaults_cover_every_algorithm() {
     let covered = DEFAULT_LIMITERS.map(|spec| spec.parse::<AlgorithmConfig>().unwrap().name());
-    let others: Vec<_> = AlgorithmConfig::NAMES
+    let others: Vec<_> = AlgorithmConfig::ALGORITHMS
         .iter()
+        .map(|names| names[0])
         .filter(|name| !covered.contains(name))
         .collect();
-    assert_eq!(others, [&"none", &"counter", &"gcra"]);
+    assert_eq!(others, ["none"]);
 }
 
 /// The command fails if a single decision leaves the path that is being timed.
@@ -236,6 +237,16 @@ fn awkward_settings_stay_on_their_paths() {
         "nginx rate=5000r/s",
         "nginx rate=1r/m burst=5 delay=2",
         "haproxy limit=1 window=10s",
+        "bucket4j capacity=5 refill=5/s initial_tokens=0 max_wait=1s",
+        "ingress-nginx limit_rps=5 limit_rpm=100",
+        "kong second=5 minute=40",
+        "nestjs-throttler ttl=1s limit=5",
+        "rate-limiter-flexible points=5 duration=1s block_duration=2s exec_evenly",
+        "resty-limit-req rate=0.7 burst=3",
+        "sentinel count=20 behavior=warm-up",
+        "sentinel count=7 behavior=rate-limiter",
+        "traefik average=6 period=1m burst=5",
+        "upstash tokens=10 window=1s",
     ];
     for spec in specs {
         let args = [

@@ -32,6 +32,16 @@ const TOKEN_BUCKETS: &str = "token-bucket rate=P burst=N max_wait=M|token-bucket
 const OTHERS: &str = "guava rate=P max_wait=M|guava rate=P warmup=W max_wait=M|\
     nginx rate=P|nginx rate=P burst=N|nginx rate=P burst=N nodelay|nginx rate=P burst=N delay=2|\
     haproxy limit=N window=W";
+/// The products whose options no general algorithm's keys can set.
+const PRODUCTS: &str = "bucket4j capacity=N refill=P max_wait=M|\
+    bucket4j capacity=N refill=P mode=intervally initial_tokens=0|\
+    resilience4j limit_for_period=N limit_refresh_period=W timeout_duration=M|\
+    traefik average=N period=W burst=3|laravel max_attempts=N decay=W|express-rate-limit limit=N window=W|\
+    nestjs-throttler limit=N ttl=W block_duration=M|upstash tokens=N window=W|\
+    rate-limiter-flexible points=N duration=W block_duration=M exec_evenly|\
+    kong second=N minute=20|ingress-nginx limit_rps=N limit_rpm=7|resty-limit-req rate=N burst=2|\
+    sentinel count=N behavior=rate-limiter max_queueing_time=M|sentinel count=N behavior=warm-up|\
+    spring-cloud-gateway replenish_rate=N burst_capacity=12 requested_tokens=2";
 /// Every algorithm but `none`.
 const ALL: &[&str] = &[WINDOWS, LEAKY_BUCKETS, TOKEN_BUCKETS, OTHERS];
 
@@ -70,6 +80,10 @@ fn configs(
 
 pub fn everyday_configs() -> impl Strategy<Value = AlgorithmConfig> {
     configs(ALL, EVERYDAY)
+}
+
+pub fn product_configs() -> impl Strategy<Value = AlgorithmConfig> {
+    configs(&[PRODUCTS], EVERYDAY)
 }
 
 pub fn extreme_configs() -> impl Strategy<Value = AlgorithmConfig> {
@@ -273,6 +287,26 @@ proptest! {
         }
     }
 
+    /// A look at a later time could start a block, so each look is by a limiter of its own.
+    #[test]
+    fn a_product_refuses_before_its_retry_time_and_admits_at_it((config, trace) in with_trace(&[PRODUCTS])) {
+        let (now, cost) = trace[trace.len() - 1];
+        let replayed = || {
+            let mut limiter = config.start(run(7, Nanos::HORIZON));
+            for &(now, cost) in &trace {
+                limiter.decide(now, 0, cost);
+            }
+            limiter
+        };
+        let admits = |wait| replayed().decide(now + wait, 0, cost).is_admit();
+        prop_assert!(!replayed().explain(now, 0, cost).is_empty());
+        match replayed().retry_after(now, 0, cost) {
+            Some(Nanos::ZERO) => prop_assert!(admits(Nanos::ZERO)),
+            Some(wait) if now + wait <= Nanos::HORIZON => prop_assert!(admits(wait) && !admits(wait - Nanos(1))),
+            _ => prop_assert!(!admits(Nanos::HORIZON - now)),
+        }
+    }
+
     #[test]
     fn a_request_from_the_past_gains_nothing((config, mut trace) in with_trace(ALL)) {
         trace.chunks_mut(3).for_each(<[_]>::reverse);
@@ -285,7 +319,7 @@ proptest! {
     }
 
     #[test]
-    fn a_config_tells_the_truth_about_delay_and_prints_as_its_spec((config, trace) in with_trace(ALL)) {
+    fn a_config_tells_the_truth_about_delay_and_prints_as_its_spec((config, trace) in with_trace(&[ALL, &[PRODUCTS]].concat())) {
         for verdict in verdicts(&config, 0, &trace) {
             if let Verdict::Admit(wait) = verdict {
                 prop_assert!(wait <= Nanos::HORIZON && (config.can_delay() || wait == Nanos::ZERO));
@@ -295,7 +329,7 @@ proptest! {
     }
 
     #[test]
-    fn a_batch_gets_the_verdicts_of_check_and_charge((config, trace) in with_trace(ALL)) {
+    fn a_batch_gets_the_verdicts_of_check_and_charge((config, trace) in with_trace(&[ALL, &[PRODUCTS]].concat())) {
         let (times, costs): (Vec<_>, Vec<_>) = trace.iter().copied().unzip();
         let keys: Vec<u32> = times.iter().map(|time| (time.0 % 3) as u32).collect();
         let open_ended = RunInfo::open_ended(Keys::Dense(3));

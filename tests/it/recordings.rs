@@ -27,6 +27,7 @@ fn replay(name: &str, text: &str) {
         None => (spec.parse().unwrap(), Keys::Global),
     };
     let time = |seconds: &str| format!("{seconds}s").parse::<Nanos>().unwrap();
+    let mut names = indexmap::IndexSet::new();
     // The horizon chooses between narrow and wide arithmetic.
     for horizon in [time(&requests.last().unwrap().0), Nanos::HORIZON] {
         let mut limiter = config.start(RunInfo {
@@ -34,7 +35,7 @@ fn replay(name: &str, text: &str) {
             ..RunInfo::open_ended(keys)
         });
         for (row, (seconds, key, cost, delay_us)) in requests.iter().enumerate() {
-            let key = requests.iter().position(|first| &first.1 == key).unwrap();
+            let (key, _) = names.insert_full(key);
             let verdict = limiter.decide(time(seconds), key as u32, *cost);
             let agrees = match (verdict, delay_us) {
                 (Verdict::Admit(wait), Some(micros)) => {
@@ -63,5 +64,5 @@ fn every_decision_and_delay_matches_the_real_limiter() {
             replayed += 1;
         }
     }
-    assert_eq!(replayed, 43);
+    assert_eq!(replayed, 84);
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use limsim::commands::worst::{self, Bound, NoWitness};
-use limsim::limiter::{AlgorithmConfig, Keys, RunInfo, Verdict};
+use limsim::limiter::{AlgorithmConfig, Keys, MaxWait, RunInfo, Verdict};
 use limsim::units::{Nanos, Period};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::limiters::{everyday_configs, extreme_configs, parse, times};
+use crate::limiters::{everyday_configs, extreme_configs, parse, product_configs, times};
 use crate::support::{Row, Sandbox, csv_rows, seeded};
 
 /// Each admitted request's release and delay.
@@ -57,6 +57,10 @@ fn cases(
     configs.prop_flat_map(|config| (Just(config.clone()), spans(&config)))
 }
 
+fn any_config() -> impl Strategy<Value = AlgorithmConfig> {
+    prop_oneof![2 => everyday_configs(), 1 => product_configs()]
+}
+
 fn is_quick_to_witness(config: &AlgorithmConfig, span: Period) -> bool {
     worst::most_released(config, span).released < Bound::Finite(3_000)
 }
@@ -65,7 +69,7 @@ proptest! {
     #![proptest_config(seeded(1_000))]
 
     #[test]
-    fn a_witness_reaches_its_figure((config, span) in cases(everyday_configs())) {
+    fn a_witness_reaches_its_figure((config, span) in cases(any_config())) {
         prop_assume!(is_quick_to_witness(&config, span));
         let figure = worst::most_released(&config, span);
         let witness = worst::witness(&config, span).unwrap();
@@ -78,14 +82,14 @@ proptest! {
 
     #[test]
     fn no_random_trace_beats_an_exact_figure(
-        (config, span, times) in everyday_configs()
+        (config, span, times) in any_config()
             .prop_flat_map(|config| (Just(config.clone()), spans(&config), times(&config)))
     ) {
         for span in [span, Period::new(Nanos(1)).unwrap()] {
             let figure = worst::most_released(&config, span);
             prop_assert!(!figure.exact || peak(&config, Keys::Global, &times, span) <= figure.released);
         }
-        let longest = config.longest_delay().unwrap().get();
+        let longest = config.longest_delay().map_or(Nanos::HORIZON, MaxWait::get);
         for (_, delay) in releases(&config, Keys::Global, &times) {
             prop_assert!(delay <= longest);
         }
@@ -94,7 +98,7 @@ proptest! {
     /// Random traces seldom come near the worst case, but a disturbed witness starts at it.
     #[test]
     fn no_change_to_a_witness_beats_an_exact_figure(
-        (config, span) in cases(everyday_configs()),
+        (config, span) in cases(any_config()),
         shifts in prop::collection::vec(select(vec![0, 0, 0, 0, 1, -1, 1_000, -1_000, 1_000_000, -1_000_000]), 1..20),
         copies in 1..4usize,
     ) {

@@ -52,7 +52,9 @@ pub(super) fn admitting<A: Algorithm>(
         .find_map(|gap| {
             let requests = wanted.min(horizon.0 / 2 / gap);
             let (mut state, time) = (A::State::default(), Nanos(requests * gap));
-            (0..requests)
+            // A bucket that starts empty rejects the request that creates it.
+            algorithm.decide(&mut state, Nanos::ZERO, 1);
+            (1..requests)
                 .all(|request| (algorithm.decide(&mut state, Nanos(request * gap), 1)).is_admit())
                 .then_some((Nanos(gap), PreparedKey { state, time }))
         })

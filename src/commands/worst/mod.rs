@@ -55,7 +55,7 @@ fn best_strategy(config: &AlgorithmConfig, span: Period) -> Option<Strategy> {
     match config.worst_case(span.get() - Nanos(1)) {
         WorstCase::Unbounded => None,
         WorstCase::Known(strategy) => Some(strategy),
-        WorstCase::Unknown => Some(search::best_strategy(config, span)),
+        WorstCase::Unknown(tactic) => search::best_strategy(config, span, tactic),
     }
 }
 

@@ -18,9 +18,15 @@ pub fn write_trace(path: &Path, requests: &[Request]) -> io::Result<()> {
     }
     let mut out = BufWriter::new(File::create(path)?);
     out.write_all(WITNESS_HEADER.as_bytes())?;
-    for Request { time, delay } in requests {
+    for Request {
+        time,
+        delay,
+        is_admitted,
+    } in requests
+    {
         let (seconds, nanos) = (time.0 / Nanos::SECOND.0, time.0 % Nanos::SECOND.0);
-        writeln!(out, "{seconds}.{nanos:09},{}", delay.as_secs_decimal())?;
+        let delay = is_admitted.then(|| delay.as_secs_decimal().to_string());
+        writeln!(out, "{seconds}.{nanos:09},{}", delay.unwrap_or_default())?;
     }
     out.flush()
 }

@@ -27,14 +27,19 @@ const MICRO: u64 = Nanos::MICROSECOND.0;
 /// How many stable intervals the coldest permit takes.
 const COLD_FACTOR: f64 = 3.0;
 
-/// Guava's `RateLimiter`.
+/// Guava's `RateLimiter`, for Java.
+///
+/// A caller waits only for the next free instant, and the next caller pays for its cost.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("x-recorded" = "31.1"))]
 pub struct Config {
+    /// Permits, each of which is 1 of cost.
     pub rate: Rate,
     /// The warm-up period of `SmoothWarmingUp`. Without it the limiter is `SmoothBursty`.
     pub warmup: Option<Period>,
-    /// The timeout of `tryAcquire`, by default 0, or `forever` for `acquire`.
+    /// The timeout of `tryAcquire`, or `forever` for `acquire`.
     #[serde(default)]
+    #[schemars(extend("default" = "0s"))]
     pub max_wait: MaxWait,
 }
 

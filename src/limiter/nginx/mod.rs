@@ -34,10 +34,14 @@ pub const REQUEST: u64 = 1000;
 /// A key is not forgotten until this many milliseconds after its last admission.
 const REMEMBERED_MS: u64 = 60_000;
 
-const MAX_BURST: u64 = 1_000_000_000;
+pub(super) const MAX_BURST: u64 = 1_000_000_000;
 
 /// nginx's `limit_req`.
+///
+/// Without a burst, requests must be a whole interval apart: 10r/s means one per 100ms.
+/// The rate is rounded down to thousandths of a request a second, and cost is ignored.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("x-recorded" = "1.22.1"))]
 pub struct Config {
     /// A whole number of requests a second or a minute: `10r/s`, `30r/m`.
     pub rate: Rate,

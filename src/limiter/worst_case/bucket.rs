@@ -60,9 +60,10 @@ impl Bucket {
         let refills = ticks_within(extent, every);
         let from_full = |released| match align {
             Align::Clock => Strategy::greedy_from(every - Nanos(1), released),
-            // One request starts the periods, and the span opens once its token has come back.
+            // One request starts the periods, and the span opens once the bucket is full.
             Align::FirstRequest => {
-                let periods = self.token.div_ceil(self.gain) as u64 + 1;
+                let periods = u64::try_from((self.size * self.token).div_ceil(self.gain) + 1)
+                    .unwrap_or(u64::MAX);
                 Strategy::greedy_from(every.saturating_mul(periods) - Nanos(1), released)
                     .after_first_request()
             }

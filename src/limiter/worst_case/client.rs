@@ -1,4 +1,4 @@
-//! A client that knows the limiter's state, and so sends only requests that will be admitted.
+//! A client that knows the limiter's state, and so when a request will be admitted.
 
 use crate::limiter::{Limiter, Verdict};
 use crate::units::{Nanos, Period};
@@ -10,6 +10,21 @@ const END_OF_PLAIN_SECONDS: Nanos = Nanos::from_secs(1_000_000_000);
 pub struct Request {
     pub time: Nanos,
     pub delay: Nanos,
+    pub is_admitted: bool,
+}
+
+impl Request {
+    fn new(time: Nanos, verdict: Verdict) -> Self {
+        let delay = match verdict {
+            Verdict::Admit(delay) => delay,
+            Verdict::Reject(_) => Nanos::ZERO,
+        };
+        Self {
+            time,
+            delay,
+            is_admitted: verdict.is_admit(),
+        }
+    }
 }
 
 /// When a client may send.
@@ -61,6 +76,14 @@ impl Client {
         self.now = self.now.max(time).min(END_OF_PLAIN_SECONDS);
     }
 
+    pub fn now(&self) -> Nanos {
+        self.now
+    }
+
+    pub fn sent(&self) -> u128 {
+        self.sent.len() as u128
+    }
+
     pub fn is_out_of_time(&self) -> bool {
         self.now == END_OF_PLAIN_SECONDS
     }
@@ -72,13 +95,14 @@ impl Client {
             .retry_after(self.now, 0, 1)
             .unwrap_or(Nanos::HORIZON);
         let time = (self.now + wait).min(END_OF_PLAIN_SECONDS);
-        match self.limiter.check(time, 0, 1) {
-            Verdict::Admit(delay) => Request { time, delay },
-            Verdict::Reject(_) => Request {
-                time,
-                delay: Nanos::ZERO,
-            },
-        }
+        Request::new(time, self.limiter.check(time, 0, 1))
+    }
+
+    /// Sends one request, whatever its verdict, and says whether it was admitted.
+    pub fn send_now(&mut self) -> bool {
+        let verdict = self.limiter.decide(self.now, 0, 1);
+        self.sent.push(Request::new(self.now, verdict));
+        verdict.is_admit()
     }
 
     /// Sends each of `count` requests at the first instant that it is admitted.
@@ -91,8 +115,7 @@ impl Client {
         while count > 0 && !self.is_out_of_time() {
             let request = self.next_request();
             if request.time == self.now && request.time + request.delay <= schedule.deadline {
-                self.limiter.decide(self.now, 0, 1);
-                self.sent.push(request);
+                self.send_now();
                 count -= 1;
                 continue;
             }
@@ -113,6 +136,7 @@ impl Client {
         let mut releases: Vec<Nanos> = self
             .sent
             .iter()
+            .filter(|request| request.is_admitted)
             .map(|request| request.time + request.delay)
             .collect();
         releases.sort_unstable();

@@ -17,7 +17,21 @@ pub enum WorstCase {
     Unbounded,
     Known(Strategy),
     /// No formula is known, so the figure must be searched for.
-    Unknown,
+    Unknown(Tactic),
+}
+
+/// What a search should try, beside sending each request as soon as it would be admitted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tactic {
+    Greedy,
+    /// Also send the request that is rejected, because that leads to a fresh start.
+    UntilRejected,
+    /// Send during one second on the clock in every so many.
+    Pause {
+        seconds: u64,
+    },
+    /// Send for this long before the span opens.
+    WarmUp(Nanos),
 }
 
 /// A way to get `released` requests into one span.
@@ -49,7 +63,7 @@ impl Strategy {
         Self {
             setup_requests: self.setup_requests + 1,
             send: Box::new(move |client| {
-                client.send_greedily(1);
+                client.send_now();
                 (self.send)(client);
             }),
             ..self

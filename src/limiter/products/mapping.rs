@@ -1,0 +1,188 @@
+//! A product with valid settings, which runs as the algorithm that they map onto.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::Declaration;
+use crate::collections::Column;
+use crate::config::Invalid;
+use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::worst_case::{Tactic, WorstCase};
+use crate::limiter::{
+    AlgorithmConfig, BatchVerdicts, Key, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo,
+    Verdict, Visitor,
+};
+use crate::units::{Cost, Nanos};
+
+/// The settings of one product, under the product's own names.
+pub trait ProductConfig: Debug + Send + Sync {
+    fn declaration() -> Declaration
+    where
+        Self: Sized;
+
+    /// Refuses what the product itself would.
+    fn mapping(&self) -> Result<Mapping, Invalid>;
+
+    /// See [`LimiterConfig::snippet`].
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String>;
+}
+
+/// Words of an algorithm's reasons, each with the product's word for the same thing.
+type Terms = &'static [(&'static str, &'static str)];
+
+#[derive(Debug, Clone)]
+pub struct Mapping {
+    pub algorithm: Box<AlgorithmConfig>,
+    /// What every request is charged, if the product ignores its cost.
+    pub fixed_cost: Option<Cost>,
+    pub nominal: Option<Nominal>,
+    pub terms: Terms,
+}
+
+impl Mapping {
+    pub fn counting_cost(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
+        let algorithm = Box::new(algorithm.into());
+        Self {
+            nominal: algorithm.nominal(),
+            algorithm,
+            fixed_cost: None,
+            terms,
+        }
+    }
+
+    pub fn counting_requests(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
+        Self {
+            fixed_cost: Some(1),
+            ..Self::counting_cost(algorithm, terms)
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Product {
+    pub(in crate::limiter) name: &'static str,
+    pub(super) spec_keys: String,
+    pub(super) declaration: Declaration,
+    pub(super) config: Arc<dyn ProductConfig>,
+    pub(super) mapping: Mapping,
+}
+
+impl LimiterConfig for Product {
+    fn nominal(&self) -> Option<Nominal> {
+        let counts_cost = self.mapping.fixed_cost.is_none();
+        self.mapping.nominal.map(|nominal| Nominal {
+            counts_cost,
+            ..nominal
+        })
+    }
+
+    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
+        self.mapping.algorithm.visit(run, visitor)
+    }
+
+    fn start(&self, run: RunInfo) -> Box<dyn Limiter> {
+        Box::new(ProductLimiter {
+            limiter: self.mapping.algorithm.start(run),
+            fixed_cost: self.mapping.fixed_cost,
+            terms: self.mapping.terms,
+        })
+    }
+
+    fn spec_keys(&self) -> String {
+        self.spec_keys.clone()
+    }
+
+    fn longest_delay(&self) -> Option<MaxWait> {
+        self.mapping.algorithm.longest_delay()
+    }
+
+    fn counts_rejected(&self) -> bool {
+        self.mapping.algorithm.counts_rejected()
+    }
+
+    fn forgets_keys(&self) -> bool {
+        self.mapping.algorithm.forgets_keys()
+    }
+
+    /// The algorithm's formula is for requests that are charged 1.
+    fn worst_case(&self, extent: Nanos) -> WorstCase {
+        match self.mapping.fixed_cost {
+            None | Some(1) => self.mapping.algorithm.worst_case(extent),
+            Some(_) => WorstCase::Unknown(Tactic::Greedy),
+        }
+    }
+
+    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+        self.mapping.algorithm.with_unreachable_limit()
+    }
+
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+        self.config.snippet(placement)
+    }
+
+    fn stricter_when_higher(&self) -> &'static [&'static str] {
+        self.declaration.stricter_when_higher
+    }
+
+    fn lenient_when_higher(&self) -> &'static [&'static str] {
+        self.declaration.lenient_when_higher
+    }
+
+    fn forgets_after(&self) -> Nanos {
+        self.mapping.algorithm.forgets_after()
+    }
+}
+
+/// Wraps a running limiter, so that products share the compiled code of their algorithms.
+struct ProductLimiter {
+    limiter: Box<dyn Limiter>,
+    fixed_cost: Option<Cost>,
+    terms: Terms,
+}
+
+impl Limiter for ProductLimiter {
+    fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
+        self.limiter
+            .decide(now, key, self.fixed_cost.unwrap_or(cost))
+    }
+
+    fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
+        self.limiter
+            .check(now, key, self.fixed_cost.unwrap_or(cost))
+    }
+
+    fn charge(&mut self, now: Nanos, key: Key, cost: Cost) {
+        self.limiter
+            .charge(now, key, self.fixed_cost.unwrap_or(cost));
+    }
+
+    fn retry_after(&self, now: Nanos, key: Key, cost: Cost) -> Option<Nanos> {
+        self.limiter
+            .retry_after(now, key, self.fixed_cost.unwrap_or(cost))
+    }
+
+    fn explain(&self, now: Nanos, key: Key, cost: Cost) -> String {
+        let reason = self
+            .limiter
+            .explain(now, key, self.fixed_cost.unwrap_or(cost));
+        (self.terms.iter()).fold(reason, |reason, (general, own)| {
+            reason.replace(general, own)
+        })
+    }
+
+    fn fetch(&self, keys: &[Key]) {
+        self.limiter.fetch(keys);
+    }
+
+    fn decide_all(
+        &mut self,
+        times: &[Nanos],
+        keys: &Column<Key>,
+        costs: &Column<Cost>,
+        out: &mut BatchVerdicts,
+    ) {
+        let fixed = self.fixed_cost.map(Column::Same);
+        self.limiter
+            .decide_all(times, keys, fixed.as_ref().unwrap_or(costs), out);
+    }
+}

@@ -1,0 +1,59 @@
+//! Rack::Attack's throttle, as a clock-aligned fixed window.
+//!
+//! With `limit=5 period=20s`, 5 requests pass at 0:19 and 5 more at 0:20.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::reject_all::unless_zero;
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, snippet};
+use crate::config::Invalid;
+use crate::limiter::clock::Resolution;
+use crate::limiter::fixed_window;
+use crate::limiter::snippet::{Placement, Snippet};
+use crate::units::Period;
+
+/// Rack::Attack's throttle, for Ruby.
+///
+/// Periods follow the clock, so twice the limit can pass around the end of one.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Config {
+    /// Requests in a period. 0 rejects everything.
+    limit: u32,
+    /// Whole seconds.
+    period: Period,
+}
+
+impl ProductConfig for Config {
+    fn declaration() -> Declaration {
+        Declaration {
+            recorded: Some("6.6.1"),
+            spellings: &[("period", "period", "s")],
+            unmodelled: "maxretry findtime bantime safelist blocklist",
+            lenient_when_higher: &["limit"],
+            ..Declaration::default()
+        }
+    }
+
+    fn mapping(&self) -> Result<Mapping, Invalid> {
+        check_whole("period", self.period.get(), Resolution::Second)?;
+        let window = unless_zero(self.limit, |limit| {
+            fixed_window::Config::aligned(limit, self.period)
+        });
+        Ok(Mapping::counting_requests(window, &[("window", "period")]))
+    }
+
+    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+        snippet(
+            "Rack::Attack",
+            &format!(
+                "\
+# key_of(request) returns {}.
+Rack::Attack.throttle('limit', limit: {}, period: {}) {{ |request| key_of(request) }}",
+                key_in_words(placement),
+                self.limit,
+                self.period.get().as_secs_decimal()
+            ),
+        )
+    }
+}
