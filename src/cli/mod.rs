@@ -14,6 +14,7 @@ mod print;
 mod replay;
 mod run;
 mod sla;
+mod sweep;
 mod r#try;
 mod tune;
 mod worst;
@@ -52,6 +53,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Run(run::Args),
+    Sweep(sweep::Args),
     Try(r#try::Args),
     Worst(worst::Args),
     Replay(replay::Args),
@@ -91,6 +93,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
     let command = job::command_line(subcommand, flags);
     match Command::from_arg_matches(matches)? {
         Command::Run(args) => args.execute(command),
+        Command::Sweep(args) => args.execute(command),
         Command::Try(args) => args.execute(),
         Command::Worst(args) => args.execute(),
         Command::Replay(args) => args.execute(command),

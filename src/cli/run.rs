@@ -6,6 +6,7 @@ use super::job::Destination;
 use super::print::{Output, print_with};
 use crate::commands::run;
 use crate::commands::workflow::{CommandLine, Status};
+use crate::config::Override;
 
 /// Simulate scenarios: what does each limiter do to this traffic?
 #[derive(Debug, clap::Args)]
@@ -16,6 +17,11 @@ pub struct Args {
     /// Scenario files, in TOML. With several, each gets its own folder inside the one for results
     #[arg(value_name = "SCENARIO", required = true)]
     scenarios: Vec<PathBuf>,
+
+    /// Change a key of the scenario, such as backend.workers=8 or limiter.NAME.rate=50/s. Repeat
+    /// it for several
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
 
     #[command(flatten)]
     destination: Destination,
@@ -41,6 +47,7 @@ impl Args {
         let job = self.destination.job(command);
         let options = run::Options {
             scenarios: self.scenarios,
+            set: self.set,
             seed: self.seed,
             seeds: self.seeds,
             decisions: self.decisions,

@@ -10,6 +10,7 @@ pub mod live;
 pub mod replay;
 pub mod run;
 pub mod sla;
+pub mod sweep;
 pub mod r#try;
 pub mod tune;
 pub mod worst;

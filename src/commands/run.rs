@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::workflow::{Block, Checks, Job, Printout, Status, ensure_backend};
+use crate::config::Override;
 use crate::output::answer::Answer;
 use crate::output::folder::{Kind, file_stem};
 use crate::output::report::{Section, files, write_table};
@@ -22,6 +23,8 @@ const MAX_SUMMARY_ROWS: u64 = 200_000;
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub scenarios: Vec<PathBuf>,
+    /// Changes to the keys of each scenario.
+    pub set: Vec<Override>,
     /// Replaces each scenario's own seed.
     pub seed: Option<u64>,
     /// How many seeds to run in a row.
@@ -37,7 +40,14 @@ pub fn run(
     job: &Job<'_>,
 ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Printout>>> {
     let paths = &options.scenarios;
-    let plans: Vec<Plan> = paths.iter().map(|path| Plan::read(path)).try_collect()?;
+    let read = |path: &PathBuf| {
+        anyhow::Ok(Plan::parse_with(
+            path,
+            Plan::read_text(path)?,
+            &options.set,
+        )?)
+    };
+    let plans: Vec<Plan> = paths.iter().map(read).try_collect()?;
     let mut namesakes = plans.iter().duplicates_by(|plan| plan.name.to_lowercase());
     if let Some(plan) = namesakes.next() {
         bail!(

@@ -5,6 +5,7 @@
 mod error;
 mod names;
 mod one_line;
+mod overrides;
 mod table;
 mod text;
 mod toml_file;
@@ -13,5 +14,6 @@ mod typed;
 pub use error::{Invalid, Place, SpecError, nearest};
 pub use names::unique_names;
 pub use one_line::{spec_with, spec_words};
+pub use overrides::Override;
 pub use table::Table;
 pub use text::{decoded, printable, read_text};

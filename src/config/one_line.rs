@@ -92,7 +92,7 @@ fn entries(tag: &str, text: &str) -> Result<Vec<Entry>, SpecError> {
 }
 
 /// Quoted text, lists and tables are spelled as in a file; anything else is taken as it stands.
-fn node(text: &str, offset: usize, source: &Place) -> Result<Node, SpecError> {
+pub(super) fn node(text: &str, offset: usize, source: &Place) -> Result<Node, SpecError> {
     if text.starts_with(['"', '\'', '[', '{']) {
         return Toml {
             source: source.clone(),

@@ -23,6 +23,9 @@ pub struct Backlog {
     pub is_large: bool,
     /// Whether a longer run would look worse.
     pub is_growing: bool,
+    /// Whether it is growing and also larger than chance explains, which a bounded queue that
+    /// happens to end high is not.
+    pub is_runaway: bool,
 }
 
 /// How a system came out of its faults.
@@ -78,6 +81,7 @@ impl PolicyResults {
             drain: self.cleared_at.saturating_sub(self.settings.duration()),
             is_large: is_growing || attempts >= usual.max(SMALL_BACKLOG),
             is_growing,
+            is_runaway: is_growing && attempts >= chance_backlog(counts.attempts()),
         }
     }
 

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::policy::{Layers, check_distinct, read_layers, read_stages};
 use super::services::ServiceTables;
-use super::{Expectation, Plan, Policy};
-use crate::config::{Invalid, SpecError, Table, read_text, unique_names};
+use super::{Expectation, Plan, Policy, overrides};
+use crate::config::{Invalid, Override, SpecError, Table, read_text, unique_names};
 use crate::metrics::PeakSpan;
 use crate::sim::{ClientConfig, Fault, StageSpec};
 use crate::traffic::Source;
@@ -48,14 +48,22 @@ fn tables(root: &mut Table, key: &'static str) -> Result<Vec<Table>, SpecError> 
 
 impl Plan {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = read_text(path)
-            .with_context(|| format!("cannot read the scenario {}", path.display()))?;
-        Ok(Self::parse(path, text)?)
+        Ok(Self::parse(path, Self::read_text(path)?)?)
+    }
+
+    pub fn read_text(path: &Path) -> anyhow::Result<String> {
+        read_text(path).with_context(|| format!("cannot read the scenario {}", path.display()))
     }
 
     /// Reads `text` as if it were the file at `path`.
     pub fn parse(path: &Path, text: String) -> Result<Self, SpecError> {
+        Self::parse_with(path, text, &[])
+    }
+
+    /// The same, with `changes` to its keys.
+    pub fn parse_with(path: &Path, text: String, changes: &[Override]) -> Result<Self, SpecError> {
         let mut root = Table::from_toml(&path.display().to_string(), &text)?;
+        overrides::apply(&mut root, changes)?;
         let name = root.name()?;
         let mut sources = tables(&mut root, "traffic")?;
         let limiters = tables(&mut root, "limiter")?;

@@ -6,6 +6,7 @@
 mod expect;
 mod file;
 mod fit;
+mod overrides;
 mod policy;
 mod schema;
 mod services;
@@ -114,13 +115,22 @@ impl Plan {
         self.load_keeping_paths(false)
     }
 
-    /// The same. With `keep_paths`, a trace's paths stay whole even if no policy reads them.
-    pub fn load_keeping_paths(self, keep_paths: bool) -> anyhow::Result<Scenario> {
+    /// The fields that the policies read.
+    pub fn fields(&self) -> Vec<Field> {
         let used = self.stages().flat_map(|stage| {
             let tested = stage.selection.tests().map(|test| test.field);
             stage.key.fields().cloned().chain(tested)
         });
-        let fields = used.chain(keep_paths.then_some(Field::Path)).unique();
+        used.unique().collect()
+    }
+
+    /// Like [`Self::load`]. With `keep_paths`, a trace's paths stay whole even if no policy reads them.
+    pub fn load_keeping_paths(self, keep_paths: bool) -> anyhow::Result<Scenario> {
+        let fields = self
+            .fields()
+            .into_iter()
+            .chain(keep_paths.then_some(Field::Path))
+            .unique();
         let traffic = Traffic::load(&self.sources, &self.base, &fields.collect_vec())?;
         Ok(self.over(Arc::new(traffic))?)
     }

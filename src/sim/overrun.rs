@@ -34,6 +34,11 @@ pub enum Overrun {
 }
 
 impl Overrun {
+    /// Whether the system could not keep up, as opposed to the scenario being at fault.
+    pub fn is_backlog(&self) -> bool {
+        !matches!(self, Self::Spin(_))
+    }
+
     pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {
         Self::Backlog(now).unless(waiting <= MAX_BACKLOG)
     }

@@ -52,7 +52,7 @@ impl Traffic {
             match loaded.trace() {
                 Some(trace) => {
                     notes.extend(trace.notes.iter().cloned());
-                    let left_out = trace.times.len() as u64 - expected as u64;
+                    let left_out = (trace.times.len() as u64).saturating_sub(expected as u64);
                     if left_out > 0 {
                         notes.push(format!(
                             "{} requests of `{name}` come at or after the duration of {duration} \

@@ -1,24 +1,26 @@
 //! A source that is ready to send, with its share of the run's client and entry numbers.
 
 use std::ops::Range;
-use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::Load;
 use super::composite::{both, first_of};
 use super::fields::{Part, SourceValues, join};
 use super::recorded::Recording;
 use super::source::{Origin, Source};
 use super::stream::Stream;
 use super::synthetic::Generator;
-use crate::logs::{Spread, Trace};
+use crate::logs::{Spread, Trace, TraceConfig};
 use crate::request::{ClientId, EntryId, Field, FieldValues, KeyBy, Values};
 use crate::units::Nanos;
 
 #[derive(Debug)]
 pub(super) enum Requests {
     Synthetic(Box<Generator>),
-    Recorded(Box<Recording>),
+    /// The same recording serves every load of a sweep.
+    Recorded(Arc<Recording>),
 }
 
 #[derive(Debug)]
@@ -27,6 +29,8 @@ pub struct LoadedSource {
     pub clients: Range<ClientId>,
     pub entries: Range<EntryId>,
     pub(super) requests: Requests,
+    /// How many times each row of a trace is sent, on average.
+    load: Load,
 }
 
 impl LoadedSource {
@@ -35,8 +39,8 @@ impl LoadedSource {
         source: &Source,
         name: String,
         earlier: &[Self],
-        base: &Path,
-        fields: &[Field],
+        load: Load,
+        recording: impl FnOnce(&str, &TraceConfig) -> anyhow::Result<Arc<Recording>>,
     ) -> anyhow::Result<Self> {
         let (clients, entries, requests) = match &source.origin {
             Origin::Synthetic(synthetic) => {
@@ -49,11 +53,11 @@ impl LoadedSource {
                 )
             }
             Origin::Recorded(config) => {
-                let recording = Recording::read(source, &name, config, base, fields)?;
+                let recording = recording(&name, config)?;
                 (
                     recording.clients().dictionary.len(),
                     recording.trace.times.len() as u32,
-                    Requests::Recorded(Box::new(recording)),
+                    Requests::Recorded(recording),
                 )
             }
         };
@@ -67,6 +71,7 @@ impl LoadedSource {
             entries: following(earlier.last().map(|last| &last.entries), entries)?,
             name,
             requests,
+            load,
         })
     }
 
@@ -105,11 +110,13 @@ impl LoadedSource {
         })
     }
 
-    /// About how many requests it sends in a run of this length. For a trace the number is exact.
+    /// About how many requests it sends in a run of this length.
     pub fn expected(&self, duration: Nanos) -> f64 {
         match &self.requests {
             Requests::Synthetic(source) => source.shape.expected(source.settings.active(duration)),
-            Requests::Recorded(recording) => recording.rows_before(duration) as f64,
+            Requests::Recorded(recording) => {
+                recording.rows_before(duration) as f64 * self.load.get()
+            }
         }
     }
 
@@ -127,7 +134,9 @@ impl LoadedSource {
         let first = (self.clients.start, self.entries.start);
         match &self.requests {
             Requests::Synthetic(generator) => generator.stream(first, duration, seed),
-            Requests::Recorded(recording) => recording.stream(first, duration, seed, spread),
+            Requests::Recorded(recording) => {
+                recording.stream(first, duration, seed, spread, self.load)
+            }
         }
     }
 

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use super::MAX_CLIENTS;
 use super::busiest::{self, Example, LoadQuery};
 use super::fields::Joined;
 use super::loaded::{LoadedSource, Requests, join_sources};
+use super::recorded::Recording;
 use super::source::{Origin, Source};
 use super::stream::{Stream, merged};
 use super::table::request_table;
+use super::{Load, MAX_CLIENTS};
 use crate::collections::Cache;
 use crate::config::unique_names;
 use crate::limiter::Keys;
-use crate::logs::{Spread, Trace};
+use crate::logs::{Spread, Trace, TraceConfig};
 use crate::request::{
     Class, ClientId, EntryId, Field, FieldTest, FieldValues, KeyBy, Keying, Lookup, Matches,
     RequestTable, Scope, Selection,
@@ -40,6 +41,41 @@ impl Traffic {
     /// Reads the traces among `sources`, whose file names are relative to the folder `base`.
     /// Conditions and keys can later use only the listed `fields` of a trace.
     pub fn load(sources: &[Source], base: &Path, fields: &[Field]) -> anyhow::Result<Self> {
+        Self::build(sources, Load::ONE, |index, name, config| {
+            Ok(Arc::new(Recording::read(
+                &sources[index],
+                name,
+                config,
+                base,
+                fields,
+            )?))
+        })
+    }
+
+    /// This traffic times `load`. `sources` are those that it was loaded from.
+    pub fn scaled(&self, sources: &[Source], load: Load) -> anyhow::Result<Self> {
+        let mut scaled = sources.to_vec();
+        for (source, written) in scaled.iter_mut().zip(sources) {
+            if let Origin::Synthetic(synthetic) = &mut source.origin {
+                synthetic
+                    .scale(load)
+                    .map_err(|invalid| written.error(invalid))?;
+            }
+        }
+        Self::build(&scaled, load, |index, _, _| {
+            match &self.sources[index].requests {
+                Requests::Recorded(recording) => Ok(recording.clone()),
+                Requests::Synthetic(_) => unreachable!("the sources are the same"),
+            }
+        })
+    }
+
+    /// `recording` gives the trace of the source with this index and name.
+    fn build(
+        sources: &[Source],
+        load: Load,
+        recording: impl Fn(usize, &str, &TraceConfig) -> anyhow::Result<Arc<Recording>>,
+    ) -> anyhow::Result<Self> {
         let mut clients = 0;
         for source in sources {
             if let Origin::Synthetic(synthetic) = &source.origin {
@@ -53,8 +89,15 @@ impl Traffic {
         }
         let names = (sources.iter()).map(|source| (source.name.as_deref(), source.shape));
         let mut loaded = Vec::new();
-        for (source, name) in sources.iter().zip(unique_names(names)) {
-            loaded.push(LoadedSource::load(source, name, &loaded, base, fields)?);
+        for (index, name) in unique_names(names).into_iter().enumerate() {
+            let own = |name: &str, config: &TraceConfig| recording(index, name, config);
+            loaded.push(LoadedSource::load(
+                &sources[index],
+                name,
+                &loaded,
+                load,
+                own,
+            )?);
         }
         let origin = loaded
             .iter()
@@ -62,7 +105,9 @@ impl Traffic {
             .min();
         let mut client_names = Joined::default();
         for source in &mut loaded {
+            // A recording that is shared with other traffic has its shift already.
             if let Requests::Recorded(recording) = &mut source.requests
+                && let Some(recording) = Arc::get_mut(recording)
                 && let Some((own, first)) = recording.trace.origin.zip(origin)
             {
                 recording.shift = own - first;

@@ -10,6 +10,7 @@ mod composite;
 mod distribution;
 mod fields;
 mod hide;
+mod load;
 mod loaded;
 mod mix;
 mod recorded;
@@ -22,6 +23,7 @@ mod zipf;
 
 pub use busiest::LoadQuery;
 pub use distribution::TimeDistribution;
+pub use load::Load;
 pub use loaded::LoadedSource;
 pub use mix::Traffic;
 pub use shapes::{ClosedLoop, SHAPES};

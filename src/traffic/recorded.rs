@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::Load;
 use super::classify::classify;
 use super::source::Source;
 use super::stream::{Arrivals, Stream};
@@ -110,6 +111,7 @@ impl Recording {
         duration: Nanos,
         seed: u64,
         spread: Option<Spread>,
+        load: Load,
     ) -> Box<dyn Stream + '_> {
         let (clients, shift) = (self.clients().ids, self.shift);
         let arrivals = self.trace.arrivals(spread.unwrap_or(self.spread), seed);
@@ -117,8 +119,11 @@ impl Recording {
             let client = first_client + clients.get(row as usize);
             (time + shift, client, first_entry + row)
         });
-        Box::new(Arrivals(
-            arrivals.take_while(move |arrival| arrival.0 < duration),
-        ))
+        let is_in_run = move |arrival: &(Nanos, _, _)| arrival.0 < duration;
+        if load == Load::ONE {
+            Box::new(Arrivals(arrivals.take_while(is_in_run)))
+        } else {
+            Box::new(Arrivals(load.repeat(arrivals, seed).take_while(is_in_run)))
+        }
     }
 }

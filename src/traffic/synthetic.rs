@@ -10,11 +10,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::MAX_CLIENTS;
 use super::fields::SourceValues;
 use super::shapes::{Registration, Shape};
 use super::stream::{ClientPicker, Stream};
 use super::zipf::ZipfTable;
+use super::{Load, MAX_CLIENTS};
 use crate::config::{Invalid, SpecError, Table};
 use crate::request::{ClientId, Dictionary, EntryId, Field, Values};
 use crate::rng::Seed;
@@ -172,6 +172,20 @@ impl Synthetic {
                 .filter_map(|key| Some(table.text(key)?.into()))
                 .collect(),
         })
+    }
+
+    /// Multiplies its traffic. Its random stream stays the same, and so do the times of any spikes.
+    pub(super) fn scale(&mut self, load: Load) -> Result<(), Invalid> {
+        self.shape = self.shape.scaled(load)?;
+        if self.shape.closed_loop().is_some() {
+            let settings = &mut self.settings;
+            let clients = load.count(settings.clients.unwrap_or(NonZeroU32::MIN).into());
+            let clients = clients.try_into().unwrap_or(NonZeroU32::MAX);
+            settings.clients = Some(clients);
+            settings.addresses = settings.addresses.map(|shared| shared.min(clients));
+            settings.accounts = settings.accounts.map(|shared| shared.min(clients));
+        }
+        Ok(())
     }
 }
 

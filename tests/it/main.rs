@@ -26,6 +26,7 @@ mod shapes;
 mod simulated;
 mod sla;
 mod support;
+mod sweep;
 mod systems;
 mod theory;
 mod traces;

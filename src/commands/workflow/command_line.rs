@@ -50,6 +50,9 @@ impl CommandLine {
                 }
                 // A proxy is the client of a line that has no forwarded address.
                 "--trusted-proxy" if is_anonymized => "YOUR_PROXY".into(),
+                "--set" | "--vary" if is_anonymized && can_name_clients(value) => {
+                    format!("{}=YOUR_VALUE", value.split('=').next().unwrap_or_default())
+                }
                 _ => value.clone(),
             }));
         }
@@ -73,6 +76,12 @@ impl CommandLine {
         crc.update(inputs.chain(self.url.clone()).join("\n").as_bytes());
         format!("{} {:08x}", self.name, crc.sum())
     }
+}
+
+/// Whether `KEY=VALUE` sets a condition on requests, or how a trace is read.
+fn can_name_clients(change: &str) -> bool {
+    let mut keys = change.split('=').next().unwrap_or_default().split('.');
+    keys.any(|key| ["traffic", "when", "unless", "except_clients"].contains(&key.trim()))
 }
 
 /// A SPEC with the same effect on `traffic`, which names clients and secrets only as results do.

@@ -25,7 +25,7 @@ mod plot;
 mod run;
 
 pub use area::{Align, Area, Swatch};
-pub use axis::{Axis, amount};
+pub use axis::{Axis, amount, round_times};
 pub use bars::{Bar, Bars};
 pub use canvas::{Canvas, Picture};
 pub use colour::Colour;

@@ -13,6 +13,7 @@ use super::summary::{by_class, by_policy, is_used};
 use super::table::{Cell, Table};
 use crate::config::printable;
 use crate::metrics::metric::*;
+use crate::scenario::Scenario;
 use crate::traffic::{Origin, Source};
 
 const VERSION: &str = concat!("limsim ", env!("CARGO_PKG_VERSION"));
@@ -29,9 +30,8 @@ const CLIENTS_FOR_EACH_POLICY: usize = 5;
 const LONG_TEXT: usize = 40;
 
 pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
-    let name = printable(&report.scenario.plan.name);
     let mut parts = vec![
-        ("Finding", finding(report)),
+        ("Finding", finding(&report.finding)),
         ("Summary", table(&report.headline)),
         (
             "Charts",
@@ -46,11 +46,36 @@ pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
     if target.availability.is_some() || target.latency.is_some() {
         parts.push(("SLA verdict", sla(report)));
     }
-    parts.extend((report.sections.iter()).map(|own| (&*own.title, section(own))));
-    if !report.scenario.notes.is_empty() {
-        parts.push(("Notes", list(&report.scenario.notes)));
+    document(scenario, &report.command, parts, &report.sections)
+}
+
+/// A page about many runs of a scenario, which has only a finding and a command's own sections.
+pub fn page_of_sections(
+    scenario: &Scenario,
+    command: &[String],
+    lines: &[String],
+    sections: &[Section],
+) -> String {
+    document(
+        scenario,
+        command,
+        vec![("Finding", finding(lines))],
+        sections,
+    )
+}
+
+fn document<'a>(
+    scenario: &Scenario,
+    command: &[String],
+    mut parts: Vec<(&'a str, Markup)>,
+    sections: &'a [Section],
+) -> String {
+    let name = printable(&scenario.plan.name);
+    parts.extend(sections.iter().map(|own| (&*own.title, section(own))));
+    if !scenario.notes.is_empty() {
+        parts.push(("Notes", list(&scenario.notes)));
     }
-    parts.push(("Reproduce it", reproduction(report)));
+    parts.push(("Reproduce it", reproduction(scenario, command)));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -93,9 +118,9 @@ fn list(lines: &[String]) -> Markup {
     }
 }
 
-fn finding(report: &Report<'_>) -> Markup {
+fn finding(lines: &[String]) -> Markup {
     // A command's verdict can quote the finding.
-    let lines = report.finding.iter().unique().cloned().collect_vec();
+    let lines = lines.iter().unique().cloned().collect_vec();
     html! {
         @if let Some((first, rest)) = lines.split_first() {
             p.lead { (printable(first)) }
@@ -217,22 +242,22 @@ fn command_line(arguments: &[String]) -> String {
     std::iter::once("limsim".into()).chain(quoted).join(" ")
 }
 
-fn reproduction(report: &Report<'_>) -> Markup {
-    let is_anonymized = (report.scenario.plan.sources.iter())
+fn reproduction(scenario: &Scenario, command: &[String]) -> Markup {
+    let is_anonymized = (scenario.plan.sources.iter())
         .any(|source| matches!(&source.origin, Origin::Recorded(log) if log.anonymize));
     // The page is the same whichever line endings the scenario was saved with.
     let lines = |text: &str| {
-        let plan = &report.scenario.plan;
+        let plan = &scenario.plan;
         let tests = plan.stages().flat_map(|stage| stage.selection.tests());
         let tests = tests.chain(plan.sources.iter().flat_map(Source::class_tests));
-        let text = report.scenario.traffic.hide_patterns(text, tests);
+        let text = scenario.traffic.hide_patterns(text, tests);
         let line = |line: &str| line.split('\t').map(printable).join("\t");
         text.lines().map(line).join("\n")
     };
     html! {
-        p { "With " (VERSION) " and seed " (report.results.seed) ":" }
-        pre { code { (command_line(&report.command)) } }
-        @if let Some((text, _)) = &report.scenario.plan.file {
+        p { "With " (VERSION) " and seed " (scenario.plan.seed) ":" }
+        pre { code { (command_line(command)) } }
+        @if let Some((text, _)) = &scenario.plan.file {
             @if is_anonymized {
                 p { "The scenario's text is left out, because its trace is anonymized and the text may name clients." }
             } @else {

@@ -3,17 +3,19 @@
 use std::num::NonZeroU16;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::poisson::{MeanRate, PoissonTimes, exponential};
-use super::{Config, Shape, seconds};
+use super::{Config, Shape, checked, seconds};
 use crate::collections::{Timed, Wheel, sorted_rows};
 use crate::config::Invalid;
 use crate::request::ClientId;
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::stream::{Arrivals, ClientPicker, Stream};
 use crate::units::{Nanos, Rate};
 
@@ -67,6 +69,13 @@ impl Timed for PageRequest {
 }
 
 impl Shape for Browse {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        checked(Self {
+            rate: load.rate(self.rate)?,
+            ..*self
+        })
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

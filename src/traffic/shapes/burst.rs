@@ -3,15 +3,17 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::steady::EvenTimes;
-use super::{Config, Shape, within};
+use super::{Config, Shape, checked, within};
 use crate::config::Invalid;
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::MAX_REQUESTS;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Period, grouped};
@@ -86,6 +88,13 @@ impl Config for Burst {
 }
 
 impl Shape for Burst {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        checked(Self {
+            count: load.count(self.count),
+            ..*self
+        })
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

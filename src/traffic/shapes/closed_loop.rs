@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +12,7 @@ use super::{Config, Shape};
 use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::traffic::stream::{ClientPicker, Stream};
-use crate::traffic::{MAX_REQUESTS, TimeDistribution};
+use crate::traffic::{Load, MAX_REQUESTS, TimeDistribution};
 use crate::units::{Nanos, grouped};
 
 /// Each client thinks, sends a request, and waits for it to end, retries included.
@@ -33,6 +34,11 @@ impl Config for ClosedLoop {
 }
 
 impl Shape for ClosedLoop {
+    /// A load multiplies its `clients`, which are among the keys of every source.
+    fn scaled(&self, _: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        Ok(Arc::new(*self))
+    }
+
     /// Its arrivals depend on the policy, so the engine makes them.
     fn stream<'a>(
         &'a self,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use jiff::civil::Time;
 use rand::RngExt;
@@ -14,6 +15,7 @@ use super::poisson::MeanRate;
 use super::{Config, Shape, seconds};
 use crate::config::{Invalid, read_text};
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::stream::{Arrivals, ClientPicker, Stream};
 use crate::units::{Nanos, Rate, Share, UnitError};
 
@@ -94,7 +96,7 @@ pub struct CrawlerConfig {
     hours: Option<Hours>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Crawler {
     /// In nanoseconds.
     gap: f64,
@@ -169,6 +171,14 @@ impl Config for CrawlerConfig {
 }
 
 impl Shape for Crawler {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        let gap = 1e9 / MeanRate(1e9 / self.gap).scaled(load)?.0;
+        Ok(Arc::new(Self {
+            gap,
+            ..self.clone()
+        }))
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

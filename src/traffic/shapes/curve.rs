@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -12,6 +13,7 @@ use super::{Config, Shape};
 use crate::config::Invalid;
 use crate::logs::{DateOrder, DecimalMark, TimeUnit, TraceConfig, read_counts};
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::Nanos;
 
@@ -131,6 +133,17 @@ impl Config for CurveConfig {
 }
 
 impl Shape for Curve {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        let scaled = |ramp: &Ramp| {
+            Ok(Ramp {
+                span: ramp.span.clone(),
+                from: ramp.from.scaled(load)?,
+                to: ramp.to.scaled(load)?,
+            })
+        };
+        Ok(Arc::new(Self(self.0.iter().map(scaled).try_collect()?)))
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 pub use closed_loop::ClosedLoop;
 
+use super::Load;
 use super::stream::{ClientPicker, Stream};
 use crate::config::{Invalid, SpecError, Table};
 use crate::rng::Seed;
@@ -35,6 +36,9 @@ pub trait Shape: Debug + Send + Sync {
         picker: ClientPicker<'a>,
         seed: Seed,
     ) -> Box<dyn Stream + 'a>;
+
+    /// The same shape with `load` times as many arrivals in the same time.
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid>;
 
     /// About how many arrivals there are, to refuse a run that would take too long.
     fn expected(&self, active: Range<Nanos>) -> f64;
@@ -129,6 +133,11 @@ pub const SHAPES: &[Registration] = &[
     register::<crawler::CrawlerConfig>("crawler"),
     register::<ClosedLoop>("closed-loop"),
 ];
+
+/// The shape of keys that name no file.
+fn checked(config: impl Config) -> Result<Arc<dyn Shape>, Invalid> {
+    Ok(Arc::new(config.shape(Path::new(""))?))
+}
 
 /// How many of `count` that are spread evenly over `seconds` fall in a `window`.
 fn within(count: f64, seconds: f64, window: Nanos) -> f64 {

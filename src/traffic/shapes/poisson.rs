@@ -3,15 +3,17 @@
 use std::ops::Range;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use rand_distr::{Distribution, Exp1};
 use rust_decimal::prelude::ToPrimitive;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Shape, seconds};
+use super::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::{Prng, Seed};
+use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate, UnitError, count_and_period};
 
@@ -31,6 +33,10 @@ impl MeanRate {
                 "random arrivals are limited to 100,000,000/s".into(),
             ))
         }
+    }
+
+    pub fn scaled(self, load: Load) -> Result<Self, Invalid> {
+        Self::new(self.0 * load.get()).map_err(|cause| Invalid::new("rate", cause))
     }
 
     pub fn of(rate: Rate, key: &'static str) -> Result<Self, Invalid> {
@@ -157,6 +163,12 @@ impl Config for Poisson {
 }
 
 impl Shape for Poisson {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        checked(Self {
+            rate: load.rate(self.rate)?,
+        })
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

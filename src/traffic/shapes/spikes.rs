@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::poisson::{MeanRate, Ramp, exponential};
-use super::{Config, Shape, seconds};
+use super::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Period, Rate};
 
@@ -63,6 +65,14 @@ impl Config for Spikes {
 }
 
 impl Shape for Spikes {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        checked(Self {
+            rate: self.rate.scaled(load)?,
+            spike_rate: load.rate(self.spike_rate)?,
+            ..*self
+        })
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

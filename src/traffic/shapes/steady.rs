@@ -3,13 +3,15 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Shape, seconds};
+use super::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::Seed;
+use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate};
 
@@ -69,6 +71,13 @@ impl Config for Steady {
 }
 
 impl Shape for Steady {
+    fn scaled(&self, load: Load) -> Result<Arc<dyn Shape>, Invalid> {
+        checked(Self {
+            rate: load.rate(self.rate)?,
+            count: self.count.map(|count| load.count(count)),
+        })
+    }
+
     fn stream<'a>(
         &'a self,
         active: Range<Nanos>,

@@ -1,0 +1,86 @@
+//! One policy's figures at each load, and what follows from them.
+
+use itertools::Itertools;
+
+use crate::output::table::Cell;
+use crate::traffic::Load;
+
+/// One policy at one load.
+pub struct Point {
+    pub load: Load,
+    /// The value of each column of the summary.
+    pub summary: Vec<Cell>,
+    /// The requests a second. With a closed loop that depends on the policy, so there is none.
+    pub offered: Option<f64>,
+    pub goodput: Option<f64>,
+    /// Whether its backlog grows without end.
+    pub runs_away: bool,
+    /// Whether it meets every requirement.
+    pub meets: bool,
+}
+
+impl Point {
+    /// A point whose backlog grew too large to simulate, which leaves every figure empty.
+    pub fn overrun(load: Load, columns: usize) -> Self {
+        Self {
+            load,
+            summary: vec![Cell::Empty; columns],
+            offered: None,
+            goodput: None,
+            runs_away: true,
+            meets: false,
+        }
+    }
+
+    pub fn goodput_or_zero(&self) -> f64 {
+        self.goodput.unwrap_or_default()
+    }
+}
+
+pub struct Curve<'a> {
+    pub policy: &'a str,
+    /// The value of each varied key.
+    pub values: &'a [String],
+    /// From the lowest load.
+    pub points: Vec<Point>,
+}
+
+impl Curve<'_> {
+    /// Such as `shedding` or `shedding (workers=8)`.
+    pub fn label(&self, keys: &[String]) -> String {
+        let mut values = keys
+            .iter()
+            .zip(self.values)
+            .map(|(key, value)| format!("{key}={value}"));
+        match keys {
+            [] => self.policy.into(),
+            _ => format!("{} ({})", self.policy, values.join(", ")),
+        }
+    }
+
+    pub fn last(&self) -> &Point {
+        self.points.last().expect("a sweep has a load")
+    }
+
+    /// The highest load up to which every load meets the requirements.
+    pub fn capacity(&self) -> Option<&Point> {
+        self.points.iter().take_while(|point| point.meets).last()
+    }
+
+    /// The load past which less than half of any added traffic becomes goodput, unless goodput
+    /// still keeps up at the highest load. It is the point that lies furthest above a line of half
+    /// the best slope, which the noise between neighbouring loads hardly moves.
+    pub fn knee(&self) -> Option<&Point> {
+        let slopes = self
+            .points
+            .iter()
+            .map(|point| point.goodput_or_zero() / point.load.get());
+        let half_slope = slopes.fold(0.0, f64::max) / 2.0;
+        let height = |point: &&Point| point.goodput_or_zero() - half_slope * point.load.get();
+        let knee = self
+            .points
+            .iter()
+            .max_by(|a, b| height(a).total_cmp(&height(b)));
+        knee.filter(|knee| knee.load < self.last().load)
+    }
+}

@@ -1,0 +1,292 @@
+//! `limsim sweep` and `run --set`.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use limsim::config::Override;
+use limsim::scenario::Plan;
+
+use crate::simulated::assert_near;
+use crate::support::{Row, Sandbox};
+
+fn with(text: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", text.replace(';', "\n"));
+    sandbox
+}
+
+fn words(command: &str) -> Vec<&str> {
+    command.split(' ').collect()
+}
+
+fn column(rows: &[Row], name: &str) -> String {
+    rows.iter().map(|row| &row[name]).join(" ")
+}
+
+/// A backend that can serve 100 requests a second, and gets as many.
+const POOL: &str = "duration='20s'; [[traffic]]; shape='steady'; rate='100/s'; [backend]; workers=1; service='10ms';";
+const POLICIES: &str = "[client]; timeout='100ms'; [[policy]]; name='open'; [[policy]]; name='short'; backend={queue=2}";
+
+#[test]
+fn a_sweep_finds_the_knee_and_each_policys_capacity() {
+    let sandbox = with(&format!("{POOL} {POLICIES}"));
+    let finished = (sandbox
+        .limsim(&words(
+            "sweep s.toml --load 0.5..2:0.25 --require availability>=65%",
+        ))
+        .exits(0))
+    .says("availability>=0.65 holds up to a load of 1.5 (150/s), with short.")
+    .says("Past the knee, goodput collapses with open.")
+    .says("Results are in results/s-sweep");
+    assert!(finished.stdout.lines().all(|line| line.len() <= 100));
+    let open = finished
+        .stdout
+        .lines()
+        .find(|line| line.starts_with("open"));
+    assert_eq!(
+        open.unwrap().split_whitespace().take(4).join(" "),
+        "open 1 1 100"
+    );
+    assert_eq!(
+        sandbox.read("results/s-sweep/capacity.csv"),
+        "policy,load\nopen,1\nshort,1.5\n"
+    );
+    assert!(
+        sandbox
+            .read("results/s-sweep/report.html")
+            .contains("limsim sweep s.toml --load")
+    );
+
+    // At a load of 1, a row is the summary of a plain run.
+    sandbox.limsim(&words("run s.toml")).exits(0);
+    let rows = sandbox.csv("results/s-sweep/sweep.csv");
+    let at_one = rows.iter().filter(|row| row["load"] == "1");
+    for (swept, run) in at_one.zip_eq(sandbox.csv("results/s/summary.csv")) {
+        assert!(run.iter().all(|(name, value)| swept[name] == *value));
+    }
+    (sandbox
+        .limsim(&words("sweep s.toml --load 1,2 --require p99_ms<1"))
+        .exits(1))
+    .says("No policy meets");
+}
+
+#[test]
+fn a_verdict_does_not_reward_failing_requests() {
+    let sandbox = with(&format!("{POOL} {POLICIES}"));
+    (sandbox
+        .limsim(&words("sweep s.toml --load 1,2 --require p99_ms<=50"))
+        .exits(0))
+    .says("only 50% of requests are good with short");
+    let sandbox = with(
+        "[[traffic]]; shape='closed-loop'; clients=4; count=20; [backend]; workers=1; service='1s'; \
+         [[policy]]; name='lossy'; backend={queue=0}; [[policy]]; name='patient'",
+    );
+    (sandbox
+        .limsim(&words("sweep s.toml --vary backend.workers=1,2"))
+        .exits(0))
+    .says("The job is 100% done in 10s at best, with patient (workers=2)");
+}
+
+#[test]
+fn a_backlog_that_runs_away_meets_no_requirement() {
+    let sandbox = with(POOL);
+    (sandbox
+        .limsim(&words(
+            "sweep s.toml --load 1,2 --require availability>=99% --out out",
+        ))
+        .exits(0))
+    .says("The backlog runs away at a load of 2");
+    let rows = sandbox.csv("out/sweep.csv");
+    assert_eq!(column(&rows, "availability"), "1 1");
+    assert_eq!(column(&rows, "meets"), "true false");
+
+    // This backlog would take more than the limit of 100 years.
+    let sandbox = with(
+        "[[traffic]]; shape='burst'; count=10; [backend]; workers=1; service='365d'; \
+         [[policy]]; name='open'; [[policy]]; name='short'; backend={queue=1}",
+    );
+    sandbox
+        .limsim(&words(
+            "sweep s.toml --load 1,20 --require succeeded>=2 --out out",
+        ))
+        .exits(0);
+    assert_eq!(
+        column(&sandbox.csv("out/sweep.csv"), "succeeded"),
+        "10 2  2"
+    );
+    assert_eq!(column(&sandbox.csv("out/capacity.csv"), "load"), "1 20");
+}
+
+#[test]
+fn a_load_multiplies_every_kind_of_traffic() {
+    for traffic in [
+        "'steady'; rate='100/s'",
+        "'steady'; rate='900/s'; count=1000",
+        "'poisson'; rate='200/s'",
+        "'burst'; count=100; every='1s'",
+        "'edge-burst'; count=100; window='1s'",
+        "'spikes'; rate='100/s'; spike_rate='900/s'; spike_length='1s'; spike_every='3s'",
+        "'curve'; points=[['0s', '0'], ['10s', '400/s']]",
+        "'browse'; rate='200/s'; per_page=1",
+        "'crawler'; rate='100/s'",
+        "'closed-loop'; clients=4; think='100ms'",
+        "'trace'; file='log.csv'",
+    ] {
+        let sandbox = with(&format!("duration='10s'; [[traffic]]; shape={traffic}"));
+        let rows = (0..2_000).map(|row| format!("{},a\n", f64::from(row) / 200.0));
+        sandbox.write("log.csv", format!("time,client\n{}", rows.format("")));
+        sandbox
+            .limsim(&words("sweep s.toml --load 50%,1,2.5x --out out"))
+            .exits(0);
+        let rows = sandbox.csv("out/sweep.csv");
+        let offered = |row: usize| rows[row]["offered"].parse::<f64>().unwrap();
+        assert_near(offered(0) / offered(1), 0.5, 0.08);
+        assert_near(offered(2) / offered(1), 2.5, 0.08);
+    }
+}
+
+#[test]
+fn every_combination_is_run_and_the_cores_change_no_byte() {
+    let sandbox = with(&format!(
+        "{} {POLICIES}",
+        POOL.replace("steady", "poisson").replace("20s", "3s")
+    ));
+    for cores in ["1", "3"] {
+        let command = format!(
+            "sweep s.toml --load 1,2 --vary backend.workers=1..2 --vary policy.short.backend.queue=0,5 --require p99_ms<50 --out {cores}"
+        );
+        let output = sandbox
+            .command(&words(&command))
+            .env("RAYON_NUM_THREADS", cores)
+            .output();
+        assert!(output.unwrap().status.success());
+    }
+    for file in ["sweep.csv", "capacity.csv", "report.html"] {
+        assert_eq!(
+            sandbox.read(&format!("1/{file}")),
+            sandbox.read(&format!("3/{file}"))
+        );
+    }
+    let csv = sandbox.read("1/sweep.csv");
+    assert!(csv.starts_with("load,backend.workers,policy.short.backend.queue,policy,offered,"));
+    assert_eq!(csv.lines().count(), 1 + 16);
+
+    let set = "run s.toml --set backend.workers=2 --set policy.short.backend.queue=5";
+    sandbox.limsim(&words(set)).exits(0);
+    let (swept, run) = (
+        sandbox.csv("1/sweep.csv"),
+        sandbox.csv("results/s/summary.csv"),
+    );
+    assert_eq!(column(&swept[6..8], "mean_ms"), column(&run, "mean_ms"));
+}
+
+const SYSTEM: &str = "duration='1s'; [[traffic]]; shape='steady'; rate='10/s'; [client]; timeout='1s'; \
+    [backend]; workers=1; service={distribution='exponential', mean='1ms'}; calls=[{to='db.main', retries=1}]; \
+    [[dependency]]; name='db.main'; workers=1; service='1ms'; \
+    [[limiter]]; algorithm='token-bucket'; rate='1/s'; burst=1; [[limiter]]; name='b'; algorithm='none'; \
+    [[policy]]; name='p'; layers=['token-bucket']; [[policy]]; layers=['b']";
+
+fn changed(changes: &str) -> Result<Plan, String> {
+    let changes: Vec<Override> = changes
+        .split(' ')
+        .map(|change| change.parse().unwrap())
+        .collect();
+    Plan::parse_with(Path::new("s.toml"), SYSTEM.replace(';', "\n"), &changes)
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_path_reaches_any_key() {
+    let plan = changed(
+        "policy.p.backend.service.mean=7ms policy.2.backend.calls.db.main.retries=3 policy.p.dependency.db.main.queue=4 \
+         backend.workers=5 dependency.db.main.workers=8 client.timeout= policy.b.client.retries=2 policy.2.layers=b,token-bucket \
+         limiter.token-bucket.rate=9/s traffic.rate=20/s sla.latency=1s seed=6",
+    )
+    .unwrap();
+    let (p, q) = (&plan.policies[0], &plan.policies[1]);
+    let mean =
+        |policy: &limsim::scenario::Policy| policy.services[0].server.service.mean().to_string();
+    assert_eq!([mean(p), mean(q)], ["7ms", "1ms"]);
+    assert_eq!(
+        [p, q].map(|own| own.services[0].calls[0].client.retries),
+        [1, 3]
+    );
+    assert_eq!(
+        [p, q].map(|own| own.services[1].server.queue),
+        [Some(4), None]
+    );
+    assert_eq!(
+        [p, q].map(|own| own.services[0].server.workers.get()),
+        [5, 5]
+    );
+    assert_eq!(
+        [p, q].map(|own| own.services[1].server.workers.get()),
+        [8, 8]
+    );
+    assert_eq!(
+        [p, q].map(|own| (own.client.timeout, own.client.retries)),
+        [(None, 0), (None, 2)]
+    );
+    assert_eq!(q.layer_names().join(" "), "b token-bucket");
+    assert_eq!(p.layers[0][0].table.text("rate"), Some("9/s"));
+    assert!(plan.seed == 6 && plan.target.latency.is_some());
+    assert_eq!(
+        plan.load()
+            .unwrap()
+            .traffic
+            .expected(limsim::units::Nanos::SECOND),
+        20.0
+    );
+}
+
+#[test]
+fn a_mistake_in_a_path_or_value_is_shown_in_its_flag() {
+    for (change, cause) in [
+        ("backend.wrokers=8", "did you mean `workers`?"),
+        ("backnd.workers=8", "did you mean `backend`?"),
+        ("backend.workers=many", "not a whole number"),
+        ("dependency.db.mian.workers=8", "unknown dependency"),
+        ("limiter.rate=1/s", "as in `limiter.token-bucket.KEY`"),
+        ("policy.r.client.retries=0", "valid here: p, b"),
+        ("fault.1.factor=2", "no `fault` table"),
+        ("dependency.db.main.service.mean=1ms", "not a table"),
+        ("client.timeot=", "did you mean `timeout`?"),
+    ] {
+        let message = changed(change).unwrap_err();
+        assert!(
+            message.contains(cause) && message.contains(&format!("--set {change}")),
+            "{message}"
+        );
+    }
+    assert!(
+        changed("seed=1 seed=2")
+            .unwrap_err()
+            .contains("given twice")
+    );
+}
+
+#[test]
+fn a_sweep_past_a_limit_or_with_a_mistake_is_refused() {
+    let sandbox = with(POOL);
+    for (flags, cause) in [
+        ("--load 0..2", "not a load from 0.001"),
+        ("--load -1", "not a load from 0.001"),
+        ("--vary backend.workers=1,0", "--vary backend.workers=0"),
+        ("--vary backend.workers=1..1001", "the limit is 1,000"),
+        (
+            "--vary backend.workers=1..100 --load 1..501",
+            "the limit is 50,000",
+        ),
+        (
+            "--load 1000000 --set duration=1d",
+            "the limit is 100,000,000,000",
+        ),
+        ("--require bots.rejected>0", "unknown class"),
+    ] {
+        (sandbox
+            .limsim(&words(&format!("sweep s.toml {flags}")))
+            .exits(2))
+        .says(cause);
+    }
+    assert!(!sandbox.path("results/s-sweep").exists());
+}
