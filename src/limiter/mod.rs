@@ -35,5 +35,6 @@ pub mod token_bucket;
 pub use algorithm::{Algorithm, Refusal, Verdict, Visitor};
 pub use clock::Align;
 pub use config::{LimiterConfig, MaxWait, Nominal};
+pub use products::{Declaration, declared_schema};
 pub use registry::AlgorithmConfig;
 pub use store::{BatchVerdicts, Key, Keys, Limiter, RunInfo};

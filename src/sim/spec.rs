@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Replication, STAGES, Stage};
 use crate::config::{Invalid, SpecError, Table};
-use crate::limiter::{AlgorithmConfig, Keys, Nominal, RunInfo};
+use crate::limiter::{AlgorithmConfig, Declaration, Keys, Nominal, RunInfo, declared_schema};
 use crate::metrics::Defence;
 use crate::request::{Field, KeyBy, Scope, Selection};
 use crate::rng::Seed;
@@ -116,10 +116,13 @@ impl Setup<'_> {
     }
 }
 
+/// Reads the rest of the table of the stage with this name.
+type Reader = fn(&str, &mut Table) -> Result<Arc<dyn StageConfig>, SpecError>;
+
 /// A value of `algorithm`, and how to read the other keys that go with it.
 pub struct Registration {
     pub name: &'static str,
-    read: fn(&mut Table) -> Result<Arc<dyn StageConfig>, SpecError>,
+    read: Reader,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
@@ -129,8 +132,27 @@ where
 {
     Registration {
         name,
-        read: |table| Ok(Arc::new(table.finish::<C>()?)),
+        read: |_, table| Ok(Arc::new(table.finish::<C>()?)),
         schema: C::json_schema,
+    }
+}
+
+/// The settings of a stage that models a product, which are also read in the product's spellings.
+pub trait ProductStage: DeserializeOwned + JsonSchema + 'static {
+    fn declaration() -> Declaration;
+}
+
+pub(super) const fn register_product<C: StageConfig + ProductStage>(
+    name: &'static str,
+) -> Registration {
+    Registration {
+        name,
+        read: |name, table| {
+            let declaration = C::declaration();
+            let mut table = declaration.respell::<C>(name, table)?;
+            Ok(Arc::new(declaration.finish::<C>(&mut table)?))
+        },
+        schema: |generator| declared_schema::<C>(&C::declaration(), generator),
     }
 }
 
@@ -179,7 +201,7 @@ impl StageSpec {
         let algorithm = table.choice("algorithm", &names)?;
         Self::read_with(table, algorithm, default_key, |table| {
             match STAGES.iter().find(|stage| stage.name == algorithm) {
-                Some(stage) => (stage.read)(table),
+                Some(stage) => (stage.read)(stage.name, table),
                 None => Ok(Arc::new(AlgorithmConfig::read(algorithm, table)?)),
             }
         })

@@ -181,6 +181,31 @@ fn resilience4js_timers_take_turns_without_calls() {
 }
 
 #[test]
+fn settings_can_be_spelled_as_the_product_spells_them() {
+    let system = |spec| {
+        let traffic = at(&[0, 1, 500, 1_200, 2_600]);
+        verdicts(&format!(
+            "{traffic} {} [backend]; workers=1; service='20ms'",
+            limiter(spec)
+        ))
+    };
+    let own = system(
+        "resilience4j-breaker sliding_window_type=time minimum_number_of_calls=2 slow_call_rate_threshold=50% \
+         slow_call_duration_threshold=30ms wait_duration_in_open_state=2s",
+    );
+    let springs = system(
+        "resilience4j-breaker slidingWindowType=TIME_BASED minimum-number-of-calls=2 slowCallRateThreshold=50 \
+         slowCallDurationThreshold=30 waitDurationInOpenState=PT2S",
+    );
+    assert_eq!(own[2], "-open for another 1.54s");
+    assert_eq!(own, springs);
+    assert_eq!(
+        system("netflix-gradient2 initialLimit=1")[1],
+        "-limit 1, with 1 in flight"
+    );
+}
+
+#[test]
 fn a_throttle_leaves_a_slow_but_healthy_backend_alone() {
     let run = Run::new(&format!(
         "duration='2s'; [[traffic]]; shape='steady'; rate='500/s'; {} [backend]; workers=999; service='1s'",

@@ -28,10 +28,10 @@ pub(super) mod traefik;
 pub(super) mod upstash;
 
 pub use mapping::Product;
+pub use settings::{Declaration, declared_schema};
 pub(super) use settings::{read, schema};
 
 use mapping::{Mapping, ProductConfig};
-use settings::Declaration;
 
 use super::clock::Resolution;
 use super::snippet::{Input, Placement, Snippet};

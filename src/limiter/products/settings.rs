@@ -62,37 +62,57 @@ fn plain_value(value: &str, unit: &str) -> String {
     }
 }
 
+fn fields_of<C: JsonSchema>() -> Map<String, Value> {
+    properties(&C::json_schema(
+        &mut SchemaSettings::default().into_generator(),
+    ))
+}
+
+impl Declaration {
+    /// A copy of the table of the product `name`, with the keys spelled as the fields of `C`.
+    pub fn respell<C: JsonSchema>(
+        &self,
+        name: &str,
+        table: &mut Table,
+    ) -> Result<Table, SpecError> {
+        let fields = fields_of::<C>();
+        table.respelled(|key, value| {
+        if self.unmodelled.split(' ').any(|real| is_same_key(real, key)) {
+            let cause = format!("`{key}` is a setting of {name}, but it is not modelled");
+            return Err(SpecError::unplaced(cause).with_help(format!(
+                "`limsim list {name}` shows what is; `key`, `when` and `unless` choose what is counted"
+            )));
+        }
+        let spellings = self.spellings.iter().copied();
+        let own = fields.keys().map(|field| (field.as_str(), field.as_str(), ""));
+        Ok(spellings
+            .chain(own)
+            .find(|(spelling, ..)| is_same_key(spelling, key))
+            .map(|(_, field, unit)| (field.into(), plain_value(value, unit))))
+    })
+    }
+
+    /// Reads a respelled table with the defaults, and refuses any key that nobody has read.
+    pub fn finish<C: DeserializeOwned>(&self, table: &mut Table) -> Result<C, SpecError> {
+        for (key, value) in self.defaults() {
+            if !table.contains(key) {
+                table.set(key, value);
+            }
+        }
+        table.finish()
+    }
+}
+
 /// Reads the settings of the product `name`, and refuses any key that nobody has read.
 pub fn read<P>(name: &'static str, table: &mut Table) -> Result<Product, SpecError>
 where
     P: ProductConfig + DeserializeOwned + JsonSchema + 'static,
 {
     let declaration = P::declaration();
-    let fields = properties(&P::json_schema(
-        &mut SchemaSettings::default().into_generator(),
-    ));
-    let mut table = table.respelled(|key, value| {
-        if declaration.unmodelled.split(' ').any(|real| is_same_key(real, key)) {
-            let cause = format!("`{key}` is a setting of {name}, but it is not modelled");
-            return Err(SpecError::unplaced(cause).with_help(format!(
-                "`limsim list {name}` shows what is; `key`, `when` and `unless` choose what is counted"
-            )));
-        }
-        let spellings = declaration.spellings.iter().copied();
-        let own = fields.keys().map(|field| (field.as_str(), field.as_str(), ""));
-        Ok(spellings
-            .chain(own)
-            .find(|(spelling, ..)| is_same_key(spelling, key))
-            .map(|(_, field, unit)| (field.into(), plain_value(value, unit))))
-    })?;
+    let mut table = declaration.respell::<P>(name, table)?;
     let written = |key: &String| Some(format!(" {key}={}", table.text(key)?.replace(' ', "")));
-    let spec_keys = fields.keys().filter_map(written).collect();
-    for (key, value) in declaration.defaults() {
-        if !table.contains(key) {
-            table.set(key, value);
-        }
-    }
-    let config: P = table.finish()?;
+    let spec_keys = fields_of::<P>().keys().filter_map(written).collect();
+    let config: P = declaration.finish(&mut table)?;
     Ok(Product {
         name,
         spec_keys,
@@ -115,10 +135,16 @@ fn camel_case(key: &str) -> String {
         .join("")
 }
 
+pub fn schema<P: ProductConfig + JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    declared_schema::<P>(&P::declaration(), generator)
+}
+
 /// The schema of `P`, with its defaults and other spellings. Editors ignore the keywords that start
 /// with `x-`, which are for `limsim list`.
-pub fn schema<P: ProductConfig + JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
-    let declaration = P::declaration();
+pub fn declared_schema<P: JsonSchema>(
+    declaration: &Declaration,
+    generator: &mut SchemaGenerator,
+) -> Schema {
     let mut schema = P::json_schema(generator);
     let mut fields = properties(&schema);
     for key in schema

@@ -28,16 +28,16 @@ pub use replicas::Replication;
 pub use server::{Discipline, DrawnServiceTimes, Effect, Fault, ServerConfig};
 pub(super) use server::{Faults, FifoServer, MAX_QUEUE, Replica};
 
-use super::spec::{Registration, register};
+use super::spec::{Registration, register, register_product};
 
 /// The values of `algorithm` that are not rate limiters.
 pub const STAGES: &[Registration] = &[
     register::<concurrency::ConcurrencyConfig>("concurrency"),
     register::<breaker::BreakerConfig>("breaker"),
-    register::<netflix_aimd::AimdConfig>("netflix-aimd"),
-    register::<netflix_gradient2::Gradient2Config>("netflix-gradient2"),
-    register::<netflix_vegas::VegasConfig>("netflix-vegas"),
-    register::<resilience4j_breaker::Resilience4jConfig>("resilience4j-breaker"),
+    register_product::<netflix_aimd::AimdConfig>("netflix-aimd"),
+    register_product::<netflix_gradient2::Gradient2Config>("netflix-gradient2"),
+    register_product::<netflix_vegas::VegasConfig>("netflix-vegas"),
+    register_product::<resilience4j_breaker::Resilience4jConfig>("resilience4j-breaker"),
     register::<client_throttle::ThrottleConfig>("client-throttle"),
     register::<fallback::FallbackConfig>("fallback"),
     register::<hop::Hop>("hop"),

@@ -11,7 +11,9 @@ use serde::Deserialize;
 
 use super::adaptive::{Algorithm, Sample};
 use crate::config::Invalid;
+use crate::limiter::Declaration;
 use crate::rng::Prng;
+use crate::sim::spec::ProductStage;
 use crate::units::Share;
 
 /// The average is the plain mean of this many samples before it becomes exponential.
@@ -20,20 +22,32 @@ const WARM_UP: u32 = 10;
 /// Netflix's Gradient2 concurrency limit.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Gradient2Config {
-    /// The limit before any request has ended: 20 by default.
-    initial_limit: Option<NonZeroU32>,
-    /// 20 by default.
-    min_limit: Option<u32>,
-    /// The highest limit: 200 by default.
-    max_concurrency: Option<NonZeroU32>,
-    /// The weight of each new estimate of the limit: 0.2 by default.
-    smoothing: Option<Share>,
-    /// What each estimate adds, so that the limit can grow: 4 by default.
-    queue_size: Option<u32>,
-    /// The samples that the long-term average spans: 600 by default.
-    long_window: Option<NonZeroU32>,
-    /// How many times the average a request may take before the limit shrinks: 1.5 by default.
-    rtt_tolerance: Option<f64>,
+    /// The limit before any request has ended.
+    initial_limit: NonZeroU32,
+    /// The lowest limit.
+    min_limit: u32,
+    /// The highest limit.
+    max_concurrency: NonZeroU32,
+    /// The weight of each new estimate of the limit.
+    smoothing: Share,
+    /// What each estimate adds, so that the limit can grow.
+    queue_size: u32,
+    /// The samples that the long-term average spans.
+    long_window: NonZeroU32,
+    /// How many times the average a request may take before the limit shrinks.
+    rtt_tolerance: f64,
+}
+
+impl ProductStage for Gradient2Config {
+    fn declaration() -> Declaration {
+        Declaration {
+            recorded: Some("0.5.4"),
+            defaults: "initial_limit=20 min_limit=20 max_concurrency=200 smoothing=0.2 queue_size=4 \
+                long_window=600 rtt_tolerance=1.5",
+            unmodelled: "queueSizeFunction metricRegistry",
+            ..Declaration::default()
+        }
+    }
 }
 
 /// The long-term average of the round-trip time, in nanoseconds.
@@ -62,17 +76,17 @@ impl Algorithm for Gradient2Config {
     type Memory = Average;
 
     fn check(&self) -> Result<(), Invalid> {
-        let is_tolerant = self.rtt_tolerance.is_none_or(|tolerance| tolerance >= 1.0);
+        let is_tolerant = self.rtt_tolerance >= 1.0;
         Invalid::unless(is_tolerant, "rtt_tolerance", "must be at least 1")
     }
 
     fn initial_limit(&self) -> u32 {
-        self.initial_limit.map_or(20, NonZeroU32::get)
+        self.initial_limit.get()
     }
 
     fn update(&self, limit: f64, average: &mut Average, sample: Sample, _: &mut Prng) -> f64 {
         let rtt = sample.rtt.0 as f64;
-        let long_rtt = average.add(rtt, self.long_window.map_or(600, NonZeroU32::get));
+        let long_rtt = average.add(rtt, self.long_window.get());
         // After an overload the average comes down faster than its window would let it.
         if long_rtt / rtt > 2.0 {
             average.value *= 0.95;
@@ -80,12 +94,12 @@ impl Algorithm for Gradient2Config {
         if sample.in_flight < limit / 2.0 {
             return limit;
         }
-        let gradient = (self.rtt_tolerance.unwrap_or(1.5) * long_rtt / rtt).clamp(0.5, 1.0);
-        let estimate = limit * gradient + f64::from(self.queue_size.unwrap_or(4));
-        let smoothing = self.smoothing.map_or(0.2, Share::get);
+        let gradient = (self.rtt_tolerance * long_rtt / rtt).clamp(0.5, 1.0);
+        let estimate = limit * gradient + f64::from(self.queue_size);
+        let smoothing = self.smoothing.get();
         // As in the library, the minimum wins if it is above the maximum.
         (limit * (1.0 - smoothing) + estimate * smoothing)
-            .min(self.max_concurrency.map_or(200, NonZeroU32::get).into())
-            .max(self.min_limit.unwrap_or(20).into())
+            .min(self.max_concurrency.get().into())
+            .max(self.min_limit.into())
     }
 }

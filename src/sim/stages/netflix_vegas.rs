@@ -11,24 +11,37 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::adaptive::{Algorithm, Sample};
+use crate::limiter::Declaration;
 use crate::rng::Prng;
+use crate::sim::spec::ProductStage;
 use crate::units::{Nanos, Share};
 
 /// Netflix's Vegas concurrency limit.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct VegasConfig {
-    /// The limit before any request has ended: 20 by default.
-    initial_limit: Option<NonZeroU32>,
-    /// The highest limit: 1000 by default.
-    max_concurrency: Option<NonZeroU32>,
-    /// The weight of each new estimate of the limit: 1 by default.
-    smoothing: Option<Share>,
+    /// The limit before any request has ended.
+    initial_limit: NonZeroU32,
+    /// The highest limit.
+    max_concurrency: NonZeroU32,
+    /// The weight of each new estimate of the limit.
+    smoothing: Share,
     /// The limit grows while the queue is shorter: by default 3, and more from a limit of 100.
     alpha: Option<u32>,
     /// The limit shrinks while the queue is longer: by default 6, and more from a limit of 100.
     beta: Option<u32>,
-    /// The fastest time is measured anew after at most this many times the limit: 30 by default.
-    probe_multiplier: Option<NonZeroU32>,
+    /// The fastest time is measured anew after at most this many times the limit.
+    probe_multiplier: NonZeroU32,
+}
+
+impl ProductStage for VegasConfig {
+    fn declaration() -> Declaration {
+        Declaration {
+            recorded: Some("0.5.4"),
+            defaults: "initial_limit=20 max_concurrency=1000 smoothing=1 probe_multiplier=30",
+            unmodelled: "threshold increase decrease metricRegistry",
+            ..Declaration::default()
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -44,13 +57,13 @@ impl Algorithm for VegasConfig {
     type Memory = Baseline;
 
     fn initial_limit(&self) -> u32 {
-        self.initial_limit.map_or(20, NonZeroU32::get)
+        self.initial_limit.get()
     }
 
     fn update(&self, limit: f64, baseline: &mut Baseline, sample: Sample, rng: &mut Prng) -> f64 {
         baseline.samples_since_probe += 1;
         let jitter = *(baseline.jitter).get_or_insert_with(|| rng.random_range(0.5..1.0));
-        let multiplier = self.probe_multiplier.map_or(30, NonZeroU32::get);
+        let multiplier = self.probe_multiplier.get();
         if baseline.samples_since_probe as f64 >= jitter * f64::from(multiplier) * limit {
             *baseline = Baseline::default();
         }
@@ -71,8 +84,8 @@ impl Algorithm for VegasConfig {
             _ if queue > beta => limit - step,
             _ => return limit,
         };
-        let highest = self.max_concurrency.map_or(1_000, NonZeroU32::get);
-        let smoothing = self.smoothing.map_or(1.0, Share::get);
+        let highest = self.max_concurrency.get();
+        let smoothing = self.smoothing.get();
         (1.0 - smoothing) * limit + smoothing * estimate.clamp(1.0, highest.into())
     }
 }

@@ -12,7 +12,9 @@ use serde::Deserialize;
 
 use super::call_window::{CallWindow, Calls};
 use crate::config::Invalid;
+use crate::limiter::Declaration;
 use crate::metrics::LayerState;
+use crate::sim::spec::ProductStage;
 use crate::sim::{
     Action, Behind, Call, Context, KeyUse, Response, Setup, Stage, StageConfig, Ticket,
 };
@@ -44,11 +46,10 @@ impl FromStr for Percentage {
 
 crate::spelled_as_text!(Percentage, "A percentage, such as 50% or 50.");
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum WindowType {
     /// The last calls.
-    #[default]
     #[serde(alias = "COUNT_BASED")]
     Count,
     /// The calls of the last whole seconds.
@@ -59,22 +60,22 @@ enum WindowType {
 /// resilience4j's CircuitBreaker, for Java.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Resilience4jConfig {
-    #[serde(default)]
+    /// What the window holds.
     sliding_window_type: WindowType,
-    /// The calls or seconds in the window: 100 by default.
-    sliding_window_size: Option<NonZeroU32>,
-    /// The calls that the window needs before it is judged: 100 by default.
-    minimum_number_of_calls: Option<NonZeroU32>,
-    /// It opens when this share of calls fail: 50% by default.
-    failure_rate_threshold: Option<Percentage>,
-    /// It opens when this share of calls are slow: 100% by default.
-    slow_call_rate_threshold: Option<Percentage>,
-    /// A call that takes longer is slow: 60s by default.
-    slow_call_duration_threshold: Option<Period>,
-    /// How long it stays open: 60s by default.
-    wait_duration_in_open_state: Option<Period>,
-    /// The calls that it lets through when half open: 10 by default.
-    permitted_number_of_calls_in_half_open_state: Option<NonZeroU32>,
+    /// The calls or seconds in the window.
+    sliding_window_size: NonZeroU32,
+    /// The calls that the window needs before it is judged.
+    minimum_number_of_calls: NonZeroU32,
+    /// It opens when this share of calls fail.
+    failure_rate_threshold: Percentage,
+    /// It opens when this share of calls are slow.
+    slow_call_rate_threshold: Percentage,
+    /// A call that takes longer is slow.
+    slow_call_duration_threshold: Period,
+    /// How long it stays open.
+    wait_duration_in_open_state: Period,
+    /// The calls that it lets through when half open.
+    permitted_number_of_calls_in_half_open_state: NonZeroU32,
     /// Whether it becomes half open when the wait ends, and not only at the next request.
     #[serde(default)]
     automatic_transition_from_open_to_half_open_enabled: bool,
@@ -83,13 +84,45 @@ pub struct Resilience4jConfig {
     max_wait_duration_in_half_open_state: Nanos,
 }
 
+impl ProductStage for Resilience4jConfig {
+    fn declaration() -> Declaration {
+        Declaration {
+            recorded: Some("2.4.0"),
+            defaults: "sliding_window_type=count sliding_window_size=100 minimum_number_of_calls=100 \
+                failure_rate_threshold=50% slow_call_rate_threshold=100% \
+                slow_call_duration_threshold=60s wait_duration_in_open_state=60s \
+                permitted_number_of_calls_in_half_open_state=10",
+            spellings: &[
+                (
+                    "slowCallDurationThreshold",
+                    "slow_call_duration_threshold",
+                    "ms",
+                ),
+                (
+                    "waitDurationInOpenState",
+                    "wait_duration_in_open_state",
+                    "ms",
+                ),
+                (
+                    "maxWaitDurationInHalfOpenState",
+                    "max_wait_duration_in_half_open_state",
+                    "ms",
+                ),
+            ],
+            unmodelled: "recordExceptions ignoreExceptions recordFailurePredicate \
+                enableExponentialBackoff enableRandomizedWait registerHealthIndicator baseConfig",
+            ..Declaration::default()
+        }
+    }
+}
+
 fn whole_milliseconds(time: Nanos) -> Nanos {
     Nanos::from_millis(time.0 / Nanos::MILLISECOND.0)
 }
 
 impl Resilience4jConfig {
     fn wait(&self) -> Nanos {
-        whole_milliseconds((self.wait_duration_in_open_state).map_or(Nanos::MINUTE, Period::get))
+        whole_milliseconds(self.wait_duration_in_open_state.get())
     }
 }
 
@@ -113,18 +146,19 @@ impl StageConfig for Resilience4jConfig {
     }
 
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
-        let count =
-            |value: Option<NonZeroU32>, default| value.map_or(default, |own| own.get().into());
         let half_open_limit = whole_milliseconds(self.max_wait_duration_in_half_open_state);
         let rules = Rules {
             window_type: self.sliding_window_type,
-            window_size: count(self.sliding_window_size, 100),
-            minimum: count(self.minimum_number_of_calls, 100),
-            failure_rate: self.failure_rate_threshold.map_or(50.0, |rate| rate.0),
-            slow_rate: self.slow_call_rate_threshold.map_or(100.0, |rate| rate.0),
-            slow_call: (self.slow_call_duration_threshold).map_or(Nanos::MINUTE, Period::get),
+            window_size: self.sliding_window_size.get().into(),
+            minimum: self.minimum_number_of_calls.get().into(),
+            failure_rate: self.failure_rate_threshold.0,
+            slow_rate: self.slow_call_rate_threshold.0,
+            slow_call: self.slow_call_duration_threshold.get(),
             wait: self.wait(),
-            permits: count(self.permitted_number_of_calls_in_half_open_state, 10),
+            permits: self
+                .permitted_number_of_calls_in_half_open_state
+                .get()
+                .into(),
             is_automatic: self.automatic_transition_from_open_to_half_open_enabled,
             half_open_limit: Period::new(half_open_limit).map_or(Nanos::NEVER, Period::get),
             origin: setup.traffic.origin.unwrap_or_default(),
@@ -136,7 +170,7 @@ impl StageConfig for Resilience4jConfig {
     }
 }
 
-/// The settings, with their defaults.
+/// The settings, in the units that they are compared in.
 struct Rules {
     window_type: WindowType,
     window_size: u64,
