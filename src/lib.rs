@@ -124,11 +124,11 @@
 //! To make it a value of `algorithm`:
 //!
 //! 1. Put it in `src/limiter/cooldown.rs`, beside a `Config` struct whose fields are its keys.
-//!    Implement `Model` for that, as `none.rs` does in a few lines.
+//!    Implement `LimiterConfig` for that, as `none.rs` does in a few lines.
 //! 2. Declare the module, and add `Cooldown(cooldown) = "cooldown"` to the list in `registry.rs`.
 //!
-//! Scenarios, SPECs, keys, replicas and the JSON Schema follow from that. The compiler then points
-//! at the one other place that must know about it: its worst case, in `worst`.
+//! Scenarios, SPECs, keys, replicas and the JSON Schema follow from that. What `worst`, `bench`
+//! and `tune` need to know are optional methods of the same trait.
 
 pub mod units;
 
