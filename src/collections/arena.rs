@@ -1,6 +1,6 @@
 //! Values in numbered places that are used again, like the `slab` crate's.
 //!
-//! Unlike a slab, it does not mark free places, which makes the event loop a tenth faster. A
+//! Unlike a slab, it does not mark free places, which saves the event loop a check. A
 //! removed value stays readable until its place is given to another.
 
 use std::ops::{Index, IndexMut};

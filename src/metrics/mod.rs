@@ -40,7 +40,7 @@ pub use requirement::{Requirement, Threshold};
 pub use results::{ClassResults, LayerResults, PolicyResults, Results};
 pub use running_total::RunningTotal;
 pub use service_level::ServiceLevel;
-pub use services::{CallResult, FinishedCall, ServiceRecorder, ServiceResults};
+pub use services::{CallResult, FinishedCall, ServiceEvents, ServiceRecorder, ServiceResults};
 pub use settings::{PeakSpan, RunSettings, Target};
 pub use states::{LayerState, StateRow, StateSeries};
 pub use timeline::{MAX_ROWS, Timeline, TimelineRow};

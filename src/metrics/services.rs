@@ -91,6 +91,30 @@ struct Step {
     first_trouble: Option<Nanos>,
 }
 
+/// What has happened at the services, each with the index of its service, until it is recorded.
+#[derive(Debug, Default)]
+pub struct ServiceEvents {
+    pub calls: Vec<(usize, FinishedCall)>,
+    /// The spans in which a worker was busy.
+    pub busy: Vec<(usize, Range<Nanos>)>,
+    /// When a user's request arrived, and work for it that was wasted.
+    pub waste: Vec<(usize, Nanos, Nanos)>,
+}
+
+impl ServiceEvents {
+    pub fn flush(&mut self, recorders: &mut [ServiceRecorder]) {
+        for (service, call) in self.calls.drain(..) {
+            recorders[service].record(call);
+        }
+        for (service, span) in self.busy.drain(..) {
+            recorders[service].record_busy(span);
+        }
+        for (service, request_arrived, work) in self.waste.drain(..) {
+            recorders[service].record_waste(request_arrived, work);
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct ServiceRecorder {
     results: ServiceResults,
@@ -130,8 +154,7 @@ impl ServiceRecorder {
         }
     }
 
-    #[inline(always)]
-    pub fn record(&mut self, call: FinishedCall) {
+    fn record(&mut self, call: FinishedCall) {
         if call.request_arrived < self.measured.start {
             return;
         }
@@ -165,9 +188,7 @@ impl ServiceRecorder {
         }
     }
 
-    /// Records a span in which one worker was busy.
-    #[inline]
-    pub fn record_busy(&mut self, span: Range<Nanos>) {
+    fn record_busy(&mut self, span: Range<Nanos>) {
         let (start, end) = (
             span.start.max(self.measured.start),
             span.end.min(self.measured.end),
@@ -175,7 +196,7 @@ impl ServiceRecorder {
         self.busy += u128::from(end.saturating_sub(start).0);
     }
 
-    pub fn record_waste(&mut self, request_arrived: Nanos, work: Nanos) {
+    fn record_waste(&mut self, request_arrived: Nanos, work: Nanos) {
         if request_arrived >= self.measured.start {
             self.results.wasted += u128::from(work.0);
         }

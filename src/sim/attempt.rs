@@ -10,7 +10,7 @@ use crate::request::Request;
 use crate::units::Nanos;
 
 /// Names an attempt until it ends. The number is then given to another attempt.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct AttemptId(u32);
 
 impl AttemptId {
@@ -47,7 +47,9 @@ pub(super) struct Attempt {
     pub wants_retry_after: bool,
     /// After a rejection, how long the client should wait. [`Nanos::NEVER`] means not to retry.
     pub retry_after: Nanos,
-    /// The last stage that asked for its response, as an index into the context's listeners.
+    /// The client that sent it, which gets the response last, and the key of that client's ticket.
+    pub client: (StageId, u32),
+    /// The last other stage that asked for its response, as an index into the context's listeners.
     pub listener: Option<u32>,
     /// The attempt whose service made this call. A user's attempt has none.
     pub parent: AttemptId,
@@ -81,6 +83,7 @@ impl Attempt {
             admitted: false,
             wants_retry_after: false,
             retry_after: Nanos::ZERO,
+            client: (0, 0),
             listener: None,
             parent: AttemptId::NONE,
             retries: 0,

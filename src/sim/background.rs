@@ -4,10 +4,13 @@ use std::io;
 
 use super::decisions::PendingDecisions;
 use super::{Context, Decision, Log};
-use crate::metrics::{EventBuffer, Recorder};
+use crate::metrics::{EventBuffer, Recorder, ServiceEvents, ServiceRecorder};
 
 pub(super) struct BackgroundRecorder<'a> {
     events: EventBuffer,
+    service_events: ServiceEvents,
+    /// Empty if the backend is a plain pool.
+    pub services: Vec<ServiceRecorder>,
     decisions: Vec<Decision>,
     log: Option<Log<'a>>,
 }
@@ -19,6 +22,8 @@ impl<'a> BackgroundRecorder<'a> {
         context.decisions = log.is_some().then(PendingDecisions::default);
         Self {
             events: EventBuffer::new(layers),
+            service_events: ServiceEvents::default(),
+            services: Vec::new(),
             decisions: Vec::new(),
             log,
         }
@@ -27,6 +32,7 @@ impl<'a> BackgroundRecorder<'a> {
     /// Takes what has happened since the last call. What it took then must have been recorded.
     pub fn collect(&mut self, context: &mut Context) {
         std::mem::swap(&mut self.events, &mut context.events);
+        std::mem::swap(&mut self.service_events, &mut context.service_events);
         if let Some(pending) = &mut context.decisions {
             pending.drain_closed(&mut self.decisions);
         }
@@ -34,6 +40,7 @@ impl<'a> BackgroundRecorder<'a> {
 
     pub fn record(&mut self, recorder: &mut Recorder) -> io::Result<()> {
         self.events.flush(recorder);
+        self.service_events.flush(&mut self.services);
         (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.drain(..).try_for_each(log))
     }
 

@@ -1,7 +1,5 @@
 //! What a stage can ask the engine to do, and the state that all stages of a policy share.
 
-use std::collections::VecDeque;
-
 use crate::collections::Arena;
 
 use super::MAX_LAYERS;
@@ -15,7 +13,7 @@ use super::work_log::WorkLog;
 use super::{Call, FinalVerdict, Path, Response, ServiceId, Ticket};
 use crate::limiter::Key;
 use crate::metrics::{
-    CallResult, Event, EventBuffer, FinishedCall, LayerState, ServiceRecorder, StateSeries,
+    CallResult, Event, EventBuffer, FinishedCall, LayerState, ServiceEvents, StateSeries,
 };
 use crate::request::{ClientId, Request};
 use crate::units::Nanos;
@@ -114,12 +112,11 @@ pub struct Context {
     pub(super) attempts: Attempts,
     pub(super) listeners: Arena<Listener>,
     pub(super) timers: Timers<(AttemptId, Wake)>,
-    pub(super) tasks: VecDeque<(AttemptId, Task)>,
+    pub(super) tasks: Vec<(AttemptId, Task)>,
     pub(super) events: EventBuffer,
     pub(super) decisions: Option<PendingDecisions>,
     pub(super) service_times: DrawnServiceTimes,
-    /// Empty if the backend is a plain pool.
-    pub(super) services: Vec<ServiceRecorder>,
+    pub(super) service_events: ServiceEvents,
     pub(super) work_log: WorkLog,
     /// For each stage, where it stands if it is a layer.
     pub(super) places: Vec<Option<Place>>,
@@ -128,6 +125,8 @@ pub struct Context {
     pub(super) closed_loops: Option<ClosedLoops>,
     /// Whether the requests that arrive have already passed the last layer.
     pub(super) arrives_admitted: bool,
+    /// The attempt that goes on after [`Action::Start`](super::Action::Start).
+    pub(super) started: AttemptId,
     /// How many attempts have been sent.
     pub(super) sent: u64,
     /// The latest instant at which anything is known to happen.
@@ -160,7 +159,7 @@ impl Context {
 
     /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
     /// ended by then.
-    #[inline]
+    #[inline(always)]
     pub fn set_timer(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, tag: u32) {
         self.schedule(at, kind, id, Wake::Stage(self.stage, tag));
     }
@@ -185,7 +184,7 @@ impl Context {
 
     /// Passes on an attempt that the stage has held for the time `waited`.
     pub fn resume(&mut self, id: AttemptId, waited: Nanos) {
-        self.tasks.push_back((
+        self.tasks.push((
             id,
             Task::Resume {
                 from: self.stage,
@@ -197,7 +196,7 @@ impl Context {
 
     /// Rejects an attempt that the stage holds.
     pub fn reject(&mut self, id: AttemptId) {
-        self.tasks.push_back((
+        self.tasks.push((
             id,
             Task::Reject {
                 from: self.stage,
@@ -207,9 +206,9 @@ impl Context {
     }
 
     /// Answers an attempt that the stage holds.
-    #[inline]
+    #[inline(always)]
     pub fn respond(&mut self, id: AttemptId, response: Response) {
-        self.tasks.push_back((id, Task::Respond(response)));
+        self.tasks.push((id, Task::Respond(response)));
     }
 
     /// Whether the attempt's caller has stopped waiting for it.

@@ -10,6 +10,9 @@ use super::graph::StageId;
 use super::{AttemptId, Context, TimerKind};
 use crate::units::Nanos;
 
+/// Up to this many deadlines are kept without looking whether their attempts have ended.
+const MAX_UNCHECKED: usize = 1 << 14;
+
 #[derive(Default)]
 pub(super) struct Deadlines {
     queue: VecDeque<(Nanos, AttemptId)>,
@@ -17,7 +20,7 @@ pub(super) struct Deadlines {
 }
 
 impl Deadlines {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, at: Nanos, id: AttemptId, owner: StageId, context: &mut Context) {
         if self.queue.back().is_some_and(|&(last, _)| at < last) {
             // A deadline that was inherited from a caller can be earlier than the last.
@@ -27,15 +30,22 @@ impl Deadlines {
                 .set_in_order(at, rank, serial, (id, Wake::Deadline));
         }
         if self.queue.len() == self.queue.capacity() {
-            // A long timeout would otherwise keep an entry for every attempt of the run.
-            self.queue
-                .retain(|&entry| pending_serial(entry, context).is_some());
-            self.queue.reserve(self.queue.len().max(64));
+            self.make_room(context);
         }
         self.queue.push_back((at, id));
         if !self.has_timer {
             self.set_timer(owner, context);
         }
+    }
+
+    /// A long timeout would keep an entry for every attempt of the run, so ended ones are dropped.
+    #[cold]
+    fn make_room(&mut self, context: &Context) {
+        if self.queue.len() >= MAX_UNCHECKED {
+            self.queue
+                .retain(|&entry| pending_serial(entry, context).is_some());
+        }
+        self.queue.reserve(self.queue.len());
     }
 
     /// Takes the attempt whose deadline is now, if it is still waited for.

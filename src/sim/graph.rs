@@ -1,5 +1,6 @@
 //! A policy as running stages, each of which knows the next.
 
+use super::any_stage::AnyStage;
 use super::deadlines::Deadlines;
 use super::service::{BACKEND, ServiceId};
 use super::stages::{Balancer, Client, Faults, FifoServer, LoadBalancer, Network, Replica};
@@ -28,6 +29,8 @@ pub(super) struct Node<'a> {
     pub place: Option<Place>,
     /// Whether a user's attempt that passes it counts as admitted.
     pub is_last_layer: bool,
+    /// Whether its calls are counted, or its reasons kept for `decisions.csv`.
+    pub is_observed: bool,
     pub deadlines: Deadlines,
 }
 
@@ -36,6 +39,7 @@ struct Builder<'a> {
     policy: &'a Policy,
     input: Input<'a>,
     seed: Seed,
+    keeps_decisions: bool,
     nodes: Vec<Node<'a>>,
     /// The first stage of each service that has been built.
     entries: Vec<Option<StageId>>,
@@ -48,17 +52,19 @@ pub(super) fn build<'a>(
     input: Input<'a>,
     first: usize,
     fifo: Option<FifoServer<'a>>,
+    keeps_decisions: bool,
 ) -> Vec<Node<'a>> {
     let seed = Seed::new(input.seed);
     let mut builder = Builder {
         policy,
         input,
         seed,
+        keeps_decisions,
         nodes: Vec::new(),
         entries: vec![None; policy.services.len()],
     };
     let mut next = match fifo {
-        Some(server) => builder.add(Layer::unselective(server), None),
+        Some(server) => builder.add(Layer::unselective(AnyStage::Fifo(Box::new(server))), None),
         None => builder.service(BACKEND),
     };
     for (index, specs) in policy.layers.iter().enumerate().skip(first).rev() {
@@ -71,7 +77,12 @@ pub(super) fn build<'a>(
         next = builder.add_layer(layer, Path::Users, index, next);
     }
     builder.add(
-        Layer::unselective(Client::new(policy.client, None, seed, &input.traffic.table)),
+        Layer::unselective(AnyStage::Client(Box::new(Client::new(
+            policy.client,
+            None,
+            seed,
+            &input.traffic.table,
+        )))),
         Some(next),
     );
     builder.nodes
@@ -85,6 +96,7 @@ impl<'a> Builder<'a> {
             height: next.map_or(0, |next| self.nodes[next as usize].height + 1),
             place: None,
             is_last_layer: false,
+            is_observed: false,
             deadlines: Deadlines::default(),
         });
         self.nodes.len() as StageId - 1
@@ -97,6 +109,7 @@ impl<'a> Builder<'a> {
             path,
             first_row: self.policy.first_row(path, index),
         });
+        node.is_observed = self.keeps_decisions || !path.carries_users();
         node.is_last_layer = self.policy.last_user_layer() == Some((path, index));
         id
     }
@@ -147,7 +160,10 @@ impl<'a> Builder<'a> {
                 seed,
                 &self.input.traffic.table,
             );
-            let server = self.add(Layer::unselective(server), None);
+            let server = self.add(
+                Layer::unselective(AnyStage::Replica(Box::new(server))),
+                None,
+            );
             self.add_layers(
                 &service.layers,
                 Path::Service(id),
@@ -164,7 +180,10 @@ impl<'a> Builder<'a> {
                 seed.named("balance"),
             );
             entry = self.add(
-                Layer::unselective(LoadBalancer { balancer, replicas }),
+                Layer::unselective(AnyStage::Other(Box::new(LoadBalancer {
+                    balancer,
+                    replicas,
+                }))),
                 Some(entry),
             );
         }
@@ -181,9 +200,9 @@ impl<'a> Builder<'a> {
         let mut next = self.service(call.to);
         if call.config.latency > Nanos::ZERO {
             next = self.add(
-                Layer::unselective(Network {
+                Layer::unselective(AnyStage::Other(Box::new(Network {
                     round_trip: call.config.latency,
-                }),
+                }))),
                 Some(next),
             );
         }
@@ -194,6 +213,9 @@ impl<'a> Builder<'a> {
             seed,
             &self.input.traffic.table,
         );
-        self.add(Layer::unselective(client), Some(next))
+        self.add(
+            Layer::unselective(AnyStage::Client(Box::new(client))),
+            Some(next),
+        )
     }
 }

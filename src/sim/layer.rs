@@ -1,6 +1,7 @@
 //! A running stage, with the keys that every limiter has: what it applies to, and its ban.
 
-use super::{Action, Call, Context, Setup, Stage, StageSpec};
+use super::any_stage::AnyStage;
+use super::{Action, Call, Context, Setup, StageSpec};
 use crate::limiter::Key;
 use crate::request::{Keying, Scope};
 use crate::rng::Seed;
@@ -99,7 +100,7 @@ impl Selector {
 
 /// A running stage, which is only asked about the calls that it applies to.
 pub struct Layer<'a> {
-    pub(super) stage: Box<dyn Stage + 'a>,
+    pub(super) stage: AnyStage<'a>,
     /// `None` if the stage sees every call under one key, or selects for itself.
     selector: Option<Box<Selector>>,
 }
@@ -111,22 +112,22 @@ impl<'a> Layer<'a> {
         let selects_for_itself = specs[0].algorithm().is_some();
         let selector = (!selects_for_itself).then(|| Box::new(Selector::new(&specs[0], traffic)));
         Self {
-            stage: specs[0].config.start(&Setup {
+            stage: AnyStage::Other(specs[0].config.start(&Setup {
                 specs,
                 traffic,
                 seed,
                 keys,
                 horizon,
-            }),
+            })),
             selector: selector.filter(|selector| {
                 !selector.takes_all() || !selector.counts_cost || keys.count() > 1
             }),
         }
     }
 
-    pub(super) fn unselective(stage: impl Stage + 'a) -> Self {
+    pub(super) fn unselective(stage: AnyStage<'a>) -> Self {
         Self {
-            stage: Box::new(stage),
+            stage,
             selector: None,
         }
     }
@@ -140,7 +141,7 @@ impl<'a> Layer<'a> {
             Selected::Skipped => Action::Forward,
             Selected::Banned(_) => Action::REJECT,
             Selected::Counted(key, cost) => {
-                let action = self.stage.on_request(&Call { key, cost, ..*call }, context);
+                let action = (*self.stage).on_request(&Call { key, cost, ..*call }, context);
                 selector.ban_if_rejected(key, call.now(), action)
             }
         }

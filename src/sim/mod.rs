@@ -6,6 +6,7 @@
 //! From there on the engine takes one attempt at a time, merged with timers. Both ways call the
 //! same stages, and neither the size of a batch nor the place of the split changes the result.
 
+mod any_stage;
 mod attempt;
 mod background;
 mod batched;

@@ -110,6 +110,8 @@ impl<'a> Pipeline<'a> {
             }
             fifo => {
                 needs_numbers = true;
+                let mut background =
+                    BackgroundRecorder::new(policy.limits().len(), log, &mut context);
                 if fifo.is_none() {
                     let recorder = |service: &Service| {
                         ServiceRecorder::new(
@@ -119,13 +121,12 @@ impl<'a> Pipeline<'a> {
                             settings.measured.clone(),
                         )
                     };
-                    context.services = policy.services.iter().map(recorder).collect();
+                    background.services = policy.services.iter().map(recorder).collect();
                 }
                 context.arrives_admitted = policy
                     .last_user_layer()
                     .is_some_and(|(path, index)| path == Path::Users && index < batched);
-                let background = BackgroundRecorder::new(policy.limits().len(), log, &mut context);
-                let nodes = graph::build(policy, input, batched, fifo);
+                let nodes = graph::build(policy, input, batched, fifo, context.decisions.is_some());
                 context.places = nodes.iter().map(|node| node.place).collect();
                 context.states = vec![StateSeries::new(settings); policy.limits().len()];
                 let engine = Engine {
@@ -193,8 +194,7 @@ impl<'a> Pipeline<'a> {
             background.record(recorder)?;
             recorder.set_states(std::mem::take(&mut engine.context.states));
             recorder.set_services(
-                engine
-                    .context
+                background
                     .services
                     .drain(..)
                     .map(ServiceRecorder::finish)

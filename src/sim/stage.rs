@@ -35,6 +35,14 @@ pub trait Stage: Send {
         false
     }
 
+    /// Takes a success before its time if the stage accepts that, and passes it on unchanged. This
+    /// is the commonest response, so it has a hook that saves the engine a call.
+    fn take_early_success(&mut self, ticket: &Ticket, at: Nanos, context: &mut Context) -> bool {
+        let success = Response::new(at, Outcome::Success);
+        self.accepts_early(ticket, success, context)
+            && self.on_response(ticket, success, context).is_some()
+    }
+
     /// The reason for the action that [`Stage::on_request`] is about to return.
     fn explain(&mut self, _: &Call, _: &Context) -> String {
         String::new()
@@ -93,6 +101,8 @@ pub enum Action {
     Forward,
     /// Passes it to one of several next stages at once, as a load balancer does.
     SendTo(usize),
+    /// Keeps it, and passes on the attempt that the stage has just made, as a client does.
+    Start,
     /// Makes it wait, and then passes it on.
     Delay(Nanos),
     /// Works on it, and then passes it on. The work is wasted if the attempt does not succeed.

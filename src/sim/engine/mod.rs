@@ -5,6 +5,7 @@ mod response;
 
 use std::hint::black_box;
 
+use super::any_stage::AnyStage;
 use super::context::{Task, Wake};
 use super::graph::{Node, StageId};
 use super::timers::Rank;
@@ -22,7 +23,7 @@ pub(super) struct Engine<'a> {
     pub duration: Nanos,
 }
 
-impl Engine<'_> {
+impl<'a> Engine<'a> {
     /// Handles the arrivals from `row` on and the timers up to `until`, in time order. Stops
     /// after so many `steps`, and returns whether nothing was left to do.
     pub fn run(&mut self, arrivals: &Batch, row: &mut usize, until: Nanos, steps: usize) -> bool {
@@ -55,18 +56,25 @@ impl Engine<'_> {
             } else {
                 return true;
             }
-            while let Some((id, task)) = self.context.tasks.pop_front() {
+            let mut done = 0;
+            while let Some(&(id, task)) = self.context.tasks.get(done) {
                 self.perform(id, task);
+                done += 1;
             }
+            self.context.tasks.clear();
         }
         false
     }
 
     /// Calls one of a stage's hooks.
     #[inline(always)]
-    fn stage<T>(&mut self, id: StageId, hook: impl FnOnce(&mut dyn Stage, &mut Context) -> T) -> T {
+    fn stage<T>(
+        &mut self,
+        id: StageId,
+        hook: impl FnOnce(&mut AnyStage<'a>, &mut Context) -> T,
+    ) -> T {
         self.context.enter(id);
-        hook(&mut *self.nodes[id as usize].layer.stage, &mut self.context)
+        hook(&mut self.nodes[id as usize].layer.stage, &mut self.context)
     }
 
     #[inline(always)]
@@ -76,9 +84,21 @@ impl Engine<'_> {
             self.context.events.record(Event::Offered, request);
         }
         let call = Call::first(request, self.table.costs.get(request.entry as usize));
-        self.stage(self.nodes.len() as StageId - 1, |client, context| {
-            client.on_request(&call, context)
-        });
+        let users = self.nodes.len() - 1;
+        self.context.enter(users as StageId);
+        let node = &mut self.nodes[users];
+        node.layer
+            .stage
+            .client()
+            .on_request(&call, &mut self.context);
+        let next = node.next;
+        self.forward_call(
+            Call {
+                id: self.context.started,
+                ..call
+            },
+            next,
+        );
     }
 
     #[inline(always)]
@@ -86,7 +106,11 @@ impl Engine<'_> {
         let now = self.context.now;
         match wake {
             Wake::Stage(stage, tag) => {
-                self.stage(stage, |stage, context| stage.on_timer(id, tag, context))
+                self.context.enter(stage);
+                self.nodes[stage as usize]
+                    .layer
+                    .stage
+                    .on_timer(id, tag, &mut self.context);
             }
             Wake::Request(stage) => self.forward(id, stage),
             Wake::Response { outcome, degraded } => self.respond(
@@ -157,6 +181,7 @@ impl Engine<'_> {
         Some(self.nodes[stage as usize].place?.first_row + usize::from(self.context.limit))
     }
 
+    #[inline(never)]
     fn record_layer(&mut self, id: AttemptId, stage: StageId, event: LayerEvent, at: Nanos) {
         if let Some(row) = self.row(stage) {
             let request = self.request_at(id, at);
@@ -165,7 +190,7 @@ impl Engine<'_> {
     }
 
     /// Makes sure that the deadline of an attempt that is about to wait will be noticed.
-    #[inline]
+    #[inline(always)]
     fn watch_deadline(&mut self, id: AttemptId) {
         let attempt = &mut self.context.attempts[id];
         if std::mem::take(&mut attempt.needs_deadline_timer) {

@@ -9,35 +9,42 @@ use crate::sim::{Action, AttemptId, Call, FinalVerdict, Outcome, Path, Response,
 use crate::units::Nanos;
 
 impl Engine<'_> {
-    /// Takes an attempt through the stages from `stage` on, until one does not pass it at once.
-    pub(super) fn forward(&mut self, id: AttemptId, mut stage: StageId) {
+    /// An attempt as it reaches a stage now.
+    #[inline(always)]
+    fn call(&self, id: AttemptId) -> Call {
         let request = self.request_at(id, self.context.now);
         let cost = self.table.costs.get(request.entry as usize);
-        let call = Call {
+        Call {
             id,
             attempt: self.context.attempts[id].number,
             ..Call::first(request, cost)
-        };
+        }
+    }
+
+    pub(super) fn forward(&mut self, id: AttemptId, stage: StageId) {
+        self.forward_call(self.call(id), stage);
+    }
+
+    /// Takes an attempt through the stages from `stage` on, until one does not pass it at once.
+    #[inline(always)]
+    pub(super) fn forward_call(&mut self, mut call: Call, mut stage: StageId) {
         loop {
-            let (node, context) = (&mut self.nodes[stage as usize], &mut self.context);
+            let (node, context, id) = (&mut self.nodes[stage as usize], &mut self.context, call.id);
             let next = node.next;
             context.enter(stage);
-            let action = match node.place {
-                Some(place) if !place.path.carries_users() => {
-                    context
-                        .events
-                        .record_layer(place.first_row, LayerEvent::Reached, request);
-                    node.layer.on_request(&call, context)
-                }
-                Some(_) if context.decisions.is_some() => self.explained(stage, &call),
-                _ => node.layer.on_request(&call, context),
+            let action = if node.is_observed {
+                self.observed(stage, &call)
+            } else {
+                node.layer.on_request(&call, context)
             };
             match action {
                 Action::Forward => stage = next,
                 Action::SendTo(chosen) => stage = chosen as StageId,
-                Action::Succeed(at) => {
-                    return self.respond(id, Response::new(at, Outcome::Success));
+                Action::Start => {
+                    self.watch_deadline(id);
+                    (call, stage) = (self.call(self.context.started), next);
                 }
+                Action::Succeed(at) => return self.succeed(id, at),
                 Action::Hold => return self.watch_deadline(id),
                 Action::Delay(wait) => {
                     self.record_wait(id, stage, wait);
@@ -53,12 +60,18 @@ impl Engine<'_> {
         }
     }
 
-    /// Asks a layer for its action, and keeps its reason for `decisions.csv`.
+    /// Asks a layer for its action. It counts a call between services, and keeps the reason for a
+    /// user's attempt.
     #[inline(never)]
-    fn explained(&mut self, stage: StageId, call: &Call) -> Action {
+    fn observed(&mut self, stage: StageId, call: &Call) -> Action {
+        let is_from_user = self.context.attempts[call.id].is_from_user();
+        if !is_from_user {
+            self.record_layer(call.id, stage, LayerEvent::Reached, call.now());
+        }
         let layer = &mut self.nodes[stage as usize].layer;
-        let reason = layer.explain(call, &self.context);
+        let reason = is_from_user.then(|| layer.explain(call, &self.context));
         let action = layer.on_request(call, &mut self.context);
+        let Some(reason) = reason else { return action };
         let held = match action {
             Action::Forward | Action::Work(_) => Nanos::ZERO,
             Action::Delay(wait) => wait,
@@ -145,7 +158,7 @@ impl Engine<'_> {
             self.nodes[stage as usize].place.map(|place| place.path)
         {
             let call = context.finished_call(id, CallResult::Rejected);
-            context.services[service].record(call);
+            context.service_events.calls.push((service, call));
         }
         let attempt = &mut context.attempts[id];
         attempt.waited_until = now;

@@ -3,37 +3,111 @@
 use super::Engine;
 use crate::metrics::{Event, LayerEvent};
 use crate::sim::context::{Listener, Wake};
-use crate::sim::{AttemptId, Context, Outcome, Response, TimerKind};
+use crate::sim::stages::Client;
+use crate::sim::{AttemptId, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 
-impl Engine<'_> {
-    /// Hands a response to each stage that waits for it, the nearest to the server first.
+impl<'a> Engine<'a> {
+    /// Hands a response to each stage that waits for it, from the nearest to the server back to
+    /// the client.
     pub(super) fn respond(&mut self, id: AttemptId, mut response: Response) {
-        while let Some(index) = self.context.attempts[id].listener {
-            if response.at > self.context.now && !self.can_deliver_early(id, index, response) {
-                let Response {
-                    at,
-                    outcome,
-                    degraded,
-                } = response;
-                return self.context.schedule(
-                    at,
-                    TimerKind::Completion,
-                    id,
-                    Wake::Response { outcome, degraded },
-                );
+        loop {
+            let attempt = &self.context.attempts[id];
+            let next = attempt.listener;
+            if response.at > self.context.now {
+                let is_late = response.at > attempt.deadline && !attempt.abandoned;
+                let can_deliver = if is_late {
+                    self.give_up_early(id, response)
+                } else {
+                    self.accepts_early(id, next, response)
+                };
+                if !can_deliver {
+                    return self.respond_later(id, response);
+                }
             }
+            let Some(index) = next else { break };
             let listener = self.context.listeners[index];
             self.context.listeners.remove(index);
             self.context.attempts[id].listener = listener.next;
-            let passed_on = self.stage(listener.stage, |stage, context| {
-                stage.on_response(&listener.ticket, response, context)
-            });
-            let Some(passed_on) = passed_on else { return };
+            self.context.enter(listener.stage);
+            let stage = &mut self.nodes[listener.stage as usize].layer.stage;
+            let Some(passed_on) = stage.on_response(&listener.ticket, response, &mut self.context)
+            else {
+                return;
+            };
             self.record_degradation(&listener, response, passed_on);
             response = passed_on;
         }
+        let (client, ticket, context) = self.client_of(id);
+        client.on_response(&ticket, response, context);
         self.finish(id, response);
+    }
+
+    /// [`Self::respond`] with a success at the instant `at`, in fewer steps if all take it early.
+    #[inline(always)]
+    pub(super) fn succeed(&mut self, id: AttemptId, at: Nanos) {
+        let (attempt, success) = (
+            &self.context.attempts[id],
+            Response::new(at, Outcome::Success),
+        );
+        if at > attempt.deadline || (at == self.context.now && attempt.listener.is_some()) {
+            return self.respond(id, success);
+        }
+        let mut next = attempt.listener;
+        while let Some(index) = next {
+            let listener = self.context.listeners[index];
+            if !self.stage(listener.stage, |stage, context| {
+                stage.take_early_success(&listener.ticket, at, context)
+            }) {
+                self.context.attempts[id].listener = next;
+                return self.respond_later(id, success);
+            }
+            self.context.listeners.remove(index);
+            next = listener.next;
+        }
+        self.context.attempts[id].listener = None;
+        let (client, ticket, context) = self.client_of(id);
+        if !client.accepts_early(&ticket, success, context) {
+            return self.respond(id, success);
+        }
+        client.on_response(&ticket, success, context);
+        self.finish(id, success);
+    }
+
+    #[inline(never)]
+    fn respond_later(
+        &mut self,
+        id: AttemptId,
+        Response {
+            at,
+            outcome,
+            degraded,
+        }: Response,
+    ) {
+        self.context.schedule(
+            at,
+            TimerKind::Completion,
+            id,
+            Wake::Response { outcome, degraded },
+        );
+    }
+
+    /// The client that sent an attempt, with what its hooks take.
+    #[inline(always)]
+    fn client_of(&mut self, id: AttemptId) -> (&mut Client<'a>, Ticket, &mut Context) {
+        let attempt = &self.context.attempts[id];
+        let ((stage, key), since) = (attempt.client, attempt.request.at);
+        self.context.enter(stage);
+        (
+            self.nodes[stage as usize].layer.stage.client(),
+            Ticket {
+                id,
+                key,
+                since,
+                data: 0,
+            },
+            &mut self.context,
+        )
     }
 
     #[inline(always)]
@@ -48,24 +122,18 @@ impl Engine<'_> {
         }
     }
 
+    /// Whether this `listener`, or else the client, takes a response before its time.
     #[inline(always)]
-    fn accepts_early(&mut self, listener: u32, response: Response) -> bool {
-        let Context { listeners, .. } = &self.context;
-        let Listener { stage, ticket, .. } = &listeners[listener];
+    fn accepts_early(&mut self, id: AttemptId, listener: Option<u32>, response: Response) -> bool {
+        let Some(index) = listener else {
+            let (client, ticket, context) = self.client_of(id);
+            return client.accepts_early(&ticket, response, context);
+        };
+        let Listener { stage, ticket, .. } = &self.context.listeners[index];
         self.nodes[*stage as usize]
             .layer
             .stage
             .accepts_early(ticket, response, &self.context)
-    }
-
-    /// Whether a response whose time has not come can go to the next `listener` now.
-    #[inline(always)]
-    fn can_deliver_early(&mut self, id: AttemptId, listener: u32, response: Response) -> bool {
-        let attempt = &self.context.attempts[id];
-        if response.at > attempt.deadline && !attempt.abandoned {
-            return self.give_up_early(id, response);
-        }
-        self.accepts_early(listener, response)
     }
 
     /// Gives up now on an attempt whose `response` is known to be too late, if every stage that
@@ -77,18 +145,19 @@ impl Engine<'_> {
             ..response
         };
         let mut next = self.context.attempts[id].listener;
-        while let Some(listener) = next {
-            if !self.accepts_early(listener, timeout) {
-                self.watch_deadline(id);
-                return false;
-            }
-            next = self.context.listeners[listener].next;
+        while self.accepts_early(id, next, timeout) {
+            let Some(index) = next else {
+                self.give_up(id);
+                return true;
+            };
+            next = self.context.listeners[index].next;
         }
-        self.give_up(id);
-        true
+        self.watch_deadline(id);
+        false
     }
 
     /// Tells each stage that waits for an attempt that its deadline has come.
+    #[inline(never)]
     pub(super) fn give_up(&mut self, id: AttemptId) {
         let attempt = &mut self.context.attempts[id];
         attempt.abandoned = true;
@@ -105,6 +174,8 @@ impl Engine<'_> {
             self.context.listeners[index] = listener;
             (next, response) = (listener.next, passed_on);
         }
+        let (client, mut ticket, context) = self.client_of(id);
+        client.on_give_up(&mut ticket, response, context);
     }
 
     /// Records how an attempt ended, and forgets it. Its client records how the request ended.
@@ -114,7 +185,7 @@ impl Engine<'_> {
             attempts,
             events,
             work_log,
-            services,
+            service_events,
             ..
         } = &mut self.context;
         let attempt = &attempts[id];
@@ -142,7 +213,9 @@ impl Engine<'_> {
         if !is_of_use && work > Nanos::ZERO {
             events.record_waste(request, work);
             for (service, work) in work_log.iter(work_list) {
-                services[service].record_waste(request.arrival(), work);
+                service_events
+                    .waste
+                    .push((service, request.arrival(), work));
             }
         }
         if is_of_use && !attempt.is_from_user() {

@@ -201,6 +201,7 @@ struct Breaker {
 
 impl Breaker {
     /// Counts a call that has just ended, and opens or closes the circuit if that is due.
+    #[inline(never)]
     fn record(&mut self, ticket: &Ticket, response: Response, context: &mut Context) {
         let (circuit, now) = (&mut self.circuits[ticket.key as usize], response.at);
         if ticket.data != circuit.generation {
@@ -259,6 +260,7 @@ impl Stage for Breaker {
         Action::Forward
     }
 
+    #[inline]
     fn on_response(
         &mut self,
         ticket: &Ticket,
@@ -287,6 +289,7 @@ impl Stage for Breaker {
     }
 
     /// A quick success that cannot open the breaker only has to be counted some time.
+    #[inline]
     fn accepts_early(&mut self, ticket: &Ticket, response: Response, context: &Context) -> bool {
         let circuit = &mut self.circuits[ticket.key as usize];
         let is_harmless = response.outcome == Outcome::Success

@@ -40,6 +40,8 @@ struct Zone<'a> {
     name: &'a str,
     selector: Selector,
     replicas: Replicas,
+    /// Whether it is one limiter that every call meets at its own cost, which has a shorter path.
+    is_simple: bool,
     /// Holds the keys of a batch.
     keys: Column<Key>,
 }
@@ -56,15 +58,17 @@ impl<'a> Zone<'a> {
         );
         Some(Self {
             name: &spec.name,
+            is_simple: selector.takes_all()
+                && selector.counts_cost
+                && spec.replication.replicas() == 1,
             selector,
             replicas,
             keys: Column::default(),
         })
     }
-}
 
-impl Stage for Zone<'_> {
-    fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
+    #[inline(never)]
+    fn decide(&mut self, call: &Call) -> Action {
         self.replicas.route(call);
         match self.selector.select(call) {
             Selected::Skipped => Action::Forward,
@@ -75,6 +79,22 @@ impl Stage for Zone<'_> {
                     .ban_if_rejected(key, call.now(), verdict.into())
             }
         }
+    }
+}
+
+impl Stage for Zone<'_> {
+    fn on_request(&mut self, call: &Call, _: &mut Context) -> Action {
+        if self.is_simple {
+            let key = self
+                .selector
+                .keying
+                .key(call.request.client, call.request.entry);
+            return self
+                .replicas
+                .decide_alone(call.now(), key, call.cost)
+                .into();
+        }
+        self.decide(call)
     }
 
     fn on_batch(

@@ -154,6 +154,12 @@ impl Replicas {
         verdict
     }
 
+    /// The same where there is known to be only one replica.
+    #[inline]
+    pub fn decide_alone(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
+        self.limiters[0].decide(now, key, cost)
+    }
+
     pub fn check(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
         self.limiters[self.balancer.last].check(now, key, cost)
     }

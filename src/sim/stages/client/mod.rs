@@ -85,12 +85,18 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Sends an attempt, and plans its copies if the client hedges.
+    /// Prepares an attempt for sending, and plans its copies if the client hedges.
     #[inline(always)]
-    fn send(&mut self, id: AttemptId, context: &mut Context) {
+    fn prepare(&mut self, id: AttemptId, context: &mut Context) {
         if self.config.hedge.is_none() {
-            return self.send_copy(id, 0, context);
+            self.prepare_one(id, 0, context);
+        } else {
+            self.prepare_hedged(id, context);
         }
+    }
+
+    #[inline(never)]
+    fn prepare_hedged(&mut self, id: AttemptId, context: &mut Context) {
         let latest = context.attempts[id];
         let hedged = Hedged {
             latest,
@@ -99,17 +105,18 @@ impl<'a> Client<'a> {
             next_copy_at: Nanos::NEVER,
         };
         let index = self.hedged.insert(hedged);
-        self.send_copy(id, index, context);
+        self.prepare_copy(id, index, context);
     }
 
     #[inline(always)]
-    fn send_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
+    fn prepare_one(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
         let inherited = (context.attempts.get(context.attempts[id].parent))
             .filter(|parent| parent.propagates_deadline)
             .map(|parent| parent.deadline);
         let attempt = &mut context.attempts[id];
         attempt.wants_retry_after = self.config.retry_after;
         attempt.propagates_deadline = self.config.propagate_deadline || inherited.is_some();
+        attempt.client = (context.stage, hedged_index);
         attempt.serial = context.sent;
         context.sent += 1;
         let request = attempt.request;
@@ -129,8 +136,11 @@ impl<'a> Client<'a> {
         if deadline < Nanos::NEVER {
             context.set_deadline(id, deadline);
         }
-        context.await_response(id, hedged_index, 0);
-        context.tasks.push_back((id, Task::Forward(context.stage)));
+    }
+
+    /// Prepares one copy of a hedged attempt, and plans the next.
+    fn prepare_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
+        self.prepare_one(id, hedged_index, context);
         if let Some(delay) = self.config.hedge {
             let hedged = &mut self.hedged[hedged_index];
             hedged.unanswered.push(id);
@@ -153,7 +163,9 @@ impl<'a> Client<'a> {
             let hedged = &mut self.hedged[index];
             (hedged.latest, hedged.copies_left) = (copy, copies_left - 1);
             self.record_repeat(&copy, context);
-            self.send_copy(context.attempts.insert(copy), index, context);
+            let id = context.attempts.insert(copy);
+            self.prepare_copy(id, index, context);
+            context.tasks.push((id, Task::Forward(context.stage)));
         }
     }
 
@@ -288,6 +300,7 @@ impl<'a> Client<'a> {
 }
 
 impl Stage for Client<'_> {
+    #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let attempt = match self.call {
             // Layers that decide whole batches may have delayed the request since it was sent.
@@ -306,10 +319,13 @@ impl Stage for Client<'_> {
         if let Some(share) = self.config.budget {
             self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
         }
-        self.send(context.attempts.insert(attempt), context);
-        Action::Hold
+        let id = context.attempts.insert(attempt);
+        self.prepare(id, context);
+        context.started = id;
+        Action::Start
     }
 
+    #[inline(always)]
     fn on_response(
         &mut self,
         ticket: &Ticket,
@@ -342,7 +358,8 @@ impl Stage for Client<'_> {
             retry.request = retry.request.seen_at(context.now);
             let retry = *retry;
             self.record_repeat(&retry, context);
-            self.send(id, context);
+            self.prepare(id, context);
+            context.tasks.push((id, Task::Forward(context.stage)));
         } else {
             // The request failed when its last attempt did.
             self.end(
@@ -355,6 +372,7 @@ impl Stage for Client<'_> {
     }
 
     /// A service's worker and a hedge both depend on when the answer really comes.
+    #[inline]
     fn accepts_early(&mut self, _: &Ticket, _: Response, _: &Context) -> bool {
         self.call.is_none() && self.config.hedge.is_none()
     }

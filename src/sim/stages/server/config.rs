@@ -78,6 +78,7 @@ impl ServerConfig {
     }
 
     /// Shared workers are processors, which a call does not use while it waits for another.
+    #[inline]
     pub fn is_blocking(&self) -> bool {
         self.blocking.unwrap_or(true) && self.discipline != Discipline::Shared
     }

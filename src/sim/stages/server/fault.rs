@@ -185,13 +185,25 @@ impl Faults {
     pub(super) fn affect(
         &self,
         start: Nanos,
+        time: Nanos,
+        request: u64,
+        attempt: u32,
+    ) -> (Nanos, Outcome) {
+        if self.span.contains(&start) {
+            self.affect_during(start, time, request, attempt)
+        } else {
+            (time, Outcome::Success)
+        }
+    }
+
+    #[inline(never)]
+    fn affect_during(
+        &self,
+        start: Nanos,
         mut time: Nanos,
         request: u64,
         attempt: u32,
     ) -> (Nanos, Outcome) {
-        if !self.span.contains(&start) {
-            return (time, Outcome::Success);
-        }
         let mut error_chance = 0.0;
         for fault in self.list.iter().filter(|fault| fault.span.contains(&start)) {
             match fault.effect {

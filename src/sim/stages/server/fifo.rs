@@ -105,6 +105,7 @@ impl<'a> FifoServer<'a> {
 }
 
 impl Stage for FifoServer<'_> {
+    #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let Work {
             start,

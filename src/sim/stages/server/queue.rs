@@ -51,6 +51,11 @@ impl Queue {
         }
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     /// Adds a call, unless the queue is full.
     pub fn push(&mut self, call: Waiting, class: Class) -> bool {
         if self.len == self.capacity {

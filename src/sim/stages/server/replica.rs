@@ -83,9 +83,10 @@ impl<'a> Replica<'a> {
         let (request, number) = (attempt.request, attempt.number);
         let drawn =
             (self.service == BACKEND).then(|| context.service_times.get(request.number, number));
-        let time = drawn
-            .flatten()
-            .unwrap_or_else(|| self.config.service.draw(self.seed, request.number, number));
+        let time = match drawn.flatten() {
+            Some(time) => time,
+            None => self.config.service.draw(self.seed, request.number, number),
+        };
         let time = self
             .config
             .for_cost(time, || self.table.costs.get(request.entry as usize));
@@ -143,7 +144,10 @@ impl<'a> Replica<'a> {
     /// because the timeline counts the queue as the calls that arrived less those recorded.
     #[inline(always)]
     fn record_busy(&self, since: Nanos, context: &mut Context) {
-        context.services[self.service].record_busy(since..context.now);
+        context
+            .service_events
+            .busy
+            .push((self.service, since..context.now));
         if self.service == BACKEND {
             context.events.record_work(since, context.now);
         }
@@ -162,7 +166,7 @@ impl<'a> Replica<'a> {
             work: job.work,
             ..context.finished_call(job.id, result)
         };
-        context.services[self.service].record(call);
+        context.service_events.calls.push((self.service, call));
         Response {
             at: context.now,
             outcome: job.outcome,
@@ -173,6 +177,15 @@ impl<'a> Replica<'a> {
     #[inline(always)]
     fn free_worker(&mut self, busy_since: Nanos, context: &mut Context) {
         self.record_busy(busy_since, context);
+        if self.queue.is_empty() {
+            self.idle_workers += 1;
+        } else {
+            self.start_next(context);
+        }
+    }
+
+    #[inline(never)]
+    fn start_next(&mut self, context: &mut Context) {
         while let Some(next) = self.queue.pop(context.now) {
             if self.start(next, context) {
                 return;
@@ -198,7 +211,7 @@ impl<'a> Replica<'a> {
                     job.calls_made += 1;
                     job.calls_unanswered += 1;
                     context.await_response(job.id, 0, index.into());
-                    context.tasks.push_back((job.id, Task::SendTo(client)));
+                    context.tasks.push((job.id, Task::SendTo(client)));
                 }
             }
         }
@@ -222,6 +235,7 @@ impl<'a> Replica<'a> {
         }
     }
 
+    #[inline(never)]
     fn share(&mut self, call: Waiting, context: &mut Context) {
         if self.shared.as_ref().is_some_and(|shared| shared.is_full())
             || context.attempts[call.id].is_cancelled(call.since)
@@ -241,6 +255,7 @@ impl<'a> Replica<'a> {
     }
 
     /// Each arrival moves the next finish, so a timer may find that nothing finishes now.
+    #[inline(never)]
     fn finish_shared_work(&mut self, context: &mut Context) {
         let Some(shared) = &mut self.shared else {
             return;
@@ -261,6 +276,7 @@ impl<'a> Replica<'a> {
 }
 
 impl Stage for Replica<'_> {
+    #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let arrival = Waiting {
             id: call.id,
@@ -291,6 +307,7 @@ impl Stage for Replica<'_> {
         Action::Hold
     }
 
+    #[inline(always)]
     fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
         match (tag, self.config.max_wait) {
             (MAX_WAIT_OVER, Some(max_wait)) => {
@@ -313,6 +330,7 @@ impl Stage for Replica<'_> {
     }
 
     /// One of the job's calls has been answered.
+    #[inline(always)]
     fn on_response(
         &mut self,
         ticket: &Ticket,
