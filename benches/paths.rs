@@ -71,6 +71,73 @@ const SYSTEM: &str = "shape='poisson'; rate='95000/s'; clients=10000; \
     [client]; timeout='5ms'; retries=2; backoff='10ms'; jitter='full'; \
     [[fault]]; kind='errors'; ratio=0.6; start='20s'; end='24s'";
 
+/// A job for each queue discipline and balancer, and one for a large graph, all at 90% load.
+fn service_jobs() -> Vec<(String, String)> {
+    let traffic = "name='users'; shape='poisson'; rate='9000/s'; clients=100000";
+    let pool = |workers: u32, mean: &str| {
+        format!("workers={workers}; service={{ distribution='exponential', mean='{mean}' }}")
+    };
+    let mut jobs = Vec::new();
+    for discipline in ["lifo", "adaptive-lifo", "codel", "priority", "shared"] {
+        let classes = if discipline == "priority" {
+            "priority=['users']"
+        } else {
+            ""
+        };
+        let backend = format!(
+            "[backend]; {}; discipline='{discipline}'; {classes}",
+            pool(100, "10ms")
+        );
+        jobs.push((
+            format!("discipline {discipline}"),
+            format!("{traffic}; {backend}"),
+        ));
+    }
+    for balance in [
+        "round-robin",
+        "random",
+        "sticky",
+        "two-choices",
+        "least-connections",
+    ] {
+        let backend = format!(
+            "[backend]; {}; replicas=1000; balance='{balance}'; queue=100",
+            pool(1, "100ms")
+        );
+        jobs.push((
+            format!("1,000 replicas, {balance}"),
+            format!("{traffic}; {backend}"),
+        ));
+    }
+    // The backend calls 7 services, each of which calls 6 more.
+    let service = |id: u32| {
+        let callees = if id == 0 {
+            1..8
+        } else {
+            6 * id + 2..(6 * id + 8).min(50)
+        };
+        let calls: Vec<_> = callees
+            .map(|callee| format!("{{ to='{callee}', timeout='1s' }}"))
+            .collect();
+        let header = if id == 0 {
+            "[backend]".into()
+        } else {
+            format!("[[dependency]]; name='{id}'")
+        };
+        format!(
+            "; {header}; {}; blocking=false; parallel=true; calls=[{}]",
+            pool(10, "10ms"),
+            calls.join(", ")
+        )
+    };
+    let graph: String = (0..50).map(service).collect();
+    jobs.push((
+        "50 services".into(),
+        format!("shape='poisson'; rate='900/s'{graph}"),
+    ));
+    jobs
+}
+
 /// Each job's name, and its scenario from the first source's keys on.
 fn jobs() -> Vec<(String, String)> {
     let keyed =
@@ -123,6 +190,7 @@ fn jobs() -> Vec<(String, String)> {
         ("decisions", format!("{POISSON}; end='20s'; {BUCKET}")),
     ];
     jobs.extend(others.map(|(name, text)| (name.into(), text)));
+    jobs.extend(service_jobs());
     jobs
 }
 

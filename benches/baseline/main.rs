@@ -3,7 +3,9 @@
 //!
 //! Run it with `cargo bench --bench baseline`.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod tiers;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -29,25 +31,41 @@ enum System {
     Keyed(u32),
     /// A bucket with room to spare, and this many workers that take 10 ms a request.
     Backend(usize),
+    /// For limsim, that backend behind a limit for each client and a breaker, with timeouts and retries.
+    /// The loop has only the bucket and the workers.
+    Layered(usize),
+    /// Three services in a row.
+    Tiers,
 }
 
 /// A name, the requests a second, the seconds, and the system.
-const JOBS: [(&str, u32, u64, System); 4] = [
+const JOBS: [(&str, u32, u64, System); 6] = [
     ("global", 100_000, 1_000, System::Global),
     ("keyed", 100_000, 300, System::Keyed(1_000_000)),
     ("keyed-10k", 100_000, 300, System::Keyed(10_000)),
     ("backend", 9_000, 3_000, System::Backend(100)),
+    ("layered", 9_000, 1_000, System::Layered(100)),
+    ("tiers", 6_000, 1_000, System::Tiers),
 ];
 
 fn scenario(rate: u32, seconds: u64, system: System) -> String {
     let bucket = "[[limiter]]; algorithm='token-bucket'";
+    let backend = |workers| {
+        format!(
+            "{bucket}; rate='{}/s'; burst=100; [backend]; workers={workers}; service={{ distribution='exponential', mean='10ms' }}",
+            rate / 9 * 10
+        )
+    };
     let rest = match system {
         System::Global => format!("{bucket}; rate='{}/s'; burst=100", rate / 5 * 4),
         System::Keyed(clients) => format!("clients={clients}; {bucket}; rate='5/m'; key='client'"),
-        System::Backend(workers) => format!(
-            "{bucket}; rate='{}/s'; burst=100; [backend]; workers={workers}; service={{ distribution='exponential', mean='10ms' }}",
-            rate / 9 * 10
+        System::Backend(workers) => backend(workers),
+        System::Layered(workers) => format!(
+            "clients=10000; {bucket}; name='client'; key='client'; rate='2/s'; burst=5; {}; [[limiter]]; algorithm='breaker'; \
+             [[policy]]; layers=['client', 'token-bucket', 'breaker']; [client]; timeout='60ms'; retries=2; backoff='20ms'; jitter='full'",
+            backend(workers)
         ),
+        System::Tiers => tiers::scenario(),
     };
     format!(
         "duration='{seconds}s'; peak_spans=['1s']; [[traffic]]; shape='poisson'; rate='{rate}/s'; {rest}"
@@ -112,7 +130,8 @@ fn hand_made(rate: u32, seconds: u64, system: System) {
                     .then_some(0)
             });
         }
-        System::Backend(workers) => {
+        System::Tiers => tiers::run(SECOND / u64::from(rate), seconds * SECOND),
+        System::Backend(workers) | System::Layered(workers) => {
             let bucket = bucket(rate / 9 * 10);
             let mut workers: BinaryHeap<_> = std::iter::repeat_n(Reverse(0), workers).collect();
             drive(rate, seconds, &clock, |now, rng| {
