@@ -4,8 +4,13 @@ use crate::units::{Cost, grouped};
 
 /// `1,234.5` from 1234 and 500.
 pub(super) fn with_thousandths(whole: u64, thousandths: u64) -> String {
-    let fraction = format!(".{thousandths:03}");
-    grouped(whole) + fraction.trim_end_matches('0').trim_end_matches('.')
+    let mut text = grouped(whole);
+    if thousandths > 0 {
+        text.push('.');
+        // The leading 1 keeps the zeros after the point.
+        text += itoa::Buffer::new().format(1_000 + thousandths)[1..].trim_end_matches('0');
+    }
+    text
 }
 
 /// `bound` is the name of the key that holds `most`.
@@ -23,9 +28,9 @@ pub(super) fn usage(used: u64, limit: u64, cost: Cost, place: &str) -> String {
     let used = if used > limit {
         "over".to_owned()
     } else {
-        format!("{} of", grouped(used))
+        grouped(used) + " of"
     };
-    format!("{used} {} used {place}{}", grouped(limit), needs(cost))
+    used + " " + &grouped(limit) + " used " + place + &needs(cost)
 }
 
 /// The cost, unless it is the usual 1.

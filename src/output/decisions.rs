@@ -6,12 +6,13 @@ use std::io::{self, Seek, Write};
 
 use rust_decimal::Decimal;
 
-use super::folder::Staging;
-use super::table::{Cell, CsvWriter};
+use super::folder::{StagedFile, Staging};
+use super::table::{Cell, CsvWriter, csv_field};
 use crate::request::Keying;
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Decision, FinalVerdict, Log};
 use crate::traffic::Traffic;
+use crate::units::Nanos;
 
 pub const COLUMNS: [&str; 11] = [
     "policy",
@@ -27,10 +28,33 @@ pub const COLUMNS: [&str; 11] = [
     "layer",
 ];
 
+/// One value of a row. It borrows its text, and its numbers are whole.
+enum Field<'a> {
+    Empty,
+    Name(&'a Name),
+    Word(&'static str),
+    Text(Cow<'a, str>),
+    /// A number, and how many of its digits come after the decimal point.
+    Decimal(u64, u32),
+}
+
+/// A name that comes in many rows, and its form in a CSV file.
+struct Name {
+    text: String,
+    field: String,
+}
+
+impl From<String> for Name {
+    fn from(text: String) -> Self {
+        let field = csv_field(&text);
+        Self { text, field }
+    }
+}
+
 /// Turns the decisions of one policy into rows.
 pub struct Rows<'a> {
-    policy: &'a str,
-    layers: Vec<(String, Keying)>,
+    policy: Name,
+    layers: Vec<(Name, Keying)>,
     traffic: &'a Traffic,
 }
 
@@ -38,9 +62,9 @@ impl<'a> Rows<'a> {
     pub fn new(policy: &'a Policy, traffic: &'a Traffic) -> Self {
         let limits = policy.limits().into_iter();
         Self {
-            policy: &policy.name,
+            policy: policy.name.clone().into(),
             layers: limits
-                .map(|limit| (limit.name, traffic.keying(&limit.stage.key)))
+                .map(|limit| (limit.name.into(), traffic.keying(&limit.stage.key)))
                 .collect(),
             traffic,
         }
@@ -58,68 +82,83 @@ impl<'a> Rows<'a> {
         )
     }
 
+    fn fields<'d>(&'d self, decision: &'d Decision) -> [Field<'d>; COLUMNS.len()] {
+        let (verdict, delay, retry_after) = match decision.verdict {
+            FinalVerdict::Admit(wait) => ("admit", wait, None),
+            FinalVerdict::Reject(retry_after) => ("reject", Nanos::ZERO, retry_after),
+        };
+        let seconds = |time: Nanos| Field::Decimal(time.0, 9);
+        [
+            Field::Name(&self.policy),
+            Field::Decimal(decision.request.number, 0),
+            seconds(decision.request.at),
+            Field::Text(self.key(decision)),
+            Field::Decimal(decision.cost.into(), 0),
+            Field::Word(verdict),
+            Field::Decimal(delay.0, 3),
+            Field::Text(decision.reason.as_str().into()),
+            retry_after.map_or(Field::Empty, seconds),
+            Field::Decimal(decision.attempt.into(), 0),
+            (decision.layer).map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].0)),
+        ]
+    }
+
     /// A cell for each of [`COLUMNS`].
     pub fn row(&self, decision: Decision) -> [Cell; COLUMNS.len()] {
-        let (verdict, delay, retry_after) = match decision.verdict {
-            FinalVerdict::Admit(wait) => (
-                "admit",
-                Cell::Exact(Decimal::from_i128_with_scale(wait.0.into(), 3)),
-                None,
-            ),
-            FinalVerdict::Reject(retry_after) => ("reject", Cell::Count(0), retry_after),
-        };
-        [
-            self.policy.into(),
-            decision.request.number.into(),
-            decision.request.at.into(),
-            self.key(&decision).into_owned().into(),
-            u64::from(decision.cost).into(),
-            verdict.into(),
-            delay,
-            decision.reason.into(),
-            retry_after.into(),
-            u64::from(decision.attempt).into(),
-            decision
-                .layer
-                .map(|layer| self.layers[layer].0.as_str())
-                .into(),
-        ]
+        self.fields(&decision).map(|field| match field {
+            Field::Empty => Cell::Empty,
+            Field::Name(name) => name.text.as_str().into(),
+            Field::Word(word) => word.into(),
+            Field::Text(text) => text.into_owned().into(),
+            Field::Decimal(number, places) => {
+                Cell::Exact(Decimal::from_i128_with_scale(number.into(), places))
+            }
+        })
+    }
+
+    fn log<W: Write + Send>(self, csv: &'a mut CsvWriter<W>) -> Log<'a> {
+        Box::new(move |decision| {
+            for field in &self.fields(&decision) {
+                match field {
+                    Field::Empty => csv.field(""),
+                    Field::Name(name) => csv.field(&name.field),
+                    Field::Word(word) => csv.field(word),
+                    Field::Text(text) => csv.text(text),
+                    Field::Decimal(number, places) => csv.decimal(*number, *places as usize),
+                }
+            }
+            csv.end_row()
+        })
     }
 }
 
-/// Policies run side by side, so each writes to a file of its own until the run is over.
-pub struct DecisionFiles(Vec<CsvWriter<File>>);
+/// Policies run side by side, so all but the first write to scratch files until the run is over.
+pub struct DecisionFiles<'s> {
+    first: CsvWriter<StagedFile<'s>>,
+    others: Vec<CsvWriter<File>>,
+}
 
-impl DecisionFiles {
-    pub fn new(scenario: &Scenario, staging: &Staging) -> anyhow::Result<Self> {
-        let scratch = |_| Ok(CsvWriter::new(staging.scratch()?));
-        scenario
-            .plan
-            .policies
-            .iter()
-            .map(scratch)
-            .collect::<anyhow::Result<_>>()
-            .map(Self)
+impl<'s> DecisionFiles<'s> {
+    pub fn new(scenario: &Scenario, staging: &'s Staging) -> anyhow::Result<Self> {
+        let mut first = CsvWriter::new(staging.create("decisions.csv")?);
+        first.write_row(COLUMNS.map(Cell::from))?;
+        let others = scenario.plan.policies.iter().skip(1);
+        let others = others.map(|_| staging.scratch().map(CsvWriter::new));
+        let others = others.collect::<Result<_, _>>()?;
+        Ok(Self { first, others })
     }
 
     pub fn logs<'a>(&'a mut self, scenario: &'a Scenario) -> Vec<Log<'a>> {
-        let log = |(policy, file): (&'a Policy, &'a mut CsvWriter<File>)| {
-            let rows = Rows::new(policy, &scenario.traffic);
-            Box::new(move |decision| file.write_row(rows.row(decision))) as Log<'a>
-        };
-        scenario
-            .plan
-            .policies
-            .iter()
-            .zip(&mut self.0)
-            .map(log)
-            .collect()
+        let policies = scenario.plan.policies.iter();
+        let mut rows = policies.map(|policy| Rows::new(policy, &scenario.traffic));
+        let first = rows.next().map(|rows| rows.log(&mut self.first));
+        let others = rows.zip(&mut self.others).map(|(rows, csv)| rows.log(csv));
+        first.into_iter().chain(others).collect()
     }
 
-    pub fn join(self, staging: &Staging) -> anyhow::Result<()> {
-        let mut out = staging.create("decisions.csv")?;
-        writeln!(out, "{}", COLUMNS.join(","))?;
-        for writer in self.0 {
+    pub fn join(self) -> anyhow::Result<()> {
+        let mut out = self.first.finish()?;
+        for writer in self.others {
             let mut file = writer.finish()?;
             file.rewind()?;
             io::copy(&mut io::BufReader::with_capacity(1 << 18, file), &mut out)?;

@@ -1,7 +1,6 @@
 //! What a run showed that its tables do not, in sentences.
 
 use itertools::Itertools;
-use thousands::Separable;
 
 use crate::metrics::{Counts, Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
@@ -150,7 +149,10 @@ pub fn against_limit(
         Some(key) if stage.is_some() => format!(" with the {key_by} {key}"),
         Some(key) => format!(" for {key}"),
     };
-    let (count, window) = (limit.count.separate_with_commas(), limit.window);
+    let (count, window) = (
+        u64::try_from(limit.count).map_or_else(|_| limit.count.to_string(), grouped),
+        limit.window,
+    );
     let mut its_limit = format!("its limit of {count} per {window}");
     if let replicas @ 2.. = stage.map_or(1, |stage| stage.replication.replicas()) {
         its_limit += &format!(", across {replicas} replicas");

@@ -209,7 +209,9 @@ impl Dictionary for ClientNames {
 
     fn shown(&self, id: u32) -> Cow<'_, str> {
         match self.first_number {
-            Some(first) => format!("{}#{}", self.source, first + id).into(),
+            Some(first) => [&self.source, "#", itoa::Buffer::new().format(first + id)]
+                .concat()
+                .into(),
             None => self.source.as_str().into(),
         }
     }

@@ -8,7 +8,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-pub use number::{Share, counted, grouped, number_or_percentage, percent, significant};
+pub use number::{
+    Share, counted, grouped, number_or_percentage, percent, push_decimal, significant,
+};
 pub use rate::{Rate, count_and_period};
 pub use time::{Nanos, Period};
 

@@ -1,7 +1,5 @@
 use std::str::FromStr;
 
-use thousands::Separable;
-
 use super::UnitError;
 
 /// A part of a whole, from 0 to 1. Written `0.5` or `50%`.
@@ -52,10 +50,28 @@ crate::spelled_as_text!(Share, "A share from 0 to 1, or a percentage such as 50%
 
 /// A count with thousands separators: `12,345`.
 pub fn grouped(count: u64) -> String {
-    if count < 1_000 {
-        count.to_string()
-    } else {
-        count.separate_with_commas()
+    // The reason for each decision has such counts, and a general formatter would dominate its cost.
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(count);
+    let mut text = String::with_capacity(64);
+    for (index, digit) in digits.char_indices() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// Appends `digits` with the last `places` of them after a decimal point, less trailing zeros.
+#[inline]
+pub fn push_decimal(text: &mut String, digits: &str, places: usize) {
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+    *text += if whole.is_empty() { "0" } else { whole };
+    if let Some(last) = fraction.bytes().rposition(|digit| digit != b'0') {
+        text.push('.');
+        text.extend(std::iter::repeat_n('0', places - fraction.len()));
+        *text += &fraction[..=last];
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rust_decimal::Decimal;
 
-use super::UnitError;
+use super::{UnitError, push_decimal};
 
 /// A length of virtual time, or an instant as the time since the start of the run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -167,8 +167,8 @@ impl fmt::Display for Nanos {
                 1_000_000..1_000_000_000 => (6, "ms"),
                 _ => (9, "s"),
             };
-            let number = Decimal::from_i128_with_scale(rest.into(), scale).normalize();
-            text += &format!("{number}{name}");
+            push_decimal(&mut text, itoa::Buffer::new().format(rest), scale);
+            text += name;
         }
         out.pad(&text)
     }

@@ -147,7 +147,7 @@ impl ResultFolder<'_> {
     pub fn with_decision_logs<T>(
         &self,
         scenario: &Scenario,
-        run: impl FnOnce(Option<&mut DecisionFiles>) -> anyhow::Result<T>,
+        run: impl FnOnce(Option<&mut DecisionFiles<'_>>) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         if !self
             .file_use
@@ -159,7 +159,7 @@ impl ResultFolder<'_> {
         }
         let mut files = DecisionFiles::new(scenario, &self.staging)?;
         let result = run(Some(&mut files))?;
-        files.join(&self.staging)?;
+        files.join()?;
         Ok(result)
     }
 

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use crate::config::printable;
 use crate::metrics::Value;
 use crate::privacy::hide_credentials;
-use crate::units::{Nanos, grouped, percent, significant};
+use crate::units::{Nanos, grouped, percent, push_decimal, significant};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell {
@@ -92,18 +92,10 @@ impl Cell {
 
 /// Every digit, without trailing zeros. `Decimal`'s own formatting is several times slower.
 fn exact(number: Decimal) -> String {
+    let mut text = String::from(if number.mantissa() < 0 { "-" } else { "" });
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(number.mantissa().unsigned_abs());
-    let scale = number.scale() as usize;
-    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-    let mut text = String::with_capacity(32);
-    text.extend((number.mantissa() < 0).then_some('-'));
-    text += if whole.is_empty() { "0" } else { whole };
-    if let kept @ 1.. = fraction.trim_end_matches('0').len() {
-        text.push('.');
-        text.extend(std::iter::repeat_n('0', scale - fraction.len()));
-        text += &fraction[..kept];
-    }
+    push_decimal(&mut text, digits, number.scale() as usize);
     text
 }
 

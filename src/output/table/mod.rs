@@ -12,7 +12,7 @@ use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
 
 pub use cell::Cell;
-pub use rows::{CsvWriter, write_csv};
+pub use rows::{CsvWriter, csv_field, write_csv};
 
 use crate::config::printable;
 

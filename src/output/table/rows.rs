@@ -1,54 +1,136 @@
 //! CSV, written a row at a time.
+//!
+//! `decisions.csv` can have billions of rows, so fields go straight into one buffer.
 
 use std::borrow::{Borrow, Cow};
 use std::io::{self, Write};
 
-use super::Cell;
+use foldhash::HashSet;
+
+use super::cell::Cell;
 use crate::config::printable;
+use crate::units::push_decimal;
+
+/// Rows are written out once they fill this many bytes.
+const BUFFER_BYTES: usize = 1 << 17;
+
+/// The most forms of text that are remembered as safe.
+const MAX_SAFE_FORMS: usize = 10_000;
 
 /// Text that neither a spreadsheet takes for a formula nor a terminal for a command.
-pub fn csv_text(text: &str) -> Cow<'_, str> {
+fn safe_text(text: &str) -> Cow<'_, str> {
     let text = printable(text);
-    let is_formula = text.len() > 1 && text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula {
-        format!("'{text}").into()
-    } else {
-        text
+    if text.len() > 1 && text.trim_start().starts_with(['=', '+', '-', '@']) {
+        return format!("'{text}").into();
     }
+    text
 }
 
-pub struct CsvWriter<W: Write>(csv::Writer<W>);
+pub struct CsvWriter<W: Write> {
+    out: W,
+    buffer: String,
+    /// The search for credentials takes longer than all else in a row. Texts that differ only in
+    /// short numbers, such as the reasons of a limiter, are searched once.
+    safe_forms: HashSet<Vec<u8>>,
+    form: Vec<u8>,
+}
 
 impl<W: Write> CsvWriter<W> {
     pub fn new(out: W) -> Self {
-        Self(
-            csv::WriterBuilder::new()
-                .buffer_capacity(1 << 16)
-                .from_writer(out),
-        )
+        Self {
+            out,
+            buffer: String::new(),
+            safe_forms: HashSet::default(),
+            form: Vec::new(),
+        }
+    }
+
+    /// A field that [`csv_field`] has made, or other text that is known to need no escaping.
+    pub fn field(&mut self, field: &str) {
+        self.buffer += field;
+        self.buffer.push(',');
+    }
+
+    /// `number` with its last `places` digits after the decimal point.
+    pub fn decimal(&mut self, number: u64, places: usize) {
+        push_decimal(&mut self.buffer, itoa::Buffer::new().format(number), places);
+        self.buffer.push(',');
+    }
+
+    pub fn text(&mut self, text: &str) {
+        without_short_numbers(text, &mut self.form);
+        if self.safe_forms.contains(&self.form) {
+            return self.field(&quoted(text));
+        }
+        let safe = safe_text(text);
+        if safe == text && self.safe_forms.len() < MAX_SAFE_FORMS {
+            self.safe_forms.insert(self.form.clone());
+        }
+        self.field(&quoted(&safe));
+    }
+
+    pub fn end_row(&mut self) -> io::Result<()> {
+        self.buffer.pop();
+        self.buffer.push('\n');
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.out.write_all(self.buffer.as_bytes())?;
+            self.buffer.clear();
+        }
+        Ok(())
     }
 
     pub fn write_row(
         &mut self,
         cells: impl IntoIterator<Item = impl Borrow<Cell>>,
     ) -> io::Result<()> {
-        let written = cells.into_iter().try_for_each(|cell| match cell.borrow() {
-            Cell::Text(text) => self.0.write_field(csv_text(text).as_bytes()),
-            Cell::Count(count) => self.0.write_field(itoa::Buffer::new().format(*count)),
-            cell => self.0.write_field(cell.plain().as_bytes()),
-        });
-        // The cause is kept, so that a closed pipe can be told from a full disk.
-        written
-            .and_then(|()| self.0.write_record(None::<&[u8]>))
-            .map_err(|error| match error.into_kind() {
-                csv::ErrorKind::Io(cause) => cause,
-                kind => io::Error::other(format!("{kind:?}")),
-            })
+        for cell in cells {
+            match cell.borrow() {
+                Cell::Text(text) => self.text(text),
+                Cell::Count(count) => self.decimal(*count, 0),
+                cell => self.field(&cell.plain()),
+            }
+        }
+        self.end_row()
     }
 
-    pub fn finish(self) -> io::Result<W> {
-        self.0.into_inner().map_err(csv::IntoInnerError::into_error)
+    pub fn finish(mut self) -> io::Result<W> {
+        self.out.write_all(self.buffer.as_bytes())?;
+        self.out.flush()?;
+        Ok(self.out)
     }
+}
+
+/// Fills `form` with `text`, in which a marker stands for each number of up to seven digits that
+/// starts a word. Such a number is too short to be a credential.
+fn without_short_numbers(text: &str, form: &mut Vec<u8>) {
+    // No UTF-8 text holds this byte.
+    const MARKER: u8 = 0xff;
+    form.clear();
+    let (mut digits, mut starts_word) = (0, true);
+    for byte in text.bytes() {
+        if byte.is_ascii_digit() && starts_word && digits < 7 {
+            if digits == 0 {
+                form.push(MARKER);
+            }
+            digits += 1;
+        } else {
+            form.push(byte);
+            (digits, starts_word) = (0, matches!(byte, b' ' | b'.' | b',' | b'#'));
+        }
+    }
+}
+
+fn quoted(text: &str) -> Cow<'_, str> {
+    let needs_quotes = |any, byte| any | (byte == b',') | (byte == b'"');
+    if text.bytes().fold(false, needs_quotes) {
+        return ["\"", &text.replace('"', "\"\""), "\""].concat().into();
+    }
+    text.into()
+}
+
+/// `text` as a field, for one that comes in many rows.
+pub fn csv_field(text: &str) -> String {
+    quoted(&safe_text(text)).into()
 }
 
 pub fn write_csv(
@@ -60,4 +142,33 @@ pub fn write_csv(
     csv.write_row(columns.into_iter().map(Into::into))?;
     rows.into_iter().try_for_each(|row| csv.write_row(row))?;
     csv.finish().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_safe_text_does_not_vouch_for_a_credential_like_it() {
+        let texts = [
+            "7 left",
+            "1,250.5 left",
+            "say \"hi\"",
+            "password=1",
+            "password=123456",
+            "key 1",
+        ];
+        let texts =
+            texts
+                .into_iter()
+                .chain(["key 12345678901234567890", "/reset/1", "/reset/83749201"]);
+        let mut csv = CsvWriter::new(Vec::new());
+        let mut expected = String::new();
+        for text in texts.clone().chain(texts) {
+            csv.write_row([Cell::from(text)]).unwrap();
+            expected += &(csv_field(text) + "\n");
+        }
+        assert!(!expected.contains("=123456") && expected.contains("\"say \"\"hi\"\"\""));
+        assert_eq!(String::from_utf8(csv.finish().unwrap()).unwrap(), expected);
+    }
 }
