@@ -91,7 +91,7 @@ impl RunningTotal {
 
     /// Drops all but what is needed for a [view](Self::view) of `focus` or of a time after `now`.
     pub(super) fn prune(&mut self, focus: Nanos, now: Nanos) {
-        if self.times.len() < 2 * self.kept + DETAIL as usize {
+        if self.times.len() < self.kept + self.kept / 4 + DETAIL as usize {
             return;
         }
         // The last time before a window is kept too, since it has the total at the window's start.

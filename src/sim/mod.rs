@@ -57,6 +57,9 @@ use crate::units::Nanos;
 /// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
 const BATCH: usize = 8_192;
 
+/// Each policy has buffers as long as a batch, so with hundreds of policies they share this length.
+const ALL_BATCHES: usize = 64 * BATCH;
+
 #[derive(Default)]
 pub struct Options<'a> {
     /// Replaces the input's seed.
@@ -108,7 +111,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
         input,
         spread: options.spread,
         arrivals: options.arrivals,
-        len: options.batch.unwrap_or(BATCH),
+        len: (options.batch).unwrap_or(BATCH.min(ALL_BATCHES / pipelines.len().max(1))),
         numbered: !observed.is_empty() || pipelines.iter().any(|pipeline| pipeline.needs_numbers),
     };
     let drivers = pipelines
