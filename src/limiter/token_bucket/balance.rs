@@ -115,7 +115,7 @@ impl<W: Unsigned, const BASIC: bool> Algorithm for TokenBucket<W, BASIC> {
         let missing = full_at.saturating_sub(self.ticks(now));
         let balance = if missing <= self.capacity {
             let left = self.rate.units_text((self.capacity - missing).into());
-            format!("{left} of {} tokens left", grouped(self.burst))
+            left + " of " + &grouped(self.burst) + " tokens left"
         } else {
             let owed = self.rate.units_text((missing - self.capacity).into());
             format!("tokens overdrawn by {owed}")
@@ -128,7 +128,7 @@ impl<W: Unsigned, const BASIC: bool> Algorithm for TokenBucket<W, BASIC> {
         } else {
             format!("; the refill takes {}, over max_wait", wait.rounded())
         };
-        format!("{balance}{}{borrowing}", needs(cost))
+        balance + &needs(cost) + &borrowing
     }
 
     #[inline(always)]
