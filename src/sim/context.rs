@@ -246,6 +246,13 @@ impl Context {
         self.timers.set(at, kind.rank(), (id, wake));
     }
 
+    /// Whether the timer that has fired was set for this attempt. An attempt that took over the id
+    /// of one that has ended can have the same deadline, but must not time out before its caller.
+    #[inline]
+    pub(super) fn is_turn_of(&self, id: AttemptId) -> bool {
+        self.attempts[id].serial == self.order << Rank::BITS >> Rank::BITS
+    }
+
     /// Prepares to call a hook of this stage.
     #[inline]
     pub(super) fn enter(&mut self, stage: StageId) {
@@ -264,7 +271,8 @@ impl Context {
     pub(super) fn end_request(&mut self, event: Event, request: Request) {
         self.events.record(event, request);
         if let Some(loops) = &self.closed_loops {
-            loops.on_end(request, &mut self.timers);
+            // A client learns only after its backoff that the budget allows no retry.
+            loops.on_end(request.seen_at(request.at.max(self.now)), &mut self.timers);
         }
     }
 

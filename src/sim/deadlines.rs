@@ -22,8 +22,10 @@ pub(super) struct Deadlines {
 impl Deadlines {
     #[inline(always)]
     pub fn add(&mut self, at: Nanos, id: AttemptId, owner: StageId, context: &mut Context) {
-        if self.queue.back().is_some_and(|&(last, _)| at < last) {
-            // A deadline that was inherited from a caller can be earlier than the last.
+        let may_be_inherited = context.attempts[id].propagates_deadline;
+        let is_out_of_order = |&(last, _): &(Nanos, _)| at < last || at == last && may_be_inherited;
+        if self.queue.back().is_some_and(is_out_of_order) {
+            // A deadline that was inherited from a caller can be due before the last one.
             let (rank, serial) = (TimerKind::Deadline.rank(), context.attempts[id].serial);
             return context
                 .timers
@@ -50,7 +52,8 @@ impl Deadlines {
 
     /// Takes the attempt whose deadline is now, if it is still waited for.
     pub fn on_timer(&mut self, owner: StageId, context: &mut Context) -> Option<AttemptId> {
-        let due = self.queue.pop_front_if(|(at, _)| *at <= context.now);
+        let due =
+            (self.queue).pop_front_if(|(at, id)| *at <= context.now && context.is_turn_of(*id));
         self.set_timer(owner, context);
         due.filter(|&entry| pending_serial(entry, context).is_some())
             .map(|(_, id)| id)

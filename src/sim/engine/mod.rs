@@ -126,7 +126,8 @@ impl<'a> Engine<'a> {
                     .context
                     .attempts
                     .get(id)
-                    .is_some_and(|attempt| attempt.is_due(now)) =>
+                    .is_some_and(|attempt| attempt.is_due(now))
+                    && self.context.is_turn_of(id) =>
             {
                 self.give_up(id)
             }
