@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use limsim::rng::Seed;
-use rand::RngExt;
+use rand::{Rng, RngExt};
 use rand_distr::{Distribution, Exp1};
 
 use super::system::{Request, Time};
@@ -17,7 +17,7 @@ pub struct Draws {
 }
 
 impl Draws {
-    fn rng(&self, purpose: &str) -> impl rand::Rng {
+    fn rng(&self, purpose: &str) -> impl Rng {
         (self.seed.named(purpose)).rng_for(self.request.number, self.attempt)
     }
 
@@ -34,13 +34,28 @@ impl Draws {
         self.rng("jitter").random_range(range)
     }
 
-    /// All attempts of a request get the same answer.
+    /// A number from 0 to 1 that is the same for all attempts of the request.
+    fn for_request(&self, purpose: &str) -> f64 {
+        (self.seed.named(purpose).rng_for(self.request.number, 0)).random()
+    }
+
     pub fn is_cached(&self, hit_ratio: f64) -> bool {
-        let first = Self {
-            attempt: 0,
-            ..*self
-        };
-        first.rng("cache").random::<f64>() < hit_ratio
+        self.for_request("cache") < hit_ratio
+    }
+
+    pub fn is_called(&self, share: f64) -> bool {
+        self.for_request("share") < share
+    }
+
+    /// The request number from which the draws of the attempt's `nth` call follow.
+    pub fn call_number(&self, nth: u32) -> u64 {
+        let call = self.attempt << 16 ^ nth;
+        (self.seed.named("call").rng_for(self.request.number, call)).next_u64()
+    }
+
+    pub fn two_replicas(&self, replicas: u32) -> [u32; 2] {
+        let mut rng = self.rng("balance");
+        [(); 2].map(|()| rng.random_range(0..replicas))
     }
 
     pub fn random_replica(&self, limiter: &str, replicas: u32) -> u32 {

@@ -1,35 +1,35 @@
 //! A naive model of a whole policy, with which the engine must agree request by request.
 //!
-//! The model follows `docs/systems.md` and `docs/limiters.md`, and takes none of the engine's
-//! short cuts. To cover a new stage, describe it in `system`, write it out in `text`, make it up in
+//! The model follows `docs/systems.md`, `docs/services.md` and `docs/limiters.md`, and takes none
+//! of the engine's short cuts.
+//!
+//! To cover a new stage, describe it in `system`, write it out in `text`, make it up in
 //! `random`, and give it its behaviour in `model`.
 
 mod breaker;
 mod draws;
 mod model;
 mod pool;
+mod queue;
 mod random;
 mod record;
 mod system;
 mod text;
 mod zones;
 
+use limsim::metrics::{Event, Results, ServiceResults};
 use limsim::output::summary;
 use limsim::scenario::Scenario;
 use limsim::sim::{FinalVerdict, Options};
 
 use self::random::Generator;
-use self::record::{Decision, Totals, Verdict};
-use self::system::{Algorithm, Balance, Layer, Scope, Source, System, Zone};
+use self::record::{Decision, ServiceTotals, Totals, Verdict};
+use self::system::{Algorithm, Balance, Call, Client, Layer, Scope, Service, Source, System, Zone};
 use crate::simulated::scenario;
 use crate::support::{Row, csv_rows};
 
-/// Returns the rows of `classes.csv`. The engine takes other paths when it gives no `decisions`.
-fn run_engine(
-    scenario: &Scenario,
-    batch: usize,
-    decisions: Option<&mut Vec<Decision>>,
-) -> Vec<Row> {
+/// The engine takes other paths when it gives no `decisions`.
+fn run_engine(scenario: &Scenario, batch: usize, decisions: Option<&mut Vec<Decision>>) -> Results {
     let mut options = Options {
         batch: Some(batch),
         ..Options::default()
@@ -53,9 +53,30 @@ fn run_engine(
             Ok(())
         }));
     }
+    scenario.run(options).unwrap()
+}
+
+fn class_rows(results: &Results) -> Vec<Row> {
     let mut csv = Vec::new();
-    summary::write_classes(&scenario.run(options).unwrap(), &mut csv).unwrap();
+    summary::write_classes(results, &mut csv).unwrap();
     csv_rows(str::from_utf8(&csv).unwrap())
+}
+
+fn service_totals(service: &ServiceResults) -> ServiceTotals {
+    let mean = service.latency.mean().unwrap_or(0.0);
+    ServiceTotals {
+        succeeded: service.succeeded,
+        errors: service.errors,
+        dropped: service.dropped,
+        rejected: service.rejected,
+        abandoned: service.abandoned,
+        retries: service.retries,
+        repeats: service.repeats,
+        latency: (mean * service.succeeded as f64).round() as u64,
+        queued: service.queued as u64,
+        worked: service.worked as u64,
+        wasted: service.wasted as u64,
+    }
 }
 
 /// Asserts that the engine and the model agree, and returns the totals of each source.
@@ -64,7 +85,8 @@ fn compare(system: &System, batch: usize) -> Vec<Totals> {
     let scenario = scenario(&text);
     let mut decisions = Vec::new();
     let with_decisions = run_engine(&scenario, batch, Some(&mut decisions));
-    let (expected, totals) = model::simulate(system, &decisions);
+    let record = model::simulate(system);
+    let (expected, totals) = (record.decisions, record.sources);
     for index in 0..decisions.len().max(expected.len()) {
         assert_eq!(
             decisions.get(index),
@@ -73,7 +95,14 @@ fn compare(system: &System, batch: usize) -> Vec<Totals> {
         );
     }
     let without_decisions = run_engine(&scenario, batch, None);
-    for (rows, mode) in [(with_decisions, "with"), (without_decisions, "without")] {
+    for (results, mode) in [(with_decisions, "with"), (without_decisions, "without")] {
+        // A plain backend has no figures of its own.
+        let services = &results.policies[0].services;
+        if system.services.len() > 1 || !services.is_empty() {
+            let services: Vec<_> = services.iter().map(service_totals).collect();
+            assert_eq!(services, record.services, "{mode} decisions, in\n{text}");
+        }
+        let rows = class_rows(&results);
         assert_eq!(rows.len(), totals.len());
         for (row, totals) in rows.iter().zip(&totals) {
             for (column, expected) in totals.columns() {
@@ -91,13 +120,82 @@ fn compare(system: &System, batch: usize) -> Vec<Totals> {
 }
 
 /// Set `REFERENCE_SYSTEMS` to try more systems after a change to the engine.
+fn system_count() -> u64 {
+    std::env::var("REFERENCE_SYSTEMS").map_or(300, |count| count.parse().unwrap())
+}
+
 #[test]
 fn random_systems_agree_with_the_model() {
-    let count = std::env::var("REFERENCE_SYSTEMS").map_or(300, |count| count.parse().unwrap());
     // In system 556, a request that a batch of layers delayed is released as a queue times out.
-    for seed in (0..count).chain([556]) {
+    for seed in (0..system_count()).chain([556]) {
         let mut random = Generator::new(seed);
         compare(&random.system(), random.pick(&[3, 20, 1_000]));
+    }
+}
+
+#[test]
+fn random_graphs_agree_with_the_model() {
+    // In graphs 593 and 942, a call and its caller have the same deadline.
+    for seed in (0..system_count() / 2).chain([593, 942]) {
+        let mut random = Generator::new(seed);
+        compare(&random.graph(), random.pick(&[3, 1_000]));
+    }
+}
+
+/// Covers what the model lacks: shared workers, `least-connections`, closed loops and bans.
+#[test]
+fn every_request_and_call_of_a_random_graph_is_accounted_for() {
+    for seed in 0..system_count() / 5 {
+        let mut system = Generator::new(seed).graph();
+        system
+            .services
+            .iter_mut()
+            .for_each(|service| service.max_wait = None);
+        // Nothing stands in the way of this call, so the last service must get each one.
+        let mut last = Service::plain(1, None, 1_000, false);
+        last.name = "last".into();
+        let (to, caller) = (system.services.len(), system.services.len() - 1);
+        system.services[caller].calls.push(Call {
+            to,
+            share: 1.0,
+            count: 1,
+            latency: 0,
+            optional: false,
+            layers: Vec::new(),
+            client: Client::default(),
+        });
+        system.services.push(last);
+        let text = text::scenario_text(&system)
+            .replace("'fifo'", "'shared'")
+            .replace("'two-choices'", "'least-connections'")
+            .replace("'fixed-window'", "'fixed-window'; ban='5ms'")
+            + "; [[traffic]]; shape='closed-loop'; clients=3; think='2ms'";
+        let results = run_engine(&scenario(&text), 7, None);
+        let (counts, services) = (results.policies[0].counts(), &results.policies[0].services);
+        let sum = |events: &[Event]| events.iter().map(|&event| counts[event]).sum::<u64>();
+        let admitted = counts[Event::Admitted];
+        assert_eq!(counts[Event::Offered], counts.ended(), "{text}");
+        assert_eq!(
+            counts.attempts(),
+            admitted + counts[Event::Rejected],
+            "{text}"
+        );
+        let endings = [
+            Event::Succeeded,
+            Event::Dropped,
+            Event::Errored,
+            Event::TimedOut,
+        ];
+        assert_eq!(
+            [sum(&endings), services[0].calls()],
+            [admitted; 2],
+            "{text}"
+        );
+        let (caller, last) = (&services[caller], &services[to]);
+        assert!(
+            (caller.succeeded..=caller.calls()).contains(&last.calls()),
+            "{text}"
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! Slots with a queue in front: a backend's workers, or one key's share of a concurrency limit.
+//! One key's slots of a concurrency limit, with a queue in front.
 
 use std::collections::{BTreeSet, VecDeque};
 

@@ -2,6 +2,29 @@
 
 use super::system::Time;
 
+pub struct Record {
+    /// In the order of sending.
+    pub decisions: Vec<Decision>,
+    pub sources: Vec<Totals>,
+    pub services: Vec<ServiceTotals>,
+}
+
+/// What became of one service's calls. The times are sums, and all but `wasted` are for successes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ServiceTotals {
+    pub succeeded: u64,
+    pub errors: u64,
+    pub dropped: u64,
+    pub rejected: u64,
+    pub abandoned: u64,
+    pub retries: u64,
+    pub repeats: u64,
+    pub latency: Time,
+    pub queued: Time,
+    pub worked: Time,
+    pub wasted: Time,
+}
+
 /// What the layers did with one attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Decision {

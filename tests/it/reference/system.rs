@@ -11,7 +11,8 @@ pub struct System {
     pub sources: Vec<Source>,
     pub client: Client,
     pub layers: Vec<Layer>,
-    pub backend: Option<Backend>,
+    /// The first is the backend. A service calls only those after it.
+    pub services: Vec<Service>,
     pub faults: Vec<Fault>,
 }
 
@@ -44,6 +45,10 @@ pub struct Client {
     pub jitter: Option<Jitter>,
     pub budget: Option<f64>,
     pub retry_after: bool,
+    pub hedge: Option<Time>,
+    /// Zero without `hedge`.
+    pub hedges: u32,
+    pub propagate_deadline: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -115,6 +120,7 @@ pub enum Balance {
     RoundRobin,
     Random,
     Sticky,
+    TwoChoices,
 }
 
 #[derive(Debug, Clone)]
@@ -140,17 +146,54 @@ pub struct Breaker {
 }
 
 #[derive(Debug, Clone)]
-pub struct Backend {
+pub struct Service {
+    pub name: String,
     pub workers: usize,
     pub queue: Option<usize>,
     pub mean: Time,
     pub is_exponential: bool,
+    pub max_wait: Option<Time>,
+    pub discipline: Discipline,
+    pub replicas: u32,
+    pub balance: Balance,
+    pub layers: Vec<Layer>,
+    pub calls: Vec<Call>,
+    pub parallel: bool,
+    pub blocking: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Discipline {
+    Fifo,
+    Lifo,
+    AdaptiveLifo {
+        interval: Time,
+    },
+    Codel {
+        target: Time,
+        interval: Time,
+    },
+    /// The sources that go first.
+    Priority([usize; 2]),
+}
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub to: usize,
+    pub share: f64,
+    pub count: usize,
+    pub latency: Time,
+    pub optional: bool,
+    pub layers: Vec<Layer>,
+    pub client: Client,
 }
 
 #[derive(Debug, Clone)]
 pub struct Fault {
     pub effect: Effect,
     pub span: Range<Time>,
+    pub service: usize,
+    pub replica: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -179,6 +222,27 @@ impl System {
             request.number = number;
         }
         requests
+    }
+}
+
+impl Service {
+    /// A backend that is one pool of workers behind a first-in, first-out queue.
+    pub fn plain(workers: usize, queue: Option<usize>, mean: Time, is_exponential: bool) -> Self {
+        Self {
+            name: "backend".into(),
+            workers,
+            queue,
+            mean,
+            is_exponential,
+            max_wait: None,
+            discipline: Discipline::Fifo,
+            replicas: 1,
+            balance: Balance::RoundRobin,
+            layers: Vec::new(),
+            calls: Vec::new(),
+            parallel: false,
+            blocking: true,
+        }
     }
 }
 

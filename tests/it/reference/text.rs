@@ -10,19 +10,59 @@ pub fn scenario_text(system: &System) -> String {
     let duration = system.requests().last().map_or(0, |last| last.arrival) + 1;
     let mut tables = vec![format!("seed={}; duration='{duration}ns'", system.seed)];
     tables.extend(system.sources.iter().enumerate().map(source));
-    let mut layers = Vec::new();
-    for (index, layer) in system.layers.iter().enumerate() {
-        let (names, keys): (Vec<_>, Vec<_>) = limiters(index, layer).into_iter().unzip();
+    let layers = add_layers(&mut tables, &system.layers);
+    tables.push(format!("[[policy]]; name='p'; layers={layers}"));
+    tables.push(format!("[client]; {}", client(&system.client)));
+    for index in 0..system.services.len() {
+        add_service(&mut tables, &system.services, index);
+    }
+    tables.extend(system.faults.iter().map(|one| fault(one, system)));
+    tables.join("\n")
+}
+
+/// Adds a table for each limiter, and returns the list of their names.
+fn add_layers(tables: &mut Vec<String>, layers: &[Layer]) -> String {
+    let mut lists = Vec::new();
+    for layer in layers {
+        let (names, keys): (Vec<_>, Vec<_>) = limiters(tables.len(), layer).into_iter().unzip();
         for (name, keys) in names.iter().zip(keys) {
             tables.push(format!("[[limiter]]; name='{name}'; {keys}"));
         }
-        layers.push(names);
+        lists.push(names);
     }
-    tables.push(format!("[[policy]]; name='p'; layers={layers:?}"));
-    tables.push(client(&system.client));
-    tables.extend(system.backend.iter().map(backend));
-    tables.extend(system.faults.iter().map(fault));
-    tables.join("\n")
+    format!("{lists:?}")
+}
+
+fn add_service(tables: &mut Vec<String>, services: &[Service], index: usize) {
+    let service = &services[index];
+    let call = |call: &Call| {
+        let keys = format!(
+            "to='{}'; share={}; count={}; latency='{}ns'; optional={}; layers={}; {}",
+            services[call.to].name,
+            call.share,
+            call.count,
+            call.latency,
+            call.optional,
+            add_layers(tables, &call.layers),
+            client(&call.client)
+        );
+        format!("{{ {} }}", keys.replace(';', ","))
+    };
+    let calls = service.calls.iter().map(call).join(", ");
+    let mut table = match index {
+        0 => "[backend]".to_owned(),
+        _ => format!("[[dependency]]; name='{}'", service.name),
+    };
+    table += &format!(
+        "; layers={}; {}",
+        add_layers(tables, &service.layers),
+        server(service)
+    );
+    if !calls.is_empty() {
+        let (parallel, blocking) = (service.parallel, service.blocking);
+        table += &format!("; parallel={parallel}; blocking={blocking}; calls=[{calls}]");
+    }
+    tables.push(table);
 }
 
 pub fn class_name(source: usize) -> String {
@@ -60,10 +100,13 @@ fn client(client: &Client) -> String {
         Jitter::Decorrelated => "'decorrelated'",
     });
     format!(
-        "[client]; retries={}; backoff='{}ns'; retry_after={}{}{}{}{}",
+        "retries={}; backoff='{}ns'; retry_after={}; propagate_deadline={}{}{}{}{}{}{}",
         client.retries,
         client.backoff,
         client.retry_after,
+        client.propagate_deadline,
+        optional_time("hedge", client.hedge),
+        optional("hedges", client.hedge.map(|_| client.hedges)),
         optional_time("timeout", client.timeout),
         optional_time("max_backoff", client.max_backoff),
         optional("jitter", jitter),
@@ -119,11 +162,7 @@ fn zone(zone: &Zone) -> String {
             format!("'leaky-bucket'; rate='1/{interval}ns'; queue={queue}")
         }
     };
-    let balance = match zone.balance {
-        Balance::RoundRobin => "round-robin",
-        Balance::Random => "random",
-        Balance::Sticky => "sticky",
-    };
+    let balance = balance(zone.balance);
     format!(
         "algorithm={algorithm}; {}; replicas={}; balance='{balance}'{}",
         scope(zone.scope),
@@ -161,29 +200,65 @@ fn breaker(config: &Breaker) -> String {
     )
 }
 
-fn backend(backend: &Backend) -> String {
-    let distribution = if backend.is_exponential {
+fn balance(balance: Balance) -> &'static str {
+    match balance {
+        Balance::RoundRobin => "round-robin",
+        Balance::Random => "random",
+        Balance::Sticky => "sticky",
+        Balance::TwoChoices => "two-choices",
+    }
+}
+
+fn server(service: &Service) -> String {
+    let distribution = if service.is_exponential {
         "exponential"
     } else {
         "constant"
     };
+    let discipline = match service.discipline {
+        Discipline::Fifo => "'fifo'".into(),
+        Discipline::Lifo => "'lifo'".into(),
+        Discipline::AdaptiveLifo { interval } => {
+            format!("'adaptive-lifo'; interval='{interval}ns'")
+        }
+        Discipline::Codel { target, interval } => {
+            format!("'codel'; target='{target}ns'; interval='{interval}ns'")
+        }
+        Discipline::Priority(sources) => {
+            format!("'priority'; priority={:?}", sources.map(class_name))
+        }
+    };
+    let replicas = (service.replicas > 1).then(|| {
+        format!(
+            "{}; balance='{}'",
+            service.replicas,
+            balance(service.balance)
+        )
+    });
     format!(
-        "[backend]; workers={}; service={{ distribution='{distribution}', mean='{}ns' }}{}",
-        backend.workers,
-        backend.mean,
-        optional("queue", backend.queue)
+        "workers={}; service={{ distribution='{distribution}', mean='{}ns' }}; \
+         discipline={discipline}{}{}{}",
+        service.workers,
+        service.mean,
+        optional("queue", service.queue),
+        optional_time("max_wait", service.max_wait),
+        optional("replicas", replicas)
     )
 }
 
-fn fault(Fault { effect, span }: &Fault) -> String {
-    let kind = match effect {
+fn fault(fault: &Fault, system: &System) -> String {
+    let kind = match fault.effect {
         Effect::Errors(ratio) => format!("'errors'; ratio={ratio}"),
         Effect::Outage => "'outage'".into(),
         Effect::Slowdown(factor) => format!("'slowdown'; factor={factor}"),
         Effect::Stall => "'stall'".into(),
     };
+    let service = system.services.get(fault.service);
     format!(
-        "[[fault]]; kind={kind}; start='{}ns'; end='{}ns'",
-        span.start, span.end
+        "[[fault]]; kind={kind}; start='{}ns'; end='{}ns'{}{}",
+        fault.span.start,
+        fault.span.end,
+        optional("on", service.map(|service| format!("'{}'", service.name))),
+        optional("replica", fault.replica)
     )
 }

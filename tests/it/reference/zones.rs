@@ -61,6 +61,7 @@ impl Replicas<'_> {
             Balance::RoundRobin => self.attempts_seen % replicas,
             Balance::Random => draws.random_replica(name, *replicas),
             Balance::Sticky => draws.sticky_replica(name, *replicas),
+            Balance::TwoChoices => panic!("only a service knows the load of its replicas"),
         } as usize;
         self.attempts_seen += 1;
     }
@@ -116,7 +117,7 @@ impl Replicas<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Rejection {
     pub retry_after: Option<Time>,
     pub never_fits: bool,

@@ -1,25 +1,34 @@
-//! Seeded random systems. Times are a few ticks long, so that much happens at one instant.
+//! Seeded random systems, whose times are a few ticks long.
+
+mod graph;
 
 use std::ops::RangeInclusive;
 
 use limsim::rng::{Prng, Seed};
 use rand::RngExt;
 
-use super::system::*;
+use crate::reference::system::*;
 
-/// So short that latency histograms stay small, and the tests quick.
 const TICK: Time = 10;
 const PATHS: usize = 3;
 
 pub struct Generator {
     rng: Prng,
     seed: u64,
+    tick: Time,
+    /// Whether times are whole ticks, so that much happens at one instant.
+    has_ties: bool,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
         let rng = Seed::new(seed).stream();
-        Self { rng, seed }
+        Self {
+            rng,
+            seed,
+            tick: TICK,
+            has_ties: true,
+        }
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -27,7 +36,11 @@ impl Generator {
     }
 
     fn ticks(&mut self, range: RangeInclusive<u64>) -> Time {
-        self.rng.random_range(range) * TICK
+        let time = self.rng.random_range(range) * self.tick;
+        if self.has_ties || time == 0 {
+            return time;
+        }
+        time + self.rng.random_range(0..self.tick)
     }
 
     fn maybe<T>(&mut self, chance: f64, make: impl FnOnce(&mut Self) -> T) -> Option<T> {
@@ -61,7 +74,7 @@ impl Generator {
             client: self.maybe(0.6, Self::client).unwrap_or_default(),
             layers: self.several(0..=4, Self::layer),
             faults: self.faults(backend.is_some()),
-            backend,
+            services: backend.into_iter().collect(),
         }
     }
 
@@ -90,15 +103,17 @@ impl Generator {
             sources: vec![source],
             client: Client::default(),
             layers: vec![Layer::Breaker(breaker)],
-            backend: Some(Backend {
-                workers: 2_000,
-                queue: None,
-                mean: 700 * tick,
-                is_exponential: self.seed.is_multiple_of(2),
-            }),
+            services: vec![Service::plain(
+                2_000,
+                None,
+                700 * tick,
+                self.seed.is_multiple_of(2),
+            )],
             faults: vec![Fault {
                 effect: Effect::Errors(0.5),
                 span: 1_200 * tick..1_900 * tick,
+                service: 0,
+                replica: None,
             }],
         }
     }
@@ -124,6 +139,7 @@ impl Generator {
             jitter: self.maybe(0.5, |random| random.pick(&jitters)),
             budget: self.maybe(0.3, |random| random.pick(&[0.125, 0.5])),
             retry_after: self.rng.random(),
+            ..Client::default()
         }
     }
 
@@ -158,7 +174,7 @@ impl Generator {
             1 => Algorithm::TokenBucket {
                 interval: self.ticks(1..=3),
                 burst: self.rng.random_range(2..=8),
-                max_wait: self.pick(&[0, 3, 12]) * TICK,
+                max_wait: self.pick(&[0, 3, 12]) * self.tick,
             },
             _ => Algorithm::LeakyBucket {
                 interval: self.ticks(1..=2),
@@ -191,20 +207,17 @@ impl Generator {
             error_percent: self.pick(&[25, 50, 100]),
             slow_call: self.maybe(0.5, |random| random.ticks(1..=8)),
             slow_percent: self.pick(&[30, 50, 80]),
-            window: self.pick(&[5, 10, 30]) * TICK,
+            window: self.pick(&[5, 10, 30]) * self.tick,
             min_calls: self.rng.random_range(1..=6),
             open_time: self.ticks(1..=10),
             probes: self.rng.random_range(1..=4),
         }
     }
 
-    fn backend(&mut self) -> Backend {
-        Backend {
-            workers: self.rng.random_range(1..=8),
-            queue: self.maybe(0.5, |random| random.rng.random_range(0..=4)),
-            mean: self.ticks(1..=6),
-            is_exponential: self.rng.random_bool(0.3),
-        }
+    fn backend(&mut self) -> Service {
+        let workers = self.rng.random_range(1..=8);
+        let queue = self.maybe(0.5, |random| random.rng.random_range(0..=4));
+        Service::plain(workers, queue, self.ticks(1..=6), self.rng.random_bool(0.3))
     }
 
     fn faults(&mut self, has_workers: bool) -> Vec<Fault> {
@@ -216,7 +229,12 @@ impl Generator {
             self.maybe(0.4, |random| {
                 let start = random.ticks(0..=50);
                 let span = start..start + random.ticks(1..=40);
-                Fault { effect, span }
+                Fault {
+                    effect,
+                    span,
+                    service: 0,
+                    replica: None,
+                }
             })
         };
         effects.into_iter().filter_map(fault).collect()
