@@ -202,21 +202,32 @@ impl ServiceRecorder {
         }
     }
 
+    /// When the service gave way, if it did so in this step, and how precisely that is known.
+    /// Where calls are few, the steps that follow are taken in until there are enough to judge.
+    fn gave_way_in(&self, first: usize) -> Option<(Nanos, Nanos)> {
+        let at = self.steps[first].first_trouble?;
+        let (mut calls, mut troubled) = (0, 0);
+        for (count, step) in (1..).zip(&self.steps[first..]) {
+            (calls, troubled) = (calls + step.calls, troubled + step.troubled);
+            if 2 * troubled < calls {
+                break;
+            }
+            if troubled >= MIN_TROUBLED {
+                return Some((at, Nanos(1 << self.step_bits).saturating_mul(count)));
+            }
+        }
+        None
+    }
+
     pub fn finish(mut self) -> ServiceResults {
         self.latencies.sort();
         let capacity = u128::from(self.workers.get())
             * u128::from((self.measured.end - self.measured.start).0);
-        let has_given_way =
-            |step: &&Step| step.troubled >= MIN_TROUBLED && 2 * step.troubled >= step.calls;
-        let gave_way = self
-            .steps
-            .iter()
-            .find(has_given_way)
-            .and_then(|step| step.first_trouble);
+        let gave_way = (0..self.steps.len()).find_map(|first| self.gave_way_in(first));
         ServiceResults {
             latency: self.latencies,
             utilization: self.busy as f64 / capacity as f64,
-            gave_way: gave_way.map(|at| (at, Nanos(1 << self.step_bits))),
+            gave_way,
             ..self.results
         }
     }
