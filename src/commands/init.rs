@@ -36,6 +36,7 @@ const EXAMPLES: &[Example] = &[
     example!("layers", "run", "layers.toml"),
     example!("replicas", "run", "replicas.toml"),
     example!("saturation", "run", "saturation.toml"),
+    example!("cascade", "run", "cascade.toml"),
     example!("capacity", "run", "capacity.toml"),
     example!("llm-batch", "run", "llm-batch.toml"),
     example!("crawlers", "run", "crawlers.toml", "crawlers-robots.txt"),

@@ -54,10 +54,11 @@ pub const FILES: [&str; 11] = [
 ];
 
 /// The files that only some runs have.
-pub const OCCASIONAL_FILES: [&str; 7] = [
+pub const OCCASIONAL_FILES: [&str; 8] = [
     "states.csv",
     "states.png",
     "services.csv",
+    "services.png",
     "backend.png",
     "layers.png",
     "classes.png",

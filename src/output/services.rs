@@ -8,7 +8,7 @@ use crate::sim::Policy;
 use crate::units::significant;
 
 /// Retries that add less load than this are not worth naming.
-const NOTABLE_AMPLIFICATION: f64 = 1.1;
+pub const NOTABLE_AMPLIFICATION: f64 = 1.1;
 
 /// A row for each policy and service, unless every backend is a plain pool.
 pub fn table(results: &Results) -> Option<Table> {

@@ -185,6 +185,32 @@ fn the_boundary_chart_shows_that_only_the_token_bucket_spares_the_backend_and_it
 }
 
 #[test]
+fn a_graph_of_fifty_services_fits_its_chart_and_marks_the_one_that_gave_way() {
+    let service = |number: usize| {
+        let callees = (3 * number + 1..=3 * number + 3).filter(|&callee| callee < 50);
+        let calls: Vec<_> = callees.map(|to| format!("{{ to = 's{to}' }}")).collect();
+        format!(
+            "workers = 50\nservice = '1ms'\ncalls = [{}]\n",
+            calls.join(", ")
+        )
+    };
+    let mut scenario = format!("{BURST}[backend]\n{}", service(0));
+    for number in 1..50 {
+        scenario += &format!("[[dependency]]\nname = 's{number}'\n{}", service(number));
+    }
+    let healthy = Image::read(&run(&scenario), "services.png");
+    assert!(healthy.tallest(colour::ALARM) < 20);
+    let sandbox = run(&format!(
+        "{scenario}[[fault]]\nkind = 'outage'\non = 's44'\n"
+    ));
+    let image = Image::read(&sandbox, "services.png");
+    assert!(image.has_clear_edges() && image.0.len() < 800);
+    assert!(image.tallest(colour::ALARM) > 100);
+    let page = sandbox.read("out/report.html");
+    assert!(page.contains("s44 gave way first") && page.contains("<h2>Services"));
+}
+
+#[test]
 fn smoothing_does_not_flatten_a_burst_in_the_timeline() {
     // The burst doubles the load for one row, which merging five rows would make 1.2 times.
     let steady = "duration = '15m'\n[[traffic]]\nshape = 'steady'\nrate = '100/s'\n";

@@ -43,6 +43,7 @@ pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
     if (scenario.plan.policies.iter()).any(|policy| policy.stages().count() > 1) {
         parts.push(("Layers", table(&details::layers(scenario, report.results))));
     }
+    parts.extend(super::services::table(report.results).map(|all| ("Services", table(&all))));
     if target.availability.is_some() || target.latency.is_some() {
         parts.push(("SLA verdict", sla(report)));
     }

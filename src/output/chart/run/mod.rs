@@ -7,6 +7,7 @@ mod classes;
 mod latency;
 mod layers;
 mod policy;
+mod services;
 mod states;
 mod time_range;
 mod timeline;
@@ -24,10 +25,11 @@ use crate::units::grouped;
 /// Past this many policies, a chart says less than the table.
 const MOST_SHOWN: usize = 12;
 
-/// The first four are drawn for every run, and the others where they apply.
-const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 9] = [
+/// Each returns nothing for a run to which it does not apply.
+const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 10] = [
     boundary::draw,
     timeline::draw,
+    services::draw,
     acceptance::draw,
     latency::draw,
     backend::draw,
@@ -75,6 +77,12 @@ pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
     let layered = (scenario.plan.policies.iter()).filter(|policy| policy.limits().len() > 1);
     let classes = &scenario.traffic.table.class_names;
     std::iter::once(&scenario.plan.name)
+        .chain(
+            policies
+                .clone()
+                .flat_map(|results| &results.services)
+                .map(|service| &service.name),
+        )
         .chain(policies.map(|results| &results.name))
         .chain(keys.map(|(_, name)| name))
         .chain(classes.iter().filter(|_| classes.len() > 1))
