@@ -24,6 +24,9 @@ const OPAQUE: u8 = 5;
 const COLOURS_FOR_EDGES: usize = 208;
 const COLOURS: usize = 256;
 
+/// An edge reuses a colour within this [distance](colour::distance), so that the palette lasts.
+const EDGE_TOLERANCE: u32 = 500;
+
 type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
 pub struct Bitmap {
@@ -61,11 +64,12 @@ impl Bitmap {
             let share = f64::from(opacity) / f64::from(OPAQUE);
             let under = self.palette[usize::from(under)];
             let mixed = colour::blend(under, Colour(red, green, blue), share);
-            let room = match opacity {
-                OPAQUE => COLOURS,
-                _ => COLOURS_FOR_EDGES,
+            let (room, tolerance) = match opacity {
+                OPAQUE => (COLOURS, 0),
+                _ => (COLOURS_FOR_EDGES, EDGE_TOLERANCE),
             };
-            if self.palette.len() < room && !self.palette.contains(&mixed) {
+            let is_close = |&other| colour::distance(mixed, other) <= tolerance;
+            if self.palette.len() < room && !self.palette.iter().any(is_close) {
                 self.palette.push(mixed);
             }
             let distances = (self.palette.iter()).map(|&other| colour::distance(mixed, other));
