@@ -121,7 +121,7 @@ pub fn finding(policy: &Policy, results: &PolicyResults) -> Option<String> {
             .map(|id| &services[id])
             .filter(|service| service.retries * 20 >= service.calls());
         let names = retried.map(|service| &service.name).join(", ");
-        sentence += &format!("; repeated calls to {names} multiplied its load {factor:.1}x");
+        sentence += &format!(", with {factor:.1}x load from retries to {names}");
     }
     Some(sentence + ".")
 }
