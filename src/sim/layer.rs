@@ -147,6 +147,15 @@ impl<'a> Layer<'a> {
         }
     }
 
+    /// Starts the ban, if the layer has one, for a call that its stage has rejected after holding it.
+    pub(super) fn ban(&mut self, call: &Call) {
+        if let Some(selector) = &mut self.selector
+            && let Selected::Counted(key, _) = selector.select(call)
+        {
+            selector.ban_if_rejected(key, call.now(), Action::REJECT);
+        }
+    }
+
     pub(super) fn explain(&mut self, call: &Call, context: &Context) -> String {
         match self.selector.as_ref().map(|selector| selector.select(call)) {
             None => self.stage.explain(call, context),

@@ -213,6 +213,10 @@ fn a_ban_rejects_without_charging_or_extending() {
         verdicts("algorithm='concurrency'; limit=2; ban='3s'"),
         "aarrraarr"
     );
+    assert_eq!(
+        verdicts("algorithm='concurrency'; limit=2; max_wait='100ms'; ban='3s'"),
+        "aarrrraar"
+    );
 }
 
 #[test]

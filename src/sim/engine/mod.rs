@@ -166,6 +166,8 @@ impl<'a> Engine<'a> {
             Task::Reject { from, limit } => {
                 self.context.limit = limit;
                 self.explain_wait(id, from, Nanos::NEVER);
+                let call = self.call(id);
+                self.nodes[from as usize].layer.ban(&call);
                 self.reject(id, from, None, false);
             }
         }

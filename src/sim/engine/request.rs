@@ -11,7 +11,7 @@ use crate::units::Nanos;
 impl Engine<'_> {
     /// An attempt as it reaches a stage now.
     #[inline(always)]
-    fn call(&self, id: AttemptId) -> Call {
+    pub(super) fn call(&self, id: AttemptId) -> Call {
         let request = self.request_at(id, self.context.now);
         let cost = self.table.costs.get(request.entry as usize);
         Call {
