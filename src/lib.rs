@@ -154,6 +154,8 @@ pub mod metrics;
 
 pub mod sim;
 
+pub mod gateway;
+
 pub mod scenario;
 
 pub mod output;

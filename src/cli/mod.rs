@@ -1,8 +1,10 @@
 //! The command line: flags, printing and the exit status. Each subcommand has a file.
 
 mod bench;
+mod check;
 mod choices;
 mod compare;
+mod config_flags;
 mod editors;
 mod init;
 mod job;
@@ -57,6 +59,7 @@ enum Command {
     Try(r#try::Args),
     Worst(worst::Args),
     Replay(replay::Args),
+    Check(Box<check::Args>),
     Tune(Box<tune::Args>),
     Sla(sla::Args),
     Compare(compare::Args),
@@ -97,6 +100,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
         Command::Try(args) => args.execute(),
         Command::Worst(args) => args.execute(),
         Command::Replay(args) => args.execute(command),
+        Command::Check(args) => args.execute(command),
         Command::Tune(args) => args.execute(command),
         Command::Sla(args) => args.execute(),
         Command::Compare(args) => args.execute(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::config_flags::ConfigFlags;
 use super::job::Destination;
 use super::layering::LayeringFlags;
 use super::log_flags::LogFlags;
@@ -14,6 +15,7 @@ use crate::units::Period;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   limsim replay access.log -l 'nginx rate=10r/s burst=5 nodelay'
+  limsim replay access.log --config /etc/nginx/nginx.conf
   limsim replay access.log* -l 'haproxy limit=100 window=10s' --trusted-proxy 10.0.0.0/8
   limsim replay access.log --stack -l behaviour -l 'nginx rate=10r/s burst=20 nodelay'")]
 pub struct Args {
@@ -22,8 +24,17 @@ pub struct Args {
     files: Vec<PathBuf>,
 
     /// A limiter, such as 'nginx rate=10r/s burst=20'; repeat it to compare several
-    #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
+    #[arg(
+        short,
+        long = "limiter",
+        value_name = "SPEC",
+        required_unless_present = "configs"
+    )]
     limiters: Vec<String>,
+
+    /// An nginx or HAProxy config, or `-`; repeat it to compare several
+    #[arg(long = "config", value_name = "FILE")]
+    configs: Vec<PathBuf>,
 
     #[command(flatten)]
     layering: LayeringFlags,
@@ -50,6 +61,9 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
 
+    #[command(flatten, next_help_heading = "Reading a config")]
+    given: ConfigFlags,
+
     #[command(flatten, next_help_heading = "Reading the log")]
     log: LogFlags,
 }
@@ -59,6 +73,8 @@ impl Args {
         let options = replay::Options {
             log: self.log.config(self.files)?,
             limiters: self.limiters,
+            configs: self.configs,
+            given: self.given.given(),
             layering: self.layering.layering(),
             all_requests: self.all_requests,
             service_time: self.service_time,

@@ -1,9 +1,11 @@
 //! The flags of `limsim try`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use serde::Serializer;
 
+use super::config_flags::ConfigFlags;
 use super::layering::LayeringFlags;
 use super::print::{Output, Terminal, print_with};
 use crate::commands::r#try;
@@ -16,12 +18,22 @@ use crate::units::Period;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   limsim try -l 'nginx rate=10r/s burst=20' -t 'burst count=25'
+  limsim try --config nginx.conf -t 'burst count=25 path=/login'
   limsim try -l 'haproxy limit=20 window=10s' -l 'token-bucket rate=2/s' \\
       -t 'steady rate=2/s' --duration 30s")]
 pub struct Args {
     /// A limiter, such as 'nginx rate=10r/s burst=20'; repeat it to compare several
-    #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
+    #[arg(
+        short,
+        long = "limiter",
+        value_name = "SPEC",
+        required_unless_present = "configs"
+    )]
     limiters: Vec<String>,
+
+    /// An nginx or HAProxy config, or `-`; repeat it to compare several
+    #[arg(long = "config", value_name = "FILE")]
+    configs: Vec<PathBuf>,
 
     #[command(flatten)]
     layering: LayeringFlags,
@@ -52,12 +64,17 @@ pub struct Args {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten, next_help_heading = "Reading a config")]
+    given: ConfigFlags,
 }
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
         let options = r#try::Options {
             limiters: self.limiters,
+            configs: self.configs,
+            given: self.given.given(),
             layering: self.layering.layering(),
             traffic: self.traffic,
             duration: self.duration,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
+use super::config_flags::ConfigFlags;
 use super::job::Destination;
 use super::layering::LayeringFlags;
 use super::log_flags::LogFlags;
@@ -19,6 +20,7 @@ use crate::units::Period;
 #[command(after_help = "Examples:
   limsim tune access.log -l 'nginx nodelay' --vary rate=1/s,2/s,5/s --vary burst=0..200 \\
       --require 'people.immediate_rate>=0.999' --maximize bots.rejected
+  limsim tune access.log --config nginx.conf --zone api --vary burst=0..50 --require 'rejected<=0'
   limsim tune spikes.toml -l 'leaky-bucket queue=100' --vary rate=50/s..500/s:10 \\
       --require 'acceptance_rate>=0.999' --require 'p99_ms<=250'")]
 pub struct Args {
@@ -28,8 +30,21 @@ pub struct Args {
 
     /// The limiter, such as 'nginx nodelay'; it may leave out the varied keys. With --together or
     /// --stack, repeat it for limiters that stay as they are
-    #[arg(short, long = "limiter", value_name = "SPEC", required = true)]
+    #[arg(
+        short,
+        long = "limiter",
+        value_name = "SPEC",
+        required_unless_present = "config"
+    )]
     limiters: Vec<String>,
+
+    /// An nginx or HAProxy config to tune within. The result is limits.patch
+    #[arg(long, value_name = "FILE", requires = "zone", conflicts_with_all = ["limiters", "policy"])]
+    config: Option<PathBuf>,
+
+    /// The config's zone or stick table to tune
+    #[arg(long, value_name = "NAME", requires = "config")]
+    zone: Option<String>,
 
     #[command(flatten)]
     layering: LayeringFlags,
@@ -85,6 +100,9 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
 
+    #[command(flatten, next_help_heading = "Reading a config")]
+    given: ConfigFlags,
+
     #[command(flatten, next_help_heading = "Reading a log")]
     log: LogFlags,
 }
@@ -101,8 +119,13 @@ impl Args {
         let options = tune::Options {
             inputs: self.inputs,
             log: self.log.config(Vec::new())?,
-            limiter: self.limiters[0].clone(),
-            fixed_limiters: self.limiters[1..].to_vec(),
+            limiter: self.limiters.first().cloned().unwrap_or_default(),
+            fixed_limiters: self.limiters.into_iter().skip(1).collect(),
+            zone: (self.config.zip(self.zone)).map(|(config, name)| tune::Zone {
+                config,
+                given: self.given.given(),
+                name,
+            }),
             layering: self.layering.layering(),
             vary: self.vary,
             goal: Goal {

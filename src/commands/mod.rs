@@ -3,6 +3,7 @@
 pub mod workflow;
 
 pub mod bench;
+pub mod check;
 pub mod compare;
 pub mod init;
 #[cfg(feature = "live")]

@@ -37,7 +37,7 @@ pub use metric::{Better, Metric, Unit, Value};
 pub use peak::Burst;
 pub use recorder::{PolicyInfo, Recorder};
 pub use requirement::{Requirement, Threshold};
-pub use results::{ClassResults, LayerResults, PolicyResults, Results};
+pub use results::{ChangeCounts, ClassResults, LayerResults, PolicyResults, Results, StageResult};
 pub use running_total::RunningTotal;
 pub use service_level::ServiceLevel;
 pub use services::{CallResult, FinishedCall, ServiceEvents, ServiceRecorder, ServiceResults};

@@ -13,7 +13,7 @@ use super::peak::Peaks;
 use super::{
     Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
     LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings,
-    ServiceResults, StateSeries, Timeline,
+    ServiceResults, StageResult, StateSeries, Timeline,
 };
 use crate::collections::Column;
 use crate::request::{Batch, Class, ClientId, Request, RequestTable};
@@ -84,6 +84,7 @@ impl Recorder {
                 total: ClassResults::default(),
                 layers: policy.layers.iter().map(layer).collect(),
                 services: Vec::new(),
+                stage_results: Vec::new(),
                 finish: None,
                 clients: ClientCounts::new(traffic.clients()),
                 limit_usage: LimitUsage::new(policy.terms, &table.costs, &mut peaks),
@@ -220,6 +221,10 @@ impl Recorder {
     }
 
     /// Takes a series for each layer.
+    pub fn add_stage_result(&mut self, result: Option<StageResult>) {
+        self.results.stage_results.extend(result);
+    }
+
     pub fn set_states(&mut self, states: Vec<StateSeries>) {
         for (layer, states) in self.results.layers.iter_mut().zip(states) {
             layer.states = states.finish();

@@ -43,6 +43,17 @@ impl Results {
     }
 }
 
+/// What a stage reports about itself, in a type of its own.
+pub type StageResult = Box<dyn std::any::Any + Send + Sync>;
+
+/// How a new config's verdicts differ from those of the old one.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ChangeCounts {
+    pub newly_rejected: u64,
+    pub newly_admitted: u64,
+    pub clients_newly_hit: u64,
+}
+
 /// The timeline has every event. All else leaves out the requests that are not measured.
 #[derive(Debug)]
 pub struct PolicyResults {
@@ -56,6 +67,7 @@ pub struct PolicyResults {
     pub layers: Vec<LayerResults>,
     /// Empty if every backend is a plain pool.
     pub services: Vec<ServiceResults>,
+    pub stage_results: Vec<StageResult>,
     /// When the last measured request ended.
     pub finish: Option<Nanos>,
     pub clients: ClientCounts,
@@ -141,6 +153,8 @@ pub struct ClassResults {
     pub attempts_stopped: [u64; Defence::ALL.len()],
     /// The clients that sent those attempts.
     pub clients_stopped: [u64; Defence::ALL.len()],
+    /// Zero unless [`RunSettings::is_change`].
+    pub change: ChangeCounts,
 }
 
 impl ClassResults {

@@ -71,6 +71,8 @@ pub struct RunSettings {
     pub is_steady: bool,
     /// Whether some clients send only when they are answered, so that each policy has its own demand.
     pub has_closed_loop: bool,
+    /// Whether the policies are an old config and a new one.
+    pub is_change: bool,
 }
 
 impl RunSettings {

@@ -120,7 +120,11 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
         .policies
         .iter()
         .map(|policy| most_hit(policy, results));
-    let hit = hit.collect_vec();
+    listed(scenario, results, hit.collect())
+}
+
+/// The same columns for a list of clients for each policy.
+pub fn listed(scenario: &Scenario, results: &Results, hit: Vec<Vec<ClientId>>) -> Table {
     let listed = hit.concat();
     let [agents, paths] = &HABITS;
     let texts = rayon::join(

@@ -8,6 +8,7 @@ use rust_decimal::Decimal;
 
 use super::folder::{StagedFile, Staging};
 use super::table::{Cell, CsvWriter, csv_field};
+use crate::gateway::Gateway;
 use crate::request::Keying;
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Decision, FinalVerdict, Log};
@@ -55,6 +56,8 @@ impl From<String> for Name {
 pub struct Rows<'a> {
     policy: Name,
     layers: Vec<(Name, Keying)>,
+    /// Whether each layer is one limit of a gateway config, which a request may never meet.
+    is_configured: Vec<bool>,
     traffic: &'a Traffic,
 }
 
@@ -63,6 +66,9 @@ impl<'a> Rows<'a> {
         let limits = policy.limits().into_iter();
         Self {
             policy: policy.name.clone().into(),
+            is_configured: (policy.limits().iter())
+                .map(|limit| Gateway::of(limit.stage).is_some())
+                .collect(),
             layers: limits
                 .map(|limit| (limit.name.into(), traffic.keying(&limit.stage.key)))
                 .collect(),
@@ -87,6 +93,8 @@ impl<'a> Rows<'a> {
             FinalVerdict::Admit(wait) => ("admit", wait, None),
             FinalVerdict::Reject(retry_after) => ("reject", Nanos::ZERO, retry_after),
         };
+        let is_immediate = decision.verdict == FinalVerdict::Admit(Nanos::ZERO);
+        let layer = (decision.layer).filter(|&layer| !(is_immediate && self.is_configured[layer]));
         let seconds = |time: Nanos| Field::Decimal(time.0, 9);
         [
             Field::Name(&self.policy),
@@ -99,7 +107,7 @@ impl<'a> Rows<'a> {
             Field::Text(decision.reason.as_str().into()),
             retry_after.map_or(Field::Empty, seconds),
             Field::Decimal(decision.attempt.into(), 0),
-            (decision.layer).map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].0)),
+            layer.map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].0)),
         ]
     }
 

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::table::{Cell, Table};
+use crate::gateway::{Gateway, Usage};
 use crate::metrics::{Event, Latency, LayerEvent, PolicyResults, Results, TimelineRow, metric};
 use crate::scenario::Scenario;
 
@@ -59,6 +60,9 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
     for (policy, measured) in scenario.plan.policies.iter().zip(&results.policies) {
         let mut last_layer = None;
         let mut reached = measured.counts().attempts();
+        let mut zones = Usage::of(measured)
+            .into_iter()
+            .flat_map(|usage| &usage.limits);
         for (limit, layer) in policy.limits().into_iter().zip(&measured.layers) {
             let [delayed, rejected, answered, calls] =
                 LayerEvent::ALL.map(|event| layer.count(event, None));
@@ -68,14 +72,15 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
             {
                 reached = calls;
             }
-            let name = limit.name;
-            let counts =
-                [reached, reached - rejected, delayed, rejected, answered].map(Cell::Count);
+            // A zone of a config sees only the requests that are routed to it.
+            let zone = Gateway::of(limit.stage).and_then(|_| zones.next());
+            let (name, seen) = (limit.name, zone.map_or(reached, |zone| zone.requests));
+            let counts = [seen, seen - rejected, delayed, rejected, answered].map(Cell::Count);
             table.push(
                 [policy.name.as_str().into(), name.into()]
                     .into_iter()
                     .chain(counts)
-                    .chain([Cell::share(reached - rejected, reached)]),
+                    .chain([Cell::share(seen - rejected, seen)]),
             );
             reached -= rejected;
         }

@@ -11,6 +11,8 @@ pub mod finding;
 #[cfg(feature = "charts")]
 pub mod folder;
 #[cfg(feature = "charts")]
+pub mod gateway;
+#[cfg(feature = "charts")]
 pub mod html;
 #[cfg(feature = "charts")]
 pub mod manifest;

@@ -4,7 +4,7 @@ use super::chart::Font;
 pub use super::chart::Picture;
 use super::folder::{Staging, file_stem};
 use super::table::{Format, Table};
-use super::{answer, chart, clients, finding, summary};
+use super::{answer, chart, clients, finding, gateway, summary};
 use crate::metrics::Results;
 use crate::scenario::{Plan, Scenario};
 
@@ -99,7 +99,7 @@ impl<'a> Report<'a> {
             clients,
             finding: finding::finding(scenario, results),
             target_verdicts: Vec::new(),
-            sections: Vec::new(),
+            sections: gateway::sections(scenario, results),
             command,
             font: Font::default(),
         }

@@ -55,7 +55,12 @@ pub fn by_class(results: &Results, metrics: &[Metric]) -> Table {
 
 /// `classes.csv` can have a million rows, so it is written as it is made.
 pub fn write_classes(results: &Results, out: &mut dyn Write) -> io::Result<()> {
-    let metrics = Metric::of_classes();
+    let metrics = Metric::of_classes(
+        results
+            .policies
+            .iter()
+            .any(|policy| policy.settings.is_change),
+    );
     let columns = header(&["policy", "class"], &metrics);
     write_csv(columns, class_rows(results, &metrics), out)
 }

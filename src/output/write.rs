@@ -2,7 +2,7 @@
 
 use super::folder::Staging;
 use super::report::{Report, hgrm_file, write_table};
-use super::{chart, details, html, summary};
+use super::{chart, details, gateway, html, summary};
 
 impl Report<'_> {
     pub fn write(&self, staging: &Staging) -> anyhow::Result<()> {
@@ -33,6 +33,12 @@ impl Report<'_> {
         )?;
         if let Some(table) = super::services::table(self.results) {
             write_table(staging, "services.csv", &table)?;
+        }
+        let by_config = gateway::tables(self.scenario, self.results)
+            .into_iter()
+            .flatten();
+        for (name, table) in gateway::FILES.into_iter().zip(by_config) {
+            write_table(staging, name, &table)?;
         }
         if super::states::exist(self.results) {
             let mut file = staging.create("states.csv")?;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::gateway::read_config;
 use super::policy::{Layers, check_distinct, read_layers, read_stages};
 use super::services::ServiceTables;
 use super::{Expectation, Plan, Policy, overrides};
@@ -105,7 +106,7 @@ impl Plan {
             let is_free = |stage: &&StageSpec| plan.stages().all(|used| used.name != stage.name);
             plan.compare(stages.iter().filter(is_free).cloned().collect());
         } else {
-            plan.policies = read_policies(policies, &stages, &services, client.as_ref())?;
+            plan.policies = read_policies(policies, &stages, &services, client.as_ref(), base)?;
             let names = stages.into_iter().map(|stage| stage.name);
             plan.unused = names
                 .filter(|name| plan.stages().all(|stage| stage.name != *name))
@@ -124,6 +125,7 @@ impl Plan {
             .iter_mut()
             .map(|table| Expectation::read(table, &plan.policies))
             .try_collect()?;
+        plan.describe_logs();
         plan.file = Some((text, root));
         Ok(plan)
     }
@@ -169,6 +171,7 @@ fn read_policies(
     stages: &[StageSpec],
     services: &ServiceTables,
     client: Option<&Table>,
+    base: &Path,
 ) -> Result<Vec<Policy>, SpecError> {
     let mut policies = Vec::new();
     for table in &mut tables {
@@ -176,10 +179,14 @@ fn read_policies(
         let services = services.overridden_by(table)?.read(stages)?;
         let own_client = table.table("client")?.map(|own| own.over(client));
         let client = read_client(own_client.or(client.cloned()))?;
+        let config = read_config(table, base)?;
         table.finish::<Layers>()?;
         let mut policy = Policy {
             name: String::new(),
-            layers: read_layers(table, stages)?,
+            layers: config
+                .into_iter()
+                .chain(read_layers(table, stages)?)
+                .collect(),
             client,
             services,
         };

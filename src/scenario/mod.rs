@@ -6,6 +6,7 @@
 mod expect;
 mod file;
 mod fit;
+mod gateway;
 mod overrides;
 mod policy;
 mod schema;
@@ -22,6 +23,7 @@ pub use policy::Layering;
 pub use schema::schema;
 
 use crate::config::{Invalid, SpecError, Table};
+use crate::gateway::Gateway;
 use crate::metrics::{Metric, PeakSpan, Results, RunSettings, Target};
 use crate::request::Field;
 use crate::sim::{self, ClientConfig, Fault, Input, Options, Service, StageSpec};
@@ -80,7 +82,7 @@ impl Plan {
         self.policies.iter().flat_map(Policy::all_stages)
     }
 
-    /// The files that its traffic comes from. `-` is standard input.
+    /// The files that its traffic and its configs come from. `-` is standard input.
     pub fn files(&self) -> Vec<PathBuf> {
         let written = self.sources.iter().flat_map(|source| match &source.origin {
             Origin::Synthetic(synthetic) => &synthetic.files,
@@ -90,7 +92,8 @@ impl Plan {
             Some("-") => file.clone(),
             _ => self.base.join(file),
         };
-        written.map(locate).collect()
+        let configs = self.gateways().flat_map(Gateway::files);
+        written.map(locate).chain(configs).collect()
     }
 
     fn error_for(&self, invalid: Invalid) -> SpecError {
@@ -119,13 +122,17 @@ impl Plan {
     pub fn fields(&self) -> Vec<Field> {
         let used = self.stages().flat_map(|stage| {
             let tested = stage.selection.tests().map(|test| test.field);
-            stage.key.fields().cloned().chain(tested)
+            let configured = Gateway::of(stage).into_iter().flat_map(Gateway::fields);
+            stage.key.fields().cloned().chain(tested).chain(configured)
         });
         used.unique().collect()
     }
 
     /// Like [`Self::load`]. With `keep_paths`, a trace's paths stay whole even if no policy reads them.
-    pub fn load_keeping_paths(self, keep_paths: bool) -> anyhow::Result<Scenario> {
+    pub fn load_keeping_paths(mut self, keep_paths: bool) -> anyhow::Result<Scenario> {
+        if self.file.is_none() {
+            self.describe_logs();
+        }
         let fields = self
             .fields()
             .into_iter()
@@ -164,7 +171,8 @@ impl Plan {
     }
 
     fn lasting(self, traffic: Arc<Traffic>, duration: Nanos) -> Result<Scenario, SpecError> {
-        let notes = fit::check(&self, &traffic, duration)?;
+        let mut notes = fit::check(&self, &traffic, duration)?;
+        notes.extend(self.prepare_gateways(&traffic)?);
         let spans = self.faults.iter().map(|fault| fault.span.clone());
         let measured = self.measure_from..duration;
         let is_steady = traffic
@@ -176,6 +184,7 @@ impl Plan {
             measured,
             is_steady,
             has_closed_loop: traffic.has_closed_loop(),
+            is_change: false,
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),
             keeps_releases: false,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Expectation;
 use super::file::Settings;
+use super::gateway::ConfigKeys;
 use super::policy::Layers;
 use crate::limiter::AlgorithmConfig;
 use crate::logs::TraceConfig;
@@ -130,7 +131,7 @@ pub fn schema() -> Value {
         "name": { "type": "string", "description": "Names the result folder: the file's stem by default." },
         "traffic": tagged("shape", shapes),
         "limiter": tagged("algorithm", limiters),
-        "policy": list(table([Layers::json_schema(generator)], policy)),
+        "policy": list(table([Layers::json_schema(generator), ConfigKeys::json_schema(generator)], policy)),
         "backend": backend,
         "dependency": list(dependency),
         "client": client,

@@ -10,7 +10,7 @@ use crate::request::Request;
 use crate::units::Nanos;
 
 /// Names an attempt until it ends. The number is then given to another attempt.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct AttemptId(u32);
 
 impl AttemptId {

@@ -78,7 +78,7 @@ impl Limits {
 
 /// A layer, and the requests that it is holding back.
 pub struct BatchLayer<'a> {
-    layer: Layer<'a>,
+    pub layer: Layer<'a>,
     limits: Limits,
     is_last: bool,
     table: &'a RequestTable,

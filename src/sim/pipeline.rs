@@ -233,6 +233,20 @@ impl Driver for Pipeline<'_> {
         {
             self.process(arrivals, stop, recorder)?;
         }
-        self.process(arrivals, until, recorder)
+        self.process(arrivals, until, recorder)?;
+        if until == Nanos::HORIZON {
+            let nodes = match &mut self.rest {
+                Rest::Engine(engine, _) => &mut engine.nodes[..],
+                Rest::Server(_) => &mut [],
+            };
+            let batched = self
+                .batch_layers
+                .iter_mut()
+                .map(|batched| &mut batched.layer);
+            for layer in batched.chain(nodes.iter_mut().map(|node| &mut node.layer)) {
+                recorder.add_stage_result(layer.stage.finish()?);
+            }
+        }
+        Ok(())
     }
 }

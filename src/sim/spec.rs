@@ -1,5 +1,6 @@
 //! One `[[limiter]]` table: the settings of a stage, and the requests that it applies to.
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::traffic::Traffic;
 use crate::units::{Nanos, Period};
 
 /// The settings of a stage, from which each policy and each run starts its own copy.
-pub trait StageConfig: Debug + Send + Sync {
+pub trait StageConfig: Any + Debug + Send + Sync {
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a>;
 
     /// Refuses settings that are well spelled but make no sense.

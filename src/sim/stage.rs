@@ -3,6 +3,7 @@
 use super::{AttemptId, Context};
 use crate::collections::Column;
 use crate::limiter::{BatchVerdicts, Key, Refusal, Verdict};
+use crate::metrics::StageResult;
 use crate::request::{Batch, Request};
 use crate::units::{Cost, Nanos};
 
@@ -51,6 +52,11 @@ pub trait Stage: Send {
     /// After a rejection, how long the same request must wait to pass, if the stage can tell.
     fn retry_after(&self, _: &Call) -> Option<Nanos> {
         None
+    }
+
+    /// Ends the run. A stage can fail it here, or hand over results of its own.
+    fn finish(&mut self) -> anyhow::Result<Option<StageResult>> {
+        Ok(None)
     }
 
     /// Decides on a whole batch of first attempts, if the stage has a faster way than one at a

@@ -7,6 +7,7 @@ mod compare;
 mod engine;
 mod fields;
 mod folder;
+mod gateway;
 mod habits;
 mod limiters;
 mod live;

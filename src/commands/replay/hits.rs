@@ -110,7 +110,10 @@ fn dominant_client(scenario: &Scenario, results: &Results) -> Option<[String; 2]
         let (client, share) = (scenario.traffic.client_name(client), percent(most as f64 / all as f64));
         [
             format!("One client, {client}, sends {share} of the requests. If it is a proxy, log X-Forwarded-For"),
-            "and pass --key x-forwarded-for, with --trusted-proxy for your own proxies.".into(),
+            match scenario.plan.gateways().next() {
+ Some(_) => "and have the config take the client from it, as nginx's set_real_ip_from does.".into(),
+ None => "and pass --key x-forwarded-for, with --trusted-proxy for your own proxies.".into(),
+ },
         ]
     })
 }

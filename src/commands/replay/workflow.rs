@@ -1,11 +1,14 @@
 //! `limsim replay`, from its options to its results.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use super::hits::{caveats, effect, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
 use crate::commands::workflow::{Job, Printout, ensure_backend};
+use crate::gateway::{Gateway, Given};
 use crate::logs::TraceConfig;
 use crate::metrics::metric::OFFERED;
 use crate::output::answer::Answer;
@@ -20,6 +23,9 @@ pub struct Options {
     pub log: TraceConfig,
     /// A SPEC for each limiter.
     pub limiters: Vec<String>,
+    /// nginx or HAProxy configs, which come before the limiters.
+    pub configs: Vec<PathBuf>,
+    pub given: Given,
     pub layering: Layering,
     /// Whether the headline also counts the requests that no limiter applies to.
     pub all_requests: bool,
@@ -32,7 +38,8 @@ pub struct Options {
 impl Options {
     fn plan(&self) -> anyhow::Result<Plan> {
         let log = LogInput::new(self.log.clone());
-        let stages = Plan::read_specs(&self.limiters, Some(&log.default_key))?;
+        let mut stages = Gateway::read_stages(&self.configs, &self.given)?;
+        stages.extend(Plan::read_specs(&self.limiters, Some(&log.default_key))?);
         let mut plan = log.plan(&stages);
         plan.seed = self.seed;
         plan.set_service_time(self.service_time)?;
@@ -59,6 +66,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     if let Some(in_scope) = &in_scope {
         report.lead_with(in_scope);
     }
+    let by_zone_and_location = report.sections.clone();
     let measured = in_scope.as_ref().unwrap_or(&results);
     let answer = Answer::new(&scenario, measured);
     let mut lines = match &measured.policies[..] {
@@ -93,6 +101,9 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     if answer.table.rows.len() > 1 || most_hit.is_none() {
         printout.glance(&answer.table);
     }
+    by_zone_and_location
+        .iter()
+        .for_each(|section| printout.section(section));
     most_hit.into_iter().for_each(|table| printout.table(table));
     let introduction = introduction(&scenario);
     printout.text(introduction.clone());

@@ -1,8 +1,10 @@
 //! `limsim try`: the verdict on each request, and why.
 
 mod verdicts;
+mod way;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 
 use anyhow::ensure;
@@ -10,6 +12,7 @@ use itertools::Itertools;
 
 use self::verdicts::Verdicts;
 use super::workflow::{Console, Printout, ensure_at_most, ensure_backend};
+use crate::gateway::{Gateway, Given};
 use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
@@ -28,6 +31,9 @@ const ROWS_AHEAD: usize = 1_024;
 pub struct Options {
     /// A SPEC for each limiter.
     pub limiters: Vec<String>,
+    /// nginx or HAProxy configs, which come before the limiters.
+    pub configs: Vec<PathBuf>,
+    pub given: Given,
     pub layering: Layering,
     /// A SPEC for each source of traffic.
     pub traffic: Vec<String>,
@@ -58,6 +64,7 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
         printout.table(reasons);
     }
     printout.text(options.totals(policies));
+    way::add_ways(&mut printout, &scenario)?;
     Ok(printout)
 }
 
@@ -105,10 +112,11 @@ pub fn stream(
 impl Options {
     fn load(&self, console: &dyn Console) -> anyhow::Result<Scenario> {
         ensure!(
-            self.limiters.len() <= MAX_LIMITERS,
+            self.limiters.len() + self.configs.len() <= MAX_LIMITERS,
             "`try` takes at most {MAX_LIMITERS} limiters"
         );
-        let stages = Plan::read_specs(&self.limiters, None)?;
+        let mut stages = Gateway::read_stages(&self.configs, &self.given)?;
+        stages.extend(Plan::read_specs(&self.limiters, None)?);
         let sources = self.traffic.iter().map(|spec| Source::from_spec(spec));
         let mut plan = Plan::new("try".into(), sources.try_collect()?);
         (plan.duration, plan.seed) = (self.duration, self.seed);
@@ -123,9 +131,10 @@ impl Options {
 
     /// A line for each limiter, with how many requests got each verdict.
     fn totals(&self, policies: &[PolicyResults]) -> Vec<String> {
-        let line = |(policy, spec): (&PolicyResults, &String)| {
+        let line = |(policy, spec): (&PolicyResults, &str)| {
             let (total, spec) = (&policy.total, spec.split_whitespace().join(" "));
-            let limiter = match self.limiters.len() {
+            let limiter = match self.limiters.len() + self.configs.len() {
+                _ if spec.is_empty() => policy.name.clone(),
                 1 => spec,
                 _ if self.layering != Layering::Compare => policy.name.clone(),
                 _ => format!("{} ({spec})", policy.name),
@@ -143,6 +152,11 @@ impl Options {
                 longest.unwrap_or_default()
             )
         };
-        policies.iter().zip(&self.limiters).map(line).collect()
+        let specs = self
+            .configs
+            .iter()
+            .map(|_| "")
+            .chain(self.limiters.iter().map(String::as_str));
+        policies.iter().zip(specs).map(line).collect()
     }
 }

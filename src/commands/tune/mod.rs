@@ -17,11 +17,13 @@ mod snippet;
 mod sweep;
 mod vary;
 mod workflow;
+mod zone;
 
 pub use goal::{Goal, Objective};
 pub use snippet::ServerField;
 pub use vary::Vary;
 pub use workflow::{Options, is_scenario, run};
+pub use zone::Zone;
 
 /// The most combinations of values in a sweep.
 pub const MAX_CANDIDATES: usize = 50_000;

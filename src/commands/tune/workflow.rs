@@ -13,6 +13,7 @@ use super::holdout::holdout;
 use super::slot::{LayerSlot, Slot};
 use super::snippet::{self, ServerField};
 use super::sweep::Sweep;
+use super::zone::{PATCH, Zone, ZoneSlot};
 use super::{Goal, Vary};
 use crate::commands::replay::{self, LogInput};
 use crate::commands::workflow::{Job, Printout, Status, ensure_backend, shareable_spec};
@@ -40,6 +41,8 @@ pub struct Options {
     pub limiter: String,
     /// A SPEC for each limiter that acts with it and is not varied.
     pub fixed_limiters: Vec<String>,
+    /// A zone of a config, which takes the place of `limiter`.
+    pub zone: Option<Zone>,
     pub layering: Layering,
     pub vary: Vec<Vary>,
     pub goal: Goal,
@@ -58,7 +61,12 @@ pub fn is_scenario(path: &Path) -> bool {
 
 impl Options {
     /// The candidates, the plan that they are simulated in, and their place in it.
-    fn prepare(&self) -> anyhow::Result<(Grid, Plan, Box<dyn Slot>)> {
+    fn prepare(&self, zone: Option<&ZoneSlot>) -> anyhow::Result<(Grid, Plan, Box<dyn Slot>)> {
+        if let Some(zone) = zone {
+            let (grid, plan) = self.on_logs(Table::from_spec("algorithm", &zone.spec)?)?;
+            let slot = zone.within(&plan);
+            return Ok((grid, plan, Box::new(slot)));
+        }
         let table = Table::from_spec("algorithm", &self.limiter)?;
         let (grid, mut plan) = match &self.inputs[..] {
             [path] if is_scenario(path) => self.on_scenario(table, Plan::read(path)?)?,
@@ -150,12 +158,20 @@ impl Options {
 }
 
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
-    let (grid, mut plan, slot) = options.prepare()?;
+    let zone = options
+        .zone
+        .as_ref()
+        .map(|zone| zone.read(&options.vary))
+        .transpose()?;
+    let (grid, mut plan, slot) = options.prepare(zone.as_ref())?;
     plan.seed = options.seed.unwrap_or(plan.seed);
     plan.expectations.clear();
     plan.policies = vec![slot.policy(&grid.first())?];
     ensure_backend(&plan)?;
-    let files = FILES.into_iter().chain([SWEEP, REQUIREMENTS]);
+    let files = FILES
+        .into_iter()
+        .chain([SWEEP, REQUIREMENTS])
+        .chain(zone.as_ref().map(|_| PATCH));
     let folder = job.open(&plan.name, &plan.files(), files)?;
     let scenario = LogInput::load(plan)?;
     job.console.notes(&scenario.notes);
@@ -203,11 +219,17 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         "the limiter applies to no request of the required classes, so any limit would qualify"
     );
     let holdout = has_winner.then(|| holdout(&sweep)).transpose()?;
-    let config = has_winner.then(|| snippet::section(&sweep, &options.server_fields));
+    let config = has_winner.then(|| match &zone {
+        Some(zone) => zone.write_patch(&pick[0], &folder.staging),
+        None => snippet::section(&sweep, &options.server_fields),
+    });
     let config = config.transpose()?;
     drop(progress);
 
-    let mut spec = shareable_spec(&options.limiter, &scenario.traffic);
+    let mut spec = match &options.zone {
+        Some(zone) => zone.name.clone(),
+        None => shareable_spec(&options.limiter, &scenario.traffic),
+    };
     for (key, value) in grid.values(&sweep.pick) {
         spec = spec_with(&spec, key, Some(&value.text));
     }

@@ -43,6 +43,9 @@ impl CommandLine {
         for (flag, value) in &self.flags {
             arguments.push(flag.clone());
             arguments.extend(value.iter().map(|value| match flag.as_str() {
+                "--var" if !is_public_var(value) => {
+                    format!("{}=VALUE", value.split('=').next().unwrap_or_default())
+                }
                 "-l" => shareable_spec(value, &scenario.traffic),
                 "--class" => {
                     let tests = scenario.plan.sources.iter().flat_map(Source::class_tests);
@@ -95,4 +98,11 @@ pub fn shareable_spec(spec: &str, traffic: &Traffic) -> String {
         _ => word.into(),
     };
     spec_words(spec).into_iter().map(hide).join(" ")
+}
+
+/// Whether the value of a `--var` is sure to be no credential.
+fn is_public_var(assignment: &str) -> bool {
+    let public = ["host", "server_port", "scheme", "frontend", "request_time"];
+    (assignment.split_once('='))
+        .is_some_and(|(name, value)| value.is_empty() || public.contains(&name))
 }

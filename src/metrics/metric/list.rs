@@ -1,6 +1,6 @@
 //! Every metric, in the order of the columns of the result files.
 
-use super::Formula::{Both, Class, Peak, Policy};
+use super::Formula::{Both, Change, Class, Peak, Policy};
 use super::{Better, Metric, Unit, Value};
 use crate::metrics::{ClassResults, Defence, Event, Latency};
 use crate::units::Nanos;
@@ -145,6 +145,12 @@ declare! {
     /// Clients that were diverted.
     CLIENTS_DIVERTED "clients_diverted", Count, Lower,
         Class(|class| count(class.clients_stopped[Defence::Diversion as usize]));
+/// In `check --against`: requests that the new config rejects and the old one admits.
+    NEWLY_REJECTED "newly_rejected", Count, Lower, Change(|change| change.newly_rejected);
+    /// In `check --against`: requests that the new config admits and the old one rejects.
+    NEWLY_ADMITTED "newly_admitted", Count, Neither, Change(|change| change.newly_admitted);
+    /// In `check --against`: clients that the new config hits and the old one leaves alone.
+    CLIENTS_NEWLY_HIT "clients_newly_hit", Count, Lower, Change(|change| change.clients_newly_hit);
 }
 
 fn count(count: u64) -> Option<Value> {

@@ -14,7 +14,7 @@ use itertools::Itertools;
 pub use list::*;
 pub use value::Value;
 
-use super::{ClassResults, PeakSpan, PolicyResults, RunSettings};
+use super::{ChangeCounts, ClassResults, PeakSpan, PolicyResults, RunSettings};
 use crate::config::SpecError;
 use crate::request::RequestTable;
 use crate::units::Period;
@@ -45,6 +45,8 @@ enum Formula {
     Both(fn(&ClassResults) -> Option<Value>),
     /// In `classes.csv` only.
     Class(fn(&ClassResults) -> Option<Value>),
+    /// In both, but only for a change of config.
+    Change(fn(&ChangeCounts) -> u64),
     /// In `summary.csv` only.
     Policy(fn(&PolicyResults) -> Option<Value>),
     /// In `summary.csv`, once for each of the run's `peak_spans`.
@@ -73,20 +75,30 @@ impl Metric {
                 let spans = settings.peak_spans.iter().cloned();
                 spans.map(|span| metric.over(span)).collect()
             }
-            Formula::Peak { .. } | Formula::Class(_) => Vec::new(),
+            Formula::Change(_) if settings.is_change => vec![metric.clone()],
+            Formula::Peak { .. } | Formula::Class(_) | Formula::Change(_) => Vec::new(),
         };
         ALL.iter().flat_map(columns).collect()
     }
 
     /// The columns of `classes.csv`.
-    pub fn of_classes() -> Vec<Self> {
-        let by_class = ALL.iter().filter(|metric| metric.is_by_class());
+    pub fn of_classes(is_change: bool) -> Vec<Self> {
+        let by_class = ALL
+            .iter()
+            .filter(|metric| metric.is_by_class() && (is_change || !metric.is_of_change()));
         by_class.cloned().collect()
     }
 
     /// Whether each class has a value of its own.
     pub fn is_by_class(&self) -> bool {
-        matches!(self.formula, Formula::Both(_) | Formula::Class(_))
+        matches!(
+            self.formula,
+            Formula::Both(_) | Formula::Class(_) | Formula::Change(_)
+        )
+    }
+
+    fn is_of_change(&self) -> bool {
+        matches!(self.formula, Formula::Change(_))
     }
 
     /// This peak in the given span.
@@ -117,7 +129,9 @@ impl Metric {
             return Err(SpecError::unknown("class", class, classes));
         }
         let columns = Self::of_policies(settings, table);
-        if self.span.is_some() && !columns.contains(self) {
+        if self.span.is_some() && !columns.contains(self)
+            || self.is_of_change() && !settings.is_change
+        {
             return Err(unknown(&self.to_string(), &columns));
         }
         Ok(())
@@ -136,6 +150,7 @@ impl Metric {
     pub fn of_class(&self, policy: &PolicyResults, class: &ClassResults) -> Option<Value> {
         match self.formula {
             Formula::Both(compute) | Formula::Class(compute) => compute(class),
+            Formula::Change(compute) => Some(Value::Count(compute(&class.change))),
             Formula::Policy(compute) => compute(policy),
             Formula::Peak { in_cost } => {
                 let peak = policy.peak(self.span.as_ref()?.length, in_cost)?;
@@ -174,7 +189,7 @@ impl FromStr for Metric {
             (Some(metric), _) => Ok(metric),
             (None, Some((class, name))) => (Self::of_column(name).filter(Self::is_by_class))
                 .map(|metric| metric.for_class(class))
-                .ok_or_else(|| unknown(name, &Self::of_classes())),
+                .ok_or_else(|| unknown(name, &Self::of_classes(false))),
             (None, None) => {
                 let example = |metric: &Self| match metric.formula {
                     Formula::Peak { .. } => metric.over(Period::SECOND.into()),

@@ -42,7 +42,7 @@ pub trait Algorithm: Debug + Send + Sync {
     fn update(&self, limit: f64, memory: &mut Self::Memory, sample: Sample, rng: &mut Prng) -> f64;
 }
 
-impl<A: Algorithm> StageConfig for A {
+impl<A: Algorithm + 'static> StageConfig for A {
     fn validate(&self) -> Result<(), Invalid> {
         self.check()
     }

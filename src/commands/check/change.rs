@@ -1,0 +1,176 @@
+//! What replacing one config with another does to the requests of a log.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use crate::commands::replay::{LogInput, introduction};
+use crate::commands::workflow::{Job, Printout, Status, has_spread_stamps};
+use crate::gateway::{Gateway, Usage};
+use crate::logs::{Spread, TraceConfig};
+use crate::metrics::{ChangeCounts, Requirement, Results, Value, metric};
+use crate::output::folder::Kind;
+use crate::output::report::files;
+use crate::output::table::{Cell, Table};
+use crate::output::{clients, summary};
+use crate::request::ClientId;
+use crate::scenario::Scenario;
+use crate::sim;
+use crate::units::{counted, grouped};
+
+/// The most clients in the list of those who are newly hit.
+const MOST_SHOWN: usize = 10;
+
+#[derive(Debug, Clone)]
+pub struct Comparison {
+    pub log: TraceConfig,
+    /// What the new config must meet.
+    pub requirements: Vec<Requirement>,
+    pub seed: u64,
+}
+
+impl Comparison {
+    pub fn run(&self, old: &Gateway, new: &Gateway, job: &Job<'_>) -> anyhow::Result<Printout> {
+        let stages = vec![old.clone().into_stage("old"), new.clone().into_stage("new")];
+        let mut plan = LogInput::new(self.log.clone()).plan(&stages);
+        plan.seed = self.seed;
+        plan.compare(stages);
+        let folder = job.open(&plan.name, &plan.files(), files(&plan, false))?;
+        let mut scenario = LogInput::load(plan)?;
+        scenario.settings.is_change = true;
+        job.console.notes(&scenario.notes);
+        for requirement in &self.requirements {
+            requirement
+                .metric
+                .check(&scenario.settings, &scenario.traffic.table)?;
+        }
+        let results = with_changes(&scenario, folder.simulate(&scenario)?);
+        let mut failures = self.failures(&results, "");
+        // Real requests may have come closer together than whole-second stamps are spread.
+        if failures.is_empty() && !self.requirements.is_empty() && has_spread_stamps(&scenario) {
+            let at_once = scenario.run(sim::Options {
+                spread: Some(Spread::None),
+                ..Default::default()
+            })?;
+            failures = self.failures(
+                &with_changes(&scenario, at_once),
+                " when each second's requests come at once (spread `none`)",
+            );
+        }
+
+        let mut verdict = vec![finding(&results)];
+        verdict.extend(match &self.requirements[..] {
+            [] => Vec::new(),
+            _ if failures.is_empty() => vec![format!(
+                "It meets {}.",
+                self.requirements.iter().join(" and ")
+            )],
+            _ => failures.clone(),
+        });
+        let mut report = folder.report(&scenario, &results);
+        report.finding.splice(0..0, verdict.clone());
+        let mut printout = Printout {
+            data: Some(report.summary.clone()),
+            status: Status::of_check(failures.is_empty()),
+            ..Printout::default()
+        };
+        printout.text(verdict);
+        printout.text(introduction(&scenario));
+        printout.table(overview(&results));
+        let newly_hit = newly_hit(&results)
+            .sorted_by_key(|&client| Reverse(results.policies[1].clients.hits(client)));
+        let listed = newly_hit.take(MOST_SHOWN).collect_vec();
+        if !listed.is_empty() {
+            let table = clients::listed(&scenario, &results, vec![Vec::new(), listed]);
+            printout.captioned_table(
+                "Newly hit, the most first:",
+                clients::first_hit(&table, MOST_SHOWN),
+            );
+        }
+        printout
+            .footer
+            .push(folder.save(&report, Kind::Simulation)?);
+        Ok(printout)
+    }
+
+    fn failures(&self, results: &Results, circumstance: &str) -> Vec<String> {
+        let failure = |requirement: &Requirement| {
+            let value = requirement.metric.of(&results.policies[1]);
+            let shown = Cell::from(value).readable().into_owned();
+            (!requirement.holds_for(value.map(Value::number))).then(|| {
+                format!("Requirement failed{circumstance}: {requirement}, but it is {shown}.")
+            })
+        };
+        self.requirements.iter().filter_map(failure).collect()
+    }
+}
+
+/// The clients that the new config delays or rejects, and that the old one left alone.
+fn newly_hit(results: &Results) -> impl Iterator<Item = ClientId> {
+    let [old, new] = [0, 1].map(|policy| &results.policies[policy].clients);
+    results
+        .active_clients()
+        .filter(|&client| new.is_hit(client) && !old.is_hit(client))
+}
+
+/// Adds to the new config's results how they differ from the old one's.
+fn with_changes(scenario: &Scenario, mut results: Results) -> Results {
+    let (traffic, class_of) = (&scenario.traffic, scenario.traffic.client_classes());
+    let mut changes = vec![ChangeCounts::default(); traffic.table.class_names.len()];
+    let [old, new] = [0, 1]
+        .map(|policy| Usage::of(&results.policies[policy]).expect("both policies are configs"));
+    for entry in traffic
+        .sources
+        .iter()
+        .flat_map(|source| source.entries.clone())
+    {
+        let (before, after) = (old.is_rejected(entry), new.is_rejected(entry));
+        let change = &mut changes[traffic.table.classes.get(entry as usize) as usize];
+        change.newly_rejected += u64::from(after && !before);
+        change.newly_admitted += u64::from(before && !after);
+    }
+    newly_hit(&results)
+        .for_each(|client| changes[class_of(client) as usize].clients_newly_hit += 1);
+    let new = &mut results.policies[1];
+    for (class, change) in new.classes.iter_mut().zip(changes) {
+        class.change = change;
+        new.total.change.newly_rejected += change.newly_rejected;
+        new.total.change.newly_admitted += change.newly_admitted;
+        new.total.change.clients_newly_hit += change.clients_newly_hit;
+    }
+    results
+}
+
+fn finding(results: &Results) -> String {
+    let total = &results.policies[1].total;
+    format!(
+        "The new config newly rejects {}, newly admits {}, and newly hits {} of {}.",
+        counted(total.change.newly_rejected, "request"),
+        grouped(total.change.newly_admitted),
+        grouped(total.change.clients_newly_hit),
+        counted(total.clients, "client")
+    )
+}
+
+/// Both configs side by side, by class if several have requests.
+fn overview(results: &Results) -> Table {
+    use metric::*;
+    let metrics = [
+        OFFERED,
+        DELAYED,
+        REJECTED,
+        CLIENTS_HIT,
+        NEWLY_REJECTED,
+        NEWLY_ADMITTED,
+        CLIENTS_NEWLY_HIT,
+    ];
+    let classes = results.policies[1]
+        .classes
+        .iter()
+        .filter(|class| class.clients > 0);
+    if (2..=MOST_SHOWN).contains(&classes.count()) {
+        summary::by_class(results, &metrics)
+    } else {
+        summary::by_policy(&results.policies, &metrics)
+    }
+}

@@ -1,0 +1,161 @@
+//! `limsim check`: a config's limits and mistakes, and what a change to it does to a log.
+
+mod change;
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+pub use self::change::Comparison;
+use super::workflow::{Job, Printout, Status};
+use crate::gateway::{Gateway, Given, Mistake};
+use crate::output::table::{Cell, Table};
+use crate::privacy::hide_credentials;
+use crate::units::counted;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub config: PathBuf,
+    pub given: Given,
+    /// The config that it replaces.
+    pub against: Option<PathBuf>,
+    /// What to replay through both.
+    pub comparison: Option<Comparison>,
+}
+
+pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
+    let new = Gateway::read(&options.config, &options.given)?;
+    let Some(against) = &options.against else {
+        job.console.notes(&new.notes());
+        return Ok(alone(&new, &options.config));
+    };
+    let old = Gateway::read(against, &options.given)?;
+    let identity = |mistake: &Mistake| (mistake.kind, mistake.subject.clone());
+    let mut known = old.mistakes().iter().map(identity).counts();
+    let (kept, added): (Vec<_>, Vec<_>) = new.mistakes().into_iter().partition(|mistake| {
+        let left = known.get_mut(&identity(mistake)).filter(|left| **left > 0);
+        left.map(|left| *left -= 1).is_some()
+    });
+    let mut printout = match &options.comparison {
+        Some(comparison) => comparison.run(&old, &new, job)?,
+        None => Printout {
+            data: Some(mistake_table(&new, &added)),
+            ..Printout::default()
+        },
+    };
+    let also = match kept.len() {
+        0 => String::new(),
+        count => format!(
+            " It keeps {} of the old one, which `limsim check` lists.",
+            counted(count as u64, "mistake")
+        ),
+    };
+    printout.text([format!(
+        "The new config adds {}.{also}",
+        mistake_count(&added)
+    )]);
+    add_mistakes(&mut printout, &new, &added);
+    if let Some(table) = changed_routes(&old, &new) {
+        printout.captioned_table("The limits that change:", table);
+    }
+    if !added.is_empty() {
+        printout.status = Status::CheckFailed;
+    }
+    Ok(printout)
+}
+
+fn alone(gateway: &Gateway, path: &Path) -> Printout {
+    let mistakes = gateway.mistakes();
+    let mut printout = Printout {
+        data: Some(mistake_table(gateway, &mistakes)),
+        status: Status::of_check(mistakes.is_empty()),
+        ..Printout::default()
+    };
+    let mut routes = Table::new([gateway.terms()[1], "line", "limits"]);
+    for route in gateway.routes() {
+        let mut heading = [shown(&route.route), gateway.place(route.at).into()].into_iter();
+        for limit in &route.limits {
+            let mut next = || heading.next().unwrap_or("".into());
+            routes.push([next(), next(), shown(limit)]);
+        }
+    }
+    let name = if path == Path::new("-") {
+        "The config".into()
+    } else {
+        path.to_string_lossy()
+    };
+    printout.text([format!("{name} has {}.", mistake_count(&mistakes))]);
+    add_mistakes(&mut printout, gateway, &mistakes);
+    printout.table(routes);
+    printout
+}
+
+fn shown(text: &str) -> Cell {
+    hide_credentials(text).as_ref().into()
+}
+
+fn mistake_count(mistakes: &[Mistake]) -> String {
+    match mistakes.len() {
+        0 => "no known mistake".into(),
+        count => counted(count as u64, "mistake"),
+    }
+}
+
+fn add_mistakes(printout: &mut Printout, gateway: &Gateway, mistakes: &[Mistake]) {
+    for Mistake {
+        kind,
+        at,
+        effect,
+        fix,
+        ..
+    } in mistakes
+    {
+        let lines = [
+            format!("{}:{}: {}", gateway.file_name(*at), at.line, kind.name()),
+            effect.clone(),
+            format!("Fix: {fix}"),
+        ];
+        printout.text(lines.map(|line| hide_credentials(&line).into_owned()));
+    }
+}
+
+fn mistake_table(gateway: &Gateway, mistakes: &[Mistake]) -> Table {
+    let mut table = Table::new(["file", "line", "mistake", "message"]);
+    for Mistake {
+        kind,
+        at,
+        effect,
+        fix,
+        ..
+    } in mistakes
+    {
+        let message = shown(&format!("{effect} {fix}"));
+        table.push([
+            gateway.file_name(*at).into(),
+            Cell::Count(at.line.into()),
+            kind.name().into(),
+            message,
+        ]);
+    }
+    table
+}
+
+/// The routes whose limits differ, if any do.
+fn changed_routes(old: &Gateway, new: &Gateway) -> Option<Table> {
+    let [before, after] = [old, new].map(|gateway| {
+        let routes = gateway.routes().into_iter();
+        routes
+            .map(|route| (route.route, route.limits.join("; ")))
+            .collect::<indexmap::IndexMap<_, _>>()
+    });
+    let mut table = Table::new([new.terms()[1], "old", "new"]);
+    for route in after.keys().chain(before.keys()).unique() {
+        let [before, after] = [&before, &after].map(|limits| limits.get(route).map(String::as_str));
+        if before != after {
+            table.push(
+                [Some(route.as_str()), before, after].map(|text| text.map_or(Cell::Empty, shown)),
+            );
+        }
+    }
+    (!table.rows.is_empty()).then_some(table)
+}

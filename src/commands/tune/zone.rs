@@ -1,0 +1,129 @@
+//! Tuning one zone or table within a whole gateway config.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+
+use super::Vary;
+use super::slot::Slot;
+use crate::gateway::{Change, Gateway, Given};
+use crate::limiter::AlgorithmConfig;
+use crate::output::folder::Staging;
+use crate::output::report::Section;
+use crate::scenario::{Plan, Policy};
+use crate::sim::StageSpec;
+
+pub const PATCH: &str = "limits.patch";
+
+#[derive(Debug, Clone)]
+pub struct Zone {
+    pub config: PathBuf,
+    pub given: Given,
+    pub name: String,
+}
+
+/// A config that has been read, and the zone in it that candidates change.
+#[derive(Clone)]
+pub struct ZoneSlot {
+    gateway: Gateway,
+    place: usize,
+    /// The keys that are varied.
+    keys: Vec<String>,
+    /// The zone as a limiter, without those keys.
+    pub spec: String,
+    policy: Policy,
+}
+
+impl Zone {
+    pub fn read(&self, vary: &[Vary]) -> anyhow::Result<ZoneSlot> {
+        let stages = Gateway::read_stages(std::slice::from_ref(&self.config), &self.given)?;
+        let gateway = Gateway::of(&stages[0])
+            .expect("the stage is a config")
+            .clone();
+        let (place, settings) = gateway.tunable(&self.name)?;
+        let tunable: &[&str] = match settings {
+            AlgorithmConfig::Nginx(_) => &["rate", "burst", "delay", "nodelay"],
+            _ => &["limit", "window"],
+        };
+        let keys = vary.iter().map(|axis| axis.key.clone()).collect_vec();
+        for key in &keys {
+            ensure!(
+                tunable.contains(&key.as_str()),
+                "`{key}` cannot be tuned in this config: vary {}",
+                tunable.join(", ")
+            );
+        }
+        // `delay` and `nodelay` are two spellings of one setting.
+        let is_kept = |word: &&str| {
+            let name = word
+                .split('=')
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("no");
+            keys.iter().all(|key| key.trim_start_matches("no") != name)
+        };
+        let spec = settings.to_string().split(' ').filter(is_kept).join(" ");
+        let mut plan = Plan::new(String::new(), Vec::new());
+        plan.compare(stages);
+        Ok(ZoneSlot {
+            gateway,
+            place,
+            keys,
+            spec,
+            policy: plan.policies.remove(0),
+        })
+    }
+}
+
+impl ZoneSlot {
+    /// The same in front of the plan's backend.
+    pub fn within(&self, plan: &Plan) -> Self {
+        let mut slot = self.clone();
+        slot.policy.services.clone_from(&plan.services);
+        slot
+    }
+
+    fn changed(&self, limiter: &StageSpec) -> anyhow::Result<Gateway> {
+        let values = limiter.algorithm().context("a zone is a rate limiter")?;
+        Ok(self.gateway.changed(
+            self.place,
+            Change {
+                values,
+                keys: &self.keys,
+            },
+        ))
+    }
+
+    /// Writes the patch for a candidate, and says what it changes. The section quotes no line,
+    /// because a line may hold a secret.
+    pub fn write_patch(&self, limiter: &StageSpec, staging: &Staging) -> anyhow::Result<Section> {
+        let changed = self.changed(limiter)?;
+        staging.write(PATCH, changed.patch())?;
+        let mut lines = changed.changes();
+        lines.insert(
+            0,
+            match lines.len() {
+                0 => format!("The config already has these values, so {PATCH} is empty."),
+                _ => format!(
+                    "{PATCH} has these changes. Apply it with `patch -p1` in the config's folder."
+                ),
+            },
+        );
+        Ok(Section {
+            title: "The patch".into(),
+            lines,
+            ..Section::default()
+        })
+    }
+}
+
+impl Slot for ZoneSlot {
+    fn policy(&self, limiter: &StageSpec) -> anyhow::Result<Policy> {
+        let layers = vec![vec![self.changed(limiter)?.into_stage(&self.policy.name)]];
+        Ok(Policy {
+            layers,
+            ..self.policy.clone()
+        })
+    }
+}

@@ -1,0 +1,289 @@
+//! From lines to a [`Config`]: sections, and the state of that work.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::conditions::Acl;
+use super::syntax::{self, Line, call};
+use super::tables::TableId;
+use super::{Config, Limits, Proxy};
+use crate::gateway::given::Given;
+use crate::gateway::inputs::{Input, InputNames};
+use crate::gateway::sources::{Position, Sources};
+use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::values::Constants;
+use crate::gateway::word::unfilled;
+
+/// The keywords that start a section.
+const SECTIONS: [&str; 18] = [
+    "global",
+    "defaults",
+    "frontend",
+    "backend",
+    "listen",
+    "peers",
+    "userlist",
+    "resolvers",
+    "cache",
+    "http-errors",
+    "mailers",
+    "program",
+    "ring",
+    "log-forward",
+    "fcgi-app",
+    "crt-store",
+    "traces",
+    "acme",
+];
+
+pub struct Reader<'a> {
+    pub sources: &'a mut Sources,
+    pub constants: Constants,
+    pub inputs: InputNames,
+    pub limits: Limits,
+    pub acls: Vec<Acl>,
+    /// The named ACLs of the current section.
+    pub acl_places: HashMap<String, usize>,
+    variables: IndexSet<String>,
+    table_places: HashMap<String, TableId>,
+    section_name: String,
+    /// The first use of a table that does not exist. It is reported once its line is read.
+    undefined_table: Option<(Position, String)>,
+}
+
+struct Section<'l> {
+    heading: &'l Line,
+    body: &'l [Line],
+}
+
+/// Whether the first line starts a section. In nginx, such a line would end in `;` or open a block.
+pub fn is_config(sources: &Sources) -> bool {
+    let file = sources.file(Sources::MAIN);
+    let lines = file.bytes[file.part.clone()]
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii);
+    let mut lines = lines.filter(|line| !line.is_empty() && !b"#.{<".contains(&line[0]));
+    lines.next().is_some_and(|first| {
+        let first = String::from_utf8_lossy(first);
+        let code = first.split('#').next().unwrap_or_default().trim_end();
+        !code.ends_with([';', '{'])
+            && code
+                .split_whitespace()
+                .next()
+                .is_some_and(|word| SECTIONS.contains(&word))
+    })
+}
+
+pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
+    let mut inputs = InputNames::default();
+    let lines = syntax::parse(&sources, given, &mut inputs)?;
+    let runs = lines.chunk_by(|_, next| !SECTIONS.contains(&next.keyword()));
+    let sections: Vec<Section<'_>> = runs
+        .map(|run| Section {
+            heading: &run[0],
+            body: &run[1..],
+        })
+        .collect();
+    let mut reader = Reader {
+        sources: &mut sources,
+        constants: Constants::default(),
+        inputs,
+        limits: Limits::default(),
+        acls: Vec::new(),
+        acl_places: HashMap::new(),
+        variables: IndexSet::new(),
+        table_places: HashMap::new(),
+        section_name: String::new(),
+        undefined_table: None,
+    };
+    for input in [Input::PEER, Input::FRONTEND] {
+        reader.inputs.using(input);
+    }
+    sections
+        .iter()
+        .try_for_each(|section| reader.tables_of(section))?;
+    let (mut proxies, mut global) = (Vec::new(), Proxy::default());
+    let mut defaults = IndexMap::<&str, &[Line]>::new();
+    for Section { heading, body } in sections {
+        match heading.keyword() {
+            "global" => global.rules.extend(reader.proxy(heading, &[], body)?.rules),
+            "defaults" => {
+                defaults.shift_remove(heading.text(1));
+                defaults.insert(heading.text(1), body);
+            }
+            "frontend" | "backend" | "listen" => {
+                let named = (heading.text(2) == "from").then(|| defaults.get(heading.text(3)));
+                let inherited = named.unwrap_or(defaults.last().map(|(_, body)| body));
+                proxies.push(reader.proxy(
+                    heading,
+                    inherited.copied().unwrap_or_default(),
+                    body,
+                )?);
+            }
+            _ => {}
+        }
+    }
+    let mut config = Config {
+        memos: reader.constants.memos(super::run::MEMOS),
+        constants: reader.constants,
+        inputs: reader.inputs,
+        limits: reader.limits,
+        acls: reader.acls,
+        counted_variables: vec![None; reader.variables.len()],
+        global_rules: global.rules,
+        backend_places: (proxies
+            .iter()
+            .enumerate()
+            .filter(|(_, proxy)| proxy.is_backend))
+        .map(|(place, proxy)| (proxy.name.clone().into(), place))
+        .collect(),
+        proxies,
+        frontends: Vec::new(),
+        awaits_responses: false,
+        given: given.clone(),
+        sources,
+    };
+    config.analyse();
+    if config.awaits_responses {
+        config.inputs.using(Input::DURATION);
+        config.inputs.using(Input::STATUS);
+    }
+    Ok(config)
+}
+
+impl Reader<'_> {
+    fn tables_of(&mut self, Section { heading, body }: &Section<'_>) -> anyhow::Result<()> {
+        for line in *body {
+            let (name, options) = match (heading.keyword(), line.keyword()) {
+                ("peers", "table") => (
+                    format!("{}/{}", heading.text(1), line.text(1)),
+                    line.words.get(2..),
+                ),
+                (_, "stick-table") => (heading.text(1).into(), line.words.get(1..)),
+                _ => continue,
+            };
+            let table = self.table(name.clone(), line, options.unwrap_or_default())?;
+            self.table_places.insert(name, self.limits.tables.len());
+            self.limits.tables.push(table);
+        }
+        Ok(())
+    }
+
+    fn proxy(&mut self, heading: &Line, defaults: &[Line], body: &[Line]) -> anyhow::Result<Proxy> {
+        let mut proxy = Proxy {
+            name: heading.text(1).into(),
+            is_frontend: heading.keyword() != "backend",
+            is_backend: heading.keyword() != "frontend",
+            at: heading.at,
+            ..Proxy::default()
+        };
+        self.section_name.clone_from(&proxy.name);
+        self.acl_places.clear();
+        let inherited = defaults.iter().flat_map(|line| &line.words);
+        self.sources
+            .count_bytes(inherited.map(|word| word.text.len() + 1).sum())?;
+        for line in defaults.iter().chain(body) {
+            match (line.keyword(), line.text(1)) {
+                ("acl", name) => {
+                    let test =
+                        self.test(line.words.get(2..).unwrap_or_default(), line.at, line.guard)?;
+                    let acl = *self
+                        .acl_places
+                        .entry(name.into())
+                        .or_insert(self.acls.len());
+                    self.acls
+                        .resize_with(self.acls.len().max(acl + 1), Acl::default);
+                    self.acls[acl].tests.push(test);
+                }
+                ("default_backend", name) => proxy.default_backend = Some(name.into()),
+                ("server" | "server-template" | "dispatch", _) => proxy.has_servers = true,
+                ("log-format", format) => proxy.log_format = Some(format.into()),
+                ("option", "httplog" | "tcplog") => proxy.log_format = None,
+                ("bind", addresses) => {
+                    let is_tls = line.words.iter().any(|word| word.text == "ssl");
+                    let ports = addresses
+                        .split(',')
+                        .map(|address| address.rsplit(':').next()?.parse().ok());
+                    proxy.binds.extend(ports.map(|port| (port, is_tls)));
+                }
+                ("capture", "request") => proxy.captures.push(line.text(3).into()),
+                ("http-request", "capture") | ("tcp-request", "content")
+                    if line.words.iter().any(|word| word.text == "len") =>
+                {
+                    let sample = line
+                        .words
+                        .iter()
+                        .skip_while(|word| word.text != "capture")
+                        .nth(1);
+                    proxy
+                        .captures
+                        .extend(sample.map(|sample| captured_name(&sample.text)));
+                    proxy.rules.extend(self.rule(line)?);
+                }
+                (keyword, _) if let Some(message) = unfilled(keyword) => {
+                    return Err(self.sources.error(line.at, message));
+                }
+                _ => proxy.rules.extend(self.rule(line)?),
+            }
+            if let Some((at, name)) = &self.undefined_table {
+                return Err(self.sources.error(
+                    *at,
+                    format!("there is no stick-table in a section named {name}"),
+                ));
+            }
+        }
+        proxy.rules.sort_by_key(|rule| rule.phase);
+        Ok(proxy)
+    }
+
+    pub fn variable(&mut self, name: &str) -> usize {
+        self.variables.insert_full(name.into()).0
+    }
+
+    /// The current section's table, if no name is given.
+    pub fn table_named(&mut self, name: Option<&str>, at: Position) -> TableId {
+        let name = name.unwrap_or(&self.section_name);
+        self.table_places.get(name).copied().unwrap_or_else(|| {
+            self.undefined_table.get_or_insert((at, name.into()));
+            0
+        })
+    }
+
+    /// The entries of a list or map file, each with its line.
+    pub fn list(&mut self, path: &str, at: Position) -> Known<Vec<(String, Position)>> {
+        let found = self.sources.find(path).ok().flatten();
+        let id = found
+            .and_then(|ids| ids.first().copied())
+            .filter(|&id| self.sources.count_use(id).is_ok());
+        let id = id.ok_or(Cause::MissingFile.at(at))?;
+        let file = self.sources.file(id);
+        let text = String::from_utf8_lossy(&file.bytes[file.part.clone()]);
+        let lines = text.lines().map(str::trim).zip(1..);
+        let entries = lines.filter(|(text, _)| !text.is_empty() && !text.starts_with('#'));
+        Ok(entries
+            .map(|(text, line)| (text.into(), Position { file: id, line }))
+            .collect())
+    }
+
+    /// A value that `parse` accepts. The error does not quote it, because it may be a secret.
+    pub fn value<'t, T>(
+        &self,
+        text: &'t str,
+        at: Position,
+        expected: &str,
+        parse: impl FnOnce(&'t str) -> Option<T>,
+    ) -> anyhow::Result<T> {
+        let message =
+            || unfilled(text).unwrap_or_else(|| format!("HAProxy expects {expected} here"));
+        parse(text).ok_or_else(|| self.sources.error(at, message()))
+    }
+}
+
+/// The header that a captured sample is, or else a name that no header has.
+fn captured_name(sample: &str) -> String {
+    match call(sample) {
+        ("req.hdr" | "hdr" | "req.fhdr", arguments) if arguments.len() == 1 => arguments[0].into(),
+        (name, _) => format!("captured-{name}"),
+    }
+}

@@ -1,0 +1,609 @@
+//! One request in HAProxy: the samples that are fetched from it, and the conditions over them.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use sha2::Digest;
+
+use super::conditions::{Condition, Matcher, Test};
+use super::expressions::{
+    Converter, Effect, Expression, Fetch, HeaderReading, Operand, TextConverter,
+};
+use super::run::Haproxy;
+use super::tables::{Counter, Entry, KeyType, TableId};
+use crate::gateway::http::{lowercase, pairs, split_authority, split_query};
+use crate::gateway::inputs::Input;
+use crate::gateway::lookup::address;
+use crate::gateway::sources::Position;
+use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::values::{MAX_VALUE_BYTES, MemoId, RequestId, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sample {
+    Number(i64),
+    Text(Value),
+    /// An address, by its text.
+    Address(Value),
+}
+
+/// A reading of a table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Reading {
+    pub table: TableId,
+    pub counter: Option<Counter>,
+    pub value: i64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub id: RequestId,
+    pub frontend: usize,
+    pub backend: Option<usize>,
+    pub is_tls: Option<bool>,
+    /// Each `track-sc` slot that is taken, its entry, and the rule that took it.
+    pub tracked: Vec<(usize, Entry, Position)>,
+    /// The tables that have counted it or been asked about it.
+    pub tables: Vec<TableId>,
+    /// Each variable's value, and the reading that it was worked out from.
+    pub variables: Vec<(Known<Option<Sample>>, Option<Reading>)>,
+    /// The inputs that rules have changed, the latest last.
+    pub changed: Vec<(Input, Known<Value>)>,
+    /// The reading that the request's way so far depended on.
+    pub steered_by: Option<Reading>,
+}
+
+impl Request {
+    pub fn meets(&mut self, table: TableId) {
+        if !self.tables.contains(&table) {
+            self.tables.push(table);
+        }
+    }
+
+    pub fn entry(&self, slot: usize) -> Option<Entry> {
+        self.tracked
+            .iter()
+            .find(|(taken, ..)| *taken == slot)
+            .map(|(_, entry, _)| *entry)
+    }
+}
+
+fn path_and_query(target: &[u8]) -> Option<&[u8]> {
+    Some(split_authority(target).1).filter(|rest| rest.starts_with(b"/"))
+}
+
+fn header_parts(header: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let parts = header.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+    parts.filter(move |_| !header.is_empty())
+}
+
+/// Counted from 1, or from -1 at the end.
+fn nth<T>(mut items: impl DoubleEndedIterator<Item = T>, place: i64) -> Option<T> {
+    let skipped = (place.unsigned_abs() as usize).checked_sub(1)?;
+    if place > 0 {
+        items.nth(skipped)
+    } else {
+        items.nth_back(skipped)
+    }
+}
+
+fn octets(address: IpAddr) -> Vec<u8> {
+    match address {
+        IpAddr::V4(address) => address.octets().into(),
+        IpAddr::V6(address) => address.octets().into(),
+    }
+}
+
+/// The number that a text starts with, as HAProxy reads it.
+fn leading_number(text: &[u8]) -> Option<i64> {
+    let sign = usize::from(matches!(text.first()?, b'-' | b'+'));
+    let end = sign
+        + text[sign..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
+    Some(
+        std::str::from_utf8(&text[..end])
+            .ok()?
+            .parse()
+            .unwrap_or_default(),
+    )
+}
+
+impl TextConverter {
+    fn apply<'t>(&self, text: &'t [u8]) -> Option<Cow<'t, [u8]>> {
+        Some(match self {
+            Self::Lower => lowercase(text),
+            Self::Upper => text.to_ascii_uppercase().into(),
+            Self::UrlDecode => percent_encoding::percent_decode(text).into(),
+            Self::Hex if text.len() > MAX_VALUE_BYTES => return None,
+            Self::Hex => text
+                .iter()
+                .flat_map(|byte| format!("{byte:02X}").into_bytes())
+                .collect(),
+            Self::Digest => sha2::Sha256::digest(text).to_vec().into(),
+            Self::Field {
+                index,
+                separators,
+                skips_empty,
+            } => {
+                let fields = text.split(|byte| separators.contains(byte));
+                nth(
+                    fields.filter(|field| !(*skips_empty && field.is_empty())),
+                    *index,
+                )
+                .unwrap_or_default()
+                .into()
+            }
+            Self::Bytes(start, length) => {
+                let rest = text.get(*start..).unwrap_or_default();
+                rest[..rest.len().min(*length)].into()
+            }
+        })
+    }
+}
+
+impl Haproxy<'_> {
+    /// Whether a condition holds. `self.reading` becomes the reading that decided it, if any did.
+    pub fn holds(&mut self, condition: &Condition) -> Known<bool> {
+        let (mut answer, mut deciding) = (Ok(false), None);
+        for clause in &condition.clauses {
+            let (mut all, mut first) = (Ok(true), None);
+            for term in clause {
+                self.reading = None;
+                let holds = self
+                    .any_test(&self.config.acls[term.acl].tests)
+                    .map(|holds| holds != term.is_negated);
+                first = first.or(self.reading);
+                match holds {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        (all, deciding) = (Ok(false), deciding.or(self.reading));
+                        break;
+                    }
+                    unknown => all = unknown,
+                }
+            }
+            match all {
+                Ok(true) => {
+                    (answer, deciding) = (Ok(true), first);
+                    break;
+                }
+                Ok(false) => {}
+                unknown => answer = unknown,
+            }
+        }
+        self.reading = deciding;
+        let holds = answer? != condition.is_unless;
+        condition.guard.filter(|_| holds).map_or(Ok(holds), Err)
+    }
+
+    fn any_test(&mut self, tests: &[Test]) -> Known<bool> {
+        let (mut answer, mut earlier) = (Ok(false), None);
+        for test in tests {
+            self.reading = None;
+            match (self.passes(test), test.guard) {
+                (Ok(true), None) => return Ok(true),
+                (Ok(false), _) => earlier = earlier.or(self.reading),
+                (Ok(true), Some(unknown)) | (Err(unknown), _) => answer = Err(unknown),
+            }
+        }
+        self.reading = earlier;
+        answer
+    }
+
+    /// An ACL tries every part of a header, where other uses take the last.
+    fn passes(&mut self, test: &Test) -> Known<bool> {
+        let expression = &test.expression;
+        if let Fetch::Header {
+            input,
+            occurrence: None,
+            reading: reading @ (HeaderReading::Text | HeaderReading::Address),
+        } = expression.fetch
+        {
+            let header = self.input(input, expression.at)?;
+            let text = self.values.text(header);
+            if text.contains(&b',') {
+                let text = text.into_owned();
+                for part in header_parts(&text) {
+                    let part = self.values.intern(part);
+                    let sample = self.header_sample(part, reading);
+                    let converted = self.converted(sample, expression)?;
+                    if self.matches(converted, test)? {
+                        return Ok(true);
+                    }
+                }
+                return Ok(false);
+            }
+        }
+        let sample = self.sample(expression)?;
+        self.matches(sample, test)
+    }
+
+    fn matches(&mut self, sample: Option<Sample>, test: &Test) -> Known<bool> {
+        let Some(sample) = sample else {
+            return Ok(false);
+        };
+        let comparisons = &self.limits.comparisons;
+        let compare = |list: usize, number| {
+            comparisons[list]
+                .iter()
+                .any(|comparison| comparison.holds(number))
+        };
+        Ok(match test.matcher.as_ref().map_err(|unknown| *unknown)? {
+            Matcher::Found => true,
+            Matcher::True => self.number(sample).is_some_and(|number| number != 0),
+            Matcher::Number(list) => self
+                .number(sample)
+                .is_some_and(|number| compare(*list, number)),
+            Matcher::Length(list) => {
+                let text = self.text(sample);
+                compare(*list, self.values.text(text).len() as i64)
+            }
+            Matcher::Text(patterns, memo) => {
+                let text = self.text(sample);
+                self.values
+                    .choose(*memo, text, |text| patterns.find(text))?
+                    .is_some()
+            }
+        })
+    }
+
+    pub fn input(&self, input: Input, at: Position) -> Known<Value> {
+        match self
+            .request
+            .changed
+            .iter()
+            .rfind(|(changed, _)| *changed == input)
+        {
+            Some((_, value)) => *value,
+            None => self.values.input(input, self.request.id, at),
+        }
+    }
+
+    pub fn number(&self, sample: Sample) -> Option<i64> {
+        match sample {
+            Sample::Number(number) => Some(number),
+            Sample::Text(text) => leading_number(&self.values.text(text)),
+            Sample::Address(_) => None,
+        }
+    }
+
+    pub fn text(&mut self, sample: Sample) -> Value {
+        match sample {
+            Sample::Number(number) => self
+                .values
+                .intern(itoa::Buffer::new().format(number).as_bytes()),
+            Sample::Text(text) | Sample::Address(text) => text,
+        }
+    }
+
+    /// The samples of a format, joined. A single one keeps its type.
+    pub fn formatted(&mut self, format: &[Expression]) -> Known<Option<Sample>> {
+        let [first, rest @ ..] = format else {
+            return Ok(None);
+        };
+        let mut joined = self.sample(first)?;
+        for part in rest {
+            let parts = [joined, self.sample(part)?]
+                .map(|sample| sample.map_or(Value::EMPTY, |sample| self.text(sample)));
+            joined = Some(self.joined(&parts, part.at)?);
+        }
+        Ok(joined)
+    }
+
+    pub fn joined(&mut self, parts: &[Value], at: Position) -> Known<Sample> {
+        if parts
+            .iter()
+            .map(|&part| self.values.text(part).len())
+            .sum::<usize>()
+            > MAX_VALUE_BYTES
+        {
+            return Err(Cause::Runaway.at(at));
+        }
+        let write = |values: &crate::gateway::values::Values<'_>, out: &mut Vec<u8>| {
+            parts
+                .iter()
+                .for_each(|&part| out.extend_from_slice(&values.text(part)));
+        };
+        Ok(Sample::Text(self.values.build(write)))
+    }
+
+    pub fn sample(&mut self, expression: &Expression) -> Known<Option<Sample>> {
+        let fetched = self.fetch(expression)?;
+        self.converted(fetched, expression)
+    }
+
+    fn header_sample(&self, part: Value, reading: HeaderReading) -> Option<Sample> {
+        match reading {
+            HeaderReading::Address => {
+                address(&self.values.text(part)).map(|_| Sample::Address(part))
+            }
+            _ => Some(Sample::Text(part)),
+        }
+    }
+
+    fn variable(&mut self, variable: usize) -> Known<Option<Sample>> {
+        let (value, reading) = self.request.variables[variable];
+        self.reading = self.reading.or(reading);
+        value
+    }
+
+    fn fetch(&mut self, expression: &Expression) -> Known<Option<Sample>> {
+        let (at, memo) = (expression.at, expression.memos);
+        let mut part_of = |input, part: &dyn Fn(&[u8]) -> Option<&[u8]>| {
+            let whole = self.input(input, at)?;
+            Ok(self
+                .values
+                .derive(memo, whole, |text| part(text).map(Cow::from))
+                .map(Sample::Text))
+        };
+        match &expression.fetch {
+            Fetch::Path => part_of(Input::TARGET, &|target| {
+                Some(split_query(path_and_query(target)?).0)
+            }),
+            Fetch::PathAndQuery => part_of(Input::TARGET, &path_and_query),
+            Fetch::Query => part_of(Input::TARGET, &|target| split_query(target).1),
+            Fetch::Parameter(name) => part_of(Input::TARGET, &|target| {
+                pairs(split_query(target).1?, b"&;", |other| {
+                    other == name.as_bytes()
+                })
+                .next()
+            }),
+            Fetch::Cookie(name) => part_of(Input::COOKIES, &|header| {
+                pairs(header, b";", |other| other == name.as_bytes()).last()
+            }),
+            Fetch::Header {
+                input,
+                reading: HeaderReading::Count,
+                ..
+            } => {
+                let header = self.values.text(self.input(*input, at)?);
+                Ok(Some(Sample::Number(header_parts(&header).count() as i64)))
+            }
+            Fetch::Header {
+                input,
+                occurrence,
+                reading,
+            } => {
+                let part = part_of(*input, &|header| {
+                    nth(header_parts(header), occurrence.unwrap_or(-1))
+                })?;
+                let part = part.map(|part| self.text(part));
+                Ok(part.and_then(|part| self.header_sample(part, *reading)))
+            }
+            Fetch::Text(text) => Ok(Some(Sample::Text(*text))),
+            Fetch::Number(number) => Ok(Some(Sample::Number(*number))),
+            Fetch::Input(input) => Ok(Some(self.input(*input, at)?)
+                .filter(|&text| text != Value::EMPTY)
+                .map(Sample::Text)),
+            Fetch::Source => Ok(Some(Sample::Address(self.input(Input::PEER, at)?))),
+            Fetch::Base {
+                has_query,
+                is_hashed,
+                has_source,
+            } => self.base(*has_query, *is_hashed, *has_source, at).map(Some),
+            Fetch::Variable(variable) => self.variable(*variable),
+            Fetch::IsTls => Ok(Some(Sample::Number(self.is_tls(at)?.into()))),
+            Fetch::Port => self.port(at).map(Some),
+            Fetch::IsTracked(slot) => Ok(Some(Sample::Number(
+                self.request.entry(*slot).is_some().into(),
+            ))),
+            Fetch::Counter {
+                slot,
+                table,
+                counter,
+                effect,
+            } => self.counter(*slot, *table, *counter, *effect, at),
+            Fetch::Unknown(unknown) => Err(*unknown),
+        }
+    }
+
+    fn base(
+        &mut self,
+        has_query: bool,
+        is_hashed: bool,
+        has_source: bool,
+        at: Position,
+    ) -> Known<Sample> {
+        let (target, source) = (self.input(Input::TARGET, at)?, self.input(Input::PEER, at)?);
+        let text = self.values.text(target);
+        let mut base = match (self.input(Input::HOST, at), split_authority(&text).0) {
+            (Err(_), Some(host)) => host.to_vec(),
+            (host, _) => self.values.text(host?).into_owned(),
+        };
+        let rest = path_and_query(&text).unwrap_or_default();
+        base.extend_from_slice(if has_query { rest } else { split_query(rest).0 });
+        if is_hashed {
+            let sdbm = |hash: u32, &byte: &u8| hash.wrapping_mul(65_599).wrapping_add(byte.into());
+            let hash = base.iter().fold(0, sdbm);
+            if !has_source {
+                return Ok(Sample::Number(hash.into()));
+            }
+            let source = self.values.text(source);
+            base = [
+                hash.to_be_bytes().into(),
+                address(&source).map_or(source.to_vec(), octets),
+            ]
+            .concat();
+        }
+        drop(text);
+        Ok(Sample::Text(self.values.intern(&base)))
+    }
+
+    fn counter(
+        &mut self,
+        slot: Option<usize>,
+        table: Option<TableId>,
+        counter: Counter,
+        effect: Effect,
+        at: Position,
+    ) -> Known<Option<Sample>> {
+        let found = match (slot.map(|slot| self.request.entry(slot)), table) {
+            (Some(tracked), _) => tracked.map(|entry| (table.unwrap_or(entry.table), entry.key)),
+            (None, table) => {
+                let (table, source) = (
+                    table.unwrap_or_default(),
+                    Sample::Address(self.input(Input::PEER, at)?),
+                );
+                self.key(table, source).map(|key| (table, key))
+            }
+        };
+        let Some((table, key)) = found else {
+            return Ok(None);
+        };
+        let (entries, now) = (&mut self.tables[table], self.now);
+        if let (Effect::Increment, Counter::Total(event)) = (effect, counter) {
+            let entry = entries.find_or_add(key, now);
+            entries.count(entry, event, now);
+        }
+        let value = self.read(table, key, Some(counter));
+        if effect == Effect::Clear {
+            let entry = self.tables[table].find_or_add(key, now);
+            self.tables[table].change(entry, counter, now, |_| 0);
+        }
+        Ok(value)
+    }
+
+    /// A key without an entry reads as 0.
+    fn read(&mut self, table: TableId, key: Value, counter: Option<Counter>) -> Option<Sample> {
+        let entries = &self.tables[table];
+        let value = match (entries.find(key, self.now), counter) {
+            (Some(entry), Some(counter)) => entries.read(entry, counter, self.now)?,
+            (entry, _) => entry.is_some().into(),
+        };
+        self.request.meets(table);
+        self.reading.get_or_insert(Reading {
+            table,
+            counter,
+            value,
+        });
+        Some(Sample::Number(value))
+    }
+
+    /// The sample as a key of a table, if it can be one.
+    pub fn key(&mut self, table: TableId, sample: Sample) -> Option<Value> {
+        let (table, is_address) = (
+            &self.limits.tables[table],
+            matches!(sample, Sample::Address(_)),
+        );
+        let (memo, text) = (table.memos.nth(is_address.into()), self.text(sample));
+        let stored = self.values.memo(memo, text, |values| {
+            let text = values.text(text).into_owned();
+            let key = match (table.key_type, address(&text)) {
+                (KeyType::Ipv4, Some(IpAddr::V6(_))) => None,
+                // Only an address is mapped into IPv6. A text must already be spelled so.
+                (KeyType::Ipv6, Some(IpAddr::V4(_))) if !is_address && !text.starts_with(b"::") => {
+                    None
+                }
+                (KeyType::Ipv4 | KeyType::Ipv6, Some(address)) => Some(address.to_string().into()),
+                // A made-up or anonymised client has a name in place of its address.
+                (KeyType::Ipv4 | KeyType::Ipv6, None) => is_address.then_some(text),
+                (KeyType::Binary(_), None) if is_address => Some(text),
+                (KeyType::Integer, _) => {
+                    leading_number(&text).map(|number| (number as u32).to_string().into())
+                }
+                (KeyType::Binary(length), Some(address)) if is_address => {
+                    Some(octets(address).into_iter().take(length).collect())
+                }
+                (KeyType::Text(length) | KeyType::Binary(length), _) => {
+                    Some(text[..text.len().min(length)].into())
+                }
+            };
+            key.map_or(0, |key| values.intern(&key).0 + 1)
+        });
+        stored.checked_sub(1).map(Value)
+    }
+
+    fn converted(
+        &mut self,
+        mut sample: Option<Sample>,
+        expression: &Expression,
+    ) -> Known<Option<Sample>> {
+        for (place, converter) in expression.converters.iter().enumerate() {
+            let Some(input) = sample else { break };
+            sample = self.convert(
+                input,
+                converter,
+                expression.memos.nth(place + 1),
+                expression.at,
+            )?;
+        }
+        Ok(sample)
+    }
+
+    fn convert(
+        &mut self,
+        sample: Sample,
+        converter: &Converter,
+        memo: MemoId,
+        at: Position,
+    ) -> Known<Option<Sample>> {
+        Ok(match converter {
+            Converter::Arithmetic(apply, operand) => {
+                let operand = match *operand {
+                    Operand::Number(number) => Some(number),
+                    Operand::Variable(variable) => self
+                        .variable(variable)?
+                        .and_then(|sample| self.number(sample)),
+                };
+                self.number(sample)
+                    .zip(operand)
+                    .and_then(|(left, right)| apply(left, right))
+                    .map(Sample::Number)
+            }
+            Converter::Table(table, counter) => self
+                .key(*table, sample)
+                .and_then(|key| self.read(*table, key, *counter)),
+            Converter::Text(converter) => {
+                let text = self.text(sample);
+                self.values
+                    .derive(memo, text, |text| converter.apply(text))
+                    .map(Sample::Text)
+            }
+            Converter::Mask(v4, v6) => {
+                let text = self.text(sample);
+                let network = |text: &[u8]| {
+                    let address = address(text)?;
+                    let length = if address.is_ipv4() { *v4 } else { (*v6)? };
+                    Some(
+                        IpNet::new(address, length)
+                            .ok()?
+                            .network()
+                            .to_string()
+                            .into_bytes(),
+                    )
+                };
+                self.values
+                    .derive(memo, text, |text| network(text).map(Cow::from))
+                    .map(Sample::Address)
+            }
+            Converter::Map {
+                keys,
+                results,
+                default,
+            } => {
+                let text = self.text(sample);
+                let found = self.values.choose(memo, text, |text| keys.find(text))?;
+                found
+                    .map(|place| results[place])
+                    .or(*default)
+                    .map(Sample::Text)
+            }
+            Converter::Length => {
+                let text = self.text(sample);
+                Some(Sample::Number(self.values.text(text).len() as i64))
+            }
+            Converter::Concat(before, variable, after) => {
+                let middle = variable
+                    .map(|variable| self.variable(variable))
+                    .transpose()?
+                    .flatten();
+                let middle = middle.map_or(Value::EMPTY, |middle| self.text(middle));
+                let parts = [self.text(sample), *before, middle, *after];
+                Some(self.joined(&parts, at)?)
+            }
+            Converter::Unknown(unknown) => return Err(*unknown),
+        })
+    }
+}

@@ -1,0 +1,249 @@
+//! Routes and their limits in plain words.
+
+use itertools::Itertools;
+
+use super::Config;
+use super::blocks::{BlockId, BlockKind, Found, find_location};
+use super::limits::{Allowance, LimitKind, Limits, Line};
+use super::rules::{AfterRewrite, Return, Rule};
+use super::servers::Server;
+use super::settings::Target;
+use super::variables::{Definition, Part, Template};
+use crate::gateway::findings::RouteLimits;
+use crate::gateway::http::split_query;
+use crate::gateway::sources::Position;
+use crate::units::{Period, counted, grouped};
+
+/// The patterns of a `rewrite` that every path matches.
+const MATCH_ALL: [&str; 8] = [
+    "^", "^/", ".*", "^.*$", "(.*)", "^(.*)", "^(.*)$", "^/(.*)$",
+];
+
+impl Config {
+    /// The location or server that an `if` or a `limit_except` is in, or else the block itself.
+    pub fn location_of(&self, block: BlockId) -> BlockId {
+        match self.blocks[block].kind {
+            BlockKind::If | BlockKind::LimitExcept => self.location_of(self.blocks[block].parent),
+            _ => block,
+        }
+    }
+
+    pub fn server_of(&self, block: BlockId) -> BlockId {
+        match self.blocks[block].kind {
+            BlockKind::Http | BlockKind::Server => block,
+            _ => self.server_of(self.blocks[block].parent),
+        }
+    }
+
+    pub fn server(&self, block: BlockId) -> &Server {
+        let servers = &self.servers.list;
+        &servers[servers.partition_point(|server| server.block <= block) - 1]
+    }
+
+    pub fn route(&self, block: BlockId) -> (String, Position) {
+        (self.route_name(block), self.blocks[block].at)
+    }
+
+    /// A block as the config writes it, such as `~ \.php$` or `www.example.com`.
+    pub fn label(&self, id: BlockId) -> String {
+        let block = &self.blocks[id];
+        match &block.kind {
+            BlockKind::Http => "http".into(),
+            BlockKind::Server => self.server(id).name().unwrap_or("(any host)").into(),
+            BlockKind::Exact(path) => format!("= {path}"),
+            BlockKind::Prefix {
+                path,
+                beats_regexes: true,
+            } => format!("^~ {path}"),
+            BlockKind::Prefix { path, .. } | BlockKind::Named(path) => path.clone(),
+            BlockKind::Regex(place) => self.blocks[block.parent]
+                .locations
+                .regexes
+                .regexes
+                .get(*place)
+                .to_string(),
+            BlockKind::If | BlockKind::LimitExcept => self.label(block.parent),
+        }
+    }
+
+    /// A location with its server's name, if there are several servers.
+    pub fn route_name(&self, id: BlockId) -> String {
+        let (server, location) = (self.server_of(id), self.location_of(id));
+        let own = match self.blocks[server].locations.is_empty() {
+            _ if location != server => self.label(location),
+            is_empty => if is_empty {
+                "(every path)"
+            } else {
+                "(other paths)"
+            }
+            .into(),
+        };
+        if self.servers.list.len() == 1 {
+            own
+        } else {
+            format!("{} {own}", self.label(server))
+        }
+    }
+
+    /// The answer that a block gives to every request before any limit applies, if it does.
+    pub fn always_returns(&self, block: BlockId) -> Option<Return> {
+        let escapes = |rule: &Rule| match rule {
+            Rule::Rewrite(rewrite) => {
+                let is_server = self.blocks[block].kind == BlockKind::Server;
+                rewrite.then == AfterRewrite::Break
+                    || is_server && rewrite.then == AfterRewrite::Last
+            }
+            rule => matches!(rule, Rule::Break),
+        };
+        for rule in &self.blocks[block].rules {
+            match rule {
+                Rule::Return(answer) => return Some(*answer),
+                Rule::Rewrite(rewrite)
+                    if let AfterRewrite::Redirect(status) = rewrite.then
+                        && MATCH_ALL.contains(&rewrite.regex.pattern.as_str()) =>
+                {
+                    return Some(Return {
+                        status,
+                        is_final: false,
+                        at: rewrite.regex.at,
+                    });
+                }
+                Rule::If { block, .. } if self.blocks[*block].rules.iter().any(escapes) => {
+                    return None;
+                }
+                rule if escapes(rule) => return None,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// The location that `try_files` or `error_page` leads to, if no request changes that.
+    pub fn destination(&self, from: BlockId, target: &Target) -> Option<BlockId> {
+        let Target::Uri(Template { parts, .. }) = target else {
+            return None;
+        };
+        let (Part::Text(start), rest) = parts.split_first().map(|(first, rest)| (*first, rest))?
+        else {
+            return None;
+        };
+        let (server, (path, query)) = (
+            self.server_of(from),
+            split_query(self.constants.text(start)),
+        );
+        if path.starts_with(b"@") {
+            return self.blocks[server]
+                .locations
+                .named
+                .get(std::str::from_utf8(path).ok()?)
+                .copied();
+        }
+        let starts_query = |part: &Part| matches!(part, Part::Variable(id) if matches!(self.definitions[*id], Definition::IsArgs));
+        let is_fixed =
+            path.starts_with(b"/") && (query.is_some() || rest.first().is_none_or(starts_query));
+        match find_location(&self.blocks, server, path)
+            .ok()
+            .filter(|_| is_fixed)?
+        {
+            Found::Redirected(_) => None,
+            found => Some(found.block()),
+        }
+    }
+
+    pub fn key_words(&self, key: &Template) -> String {
+        let word = |variable: usize| match self.definitions[variable] {
+            Definition::Address => "client address".into(),
+            Definition::ServerName => "server".into(),
+            Definition::Host => "host".into(),
+            Definition::Uri => "path".into(),
+            Definition::RequestUri => "URL".into(),
+            _ => format!("${}", self.variables[variable]),
+        };
+        match key.variables().map(word).join(" and ") {
+            words if words.is_empty() => "in all".into(),
+            words => format!("per {words}"),
+        }
+    }
+
+    /// Such as "10 a second per client address; a burst of 20 more passes at once".
+    pub fn line_words(&self, limits: &Limits, line: &Line) -> String {
+        let key = self.key_words(&limits.zones[line.zone].key);
+        let config = match &line.allowance {
+            Allowance::Connections(count) => {
+                return format!("{} at a time {key}", counted((*count).into(), "request"));
+            }
+            Allowance::Requests(config) => config,
+        };
+        let unit = if config.rate.period() == Period::MINUTE {
+            "minute"
+        } else {
+            "second"
+        };
+        let burst = grouped(config.burst);
+        let excess = match config.undelayed() {
+            _ if config.burst == 0 => "with no burst".into(),
+            0 => format!("plus a burst of {burst} that waits"),
+            undelayed if undelayed == config.burst => format!("plus a burst of {burst} at once"),
+            undelayed => format!(
+                "plus a burst of {burst} that waits after {}",
+                grouped(undelayed)
+            ),
+        };
+        format!("{} a {unit} {key}, {excess}", config.rate.count())
+    }
+
+    fn own_limits(&self, block: BlockId, kind: LimitKind) -> Vec<String> {
+        let level = self.blocks[block].level(kind);
+        let words = |line: &Line| {
+            let dry_run = if level.is_dry_run { " (dry run)" } else { "" };
+            let name = &self.limits.zones[line.zone].name;
+            format!("{name}: {}{dry_run}", self.line_words(&self.limits, line))
+        };
+        self.limits.lines[level.lines.clone()]
+            .iter()
+            .map(words)
+            .collect()
+    }
+
+    fn limits_in(&self, id: BlockId) -> Vec<String> {
+        if let Some(answer) = self.always_returns(id) {
+            return vec![format!("none: it answers {} first", answer.status)];
+        }
+        let try_files = self.blocks[id].try_files.as_ref();
+        let fallback = try_files.and_then(|try_files| self.destination(id, &try_files.fallback));
+        let mut limits = Vec::new();
+        for kind in LimitKind::ALL {
+            let own = self.own_limits(id, kind);
+            if let Some(fallback) =
+                fallback.filter(|&next| own.is_empty() && self.always_returns(next).is_none())
+            {
+                let later = self.own_limits(fallback, kind).into_iter();
+                limits.extend(later.map(|limit| format!("{limit} (if there is no such file)")));
+            }
+            limits.extend(own);
+        }
+        if limits.is_empty() {
+            vec!["none".into()]
+        } else {
+            limits
+        }
+    }
+
+    pub fn routes(&self) -> Vec<RouteLimits> {
+        let route = |id: BlockId| {
+            let (block, server) = (&self.blocks[id], self.server_of(id));
+            let is_answered = self.always_returns(server).is_some();
+            let is_listed = match block.kind {
+                BlockKind::Http | BlockKind::If | BlockKind::LimitExcept => false,
+                BlockKind::Server => is_answered || !block.locations.covers_every_path(),
+                _ => !is_answered,
+            };
+            is_listed.then(|| RouteLimits {
+                route: self.route_name(id),
+                at: block.at,
+                limits: self.limits_in(id),
+            })
+        };
+        (0..self.blocks.len()).filter_map(route).collect()
+    }
+}

@@ -1,0 +1,244 @@
+//! Zones, and the `limit_req` and `limit_conn` lines that use them.
+
+use std::ops::Range;
+
+use super::blocks::BlockId;
+use super::reader::Reader;
+use super::syntax::Directive;
+use super::variables::Template;
+use crate::gateway::inputs::Input;
+use crate::gateway::sources::{Position, Span};
+use crate::gateway::word::Word;
+use crate::limiter::{LimiterConfig, nginx};
+use crate::units::Rate;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LimitKind {
+    Requests,
+    Connections,
+}
+
+impl LimitKind {
+    /// In the order in which nginx checks them.
+    pub const ALL: [Self; 2] = [Self::Requests, Self::Connections];
+
+    pub fn directive(self) -> &'static str {
+        match self {
+            Self::Requests => "limit_req",
+            Self::Connections => "limit_conn",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Zone {
+    pub name: String,
+    pub key: Template,
+    pub bytes: u64,
+    /// The rate and its word. A zone of connections has none.
+    pub rate: Option<(Rate, Span)>,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Allowance {
+    Requests(nginx::Config),
+    Connections(u32),
+}
+
+/// One `limit_req` or `limit_conn`.
+#[derive(Debug, Clone)]
+pub struct Line {
+    pub zone: usize,
+    pub allowance: Allowance,
+    pub words: Vec<Word>,
+    pub block: BlockId,
+    pub at: Position,
+}
+
+/// All that `tune` can change without changing where a request goes.
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    pub zones: Vec<Zone>,
+    pub lines: Vec<Line>,
+}
+
+/// The limits of one kind that apply in a block.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Level {
+    /// Places in [`Limits::lines`].
+    pub lines: Range<usize>,
+    pub is_dry_run: bool,
+}
+
+impl Limits {
+    pub fn can_delay(&self) -> bool {
+        (self.lines.iter()).any(
+            |line| matches!(&line.allowance, Allowance::Requests(config) if config.can_delay()),
+        )
+    }
+}
+
+impl Zone {
+    pub fn kind(&self) -> LimitKind {
+        match self.rate {
+            Some(_) => LimitKind::Requests,
+            None => LimitKind::Connections,
+        }
+    }
+
+    /// How many keys of this length the zone holds, with 64-bit pointers and pages of 4 KB.
+    pub fn capacity(&self, key_bytes: usize) -> u32 {
+        // Each page has a descriptor of 24 bytes. The zone's own records take two more pages.
+        let pages = (self.bytes.saturating_sub(4096) / (4096 + 24)).saturating_sub(2);
+        let state_bytes = (80 + key_bytes as u64).next_power_of_two();
+        (pages * 4096 / state_bytes).clamp(1, u32::MAX.into()) as u32
+    }
+}
+
+fn size(text: &str) -> Option<u64> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let shift = match text[digits.len()..].to_ascii_lowercase().as_str() {
+        "" => 0,
+        "k" => 10,
+        "m" => 20,
+        _ => return None,
+    };
+    Some(u64::from(digits.parse::<u32>().ok()?) << shift)
+}
+
+fn rate(text: &str) -> Option<Rate> {
+    let (count, unit) = text.split_once("r/").unwrap_or((text, "s"));
+    let count = count.parse::<u32>().ok().filter(|&count| count > 0)?;
+    ["s", "m"]
+        .contains(&unit)
+        .then(|| format!("{count}/{unit}").parse().ok())?
+}
+
+impl Reader<'_> {
+    pub fn zone(&mut self, directive: &Directive) -> anyhow::Result<()> {
+        let at = directive.at;
+        let option = |name: &str| {
+            let mut words = directive.args.iter().skip(1);
+            words.find_map(|word| Some((word.text.strip_prefix(name)?, word)))
+        };
+        let (named, _) = option("zone=").unzip();
+        let named = named.unwrap_or_default();
+        let parse_zone = |text: &str| {
+            let (name, bytes) = text.split_once(':')?;
+            Some((name.to_owned(), size(bytes)?))
+        };
+        let (name, bytes) = self.value(named, at, "a zone such as zone=NAME:10m", parse_zone)?;
+        let rate = match (directive.name.as_str(), option("rate=")) {
+            ("limit_conn_zone", _) => None,
+            (_, Some((text, word))) => Some((
+                self.value(text, at, "a whole rate such as 10r/s or 30r/m", rate)?,
+                word.span.clone(),
+            )),
+            (_, None) => return Err(self.sources.error(at, "the zone has no rate=")),
+        };
+        if self
+            .zone_places
+            .insert(name.clone(), self.limits.zones.len())
+            .is_some()
+        {
+            return Err(self
+                .sources
+                .error(at, format!("zone {name} is defined twice")));
+        }
+        let key = self.template(self.argument(directive, 0)?, at)?;
+        self.limits.zones.push(Zone {
+            name,
+            key,
+            bytes,
+            rate,
+            at,
+        });
+        Ok(())
+    }
+
+    /// The block's own limits of a kind, which replace all inherited ones if there are any.
+    pub fn level(
+        &mut self,
+        kind: LimitKind,
+        directives: &[Directive],
+        block: BlockId,
+        inherited: &Level,
+    ) -> anyhow::Result<Level> {
+        let (start, mut level) = (self.limits.lines.len(), inherited.clone());
+        for directive in directives {
+            match directive.name.strip_prefix(kind.directive()) {
+                Some("_dry_run") => level.is_dry_run = self.flag(directive)?,
+                Some("") => {
+                    if kind == LimitKind::Connections {
+                        self.inputs.using(Input::DURATION);
+                    }
+                    let line = self.line(kind, directive, block)?;
+                    if (self.limits.lines[start..].iter()).any(|other| other.zone == line.zone) {
+                        let message = "this block already has a limit with that zone";
+                        return Err(self.sources.error(line.at, message));
+                    }
+                    self.limits.lines.push(line);
+                    level.lines = start..self.limits.lines.len();
+                }
+                _ => {}
+            }
+        }
+        Ok(level)
+    }
+
+    fn line(&self, kind: LimitKind, directive: &Directive, block: BlockId) -> anyhow::Result<Line> {
+        let (at, words) = (directive.at, directive.texts());
+        let name = match kind {
+            LimitKind::Requests => words.iter().find_map(|word| word.strip_prefix("zone=")),
+            LimitKind::Connections => words.first().copied(),
+        };
+        let name = self.value(name.unwrap_or_default(), at, "the name of a zone", |name| {
+            Some(name).filter(|name| !name.is_empty() && !name.contains(['$', '{', '<']))
+        })?;
+        let zone = self.zone_places.get(name).copied();
+        let Some(zone) = zone.filter(|&zone| self.limits.zones[zone].kind() == kind) else {
+            let message = format!(
+                "no {}_zone defines the zone {name}. If another file does, pass the whole config \
+                 or the output of `nginx -T`",
+                kind.directive()
+            );
+            return Err(self.sources.error(at, message));
+        };
+        let count = |text| self.value(text, at, "a whole number", |text| text.parse::<u32>().ok());
+        let allowance = match self.limits.zones[zone].rate {
+            None => Allowance::Connections(count(self.argument(directive, 1)?)?),
+            Some((rate, _)) => {
+                let mut config = nginx::Config {
+                    rate,
+                    burst: 0,
+                    nodelay: false,
+                    delay: 0,
+                };
+                for word in words {
+                    match word.split_once('=').unwrap_or((word, "")) {
+                        ("zone", _) => {}
+                        ("burst", text) => config.burst = count(text)?.into(),
+                        // Of `delay` and `nodelay`, nginx keeps the last.
+                        ("delay", text) => {
+                            (config.delay, config.nodelay) = (count(text)?.into(), false)
+                        }
+                        ("nodelay", "") => (config.delay, config.nodelay) = (0, true),
+                        _ => self.value(word, at, "zone=, burst=, delay= or nodelay", |_| None)?,
+                    }
+                }
+                config
+                    .validate()
+                    .map_err(|invalid| self.sources.error(at, invalid))?;
+                Allowance::Requests(config)
+            }
+        };
+        Ok(Line {
+            zone,
+            allowance,
+            words: directive.args.clone(),
+            block,
+            at,
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! From directives to a [`Config`]: the state of that work, and the values that directives take.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+
+use super::Config;
+use super::blocks::Block;
+use super::limits::{LimitKind, Limits};
+use super::servers::Servers;
+use super::syntax::{self, Directive};
+use super::variables::VariableId;
+use crate::gateway::given::Given;
+use crate::gateway::inputs::{Input, InputNames};
+use crate::gateway::lookup::AddressRange;
+use crate::gateway::sources::{Position, Sources};
+use crate::gateway::values::Constants;
+use crate::gateway::word::unfilled;
+
+pub struct Reader<'a> {
+    pub sources: &'a Sources,
+    pub given: &'a Given,
+    pub constants: Constants,
+    pub inputs: InputNames,
+    pub variables: IndexSet<String>,
+    pub assigned: HashSet<VariableId>,
+    /// The directive that defines each variable, by its name.
+    pub defining: HashMap<String, &'a Directive>,
+    pub limits: Limits,
+    pub zone_places: HashMap<String, usize>,
+    pub blocks: Vec<Block>,
+    pub servers: Servers,
+    pub log_formats: Vec<&'a Directive>,
+    /// The formats that an `access_log` names.
+    pub used_formats: HashSet<&'a str>,
+}
+
+pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
+    let parsed = syntax::parse(&mut sources, given)?;
+    let http = parsed.directives.iter().find(|top| top.name == "http");
+    let directives = http.map_or(&parsed.directives[..], Directive::children);
+    let mut reader = Reader {
+        sources: &sources,
+        given,
+        constants: Constants::default(),
+        inputs: InputNames::default(),
+        variables: IndexSet::new(),
+        assigned: HashSet::new(),
+        defining: HashMap::new(),
+        limits: Limits::default(),
+        zone_places: HashMap::new(),
+        blocks: Vec::new(),
+        servers: Servers::default(),
+        log_formats: Vec::new(),
+        used_formats: HashSet::new(),
+    };
+    for input in [Input::PEER, Input::TARGET, Input::METHOD, Input::HOST] {
+        reader.inputs.using(input);
+    }
+    reader.gather(directives)?;
+    let start = Position {
+        file: Sources::MAIN,
+        line: 1,
+    };
+    reader.http(directives, http.map_or(start, |http| http.at))?;
+    let definitions = reader.definitions()?;
+    reader.finish_servers(&definitions);
+    let is_unused = |format: &&Directive| {
+        (format.args.first()).is_none_or(|name| !reader.used_formats.contains(name.text.as_str()))
+    };
+    let mut formats = reader.log_formats.clone();
+    formats.sort_by_key(is_unused);
+    Ok(Config {
+        log_formats: formats.into_iter().map(as_written).collect(),
+        has_limits: LimitKind::ALL.map(|kind| {
+            reader
+                .limits
+                .lines
+                .iter()
+                .any(|line| reader.limits.zones[line.zone].kind() == kind)
+        }),
+        is_fragment: http.is_none(),
+        has_servers: directives
+            .iter()
+            .any(|directive| directive.name == "server"),
+        memos: reader.constants.memos(super::request::MEMOS),
+        constants: reader.constants,
+        inputs: reader.inputs,
+        variables: reader.variables,
+        definitions,
+        limits: reader.limits,
+        blocks: reader.blocks,
+        servers: reader.servers,
+        missing_folders: parsed.missing_folders,
+        files: given.file_matcher()?,
+        given: given.clone(),
+        sources,
+    })
+}
+
+/// A `log_format` directive as one line.
+fn as_written(format: &Directive) -> String {
+    let quoted = |text: &str| text.replace('\\', "\\\\").replace('\'', "\\'");
+    let words = format.texts();
+    let options = 1 + usize::from(words.get(1).is_some_and(|word| word.starts_with("escape=")));
+    let (options, pieces) = words.split_at(options.min(words.len()));
+    format!(
+        "log_format {} '{}';",
+        options.join(" "),
+        quoted(&pieces.concat())
+    )
+}
+
+impl<'a> Reader<'a> {
+    /// Finds what may be used above the line that defines it.
+    fn gather(&mut self, directives: &'a [Directive]) -> anyhow::Result<()> {
+        for directive in directives {
+            let (name, words) = (directive.name.as_str(), directive.texts());
+            let defined = match name {
+                "limit_req_zone" | "limit_conn_zone" => self.zone(directive).map(|()| None)?,
+                "log_format" => {
+                    self.log_formats.push(directive);
+                    None
+                }
+                "access_log" => {
+                    self.used_formats.extend(words.get(1));
+                    None
+                }
+                "map" | "geo" | "split_clients" => words.last(),
+                "valid_referers" => Some(&"$invalid_referer"),
+                _ if sets_by_script(name) => words.first(),
+                _ if let Some(message) = unfilled(name) => {
+                    return Err(self.sources.error(directive.at, message));
+                }
+                _ => None,
+            };
+            // A map's named captures exist even if nothing reads the map.
+            for entry in directive.children().iter().filter(|_| name == "map") {
+                if let Some(pattern) = entry
+                    .name
+                    .strip_prefix('~')
+                    .filter(|pattern| pattern.contains("(?"))
+                {
+                    self.regex(pattern.trim_start_matches('*'), false, entry.at);
+                }
+            }
+            match defined.and_then(|word| word.strip_prefix('$')) {
+                Some(variable) => {
+                    _ = self
+                        .defining
+                        .insert(variable.to_ascii_lowercase(), directive)
+                }
+
+                None => self.gather(directive.children())?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn argument<'d>(&self, directive: &'d Directive, index: usize) -> anyhow::Result<&'d str> {
+        let missing = || {
+            let message = format!("`{}` has too few arguments", directive.name);
+            self.sources.error(directive.at, message)
+        };
+        Ok(&directive.args.get(index).ok_or_else(missing)?.text)
+    }
+
+    /// A value that `parse` accepts. The error does not quote it, because it may be a secret.
+    pub fn value<'t, T>(
+        &self,
+        text: &'t str,
+        at: Position,
+        expected: &str,
+        parse: impl FnOnce(&'t str) -> Option<T>,
+    ) -> anyhow::Result<T> {
+        let message = || unfilled(text).unwrap_or_else(|| format!("nginx expects {expected} here"));
+        parse(text).ok_or_else(|| self.sources.error(at, message()))
+    }
+
+    /// A text in which nginx would not replace variables, so that any is a placeholder.
+    pub fn literal<'t>(&self, text: &'t str, at: Position) -> anyhow::Result<&'t str> {
+        let has_brackets = ["{{", "<%=", "${"].iter().any(|open| text.contains(open));
+        match unfilled(text).filter(|_| has_brackets || text.starts_with('$')) {
+            Some(message) => Err(self.sources.error(at, message)),
+            None => Ok(text),
+        }
+    }
+
+    pub fn flag(&self, directive: &Directive) -> anyhow::Result<bool> {
+        let parse = |text: &str| {
+            ["off", "on"]
+                .iter()
+                .position(|word| text.eq_ignore_ascii_case(word))
+        };
+        Ok(self.value(
+            self.argument(directive, 0)?,
+            directive.at,
+            "on or off",
+            parse,
+        )? == 1)
+    }
+
+    pub fn network(&self, text: &str, at: Position) -> anyhow::Result<AddressRange> {
+        let expected = "an address or a network (limsim looks up no host names)";
+        self.value(text, at, expected, AddressRange::parse)
+    }
+}
+
+/// Whether a directive gives a variable a value that limsim cannot work out.
+pub fn sets_by_script(name: &str) -> bool {
+    name.starts_with("set_") && name != "set_real_ip_from" || ["js_set", "perl_set"].contains(&name)
+}

@@ -1,0 +1,392 @@
+//! One request on its way through a config, and the values of its variables.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_encode;
+
+use super::servers::Listener;
+use super::variables::{Choices, Definition, Geo, Groups, Map, Part, Template, VariableId};
+use super::{Config, uri};
+use crate::gateway::http::{host_name, lowercase, pairs, split_authority};
+use crate::gateway::inputs::Input;
+use crate::gateway::regex::Regex;
+use crate::gateway::sources::Position;
+use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::values::{MAX_VALUE_BYTES, MemoId, RequestId, Value, Values};
+
+/// The memos of steps that every config has.
+#[derive(Debug, Clone, Copy)]
+pub enum Step {
+    Uri,
+    UnmergedUri,
+    Query,
+    RequestUri,
+    Host,
+    Listeners,
+
+    FileExists,
+    FolderExists,
+}
+
+pub const MEMOS: usize = Step::FolderExists as usize + 1;
+
+/// nginx's own limit on how deep maps may refer to maps.
+const MAX_DEPTH: u32 = 100;
+
+/// Bounds the work on volatile maps that each use another several times.
+const MAX_LOOKUPS: u32 = 100_000;
+
+/// The last regular expression that matched, and its subject.
+type Captures<'a> = Option<(&'a Regex, &'a Groups, Value)>;
+
+pub struct Request<'a> {
+    pub config: &'a Config,
+    pub values: Values<'a>,
+    pub id: RequestId,
+    pub listener: Listener,
+    pub target: Value,
+    pub uri: Value,
+    /// The query of `target`, if there is none.
+    pub args: Option<Known<Value>>,
+    pub address: Known<Value>,
+    /// The request's own, until an `error_page` makes it a GET.
+    pub method: Option<Value>,
+    pub captures: Known<Captures<'a>>,
+    /// Each variable's value, and the `serial` of the request that it belongs to.
+    slots: Vec<(u64, Known<Value>)>,
+    serial: u64,
+    depth: u32,
+    lookups: u32,
+    parts: Vec<Value>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(config: &'a Config, values: Values<'a>) -> Self {
+        Self {
+            config,
+            values,
+            id: RequestId::default(),
+            listener: Listener::default(),
+            target: Value::EMPTY,
+            uri: Value::EMPTY,
+            args: None,
+            address: Ok(Value::EMPTY),
+            method: None,
+            captures: Ok(None),
+            slots: vec![(0, Ok(Value::EMPTY)); config.definitions.len()],
+            serial: 0,
+            depth: 0,
+            lookups: 0,
+            parts: Vec::new(),
+        }
+    }
+
+    pub fn memo(&self, step: Step) -> MemoId {
+        self.config.memos.nth(step as usize)
+    }
+
+    pub fn input(&self, input: Input, at: Position) -> Known<Value> {
+        self.values.input(input, self.id, at)
+    }
+
+    /// Starts afresh on a listener. Returns false for a target that nginx refuses with 400.
+    pub fn begin(&mut self, listener: Listener) -> Known<bool> {
+        let servers = &self.config.servers;
+        let server = &self.config.blocks[servers.list[listener.server].block];
+        self.serial += 1;
+        (self.listener, self.lookups) = (listener, 0);
+        (self.args, self.method, self.captures) = (None, None, Ok(None));
+        self.address = self.input(Input::PEER, server.at);
+        // Without locations or rules, no path is needed.
+        self.target = match self.input(Input::TARGET, server.at) {
+            Err(_) if !self.config.reads_paths() => self.values.intern(b"/"),
+            target => target?,
+        };
+        let merges = !server.settings.keeps_double_slashes;
+        let memo = self.memo(if merges { Step::Uri } else { Step::UnmergedUri });
+        let uri = self
+            .values
+            .derive(memo, self.target, |target| uri::normalized(target, merges));
+        self.uri = uri.unwrap_or_default();
+        if let Some(place) = listener.regex {
+            let host = self.host(server.at)?;
+            self.matched_choice(&servers.sockets[listener.socket].regexes, place, host);
+        }
+        Ok(uri.is_some())
+    }
+
+    /// The Host header as nginx compares it.
+    pub fn host(&mut self, at: Position) -> Known<Value> {
+        let (header, memo) = (self.input(Input::HOST, at)?, self.memo(Step::Host));
+        let name = self
+            .values
+            .derive(memo, header, |header| Some(host_name(header)));
+        Ok(name.unwrap_or_default())
+    }
+
+    pub fn method(&self, at: Position) -> Known<Value> {
+        self.method
+            .map_or_else(|| self.input(Input::METHOD, at), Ok)
+    }
+
+    pub fn args(&mut self) -> Known<Value> {
+        let memo = self.memo(Step::Query);
+        self.args.unwrap_or_else(|| {
+            let query = self.values.derive(memo, self.target, |target| {
+                Some(uri::split(target).1.into())
+            });
+            Ok(query.unwrap_or_default())
+        })
+    }
+
+    pub fn set(&mut self, variable: VariableId, value: Known<Value>) {
+        match self.config.definitions[variable] {
+            Definition::Args => self.args = Some(value),
+            Definition::Given(_) => {}
+            _ => self.slots[variable] = (self.serial, value),
+        }
+    }
+
+    pub fn unset(&mut self, variable: VariableId) {
+        self.slots[variable].0 = 0;
+    }
+
+    /// Tests a regular expression, and takes its captures if it matches.
+    pub fn matches(&mut self, regex: &'a Regex, groups: &'a Groups, subject: Value) -> Known<bool> {
+        let found = self.values.choose(groups.memos, subject, |text| {
+            Ok(regex.is_match(text)?.then_some(0))
+        })?;
+        self.captures = Ok(None);
+        if found.is_some() {
+            self.matched(regex, groups, subject);
+        }
+        Ok(found.is_some())
+    }
+
+    pub fn matched_choice(&mut self, choices: &'a Choices, place: usize, subject: Value) {
+        self.matched(
+            choices.regexes.get(place),
+            &choices.entries[place].0,
+            subject,
+        );
+    }
+
+    fn matched(&mut self, regex: &'a Regex, groups: &'a Groups, subject: Value) {
+        self.captures = Ok(Some((regex, groups, subject)));
+        for &(variable, group) in &groups.named {
+            let value = self.capture(group);
+            self.set(variable, value);
+        }
+    }
+
+    fn capture(&mut self, group: usize) -> Known<Value> {
+        let Some((regex, groups, subject)) = self
+            .captures?
+            .filter(|(_, groups, _)| group <= groups.count)
+        else {
+            return Ok(Value::EMPTY);
+        };
+        let memo = groups.memos.nth(group);
+        let text = self.values.derive(memo, subject, |text| {
+            Some(text[regex.group(text, group)?].into())
+        });
+        Ok(text.unwrap_or_default())
+    }
+
+    #[inline]
+    pub fn text(&mut self, template: &Template) -> Known<Value> {
+        match template.parts[..] {
+            [] => Ok(Value::EMPTY),
+            [part] => self.part(part, template.at),
+            _ => self.joined(template, false),
+        }
+    }
+
+    /// The arguments that a rewrite makes. nginx escapes captures if the path was escaped.
+    pub fn query(&mut self, template: &Template) -> Known<Value> {
+        let was_escaped = {
+            let target = self.values.text(self.target);
+            memchr::memchr2(b'%', b'+', uri::split(&target).0).is_some()
+        };
+        self.joined(template, was_escaped)
+    }
+
+    fn joined(&mut self, template: &Template, escapes_captures: bool) -> Known<Value> {
+        let start = self.parts.len();
+        for &part in &template.parts {
+            let value = self.part(part, template.at);
+            let value = value.inspect_err(|_| self.parts.truncate(start))?;
+            self.parts.push(value);
+        }
+        let (parts, mut is_too_long) = (self.parts.drain(start..), false);
+        let value = self.values.build(|values, out| {
+            for (value, part) in parts.zip(&template.parts) {
+                let text = values.text(value);
+                if escapes_captures && matches!(part, Part::Capture(_)) {
+                    out.extend(
+                        percent_encode(&text, uri::ESCAPED_IN_ARGUMENTS).flat_map(str::bytes),
+                    );
+                } else {
+                    out.extend_from_slice(&text);
+                }
+                if out.len() > MAX_VALUE_BYTES {
+                    is_too_long = true;
+                    return out.clear();
+                }
+            }
+        });
+        if is_too_long {
+            Err(Cause::Runaway.at(template.at))
+        } else {
+            Ok(value)
+        }
+    }
+
+    #[inline]
+    fn part(&mut self, part: Part, at: Position) -> Known<Value> {
+        match part {
+            Part::Text(value) => Ok(value),
+            Part::Capture(group) => self.capture(group),
+            Part::Variable(id) if self.slots[id].0 == self.serial => self.slots[id].1,
+            Part::Variable(id) => self.evaluate(id, at),
+        }
+    }
+
+    /// nginx keeps the first reading of most variables for the whole request.
+    fn evaluate(&mut self, id: VariableId, at: Position) -> Known<Value> {
+        let (config, socket) = (self.config, self.listener.socket);
+        let server = &config.servers.list[self.listener.server];
+        let kept = match &config.definitions[id] {
+            Definition::Address => self.address,
+            Definition::Geo(geo) => self.nested(at, |request| request.geo(geo)),
+            Definition::Map(map) if map.is_volatile => {
+                return self.nested(at, |request| request.map(map));
+            }
+            Definition::Map(map) => self.nested(at, |request| request.map(map)),
+            Definition::Constant(value) | Definition::Given(value) => Ok(*value),
+            Definition::Input { input, defined_at } => self.input(*input, defined_at.unwrap_or(at)),
+            Definition::Uri => return Ok(self.uri),
+            Definition::Args => return self.args(),
+            Definition::Method => return self.method(at),
+            Definition::IsArgs => {
+                let mark: &[u8] = if self.args()? == Value::EMPTY {
+                    b""
+                } else {
+                    b"?"
+                };
+                return Ok(self.values.intern(mark));
+            }
+            Definition::Argument(name, memo) => {
+                let args = self.args()?;
+                return Ok(self.pair(*memo, args, b"&", name));
+            }
+            Definition::Cookie(name, own, memo) => match self.input(Input::COOKIES, at) {
+                Ok(Value::EMPTY) => self.input(*own, at).or(Ok(Value::EMPTY)),
+                Ok(header) => Ok(self.pair(*memo, header, b";", name)),
+                Err(_) => self.input(*own, at),
+            },
+            Definition::RequestUri => {
+                let memo = self.memo(Step::RequestUri);
+                let own = self.values.derive(memo, self.target, |target| {
+                    Some(split_authority(target).1.into())
+                });
+                Ok(own.unwrap_or_default())
+            }
+            Definition::Host => match self.host(at)? {
+                Value::EMPTY => Ok(server.first_name),
+                host => Ok(host),
+            },
+            Definition::ServerName => Ok(server.first_name),
+            Definition::ServerPort => self
+                .input(Input::PORT, at)
+                .or(Ok(config.servers.sockets[socket].port)),
+            Definition::Scheme => Ok(self.by_tls(b"https", b"http")),
+            Definition::Https => Ok(self.by_tls(b"on", b"")),
+        };
+        self.slots[id] = (self.serial, kept);
+        kept
+    }
+
+    fn by_tls(&mut self, with: &[u8], without: &[u8]) -> Value {
+        let is_tls = self
+            .logged_tls()
+            .unwrap_or(self.config.servers.sockets[self.listener.socket].is_tls);
+        self.values.intern(if is_tls { with } else { without })
+    }
+
+    pub fn logged_tls(&self) -> Option<bool> {
+        let scheme = self.values.optional_input(Input::SCHEME, self.id);
+        Some(
+            *self
+                .values
+                .text(scheme.filter(|&scheme| scheme != Value::EMPTY)?)
+                == *b"https",
+        )
+    }
+
+    /// The first value with this name in a query or a Cookie header.
+    fn pair(&mut self, memo: MemoId, list: Value, separators: &'static [u8], name: &str) -> Value {
+        let is_it = |other: &[u8]| other.eq_ignore_ascii_case(name.as_bytes());
+        let found = self.values.derive(memo, list, |list| {
+            pairs(list, separators, is_it).next().map(Cow::from)
+        });
+        found.unwrap_or_default()
+    }
+
+    fn nested(
+        &mut self,
+        at: Position,
+        look_up: impl FnOnce(&mut Self) -> Known<Value>,
+    ) -> Known<Value> {
+        if self.depth == MAX_DEPTH || self.lookups == MAX_LOOKUPS {
+            return Err(Cause::Runaway.at(at));
+        }
+        (self.depth, self.lookups) = (self.depth + 1, self.lookups + 1);
+        let value = look_up(self);
+        self.depth -= 1;
+        value
+    }
+
+    fn map(&mut self, map: &'a Map) -> Known<Value> {
+        let subject = self.text(&map.source)?;
+        // The regular expressions are numbered after the results.
+        let results = map.results.len();
+        let found = self.values.choose(map.memo, subject, |text| {
+            let text = text
+                .strip_suffix(b".")
+                .filter(|_| map.has_hostnames)
+                .unwrap_or(text);
+            match map.names.find(&lowercase(text)) {
+                None if !text.is_empty() => Ok(map
+                    .regexes
+                    .regexes
+                    .first_match(text)?
+                    .map(|place| results + place)),
+                found => Ok(found),
+            }
+        })?;
+        let result = match found {
+            None => map.default.as_ref(),
+            Some(result) if result < results => Some(&map.results[result]),
+            Some(regex) => {
+                self.matched_choice(&map.regexes, regex - results, subject);
+                Some(&map.results[map.regexes.entries[regex - results].1])
+            }
+        };
+        result.map_or(Ok(Value::EMPTY), |result| self.text(result))
+    }
+
+    fn geo(&mut self, geo: &Geo) -> Known<Value> {
+        let mut address = geo
+            .source
+            .as_ref()
+            .map_or(self.address, |source| self.text(source))?;
+        if let Some(proxies) = &geo.proxies {
+            address = proxies.client(address, self.id, &mut self.values)?;
+        }
+        let found = self
+            .values
+            .choose(geo.memo, address, |text| Ok(geo.networks.find_text(text)))?;
+        Ok(found.map_or(geo.default, |value| Value(value as u32)))
+    }
+}

@@ -1,0 +1,326 @@
+//! Variables, the texts that use them, and the `map` and `geo` blocks that define them.
+
+use std::collections::HashMap;
+
+use super::hosts::HostNames;
+use super::reader::Reader;
+use super::real_ip::Proxies;
+use super::syntax::Directive;
+use crate::gateway::inputs::Input;
+use crate::gateway::lookup::{AddressRange, Networks};
+use crate::gateway::regex::{Regex, RegexList};
+use crate::gateway::sources::Position;
+use crate::gateway::values::{MemoId, Value};
+use crate::gateway::word::unfilled;
+
+pub type VariableId = usize;
+
+/// A text with variables in it.
+#[derive(Debug, Clone)]
+pub struct Template {
+    pub parts: Vec<Part>,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Text(Value),
+    Variable(VariableId),
+    /// `$1` to `$9`.
+    Capture(usize),
+}
+
+impl Template {
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Variable(id) => Some(*id),
+            _ => None,
+        })
+    }
+}
+
+/// What a variable is until `set` or a named capture gives it a value.
+#[derive(Debug)]
+pub enum Definition {
+    Constant(Value),
+    /// The user's value, which nothing in the config replaces.
+    Given(Value),
+    /// `defined_at` is a directive that is not modelled, such as `set_by_lua`.
+    Input {
+        input: Input,
+        defined_at: Option<Position>,
+    },
+    Address,
+    Uri,
+    Args,
+    IsArgs,
+    RequestUri,
+    Method,
+    Host,
+    ServerName,
+    ServerPort,
+    Scheme,
+    Https,
+    Argument(String, MemoId),
+    /// A log may have the cookie itself instead of the whole header.
+    Cookie(String, Input, MemoId),
+    Map(Box<Map>),
+    Geo(Box<Geo>),
+}
+
+/// The capture groups of one regular expression.
+#[derive(Debug)]
+pub struct Groups {
+    /// At least the number of groups.
+    pub count: usize,
+    /// One memo for the match, then one for each group.
+    pub memos: MemoId,
+    pub named: Vec<(VariableId, usize)>,
+}
+
+/// Regular expressions in order, each with its groups and what it selects.
+#[derive(Debug, Default)]
+pub struct Choices {
+    pub regexes: RegexList,
+    pub entries: Vec<(Groups, usize)>,
+}
+
+impl Choices {
+    pub fn push(&mut self, (regex, groups): (Regex, Groups), selected: usize) {
+        self.regexes.push(regex);
+        self.entries.push((groups, selected));
+    }
+}
+
+#[derive(Debug)]
+pub struct Map {
+    pub source: Template,
+    pub names: HostNames,
+    pub regexes: Choices,
+    /// What `names` and `regexes` select from.
+    pub results: Vec<Template>,
+    pub default: Option<Template>,
+    pub has_hostnames: bool,
+    pub is_volatile: bool,
+    pub memo: MemoId,
+}
+
+#[derive(Debug)]
+pub struct Geo {
+    /// The client's address, if there is none.
+    pub source: Option<Template>,
+    pub proxies: Option<Proxies>,
+    /// Each network's result, as the number of a [`Value`].
+    pub networks: Networks,
+    pub default: Value,
+    /// The entries whose result looks like a variable, which nginx takes as plain text.
+    pub literal_variables: Vec<Position>,
+    pub memo: MemoId,
+}
+
+impl<'a> Reader<'a> {
+    pub fn variable(&mut self, name: &str) -> VariableId {
+        let name = name.trim_start_matches('$').to_ascii_lowercase();
+        self.variables.insert_full(name).0
+    }
+
+    /// A variable that the config gives values while a request runs.
+    pub fn assigned(&mut self, name: &str) -> VariableId {
+        let id = self.variable(name);
+        self.assigned.insert(id);
+        id
+    }
+
+    pub fn template(&mut self, text: &str, at: Position) -> anyhow::Result<Template> {
+        if let Some(message) = unfilled(text).filter(|_| text.contains("{{") || text.contains("<%"))
+        {
+            return Err(self.sources.error(at, message));
+        }
+        let mut pieces = text.split('$');
+        let mut parts = vec![Part::Text(
+            self.constants.value(pieces.next().unwrap_or_default()),
+        )];
+        for piece in pieces {
+            let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            let (name, rest) = match piece.as_bytes() {
+                [b'1'..=b'9', ..] => piece.split_at(1),
+                [b'{', ..] => piece[1..].split_once('}').unwrap_or_default(),
+                _ => piece.split_at(piece.find(|c| !is_name(c)).unwrap_or(piece.len())),
+            };
+            parts.push(match name.as_bytes() {
+                [] => {
+                    return Err(self
+                        .sources
+                        .error(at, "a `$` is not followed by a variable"));
+                }
+                [digit @ b'1'..=b'9'] => Part::Capture((digit - b'0').into()),
+                _ => Part::Variable(self.variable(name)),
+            });
+            parts.push(Part::Text(self.constants.value(rest)));
+        }
+        parts.retain(|part| *part != Part::Text(Value::EMPTY));
+        Ok(Template { parts, at })
+    }
+
+    pub fn regex(&mut self, pattern: &str, ignores_case: bool, at: Position) -> (Regex, Groups) {
+        let regex = Regex::new(pattern, ignores_case, at);
+        let count = pattern.matches('(').count();
+        let named = regex.named_groups().into_iter();
+        let groups = Groups {
+            count,
+            memos: self.constants.memos(count + 1),
+            named: named
+                .map(|(name, group)| (self.assigned(&name), group))
+                .collect(),
+        };
+        (regex, groups)
+    }
+
+    /// Defines every variable that is in use. A `map` that nothing uses is never read.
+    pub fn definitions(&mut self) -> anyhow::Result<Vec<Definition>> {
+        let mut blocks = Vec::new();
+        while let Some(name) = self.variables.get_index(blocks.len()) {
+            let block = self
+                .defining
+                .get(name)
+                .filter(|_| self.given.var(name).is_none());
+            blocks.push(match block {
+                Some(&map) if map.name == "map" => Some(Definition::Map(self.map(map)?.into())),
+                Some(&geo) if geo.name == "geo" => Some(Definition::Geo(self.geo(geo)?.into())),
+                _ => None,
+            });
+        }
+        let blocks = blocks.into_iter().enumerate();
+        Ok(blocks
+            .map(|(id, block)| block.unwrap_or_else(|| self.simple(id)))
+            .collect())
+    }
+
+    fn simple(&mut self, id: VariableId) -> Definition {
+        let name = self.variables[id].clone();
+        let given = self.given.var(&name);
+        let input = |input| Definition::Input {
+            input,
+            defined_at: None,
+        };
+        match name.as_str() {
+            "remote_addr" | "binary_remote_addr" => Definition::Address,
+            "realip_remote_addr" => input(Input::PEER),
+            "request_uri" => Definition::RequestUri,
+            "request_method" => Definition::Method,
+            "host" => Definition::Host,
+            "server_port" => Definition::ServerPort,
+            "scheme" => Definition::Scheme,
+            _ if let Some(value) = given => Definition::Given(self.constants.value(value)),
+            // A file is named by its path below the root.
+            "uri" | "document_uri" | "request_filename" | "fastcgi_script_name" => Definition::Uri,
+            "document_root" | "realpath_root" => Definition::Constant(Value::EMPTY),
+            "args" | "query_string" => Definition::Args,
+            "is_args" => Definition::IsArgs,
+            "server_name" => Definition::ServerName,
+            "https" => Definition::Https,
+            _ if let Some(directive) = self.defining.get(&name) => Definition::Input {
+                defined_at: Some(directive.at),
+                input: self.inputs.named(&name),
+            },
+            _ if let Some(argument) = name.strip_prefix("arg_") => {
+                Definition::Argument(argument.into(), self.constants.memo())
+            }
+            _ if let Some(cookie) = name.strip_prefix("cookie_") => {
+                self.inputs.using(Input::COOKIES);
+                Definition::Cookie(
+                    cookie.into(),
+                    self.inputs.named(&name),
+                    self.constants.memo(),
+                )
+            }
+            _ if let Some(header) = name.strip_prefix("http_") => input(self.inputs.header(header)),
+            // The log has what these became later. When limits apply, they are still empty.
+            _ if name.starts_with("upstream_") || name.starts_with("sent_http_") => {
+                Definition::Constant(Value::EMPTY)
+            }
+            _ if self.assigned.contains(&id) => Definition::Constant(Value::EMPTY),
+            _ => input(self.inputs.named(&name)),
+        }
+    }
+
+    fn map(&mut self, block: &'a Directive) -> anyhow::Result<Map> {
+        let mut map = Map {
+            source: self.template(self.argument(block, 0)?, block.at)?,
+            names: HostNames::default(),
+            regexes: Choices::default(),
+            results: Vec::new(),
+            default: None,
+            has_hostnames: false,
+            is_volatile: false,
+            memo: self.constants.memo(),
+        };
+        let mut places = HashMap::new();
+        for entry in block.children() {
+            let (key, at) = (entry.name.as_str(), entry.at);
+            match (key, &entry.texts()[..]) {
+                ("hostnames", []) => map.has_hostnames = true,
+                ("volatile", []) => map.is_volatile = true,
+                ("default", [result]) => map.default = Some(self.template(result, at)?),
+                (_, [result]) => {
+                    let place = *places.entry(*result).or_insert(map.results.len());
+                    if place == map.results.len() {
+                        map.results.push(self.template(result, at)?);
+                    }
+                    let name = key.strip_prefix('\\').unwrap_or(key);
+                    if let Some(pattern) = key.strip_prefix('~') {
+                        let caseless = pattern.strip_prefix('*');
+                        let regex = self.regex(caseless.unwrap_or(pattern), caseless.is_some(), at);
+                        map.regexes.push(regex, place);
+                    } else if map.has_hostnames {
+                        map.names.insert(self.literal(name, at)?, place);
+                    } else {
+                        map.names.insert_exact(self.literal(name, at)?, place);
+                    }
+                }
+                _ => return Err(self.sources.error(at, "an entry of a `map` has two words")),
+            }
+        }
+        Ok(map)
+    }
+
+    fn geo(&mut self, block: &Directive) -> anyhow::Result<Geo> {
+        let (mut default, mut is_recursive) = (Value::EMPTY, false);
+        let (mut networks, mut trusted) = (HashMap::<AddressRange, usize>::new(), Vec::new());
+        let mut literal_variables = Vec::new();
+        for entry in block.children() {
+            let at = entry.at;
+            match (entry.name.as_str(), &entry.texts()[..]) {
+                ("ranges", []) => {}
+                ("proxy_recursive", []) => is_recursive = true,
+                ("proxy", [network]) => trusted.push((self.network(network, at)?, 0)),
+                ("delete", [network]) => _ = networks.remove(&self.network(network, at)?),
+                (key, [result]) => {
+                    let value = self.constants.value(result);
+                    literal_variables.extend(result.starts_with('$').then_some(at));
+                    if key == "default" {
+                        default = value;
+                    } else {
+                        networks.insert(self.network(key, at)?, value.0 as usize);
+                    }
+                }
+                _ => return Err(self.sources.error(at, "an entry of a `geo` has two words")),
+            }
+        }
+        let source = (block.args.len() > 1).then(|| self.template(&block.args[0].text, block.at));
+        Ok(Geo {
+            source: source.transpose()?,
+            proxies: (!trusted.is_empty()).then(|| Proxies {
+                trusted: trusted.into_iter().collect(),
+                header: self.inputs.header("X-Forwarded-For"),
+                is_recursive,
+                at: block.at,
+                memos: self.constants.memos(2),
+            }),
+            networks: networks.into_iter().collect(),
+            default,
+            literal_variables,
+            memo: self.constants.memo(),
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! What the stage asks of either product while it runs.
+
+use super::sources::Position;
+use super::unknown::Known;
+use super::usage::Usage;
+use super::values::RequestId;
+use crate::units::Nanos;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// The request passes after this wait.
+    Admit(Nanos),
+    Reject,
+    /// The request waits, and then meets more limits.
+    Wait(Nanos),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Decision {
+    pub verdict: Verdict,
+    /// The zone or table that rejected or delayed the request.
+    pub limit: Option<usize>,
+    /// What to hand to [`Running::close`] when the request ends, if that matters.
+    pub connection: Option<u64>,
+}
+
+impl Decision {
+    pub const PASS: Self = Self {
+        verdict: Verdict::Admit(Nanos::ZERO),
+        limit: None,
+        connection: None,
+    };
+}
+
+pub trait Running: Send {
+    /// `has_waited` says that the request is back from a [`Verdict::Wait`]. If there is a `reason`,
+    /// the limits' own words for the verdict are added to it.
+    fn decide(
+        &mut self,
+        request: RequestId,
+        now: Nanos,
+        has_waited: bool,
+        reason: Option<&mut Vec<String>>,
+    ) -> Known<Decision>;
+
+    fn close(&mut self, connection: u64, now: Nanos) -> Known<()>;
+
+    /// After a rejection, how long the same request must wait to pass, if that can be told.
+    fn retry_after(&self, _: RequestId, _: Nanos) -> Option<Nanos> {
+        None
+    }
+
+    fn usage(&mut self) -> &mut Usage;
+}
+
+/// One step of a request's way through a config.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Step {
+    /// Such as `server` or `zone login`.
+    pub what: String,
+    pub detail: String,
+    pub at: Position,
+}

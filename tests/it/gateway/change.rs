@@ -1,0 +1,204 @@
+//! Changing a config: `check --against`, and `tune --config` with its patch.
+
+use std::process::Command;
+
+use super::{ZONES, log};
+use crate::support::{Sandbox, repo};
+
+/// One client sends three requests to `/a`, and another three to `/b`.
+fn two_configs(old: &str, new: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let other = log(&["/b"; 3]).replace("192.0.2.1", "192.0.2.2");
+    sandbox
+        .write("old.conf", ZONES.to_owned() + old)
+        .write("new.conf", ZONES.to_owned() + new)
+        .write("a.log", log(&["/a"; 3]) + &other);
+    sandbox
+}
+
+const AGAINST: [&str; 8] = [
+    "check",
+    "new.conf",
+    "--against",
+    "old.conf",
+    "--log",
+    "a.log",
+    "--out",
+    "out",
+];
+
+#[test]
+fn a_change_is_judged_by_who_it_newly_hits_and_lets_in() {
+    let sandbox = two_configs(
+        "location /a { limit_req zone=slow; }",
+        "location /b { limit_req zone=slow burst=1 nodelay; }",
+    );
+    sandbox.limsim(&AGAINST).exits(0).says("192.0.2.2");
+    for file in ["out/summary.csv", "out/classes.csv"] {
+        let rows = sandbox.csv(file);
+        let new = rows
+            .iter()
+            .find(|row| row["policy"] == "new" && row["offered"] == "6")
+            .unwrap();
+        assert_eq!(
+            ["newly_rejected", "newly_admitted", "clients_newly_hit"].map(|name| &*new[name]),
+            ["1", "2", "1"]
+        );
+        assert_eq!(rows[0]["policy"], "old");
+    }
+    let requiring = |requirement| {
+        sandbox.limsim(
+            &[
+                &AGAINST[..],
+                &["--require", requirement, "--format", "markdown"],
+            ]
+            .concat(),
+        )
+    };
+    requiring("rejected<=1").exits(0);
+    requiring("newly_rejected<=0").exits(1).says("| ");
+}
+
+#[test]
+fn only_a_mistake_that_the_old_config_lacks_fails_a_change() {
+    let old = "location /a { limit_req zone=slow; }";
+    two_configs(old, &format!("\n\nlocation /c {{ }} {old}"))
+        .limsim(&AGAINST)
+        .exits(0);
+    let sandbox = two_configs(
+        old,
+        &format!("{old}\nlocation /b {{ limit_req zone=slow; }}"),
+    );
+    sandbox
+        .limsim(&AGAINST)
+        .exits(1)
+        .says("new.conf:3: no-burst");
+    sandbox
+        .limsim(&AGAINST[..4])
+        .exits(1)
+        .says("adds 1 mistake");
+}
+
+/// Tunes a recording's config, applies the patch to a copy, and returns the lines that changed.
+fn tuned(recording: &str, config: &str, flags: &str) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    let copied = Command::new("cp")
+        .arg("-r")
+        .arg(repo("tests/configs").join(recording))
+        .arg(sandbox.path("site"))
+        .status();
+    assert!(copied.unwrap().success());
+    let (config, before) = (
+        format!("site/{config}"),
+        sandbox.read(&format!("site/{config}")),
+    );
+    let tune = format!("tune site/access.log --config {config} --out tuned {flags}");
+    sandbox
+        .limsim(&tune.split(' ').collect::<Vec<_>>())
+        .exits(0);
+    assert_eq!(sandbox.read(&config), before);
+    let patch = Command::new("patch")
+        .args(["-p1", "-i", "../tuned/limits.patch"])
+        .current_dir(sandbox.path("site"))
+        .output();
+    assert!(patch.unwrap().status.success());
+    sandbox
+        .limsim(&[
+            "replay",
+            "site/access.log",
+            "--config",
+            &config,
+            "--out",
+            "replayed",
+        ])
+        .exits(0);
+    let figures = |folder| {
+        ["rejected", "delayed", "max_ms"]
+            .map(|name| sandbox.csv(&format!("{folder}/summary.csv"))[0][name].clone())
+    };
+    assert_eq!(figures("tuned"), figures("replayed"));
+    let patch = sandbox.read("tuned/limits.patch");
+    let added = patch
+        .lines()
+        .filter(|line| !line.starts_with("+++"))
+        .filter_map(|line| line.strip_prefix('+'));
+    added.map(|line| line.trim_start().into()).collect()
+}
+
+#[test]
+fn a_patch_changes_only_the_tuned_values_and_gives_the_winners_figures() {
+    let any = "--require rejected<=9999 --require max_ms<=99999";
+    assert_eq!(
+        tuned(
+            "nginx-shared-zone",
+            "nginx.conf",
+            &format!("--zone clients --vary rate=3/s --vary burst=20 {any}")
+        ),
+        [
+            "limit_req_zone $binary_remote_addr zone=clients:10m rate=3r/s;",
+            "location /         { limit_req zone=clients burst=20 nodelay;  proxy_pass http://app; }",
+            "location /cart/    { limit_req zone=clients burst=20 delay=4;   proxy_pass http://app; }",
+            "location /export/  { limit_req zone=clients burst=20;           proxy_pass http://app; }",
+            "limit_req zone=clients burst=20;",
+        ]
+    );
+    assert_eq!(
+        tuned(
+            "nginx-server-names",
+            "nginx.conf",
+            &format!("--zone tenants --vary delay=1 {any}")
+        ),
+        ["limit_req zone=tenants burst=2 delay=1;"]
+    );
+    assert_eq!(
+        tuned(
+            "nginx-dump",
+            "nginx.conf",
+            &format!("--zone plans --vary burst=0 {any}")
+        ),
+        ["limit_req zone=plans nodelay;"]
+    );
+    assert_eq!(
+        tuned(
+            "haproxy-backends",
+            "haproxy.cfg",
+            &format!("--zone api --vary limit=20 --vary window=1m {any}")
+        ),
+        [
+            "stick-table type string len 8 size 50k expire 1m store http_req_rate(1m)",
+            "http-request deny deny_status 429 if { sc_http_req_rate(0) ge 21 } !{ method OPTIONS }",
+        ]
+    );
+}
+
+#[test]
+fn tuning_finds_the_strictest_value_within_the_whole_config() {
+    let sandbox = two_configs(
+        "location /a { limit_req zone=slow burst=9 nodelay; } location /b { limit_req zone=fast burst=9 nodelay; }",
+        "",
+    );
+    let tune = |zone, vary| {
+        sandbox.limsim(&[
+            "tune",
+            "a.log",
+            "--config",
+            "old.conf",
+            "--zone",
+            zone,
+            "--vary",
+            vary,
+            "--require",
+            "rejected<=0",
+            "--out",
+            "out",
+        ])
+    };
+    tune("slow", "burst=0..9").exits(0);
+    assert!(sandbox.read("out/limits.patch").contains("+location /a { limit_req zone=slow burst=2 nodelay; } location /b { limit_req zone=fast burst=9"));
+    tune("slw", "burst=0..9")
+        .exits(2)
+        .says("did you mean `slow`?");
+    tune("slow", "limit=1,2")
+        .exits(2)
+        .says("rate, burst, delay");
+}
