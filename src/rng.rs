@@ -9,7 +9,7 @@ use crate::units::Share;
 /// A generator that gives the same numbers on every system, unlike rand's default generators.
 pub type Prng = Xoshiro256PlusPlus;
 
-/// A family of random streams. Branches with different labels are independent.
+/// The source of many random streams. Seeds that are derived with different labels are independent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Seed(u64);
 
@@ -18,18 +18,21 @@ impl Seed {
         Self(Prng::seed_from_u64(seed).next_u64())
     }
 
+    /// An independent seed for the part of a run that has this number.
     pub fn branch(self, label: u64) -> Self {
-        Self(Prng::seed_from_u64(self.seed(label, u32::MAX)).next_u64())
+        Self(Prng::seed_from_u64(self.mix(label, u32::MAX)).next_u64())
     }
 
+    /// An independent seed for the part of a run that has this name.
     pub fn named(self, label: &str) -> Self {
         label
             .bytes()
             .fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
+    /// Combines the seed with two numbers, to start a generator from.
     #[inline(always)]
-    fn seed(self, id: u64, attempt: u32) -> u64 {
+    fn mix(self, id: u64, attempt: u32) -> u64 {
         // Odd multipliers keep neighbouring labels far apart; the generators do the mixing.
         self.0
             ^ id.wrapping_mul(0xd134_2543_de82_ef95)
@@ -40,12 +43,12 @@ impl Seed {
     /// stream, it costs nothing to start.
     #[inline(always)]
     pub fn rng_for(self, id: u64, attempt: u32) -> impl Rng {
-        SplitMix64::seed_from_u64(self.seed(id, attempt))
+        SplitMix64::seed_from_u64(self.mix(id, attempt))
     }
 
     /// One of the seed's independent streams.
     pub fn numbered_stream(self, number: u64) -> Prng {
-        Prng::seed_from_u64(self.seed(number, 0))
+        Prng::seed_from_u64(self.mix(number, 0))
     }
 
     pub fn stream(self) -> Prng {

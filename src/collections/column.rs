@@ -61,7 +61,8 @@ impl<T: Copy> Column<T> {
         }
     }
 
-    /// Calls `count` with each of `len` rows and 1, or once with `len` if all rows are the same.
+    /// Counts the values of the first `len` rows, by calling `count` with a value and a number of
+    /// rows. If all rows are the same, that takes one call.
     #[inline]
     pub fn count_values(&self, len: usize, mut count: impl FnMut(T, u64)) {
         match self {
@@ -82,7 +83,7 @@ impl<T: Copy + PartialEq> Column<T> {
         }
     }
 
-    /// Columns of the given lengths, end to end. A single one is shared, not copied.
+    /// Joins columns of the given lengths end to end. A single column is shared, not copied.
     pub fn joined(mut parts: Vec<(Arc<Self>, usize)>) -> Arc<Self> {
         if parts.len() == 1 {
             return parts.swap_remove(0).0;

@@ -1,4 +1,4 @@
-//! Containers that the simulation needs to be fast: columns, a timing wheel and a sort by time.
+//! Containers that the simulation needs to be fast, such as columns and a timing wheel.
 
 mod arena;
 mod cache;

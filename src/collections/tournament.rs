@@ -33,7 +33,7 @@ impl<T> Tournament<T> {
         !self.free.is_empty() && at.0 < EMPTY >> u8::BITS
     }
 
-    /// The earliest time in it, or [`Nanos::NEVER`].
+    /// The time of the earliest value, or [`Nanos::NEVER`] if the queue is empty.
     #[inline(always)]
     pub fn first_time(&self) -> Nanos {
         if self.nodes[1] == EMPTY {
@@ -43,7 +43,7 @@ impl<T> Tournament<T> {
         }
     }
 
-    /// The caller has checked that it [accepts](Self::accepts) the time.
+    /// Adds a value. The caller has checked that the queue [accepts](Self::accepts) the time.
     #[inline(always)]
     pub fn push(&mut self, at: Nanos, value: T) {
         let slot = self.free.pop().expect("a free slot");
@@ -51,7 +51,7 @@ impl<T> Tournament<T> {
         self.set_key(slot, at.0 << u8::BITS | u64::from(slot));
     }
 
-    /// Takes the earliest value. It must not be empty.
+    /// Takes the earliest value. The queue must not be empty.
     #[inline(always)]
     pub fn pop(&mut self) -> T {
         let slot = self.nodes[1] as u8;

@@ -12,6 +12,7 @@ const LEVELS: usize = u64::BITS.div_ceil(SLOT_BITS) as usize;
 /// Slots grow in chunks of this many items, so that memory freed by one large slot serves the next.
 const CHUNK: usize = 256;
 
+/// An item that is due at a certain time.
 pub trait Timed {
     fn due(&self) -> Nanos;
 }
@@ -131,7 +132,8 @@ impl<T: Timed> Wheel<T> {
             .map_or(Nanos::NEVER, |position| position.first)
     }
 
-    /// A time to turn to that releases at most `few` items, unless more are due at one instant.
+    /// A time at which [`Self::turn`] releases at most `few` items, unless more are due at one
+    /// instant.
     #[inline]
     pub fn next_stop(&self, few: usize) -> Option<Nanos> {
         let position = self.first_slot()?;

@@ -121,8 +121,8 @@ impl fmt::Display for SpecError {
 
 impl std::error::Error for SpecError {}
 
-/// A value that is well spelled but makes no sense, alone or beside the others.
-/// [`super::Table::error_for`] points it at the key.
+/// A value that parses, but is not allowed, alone or with the other values of its table.
+/// [`super::Table::error_for`] turns it into an error that points at the key.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("bad `{key}`: {cause}")]
 pub struct Invalid {

@@ -20,7 +20,8 @@ impl Table {
     }
 }
 
-/// For each pair, the name that was given, or else the default with a number if it is taken.
+/// A name for each item, which is a pair of the name that the user gave and a default name. Given
+/// names are kept. A default that is taken, in any letter case, gets a suffix such as `-2`.
 pub fn unique_names<'a>(
     items: impl Iterator<Item = (Option<&'a str>, &'a str)> + Clone,
 ) -> Vec<String> {

@@ -16,7 +16,7 @@ pub struct Override {
 }
 
 impl Override {
-    /// A mistake in it is shown in `flag path=value`.
+    /// Errors about the override show it as `flag path=value`.
     pub fn new(flag: &str, path: &str, value: &str) -> Result<Self, SpecError> {
         let source = Place::start_of(None, &format!("{flag} {path}={value}"));
         let path_end = flag.len() + 1 + path.len();

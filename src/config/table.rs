@@ -161,7 +161,8 @@ impl Table {
         self
     }
 
-    /// The same, where `base` may describe another type of thing, whose own keys are left out.
+    /// Like [`Self::over`], but `base` may describe another algorithm. The inherited keys that no
+    /// reader knows are dropped, not refused.
     pub fn inherit(mut self, base: &Self) -> Self {
         let keys = base.keys().filter(|key| !self.contains(key));
         self.inherited = keys.map(String::from).collect();
@@ -172,7 +173,7 @@ impl Table {
         self.entries.iter().map(|entry| &*entry.key)
     }
 
-    /// The table as it was before it was read, but for `keys`.
+    /// An unread copy of the table, without `keys`.
     pub fn without(&self, keys: &[&str]) -> Self {
         let kept = self.entries.iter().filter(|it| !keys.contains(&&*it.key));
         Self::new(kept.cloned().collect(), self.place.clone())

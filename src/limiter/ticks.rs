@@ -1,7 +1,8 @@
-//! Time in ticks so short that a nanosecond and one unit of cost are both whole numbers of them.
+//! Exact arithmetic for a rate. Time is counted in ticks, which are so short that both a nanosecond
+//! and the time to earn one unit of cost are whole numbers of them.
 //!
-//! At 3 a second a tick is a third of a nanosecond, and a unit takes 10⁹ ticks. Nothing is rounded,
-//! so nothing drifts.
+//! At a rate of 3 a second, a tick is a third of a nanosecond, and one unit of cost takes 10⁹
+//! ticks. Nothing is rounded, so nothing drifts.
 
 use num_traits::PrimInt;
 use strength_reduce::StrengthReducedU64;
@@ -42,18 +43,20 @@ impl TickRate {
         }
     }
 
-    /// The caller has chosen a `W` that holds the result.
+    /// The ticks in `time`. The caller has chosen a `W` that holds the result.
     #[inline]
     pub fn of_time<W: Unsigned>(&self, time: Nanos) -> W {
         let [time, per_nano]: [W; 2] = [time.0.into(), self.per_nano.get().into()];
         time * per_nano
     }
 
+    /// The ticks that it takes to earn this many units of cost.
     #[inline]
     pub fn of_units(&self, units: u64) -> u128 {
         u128::from(units) * u128::from(self.per_unit)
     }
 
+    /// The ticks that it takes to earn `cost`, or the highest `W` if they do not fit.
     #[inline]
     pub fn of_cost<W: Unsigned>(&self, cost: Cost) -> W {
         W::saturating_from(self.of_units(cost.into()))
@@ -73,7 +76,8 @@ impl TickRate {
         }
     }
 
-    /// Units of cost for a reader, cut to three decimals so that "not quite 1" never reads as 1.
+    /// The units of cost that `ticks` earn, as text. It is cut to three decimals, not rounded, so
+    /// that a little less than 1 never reads as 1.
     pub fn units_text(&self, ticks: u128) -> String {
         let unit = u128::from(self.per_unit);
         let whole = u64::saturating_from(ticks / unit);

@@ -10,7 +10,7 @@ const SMALL_BACKLOG: u64 = 10;
 const STEADY_ROWS: usize = 10;
 const STEADY_REQUESTS: u64 = 20;
 
-/// A recovered system may have this much fewer good requests than it had before the fault.
+/// A recovered system's share of good requests may be this much lower than before the fault.
 const RECOVERY_MARGIN: f64 = 0.05;
 
 /// The attempts that were still waiting at the run's duration.
@@ -28,7 +28,7 @@ pub struct Backlog {
     pub is_runaway: bool,
 }
 
-/// How a system came out of its faults.
+/// Whether and when a system recovered from its faults.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Recovery {
     /// This long after the last fault ended, to within a fine step of the timeline.
@@ -85,8 +85,8 @@ impl PolicyResults {
         }
     }
 
-    /// When service was again as it had been before the first fault. `None` if the run cannot
-    /// tell: it has no fault, no request after it, or none before it to go by.
+    /// When the share of good requests and the backlog were again as before the first fault. `None`
+    /// if the run cannot tell, because it has no fault, or no request before or after it.
     pub fn recovery(&self) -> Option<Recovery> {
         let faulty = self.settings.faulty.clone()?;
         let (rows, step) = (

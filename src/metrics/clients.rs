@@ -30,7 +30,8 @@ impl ClientCounts {
         found.map(|(_, counters)| counters)
     }
 
-    /// Only retries and the events that [harm a client](Event::is_harm) are counted.
+    /// How often an event happened to a client. Only retries and the events that [harm a
+    /// client](Event::is_harm) are always counted.
     pub fn get(&self, event: Event, client: ClientId) -> u64 {
         self.of(event).map_or(0, |counters| counters.get(client))
     }

@@ -11,7 +11,7 @@ pub enum Event {
     Retried,
     /// The last layer let an attempt through.
     Admitted,
-    /// Admitted, with a wait in some layer.
+    /// An attempt was admitted after a wait in some layer.
     Delayed,
     Rejected,
     /// An admitted attempt's wait ended. These come in time order.
@@ -20,7 +20,7 @@ pub enum Event {
     Errored,
     TimedOut,
     Succeeded,
-    /// Succeeded, but later than the latency target. The recorder works this out itself.
+    /// A request succeeded, but later than the latency target. The recorder works this out itself.
     Slow,
     Degraded,
     Failed,
@@ -49,7 +49,8 @@ impl Event {
         Self::Unanswered,
     ];
 
-    /// Whether a client that meets this event is hit. A failure always follows one of these.
+    /// Whether the event counts its client in `clients_hit`. `Failed` is left out, because it
+    /// always follows one of these.
     pub fn is_harm(self) -> bool {
         matches!(
             self,
@@ -68,10 +69,10 @@ impl Event {
 /// What one layer did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LayerEvent {
-    /// Made an attempt wait, and then let it go on.
+    /// The layer made an attempt wait, and then let it go on.
     Delayed,
     Rejected,
-    /// Gave a request a degraded answer.
+    /// The layer gave a request a degraded answer.
     Answered,
     /// A call between services arrived at the layer.
     Reached,

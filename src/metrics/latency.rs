@@ -25,7 +25,8 @@ fn start_of(bin: usize) -> u64 {
 
 #[derive(Debug, Clone, Default)]
 pub struct Latency {
-    /// A count for each bin, up to a length that the number of times justifies.
+    /// A count for each of the first bins. It grows only when `listed` would otherwise be longer,
+    /// so that a few long times take little memory.
     counts: Vec<u64>,
     /// The bin of each time that was beyond `counts` when it was recorded.
     listed: Vec<u16>,
@@ -87,7 +88,7 @@ impl Latency {
         self.count
     }
 
-    /// In nanoseconds.
+    /// The mean, in nanoseconds.
     pub fn mean(&self) -> Option<f64> {
         (self.count > 0).then(|| self.total as f64 / self.count as f64)
     }
@@ -111,7 +112,7 @@ impl Latency {
         Nanos(value).min(self.longest)
     }
 
-    /// In nanoseconds.
+    /// The times as a histogram of nanoseconds.
     pub fn histogram(&self) -> Histogram<u64> {
         let mut histogram = Histogram::new(3).expect("3 digits are allowed");
         for (bin, count) in self.bins() {

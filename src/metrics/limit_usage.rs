@@ -10,24 +10,25 @@ use crate::units::{Cost, Nanos, Period};
 /// The window, unit and key in which a policy's releases are compared with its limit.
 #[derive(Debug, Clone)]
 pub struct LimitTerms {
-    /// `None` for a policy without a single limit, which takes its other terms from one that has.
+    /// The limit. It is `None` for a policy without a single limit, whose other terms are copied
+    /// from a policy that has one.
     pub limit: Option<Nominal>,
     pub window: Period,
     /// Whether requests are weighed by a cost that is not always 1.
     pub in_cost: bool,
     pub keying: Keying,
-    /// The one key that is followed, and its name, unless the limit is global.
+    /// The key whose requests are counted, and its name. `None` if the limit is global.
     pub key: Option<(Key, String)>,
     pub scope: Scope,
 }
 
 impl LimitTerms {
-    /// Whether they cover every request.
+    /// Whether the terms cover every request.
     pub fn is_everything(&self) -> bool {
         self.key.is_none() && self.scope.is_everything()
     }
 
-    /// The rows of `batch` that they cover.
+    /// The rows of `batch` that the terms cover.
     fn rows(&self, batch: &Batch, keys: &mut Column<Key>) -> Vec<u32> {
         const CHUNK: usize = 32;
         let followed = self.key.as_ref().map_or(0, |key| key.0);
@@ -82,6 +83,7 @@ impl Counted {
     }
 }
 
+/// The offered and the released requests over time, counted in the terms of a policy's limit.
 #[derive(Debug)]
 pub struct LimitUsage {
     pub terms: LimitTerms,

@@ -15,12 +15,12 @@ struct Member {
 #[derive(Debug)]
 pub(super) struct Members {
     keying: Keying,
-    /// For each key, unless it has sent nothing.
+    /// An entry for each pair of a client and a class. It is `None` until the pair has a request.
     members: Vec<Option<Member>>,
 }
 
 impl Members {
-    /// There are none if the user has set no classes.
+    /// Returns `None` if the user has set no classes.
     pub fn new(traffic: &Traffic) -> Option<Self> {
         let key = KeyBy::Composite(vec![vec![Field::Client], vec![Field::Class]]);
         let keying = traffic.has_class_settings().then(|| traffic.keying(&key))?;
@@ -39,7 +39,8 @@ impl Members {
         }
     }
 
-    /// A client counts in each class that it has requests in, and as hit where one of them was.
+    /// Sets the numbers of clients in `classes`. A client counts in each class that it has requests
+    /// in, and as hit in each class where one of them was harmed.
     pub fn count(self, classes: &mut [ClassResults]) {
         for class in &mut *classes {
             (class.clients, class.clients_hit) = (0, 0);

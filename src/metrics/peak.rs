@@ -1,4 +1,4 @@
-//! The most that was released in any span [t, t + length): exact, not binned.
+//! Finds the most requests that were released in any span [t, t + length). It is exact, not binned.
 
 use std::collections::VecDeque;
 
@@ -9,10 +9,10 @@ use crate::units::{Cost, Nanos, Period};
 /// Releases are checked this many at a time while they are well short of the peak.
 const CHUNK: usize = 16;
 
-/// The earliest releases that reached a peak.
+/// The first group of releases that reached a peak.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Burst {
-    /// In requests or in cost.
+    /// The number of requests, or their total cost.
     pub amount: u64,
     pub first: Nanos,
     pub last: Nanos,
@@ -27,7 +27,7 @@ struct Peak {
     held: Option<Instants>,
     /// The most releases that it may hold.
     capacity: usize,
-    /// `None` once a span has had more releases than the capacity.
+    /// The peak so far. It is `None` once a span has had more releases than the capacity.
     best: Option<Burst>,
 }
 
@@ -144,7 +144,7 @@ impl Peaks {
             .for_each(|peak| peak.record(times, costs));
     }
 
-    /// `None` if it is not tracked, or had more releases than its capacity.
+    /// The peak in `span`. `None` if that is not tracked, or had more releases than its capacity.
     pub fn get(&self, span: Period, in_cost: bool) -> Option<Burst> {
         let burst = self.find(span, in_cost)?.best?;
         let each = self.only_cost.filter(|_| in_cost).unwrap_or(1);

@@ -4,7 +4,7 @@ use super::{Event, PolicyResults};
 use crate::sla::{Availability, Calendar, Downtime, Nines, Span};
 use crate::units::Period;
 
-/// A steady state is judged in this many parts of the run.
+/// The run is cut into this many parts, which are compared to see whether it is in a steady state.
 const PARTS: u64 = 3;
 
 /// The service that a policy gave during the measured part of a run.
@@ -19,12 +19,13 @@ pub struct ServiceLevel {
     pub budget_spent: Option<f64>,
     /// The share of a month's error budget that `downtime` takes, if there is a target.
     pub monthly_budget_spent: Option<f64>,
-    /// `None` without a target, or with too few requests to show that the target is met.
+    /// Whether the target is met. `None` without a target, or with too few requests to tell.
     pub meets_target: Option<bool>,
 }
 
 impl PolicyResults {
-    /// `None` without requests, or with a growing backlog, since a longer run would look worse.
+    /// The policy's service level. `None` without requests, or with a growing backlog, since a
+    /// longer run would look worse.
     pub fn service_level(&self) -> Option<ServiceLevel> {
         if self.backlog().is_growing {
             return None;

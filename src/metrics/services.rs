@@ -1,4 +1,5 @@
-//! What each service of a policy did: its calls, where their time went, and when it gave way.
+//! What each service of a policy did: its calls, where their time went, and when it gave way, which
+//! is when most of its calls began to fail, be abandoned or wait long.
 
 use std::num::NonZeroU32;
 use std::ops::Range;

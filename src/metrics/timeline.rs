@@ -15,7 +15,7 @@ pub const MAX_ROWS: u64 = 1_000_000;
 /// The most rows with a step that limsim chose.
 const ROUND_ROWS: u64 = 1_000;
 
-/// The fewest rows at the fine step, if the user's step can be divided that far.
+/// The fewest rows at the fine step, which is a fraction of a step that the user chose.
 const MIN_FINE_ROWS: u64 = 200;
 
 /// Round steps from 1ms to 100 days, as factors. Each divides the next, so that a timeline
@@ -114,7 +114,7 @@ impl TimelineRow {
 
 #[derive(Debug)]
 pub struct Timeline {
-    /// Up to the run's duration.
+    /// The counts up to the run's duration.
     fine: Series,
     /// What comes after the duration, at the step that the whole timeline is shown in.
     drain: Series,
@@ -240,7 +240,7 @@ impl Timeline {
         }
     }
 
-    /// From time 0 until the work ends.
+    /// The rows from time 0 until the work ends.
     pub fn rows(&self) -> impl Iterator<Item = TimelineRow> {
         let mut all = self.fine.coarser(self.drain.step);
         all.bins
@@ -252,7 +252,7 @@ impl Timeline {
         self.rows_of(all.step, all.bins.into_iter())
     }
 
-    /// From time 0 until the run's duration, at the fine step.
+    /// The rows from time 0 until the run's duration, at the fine step.
     pub fn fine_rows(&self) -> impl Iterator<Item = TimelineRow> {
         self.rows_of(self.fine.step, self.fine.bins.iter().copied())
     }

@@ -1,12 +1,12 @@
 //! Names of fields and parameters that hold secrets.
 
-/// A name holds a secret if it has one of these anywhere.
+/// A field holds a secret if its name contains one of these.
 const SECRET_STEMS: &str = "authorization authkey bearer cookie token apikey accesskey appkey \
     licensekey subscriptionkey secret passw passphrase session sessid credential signature jwt \
     xauth querystring";
 /// These count only as whole words: `auth_header`, but not `author`.
 const SECRET_WORDS: &str = "auth authentication oauth arg args query params qs sid sig pwd otp";
-/// Kinds of key that sort things and open nothing.
+/// A name such as `cache_key`, with one of these before `key`, is not that of a credential.
 const PLAIN_KEYS: &str = "cache limit limiter ratelimit rate partition shard routing bucket vary";
 
 pub(super) fn is_listed(word: &str, list: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Keys and tokens that can be told by their characters alone.
+//! Finds the keys and tokens that can be recognised by their characters alone.
 
 use std::ops::Range;
 
@@ -75,7 +75,8 @@ fn has_uuid(run: &str) -> bool {
     })
 }
 
-/// Whether `text` is Base64 that its own punctuation cuts into words too short to judge.
+/// Whether `text` is random Base64. Its `+` and `/` can split it into words that are too short for
+/// [`is_random`].
 fn is_base64(text: &str) -> bool {
     let count = |kind: fn(&u8) -> bool| text.bytes().filter(kind).count();
     text.len() >= 20

@@ -29,7 +29,7 @@ impl Request {
         self.at - self.age
     }
 
-    /// The same request at another moment.
+    /// A copy of the request as it is at the instant `at`.
     #[inline]
     pub fn seen_at(self, at: Nanos) -> Self {
         let age = at - self.arrival();

@@ -114,7 +114,8 @@ impl Keying {
     }
 }
 
-/// Not inlined, so that the two commonest keys cost a comparison and not a jump through a table.
+/// This is not inlined, so that the two commonest keys cost a comparison and not a jump through a
+/// table.
 #[inline(never)]
 fn look_up(values: &FieldValues, client: ClientId, entry: EntryId) -> u32 {
     values.id(client, entry)

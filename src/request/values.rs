@@ -126,7 +126,8 @@ impl FieldValues {
         !raw.is_empty() && *raw != *self.shown(id).as_bytes()
     }
 
-    /// Whether the field is secret or anonymized, which hides most of its first values.
+    /// Whether the field is secret or anonymized. It is taken to be so if output hides most of its
+    /// first 64 values.
     pub fn are_hidden(&self) -> bool {
         let sample = (0..self.len().min(64)).filter(|&id| !self.raw(id).is_empty());
         let hidden = sample.clone().filter(|&id| self.is_hidden(id));

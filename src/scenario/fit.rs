@@ -9,11 +9,13 @@ use crate::sim::StageSpec;
 use crate::traffic::{MAX_CLIENTS, Traffic};
 use crate::units::{Nanos, grouped};
 
-/// Each policy has its own timeline, and its own state and counts for each client.
+/// The limits for all policies together. Each policy has its own timeline, and its own state and
+/// counts for each client.
 const MAX_ROWS_TOGETHER: u64 = 5_000_000;
 const MAX_CLIENTS_TOGETHER: u64 = 500_000_000;
 
-/// As written, or else the end of the traffic, rounded up to a whole second.
+/// The run's duration: the plan's own, or else the end of the traffic, rounded up to a whole
+/// second.
 pub(super) fn duration(plan: &Plan, traffic: &Traffic) -> Result<Nanos, SpecError> {
     if let Some(duration) = plan.duration {
         return Ok(duration.get());
@@ -89,6 +91,7 @@ fn check_classes<'a>(
     }
 }
 
+/// A note for each setting that has no effect on the run.
 fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
     let unused = plan
         .unused
@@ -107,7 +110,7 @@ fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
     let idle = plan
         .policies
         .iter()
-        .any(|policy| policy.client.jitters_nothing());
+        .any(|policy| policy.client.has_unused_jitter());
     let is_called = |name: &String| {
         plan.policies.iter().any(|Policy { services, .. }| {
             services
@@ -155,7 +158,8 @@ fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Inv
     Invalid::unless(policies * clients <= MAX_CLIENTS_TOGETHER, "traffic", cause)
 }
 
-/// `copies` is how many replicas of a service each have the stage.
+/// Refuses a stage whose replicas would hold too many keys. `copies` is how many replicas of a
+/// service each have the stage.
 fn check_replicas(stage: &StageSpec, copies: u16, traffic: &Traffic) -> Result<(), SpecError> {
     let keys = u64::from(traffic.keying(&stage.key).range(traffic).count());
     let replicas = u64::from(stage.replication.replicas()) * u64::from(copies);

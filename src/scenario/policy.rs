@@ -125,7 +125,7 @@ impl Plan {
         }
     }
 
-    /// Makes each part a policy of its own. Without any, the one policy has no layers.
+    /// Makes each stage a policy of its own. Without any, the one policy has no layers.
     pub fn compare(&mut self, stages: Vec<StageSpec>) {
         self.policies = stages
             .into_iter()

@@ -142,9 +142,9 @@ fn read_call(
     })
 }
 
-/// What one call to a service can lead to.
+/// The size of the tree of calls that one call to a service can cause.
 #[derive(Debug, Clone, Copy)]
-struct Reach {
+struct CallTree {
     depth: usize,
     calls: u64,
 }
@@ -153,7 +153,7 @@ struct Reach {
 fn check_size(services: &[Service]) -> Result<(), SpecError> {
     let mut known = vec![None; services.len()];
     for id in 0..services.len() {
-        reach(services, id, &mut Vec::new(), &mut known)?;
+        call_tree(services, id, &mut Vec::new(), &mut known)?;
     }
     let replicas: u64 = services
         .iter()
@@ -168,19 +168,20 @@ fn check_size(services: &[Service]) -> Result<(), SpecError> {
         .map_err(|invalid| services[BACKEND].table.error_for(invalid))
 }
 
-/// `callers` are the services on the way to this one.
-fn reach(
+/// Measures the tree of calls below a service. `callers` are the services on the way to it, and
+/// `known` has the trees that are already measured.
+fn call_tree(
     services: &[Service],
     id: ServiceId,
     callers: &mut Vec<ServiceId>,
-    known: &mut [Option<Reach>],
-) -> Result<Reach, SpecError> {
-    if let Some(reach) = known[id] {
-        return Ok(reach);
+    known: &mut [Option<CallTree>],
+) -> Result<CallTree, SpecError> {
+    if let Some(tree) = known[id] {
+        return Ok(tree);
     }
     let service = &services[id];
     let refuse = |cause: String| Err(service.table.error_for(Invalid::new("calls", cause)));
-    let (mut total, mut fan_out) = (Reach { depth: 1, calls: 1 }, 0);
+    let (mut total, mut fan_out) = (CallTree { depth: 1, calls: 1 }, 0);
     callers.push(id);
     for call in &service.calls {
         if let Some(start) = callers.iter().position(|&caller| caller == call.to) {
@@ -191,7 +192,7 @@ fn reach(
                 .join(" -> ");
             return refuse(format!("the services call each other in a cycle: {cycle}"));
         }
-        let callee = reach(services, call.to, callers, known)?;
+        let callee = call_tree(services, call.to, callers, known)?;
         let count = u64::from(call.config.count());
         fan_out += count;
         total.depth = total.depth.max(callee.depth + 1);

@@ -1,4 +1,5 @@
-//! A stage of any type, with the ones that every request meets kept apart.
+//! A stage of any type. The client and the servers, which every request meets, have variants of
+//! their own.
 //!
 //! Calling the client and the server directly lets the compiler merge them into the event loop,
 //! which is much faster than calling them through the trait.

@@ -1,4 +1,5 @@
-//! Records the events and decisions of one stretch of a run on another core, during the next.
+//! Records the events and decisions of one part of a run on another core, while the next part is
+//! simulated.
 
 use std::io;
 
@@ -9,7 +10,8 @@ use crate::metrics::{EventBuffer, Recorder, ServiceEvents, ServiceRecorder};
 pub(super) struct BackgroundRecorder<'a> {
     events: EventBuffer,
     service_events: ServiceEvents,
-    /// Empty if the backend is a plain pool.
+    /// A recorder for each service. It is empty if the backend is a single first-in, first-out
+    /// pool.
     pub services: Vec<ServiceRecorder>,
     decisions: Vec<Decision>,
     log: Option<Log<'a>>,

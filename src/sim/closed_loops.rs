@@ -99,7 +99,7 @@ impl ClosedLoops {
         if own.config.count.is_none()
             && own.sent - own.latest.1 > MAX_AT_ONE_INSTANT + own.clients.len() as u64
         {
-            self.overrun = Some(Overrun::Spin(now));
+            self.overrun = Some(Overrun::EndlessLoop(now));
             return None;
         }
         if own
@@ -122,7 +122,8 @@ impl ClosedLoops {
 }
 
 impl Loop {
-    /// `subject` and `round` pick the random draw.
+    /// Sets a timer for the client's next request, one think time after `from`. `subject` and
+    /// `round` pick the random draw.
     fn think(
         &self,
         client: ClientId,

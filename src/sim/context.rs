@@ -107,7 +107,7 @@ pub struct Context {
     pub(super) order: u64,
     /// The stage that is being called.
     pub(super) stage: StageId,
-    /// Which of its limits that stage is acting by.
+    /// The index of the limit, within that stage, that causes its present action.
     pub(super) limit: u16,
     pub(super) attempts: Attempts,
     pub(super) listeners: Arena<Listener>,
@@ -118,9 +118,9 @@ pub struct Context {
     pub(super) service_times: DrawnServiceTimes,
     pub(super) service_events: ServiceEvents,
     pub(super) work_log: WorkLog,
-    /// For each stage, where it stands if it is a layer.
+    /// The position of each stage that is a layer.
     pub(super) places: Vec<Option<Place>>,
-    /// For each of the policy's limits.
+    /// The states over time of each of the policy's limits.
     pub(super) states: Vec<StateSeries>,
     pub(super) closed_loops: Option<ClosedLoops>,
     /// Whether the requests that arrive have already passed the last layer.
@@ -284,7 +284,8 @@ impl Context {
         attempt.work_list = self.work_log.join(attempt.work_list, entry);
     }
 
-    /// A call that a service answers now, as if it had only just arrived.
+    /// The record of a call that arrives and is answered now. A caller overrides the times that
+    /// differ.
     #[inline(always)]
     pub(super) fn finished_call(&self, id: AttemptId, result: CallResult) -> FinishedCall {
         let attempt = &self.attempts[id];

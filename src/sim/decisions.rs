@@ -22,14 +22,14 @@ pub struct Decision {
     pub attempt: u32,
     pub cost: Cost,
     pub verdict: FinalVerdict,
-    /// The index among the policy's limits of the one that rejected it, or delayed it longest, or else
-    /// the last. None if there is none.
+    /// The index, among the policy's limits, of the limit that rejected the attempt or delayed it
+    /// longest, or else of the last one. `None` if the policy has no limit.
     pub layer: Option<usize>,
     /// That layer's reason, in its own terms.
     pub reason: String,
 }
 
-/// Takes the decisions of one policy.
+/// A function that receives each decision of one policy.
 pub type Log<'a> = Box<dyn FnMut(Decision) -> io::Result<()> + Send + 'a>;
 
 struct Entry {
@@ -40,7 +40,8 @@ struct Entry {
     is_closed: bool,
 }
 
-/// A delay in an early layer lets later attempts overtake, so decisions wait here for their turn.
+/// The decisions that cannot be written yet. A delay in an early layer lets later attempts
+/// overtake, so each decision waits here for the earlier ones.
 #[derive(Default)]
 pub(super) struct PendingDecisions {
     entries: VecDeque<Entry>,
@@ -75,7 +76,7 @@ impl PendingDecisions {
         &mut self.entries[(serial - self.first_serial) as usize]
     }
 
-    /// Takes a layer's reason, unless an earlier layer held the attempt longer.
+    /// Stores a layer's reason, unless an earlier layer held the attempt longer.
     pub fn explain(&mut self, serial: u64, layer: usize, reason: String, held: Nanos) {
         let entry = self.entry(serial);
         if held >= entry.longest_wait {
@@ -92,7 +93,7 @@ impl PendingDecisions {
         self.entry(serial).queue_reason = reason;
     }
 
-    /// Takes the reason that `start_wait` kept, as `explain` does.
+    /// Passes the reason that [`Self::start_wait`] kept to [`Self::explain`].
     pub fn end_wait(&mut self, serial: u64, layer: usize, held: Nanos) {
         let reason = std::mem::take(&mut self.entry(serial).queue_reason);
         self.explain(serial, layer, reason, held);

@@ -16,7 +16,7 @@ const AHEAD: usize = 8;
 #[derive(Default)]
 pub struct Arrivals {
     pub batch: Batch,
-    /// Drawn for the first policy's backend, which most policies share.
+    /// The service times for the first policy's backend, which most policies share.
     pub(super) service_times: DrawnServiceTimes,
 }
 

@@ -11,7 +11,7 @@ use crate::units::Nanos;
 /// An index into the graph's nodes.
 pub type StageId = u32;
 
-/// Where a layer stands, for the figures about it.
+/// A layer's position in the policy, under which its events are recorded.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Place {
     pub path: Path,
@@ -25,7 +25,7 @@ pub(super) struct Node<'a> {
     pub next: StageId,
     /// How many stages follow it, up to the server.
     pub height: u8,
-    /// `None` for a stage that is not a `[[limiter]]`.
+    /// The stage's position, or `None` if it is not a `[[limiter]]`.
     pub place: Option<Place>,
     /// Whether a user's attempt that passes it counts as admitted.
     pub is_last_layer: bool,
@@ -45,8 +45,8 @@ struct Builder<'a> {
     entries: Vec<Option<StageId>>,
 }
 
-/// The stages of a policy from its layer `first` on. The last one is the users' client.
-/// `fifo` stands for a backend that is plain.
+/// Builds the stages of a policy from its layer `first` on. The last one is the users' client. If
+/// `fifo` is given, it serves as the backend.
 pub(super) fn build<'a>(
     policy: &'a Policy,
     input: Input<'a>,
@@ -128,7 +128,8 @@ impl<'a> Builder<'a> {
         next
     }
 
-    /// A dependency's draws follow from its name, so that adding another changes none of them.
+    /// The seed of a service. It follows from the name, so that adding a dependency changes no
+    /// other's draws.
     fn seed_of(&self, id: ServiceId) -> Seed {
         match id {
             BACKEND => self.seed,
@@ -136,7 +137,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The load balancer, if there are replicas, and then each replica's layers and server.
+    /// Builds a service, and returns its first stage: a load balancer if there are replicas, and
+    /// then each replica's layers and server.
     fn service(&mut self, id: ServiceId) -> StageId {
         if let Some(entry) = self.entries[id] {
             return entry;
@@ -190,7 +192,8 @@ impl<'a> Builder<'a> {
         *self.entries[id].insert(entry)
     }
 
-    /// The client of one call, its layers, the network, and the service that it calls.
+    /// Builds one call, and returns its first stage: a client, and then its layers, the network and
+    /// the service that it calls.
     fn call(&mut self, from: ServiceId, index: usize) -> StageId {
         let call = &self.policy.services[from].calls[index];
         let seed = self

@@ -57,7 +57,8 @@ use crate::units::Nanos;
 /// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
 const BATCH: usize = 8_192;
 
-/// Each policy has buffers as long as a batch, so with hundreds of policies they share this length.
+/// The most requests in the batches of all policies together. Each policy has buffers as long as a
+/// batch, so with hundreds of policies the batches get shorter.
 const ALL_BATCHES: usize = 64 * BATCH;
 
 #[derive(Default)]
@@ -72,7 +73,7 @@ pub struct Options<'a> {
     pub logs: Vec<Log<'a>>,
     /// Further policies, by name, whose behaviour was measured and is only played back.
     pub observed: Vec<(String, Box<dyn Driver + 'a>)>,
-    /// Is called with the virtual time after each batch.
+    /// A function that is called with the virtual time after each batch.
     pub progress: Option<&'a (dyn Fn(Nanos) + Sync)>,
     /// Skips measuring policies against their own limits, which can take a pass over a trace.
     pub without_claims: bool,

@@ -1,4 +1,4 @@
-//! The ways in which a simulated system can outgrow the simulation.
+//! The errors of a run whose backlog or length grows past what can be simulated.
 
 use super::stages::MAX_QUEUE;
 use crate::units::{Nanos, grouped};
@@ -30,13 +30,13 @@ pub enum Overrun {
         "at {} the closed loop sends without end, because its requests take no time. Give it a `think` time or a `count`, or give the client a `backoff`",
         .0.rounded()
     )]
-    Spin(Nanos),
+    EndlessLoop(Nanos),
 }
 
 impl Overrun {
     /// Whether the system could not keep up, as opposed to the scenario being at fault.
     pub fn is_backlog(&self) -> bool {
-        !matches!(self, Self::Spin(_))
+        !matches!(self, Self::EndlessLoop(_))
     }
 
     pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {

@@ -1,4 +1,5 @@
-//! One alternative: a client, the layers that its requests meet, and the services behind them.
+//! A policy, which is one of the systems that a run compares: a client, the layers that its
+//! requests meet, and the services behind them.
 
 use itertools::Itertools;
 
@@ -11,14 +12,15 @@ pub const MAX_LAYERS: usize = 32;
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub name: String,
-    /// Nearest the user first. A layer of several stages is rate limiters that act together.
+    /// The layers, with the one nearest the user first. A layer of several stages is a group of
+    /// rate limiters that act together.
     pub layers: Vec<Vec<StageSpec>>,
     pub client: ClientConfig,
     /// The backend and then its dependencies. Without a backend, work takes no time.
     pub services: Vec<Service>,
 }
 
-/// A stretch of a policy that can have layers.
+/// A part of a policy that can have layers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Path {
     /// Between the users and the backend.
@@ -75,7 +77,7 @@ impl Policy {
         self.layers.iter().flatten()
     }
 
-    /// Those stages, and the ones of every service and call.
+    /// The stages between the users and the backend, and those of every service and call.
     pub fn all_stages(&self) -> impl Iterator<Item = &StageSpec> {
         self.all_layers().flat_map(|(_, _, layer)| layer)
     }
@@ -144,7 +146,7 @@ impl Policy {
         on_the_way.last().map(|(path, index, _)| (path, index))
     }
 
-    /// No attempt reaches the users' layer with this index later than this.
+    /// The latest time at which an attempt can reach the layer with this index in `layers`.
     pub(super) fn horizon(&self, layer: usize, arrivals_end: Nanos) -> Nanos {
         let sees_only_arrivals = layer == 0 && self.client.max_attempts() == 1;
         if sees_only_arrivals {

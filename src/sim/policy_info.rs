@@ -10,7 +10,8 @@ use crate::request::{Keying, Scope};
 use crate::traffic::LoadQuery;
 use crate::units::{Nanos, Period};
 
-/// 2.5 a second is 5 in 2 s. In one second, even a perfect pace would seem to break it.
+/// Restates a limit with a whole count, so that 2.5 a second becomes 5 in 2 s. Otherwise even a
+/// perfect pace would seem to break the limit.
 fn in_whole_requests(limit: Nominal) -> Nominal {
     let unit = 10u128.pow(limit.count.scale());
     let times = u64::try_from(unit / num_integer::gcd(limit.count.mantissa().unsigned_abs(), unit))
@@ -25,7 +26,7 @@ fn in_whole_requests(limit: Nominal) -> Nominal {
     }
 }
 
-/// The terms of a policy's own limit. Several layers have no single one.
+/// The terms of a policy's own limit. A policy with several layers has none.
 fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
     let (stage, traffic) = (policy.only_stage()?, input.traffic);
     let limit = in_whole_requests(stage.nominal()?);
@@ -57,7 +58,7 @@ fn own_terms(policy: &Policy, input: Input<'_>) -> Option<LimitTerms> {
     })
 }
 
-/// All requests, in the first peak span.
+/// The terms for a run without any limit: all requests, in the first peak span.
 fn plain_terms(input: Input<'_>) -> LimitTerms {
     LimitTerms {
         limit: None,
@@ -73,17 +74,17 @@ fn plain_terms(input: Input<'_>) -> LimitTerms {
     }
 }
 
-/// Describes each policy, and then each of the `observed` names. Without `claims`, no policy is
-/// measured against its own limit.
+/// Describes each policy, and then each of the `observed` names. Unless `measures_limits` is set,
+/// no policy is measured against its own limit.
 pub fn policy_infos(
     input: Input<'_>,
     observed: impl Iterator<Item = String>,
-    claims: bool,
+    measures_limits: bool,
 ) -> Vec<PolicyInfo> {
     let policies = input.policies;
     let all_terms: Vec<_> = policies
         .par_iter()
-        .map(|policy| claims.then(|| own_terms(policy, input)).flatten())
+        .map(|policy| measures_limits.then(|| own_terms(policy, input)).flatten())
         .collect();
     // A policy without a limit is shown in the terms of the first that has one.
     let shared = match all_terms.iter().flatten().next() {

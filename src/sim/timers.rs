@@ -9,16 +9,18 @@ use std::collections::{BinaryHeap, VecDeque};
 use crate::collections::{Timed, Tournament, Wheel};
 use crate::units::Nanos;
 
-/// About this many timers are prefetched together, and the heap sorts so few quickly.
+/// About this many timers are taken from the wheel and prefetched together. The heap sorts so few
+/// quickly.
 const PREFETCHED: usize = 48;
 
-/// A timer that falls in the span already taken from the wheel goes to the heap, so that span is short.
+/// The longest span that is taken from the wheel at once. It is short, because a new timer within
+/// that span must go to the heap.
 const LONGEST_TURN: Nanos = Nanos::from_millis(10);
 
 /// While there are at most this many in all, a heap alone is quicker than the wheel.
 const MAX_HEAP_ONLY: usize = 256;
 
-/// Among timers for one instant, a lower one goes first.
+/// Among timers for one instant, the one with the lower rank fires first.
 pub type Rank = u8;
 
 pub struct Timer<T> {
@@ -67,7 +69,7 @@ impl<T> Eq for Timer<T> {}
 
 pub struct Timers<T> {
     /// Timers of rank 0, while there are few. They are most of a run's timers.
-    few: Tournament<(u64, T)>,
+    completions: Tournament<(u64, T)>,
     /// Timers that were set in the order in which they are due, as a global queue's are.
     in_order: VecDeque<Timer<T>>,
     /// How many at the front of `in_order` have been prefetched.
@@ -79,16 +81,17 @@ pub struct Timers<T> {
     moving: Vec<Timer<T>>,
     /// Nothing in `wheel` is due before this.
     next_slot: Nanos,
-    /// Nothing outside `few` is due before this.
+    /// Nothing outside `completions` is due before this.
     quiet_until: Nanos,
-    set: u64,
+    timers_set: u64,
+    /// The number of timers outside `completions`.
     len: usize,
 }
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
         Self {
-            few: Tournament::default(),
+            completions: Tournament::default(),
             in_order: VecDeque::new(),
             prefetched: 0,
             heap: BinaryHeap::new(),
@@ -96,7 +99,7 @@ impl<T> Default for Timers<T> {
             moving: Vec::new(),
             next_slot: Nanos::NEVER,
             quiet_until: Nanos::NEVER,
-            set: 0,
+            timers_set: 0,
             len: 0,
         }
     }
@@ -105,17 +108,17 @@ impl<T> Default for Timers<T> {
 impl<T> Timers<T> {
     /// The order that a timer of rank 0 would get if it were set now.
     pub fn next_order(&self) -> u64 {
-        self.set
+        self.timers_set
     }
 
     /// Sets a timer that fires after those of the same instant and rank that are already set.
     #[inline(always)]
     pub fn set(&mut self, at: Nanos, rank: Rank, item: T) {
-        if rank == 0 && self.few.accepts(at) {
-            self.few.push(at, (self.set, item));
-            self.set += 1;
+        if rank == 0 && self.completions.accepts(at) {
+            self.completions.push(at, (self.timers_set, item));
+            self.timers_set += 1;
         } else {
-            self.set_in_order(at, rank, self.set, item);
+            self.set_in_order(at, rank, self.timers_set, item);
         }
     }
 
@@ -127,7 +130,7 @@ impl<T> Timers<T> {
             order: u64::from(rank) << (u64::BITS - Rank::BITS) | order,
             item,
         };
-        self.set += 1;
+        self.timers_set += 1;
         self.len += 1;
         self.quiet_until = self.quiet_until.min(at);
         if self
@@ -199,13 +202,13 @@ impl<T> Timers<T> {
     /// the waits for the memory that they need overlap.
     #[inline(always)]
     pub fn pop_due(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        let at = self.few.first_time();
+        let at = self.completions.first_time();
         if now < at.min(self.quiet_until) {
             return None;
         }
         if at < self.quiet_until {
-            let (order, item) = self.few.pop();
-            if self.few.first_time() > at {
+            let (order, item) = self.completions.pop();
+            if self.completions.first_time() > at {
                 return Some(Timer { at, order, item });
             }
             self.set_in_order(at, 0, order, item);
@@ -213,16 +216,17 @@ impl<T> Timers<T> {
         self.pop_sorted(now, before, prefetch)
     }
 
-    /// The same where the next timer is not in `few`, or shares its instant with others.
+    /// Does the work of [`Self::pop_due`] when the next timer is not in `completions`, or shares
+    /// its instant with others.
     #[inline(never)]
     fn pop_sorted(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        let at = self.few.first_time();
+        let at = self.completions.first_time();
         if at <= now {
             if let Some(earlier) = self.pop_others(at, 0, &prefetch) {
                 return Some(earlier);
             }
-            while self.few.first_time() == at {
-                let (order, item) = self.few.pop();
+            while self.completions.first_time() == at {
+                let (order, item) = self.completions.pop();
                 self.set_in_order(at, 0, order, item);
             }
         }

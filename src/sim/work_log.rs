@@ -1,4 +1,5 @@
-//! The work that each service has done for an attempt, kept until it is known to be of use.
+//! The work that each service has done for an attempt, kept until it is known whether it was
+//! wasted.
 //!
 //! A database's work is wasted if the request times out two services further up, long after the
 //! database has answered. So an answered call hands its list of work on to its caller.

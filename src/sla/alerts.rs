@@ -31,9 +31,9 @@ pub struct Alert {
     pub short_window: Nanos,
     /// The share of the period's budget that is gone when it fires.
     pub budget_spent: Decimal,
-    /// At 1, the budget lasts exactly the period.
+    /// How fast the error budget is being spent. At 1, it lasts exactly the period.
     pub burn_rate: Decimal,
-    /// At 1 or more, the alert can never fire.
+    /// The error rate above which the alert fires. At 1 or more, it can never fire.
     pub error_rate: Decimal,
 }
 

@@ -15,7 +15,7 @@ use crate::units::{Nanos, Period, UnitError};
 #[derive(Debug, Clone, Copy)]
 pub struct Availability {
     bad: Decimal,
-    /// Above zero, and at least `bad`.
+    /// The whole, which is above zero and at least `bad`.
     total: Decimal,
 }
 
@@ -32,7 +32,8 @@ impl Availability {
         })
     }
 
-    /// What is left by so much downtime in every period. `None` if it does not fit in one.
+    /// The availability with this much downtime in every period. `None` if the downtime is longer
+    /// than the period.
     pub fn of_downtime(downtime: Nanos, period: Period) -> Option<Self> {
         (downtime <= period.get()).then(|| Self {
             bad: downtime.as_secs_decimal(),
@@ -55,8 +56,8 @@ impl Availability {
         ((Decimal::ONE - self.error_rate()) * Decimal::ONE_HUNDRED).normalize()
     }
 
-    /// Never rounded up. `None` for 100%, which no number of nines reaches; for a run, which
-    /// may be too short to fail, see [`Nines::achieved`].
+    /// The number of nines, rounded down. It is `None` for 100%. For a run, which may be too short
+    /// to show a failure, use [`Nines::achieved`].
     pub fn nines(self) -> Option<Nines> {
         Nines::within(self.error_rate())
     }
@@ -76,7 +77,8 @@ impl Availability {
         spent.map_or(f64::INFINITY, |spent| spent.as_f64())
     }
 
-    /// For prose: rounded down, keeping three digits of the error rate, as in `99.9876%`.
+    /// The availability for use in a sentence. It is rounded down and keeps three digits of the
+    /// error rate, as in `99.9876%`.
     pub fn rounded(self) -> Self {
         let rate = self.error_rate();
         let digits = rate.mantissa().checked_ilog10().map_or(0, |log| log + 1);
@@ -84,19 +86,19 @@ impl Availability {
         Self::of_error_rate(rate.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero))
     }
 
-    /// Up only while both are, if they fail independently.
+    /// The availability of a system that needs both parts, if they fail independently.
     pub fn in_series(self, other: Self) -> Self {
         let good = |part: Self| Decimal::ONE - part.error_rate();
         Self::of_error_rate(Decimal::ONE - good(self) * good(other))
     }
 
-    /// Up while either is, if they fail independently.
+    /// The availability of a system that needs either part, if they fail independently.
     pub fn in_parallel(self, other: Self) -> Self {
         let both_down = self.error_rate() * other.error_rate();
         if self.bad.is_zero() || other.bad.is_zero() {
             return Self::of_error_rate(both_down);
         }
-        // Running out of digits must not make parts that can fail into a whole that cannot.
+        // Rounding must not give 100% when both parts can fail.
         Self::of_error_rate(both_down.max(Decimal::new(1, Decimal::MAX_SCALE)))
     }
 }
@@ -157,7 +159,7 @@ impl FromStr for Availability {
     }
 }
 
-/// Every digit, unless there are more than could have been written.
+/// Shows every digit, unless there are more than a user can write.
 impl fmt::Display for Availability {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_long = self.percent().scale() > Self::MAX_PLACES;

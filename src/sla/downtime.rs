@@ -26,7 +26,8 @@ impl Downtime {
     }
 }
 
-/// In one unit: `87.6 h`, `52.56 min`. A figure too long to read is rounded and marked: `~1.667 h`.
+/// Shows the time in one unit, as in `87.6 h`. A figure too long to read is rounded and marked, as
+/// in `~1.667 h`.
 impl fmt::Display for Downtime {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Each unit has the least amount that it is used for. Up to 10 days read best in hours.

@@ -27,8 +27,8 @@ impl Nines {
         Self { halves }
     }
 
-    /// What a run of `total` requests has shown. One without failures is credited with what it
-    /// would have had if the next request had failed. `None` as for [`Availability::of_counts`].
+    /// The nines that a run with `good` requests out of `total` has shown. A run without failures
+    /// counts as if its next request had failed. `None` if there are no requests.
     pub fn achieved(good: u64, total: u64) -> Option<Self> {
         let if_next_failed = || Availability::of_counts(good, total.checked_add(1)?)?.nines();
         (Availability::of_counts(good, total)?.nines()).or_else(if_next_failed)

@@ -6,7 +6,8 @@ use super::synthetic::Generator;
 use crate::request::{ClientId, EntryId, FieldValues, KeyBy, RequestTable, Scope, Selection};
 use crate::units::{Nanos, Period};
 
-/// The first clients of a synthetic source send the most, so this many are enough to look at.
+/// Only this many clients of a synthetic source are examined, because its first clients send the
+/// most.
 const SAMPLED_CLIENTS: usize = 1_000;
 
 /// How to measure the load of each key.

@@ -10,7 +10,7 @@ use crate::request::{
 };
 use crate::units::{Nanos, grouped};
 
-/// Drawing a spike takes time even if no request falls in it.
+/// The most spikes in a run. Drawing a spike takes time even if no request falls in it.
 const MAX_SPIKES: u64 = 1_000_000;
 
 /// The most patterns that a note names, and the most values that it picks a suggestion from.
@@ -142,7 +142,8 @@ impl Traffic {
         Ok(notes)
     }
 
-    /// A key of both client and path has a value for every pair that a synthetic source can send.
+    /// Refuses a key with too many values. A key of both client and path has a value for every pair
+    /// that a synthetic source can send.
     fn check_key_count(&self, key: &KeyBy) -> Result<(), Invalid> {
         let has = |fields: &[Field]| key.fields().any(|field| fields.contains(field));
         let is_product =
@@ -161,8 +162,8 @@ impl Traffic {
         Invalid::unless(!is_product || pairs as u64 <= MAX_CLIENTS, "key", cause)
     }
 
-    /// A field is unknown if no source has it. Beside a trace, a synthetic source's default for it
-    /// does not count. Returns a note for each trace that lacks a known field.
+    /// Refuses a field that no source has, and returns a note for each trace that lacks it. In a
+    /// run with a trace, a synthetic source's default value does not count as having the field.
     fn check_field(&self, field: &Field) -> Result<Vec<String>, SpecError> {
         let has_traces = self.traces().next().is_some();
         let has_it = |source: &LoadedSource| match source.generator() {

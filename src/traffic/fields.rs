@@ -11,8 +11,9 @@ use crate::request::{Dictionary, FieldValues, Lookup, Values};
 /// The values of a field within one source.
 pub(super) struct SourceValues {
     pub by_entry: Values,
-    /// If the value depends on a synthetic client too: the client's number within its source,
-    /// modulo this, is added to the entry's id. No other source has such a value.
+    /// The number of client groups, if the value also depends on the client. A request's id is then
+    /// its entry's id plus its client's number within the source, modulo this. Only a synthetic
+    /// source has such values.
     pub client_groups: Option<u32>,
 }
 

@@ -12,7 +12,7 @@ use crate::request::{ClientId, EntryId};
 use crate::rng::Seed;
 use crate::units::{Nanos, Rate, Share, UnitError, number_or_percentage};
 
-/// Written `1.5` or `150%`.
+/// A factor for all traffic, written as `1.5` or `150%`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Load(Decimal);
 
@@ -31,7 +31,7 @@ impl Load {
         Rate::new(rate.count() * self.0, rate.period()).map_err(|cause| Invalid::new("rate", cause))
     }
 
-    /// The nearest whole number, which is at least 1.
+    /// `count` times the load, rounded to a whole number that is at least 1.
     pub(super) fn count(self, count: NonZeroU64) -> NonZeroU64 {
         let scaled = Decimal::from(count.get()) * self.0;
         let rounded = scaled.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero);

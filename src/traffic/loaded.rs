@@ -93,7 +93,7 @@ impl LoadedSource {
         Some(&self.recording()?.trace)
     }
 
-    /// Just after its last arrival, if it ends by itself.
+    /// The instant just after the source's last arrival, if it ends by itself.
     pub fn end(&self) -> Option<Nanos> {
         match &self.requests {
             Requests::Synthetic(generator) => generator.end(),

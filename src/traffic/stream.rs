@@ -68,8 +68,8 @@ impl<I: Iterator<Item = Nanos> + Send> Stream for RandomClients<'_, I> {
     }
 }
 
-/// Not inlined, so that the compiler knows that `slots` and `times` do not overlap, and keeps the
-/// iterator's state in registers.
+/// Fills `slots` from `times`, and returns how many it filled. It is not inlined, so that the
+/// compiler knows that the two do not overlap and keeps the iterator's state in registers.
 #[inline(never)]
 fn fill(slots: &mut [Nanos], times: &mut impl Iterator<Item = Nanos>) -> usize {
     let mut filled = 0;

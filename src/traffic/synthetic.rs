@@ -193,7 +193,8 @@ impl Synthetic {
 #[derive(Debug, Clone)]
 struct ClientNames {
     source: String,
-    /// Sources with the same name go on counting. A source's only client needs no number.
+    /// The number of the first client, which follows those of earlier sources with the same name.
+    /// It is `None` for a single client, which needs no number.
     first_number: Option<u32>,
     count: u32,
 }
@@ -256,7 +257,7 @@ impl Generator {
             .branch(self.seed_number)
     }
 
-    /// Just after its last arrival, if it ends by itself.
+    /// The instant just after the source's last arrival, if it ends by itself.
     pub(super) fn end(&self) -> Option<Nanos> {
         let active = self.settings.active(Nanos::NEVER);
         let end = self.shape.end(active.start).unwrap_or(Nanos::NEVER);
@@ -286,7 +287,8 @@ impl Generator {
             .stream(self.settings.active(duration), picker, seed)
     }
 
-    /// A shared address or account is named after the first client that has it.
+    /// The values of a field, if the source has it. A shared address or account is named after the
+    /// first client that has it.
     pub(super) fn field(&self, field: &Field) -> Option<SourceValues> {
         let constant = |value: &str| Values::of(&[value]).into();
         let per_client = |shared: Option<NonZeroU32>| match self.settings.field(&Field::Client) {

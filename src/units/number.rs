@@ -23,7 +23,7 @@ impl Share {
     }
 }
 
-/// `0.999` or `99.9%`.
+/// Parses a number such as `0.999`, or a percentage such as `99.9%`.
 pub fn number_or_percentage(text: &str) -> Option<f64> {
     match text.trim().strip_suffix('%') {
         // Shifting the exponent rounds once, so 99.9% is the same number as 0.999.
@@ -50,7 +50,8 @@ crate::spelled_as_text!(Share, "A share from 0 to 1, or a percentage such as 50%
 
 /// A count with thousands separators: `12,345`.
 pub fn grouped(count: u64) -> String {
-    // The reason for each decision has such counts, and a general formatter would dominate its cost.
+    // This runs for each row of `decisions.csv`, where a general formatter would take most of the
+    // time.
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(count);
     let mut text = String::with_capacity(64);
@@ -75,7 +76,7 @@ pub fn push_decimal(text: &mut String, digits: &str, places: usize) {
     }
 }
 
-/// `1 request`, `1,200 requests`.
+/// A count with its noun, as in `1 request` or `1,200 requests`.
 pub fn counted(count: u64, thing: &str) -> String {
     format!(
         "{} {thing}{}",

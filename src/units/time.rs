@@ -39,8 +39,8 @@ impl Nanos {
         u64::try_from(nanos).map_or(Self::NEVER, Self)
     }
 
-    /// Rounds a random length, which drops the last bits that vary with the maths library. The
-    /// length must not be negative, and the result is at most twice [`Nanos::HORIZON`].
+    /// Rounds a randomly drawn duration, which drops the last bits that vary with the maths
+    /// library. `nanos` must not be negative, and the result is at most twice [`Nanos::HORIZON`].
     #[inline(always)]
     pub fn nearest(nanos: f64) -> Self {
         // Adding 2^52 leaves the rounded number in the low bits, several times faster than a cast.

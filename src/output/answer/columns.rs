@@ -17,8 +17,8 @@ const CLASS_GAP: f64 = 0.05;
 /// A backend that is never busier than this only stands for a service time.
 const IDLE: f64 = 0.01;
 
-/// The metrics that say something about a run, the most telling first. They are its outcome, what
-/// the scenario has expectations of, each kind of harm that occurred, and then the load.
+/// The metrics that matter to a run, the most important first. They are its outcome, those that the
+/// scenario has expectations of, each kind of harm that occurred, and then the load.
 pub fn telling_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     let (table, policies) = (&scenario.traffic.table, &results.policies);
     let values = |metric: &Metric| {
@@ -44,7 +44,8 @@ pub fn telling_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
             FINISH_S
         });
     }
-    // Shares mislead unless it shows that they are of different wholes.
+    // If the policies got different numbers of requests, their shares would mislead without those
+    // numbers.
     metrics.extend((!values(&OFFERED).iter().all_equal()).then_some(OFFERED));
     if is_used(&DEGRADED.for_class(&classes[main]), results) {
         metrics.push(AVAILABILITY_WITH_DEGRADED);
@@ -96,17 +97,17 @@ pub fn telling_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     );
 
     // Many shares are the same as the availability unless something particular happens.
-    let mut telling: Vec<Metric> = Vec::new();
+    let mut distinct: Vec<Metric> = Vec::new();
     for metric in metrics {
         let repeats = |earlier: &Metric| {
             let is_alike = metric.unit == Unit::Share && earlier.class == metric.class;
             *earlier == metric || is_alike && values(earlier) == values(&metric)
         };
-        if !telling.iter().any(repeats) {
-            telling.push(metric);
+        if !distinct.iter().any(repeats) {
+            distinct.push(metric);
         }
     }
-    telling
+    distinct
 }
 
 fn stands_out(of_class: &Metric, policy: &PolicyResults) -> bool {

@@ -43,7 +43,8 @@ impl<'a> Engine<'a> {
         self.finish(id, response);
     }
 
-    /// [`Self::respond`] with a success at the instant `at`, in fewer steps if all take it early.
+    /// Does the same as [`Self::respond`] with a success at the instant `at`. It is faster if every
+    /// stage accepts the response before its time.
     #[inline(always)]
     pub(super) fn succeed(&mut self, id: AttemptId, at: Nanos) {
         let (attempt, success) = (
@@ -92,7 +93,7 @@ impl<'a> Engine<'a> {
         );
     }
 
-    /// The client that sent an attempt, with what its hooks take.
+    /// The client that sent an attempt, with the ticket and the context that its hooks need.
     #[inline(always)]
     fn client_of(&mut self, id: AttemptId) -> (&mut Client<'a>, Ticket, &mut Context) {
         let attempt = &self.context.attempts[id];
@@ -195,13 +196,13 @@ impl<'a> Engine<'a> {
             attempt.work,
             attempt.work_list,
         );
-        let is_of_use = response.outcome == Outcome::Success && !attempt.abandoned;
+        let is_useful = response.outcome == Outcome::Success && !attempt.abandoned;
         if attempt.is_from_user() {
             if attempt.waited_until >= self.duration && attempt.request.at < self.duration {
                 events.record(Event::Backlogged, request);
             }
             match response.outcome {
-                Outcome::Success if is_of_use && !response.degraded => {}
+                Outcome::Success if is_useful && !response.degraded => {}
                 Outcome::Rejected => {}
                 _ if attempt.abandoned => {
                     events.record(Event::TimedOut, request.seen_at(attempt.deadline))
@@ -210,7 +211,7 @@ impl<'a> Engine<'a> {
                 _ => events.record(Event::Errored, request),
             }
         }
-        if !is_of_use && work > Nanos::ZERO {
+        if !is_useful && work > Nanos::ZERO {
             events.record_waste(request, work);
             for (service, work) in work_log.iter(work_list) {
                 service_events
@@ -218,7 +219,7 @@ impl<'a> Engine<'a> {
                     .push((service, request.arrival(), work));
             }
         }
-        if is_of_use && !attempt.is_from_user() {
+        if is_useful && !attempt.is_from_user() {
             let parent = &mut attempts[parent];
             parent.work = parent.work.saturating_add(work);
             parent.work_list = work_log.join(parent.work_list, work_list);

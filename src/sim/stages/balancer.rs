@@ -40,7 +40,8 @@ pub struct Balancer {
     pub last: usize,
     /// The unanswered calls of each replica.
     loads: Vec<u32>,
-    /// For `least-connections`: the replicas by rising load, and the place of each in that list.
+    /// The replicas by rising load, and the place of each in that list. Only `least-connections`
+    /// uses them.
     by_load: Vec<usize>,
     places: Vec<usize>,
 }
@@ -86,7 +87,7 @@ impl Balancer {
     }
 
     /// Changes a replica's load by one. To keep `by_load` sorted, the replica first moves to the
-    /// end of those with the same load that it is about to leave by.
+    /// last place among those with its load if that rises, and to the first place if it falls.
     fn set_load(&mut self, replica: usize, load: u32) {
         if self.balance == Balance::LeastConnections {
             let lower = load.min(self.loads[replica]);

@@ -154,7 +154,7 @@ impl Circuit {
         entry.1.add(counts);
     }
 
-    /// Counts the early successes whose time has come.
+    /// Moves the successes in `early` that have ended by now into `slices`.
     fn catch_up(&mut self, context: &Context, slice_length: Nanos) {
         // Which calls have ended is as good as random, so they are dropped without a branch.
         let (now, mut kept) = ((context.now(), context.order), 0);
@@ -288,7 +288,8 @@ impl Stage for Breaker {
         response
     }
 
-    /// A quick success that cannot open the breaker only has to be counted some time.
+    /// A quick success is accepted before its time if it cannot open the breaker, because it then
+    /// does not matter when it is counted.
     #[inline]
     fn accepts_early(&mut self, ticket: &Ticket, response: Response, context: &Context) -> bool {
         let circuit = &mut self.circuits[ticket.key as usize];

@@ -74,7 +74,8 @@ struct Challenge<'a> {
     clearance: Nanos,
     people_pass: Share,
     bots_pass: Share,
-    /// For each client, the nanosecond at which its pass runs out. Plain zeros cost no memory.
+    /// For each client, the nanosecond at which its pass runs out. The type is a plain integer, so
+    /// that pages of zeros take no memory.
     pass_expiry: Vec<u64>,
     table: &'a RequestTable,
     seed: Seed,

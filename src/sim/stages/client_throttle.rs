@@ -53,14 +53,15 @@ impl StageConfig for ThrottleConfig {
 struct Throttle {
     k: f64,
     bucket_length: u64,
-    /// A request counts when it ends, since one in flight would look like a refusal.
+    /// The recent requests of each key. A request counts when it ends, since one in flight would
+    /// look like a refusal.
     windows: Vec<Option<Box<CallWindow>>>,
     rng: Prng,
 }
 
 impl Throttle {
     /// The requests and the accepts in the window of a call's key, and the chance of a refusal.
-    fn judge(&mut self, call: &Call) -> (u64, u64, f64) {
+    fn recent_counts(&mut self, call: &Call) -> (u64, u64, f64) {
         let window = self.windows[call.key as usize].get_or_insert_default();
         window.slide(call.now().0 / self.bucket_length, BUCKETS);
         let (requests, accepts) = (window.total.all, window.total.all - window.total.failed);
@@ -76,7 +77,7 @@ impl Throttle {
 
 impl Stage for Throttle {
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        let (.., chance) = self.judge(call);
+        let (.., chance) = self.recent_counts(call);
         if chance > 0.0 && self.rng.random::<f64>() < chance {
             self.count(call.key, call.now(), true);
             return Action::REJECT;
@@ -106,7 +107,7 @@ impl Stage for Throttle {
     }
 
     fn explain(&mut self, call: &Call, _: &Context) -> String {
-        let (requests, accepts, chance) = self.judge(call);
+        let (requests, accepts, chance) = self.recent_counts(call);
         format!(
             "{accepts} of {requests} recent requests were accepted, so it refuses {}",
             percent(chance)

@@ -154,7 +154,7 @@ impl Replicas {
         verdict
     }
 
-    /// The same where there is known to be only one replica.
+    /// Like [`Self::decide`], but faster. The caller knows that there is only one replica.
     #[inline]
     pub fn decide_alone(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
         self.limiters[0].decide(now, key, cost)

@@ -241,7 +241,7 @@ impl Circuit {
         }
     }
 
-    /// Every change of state starts an empty window.
+    /// Changes to a state that began at the given time. Every change starts an empty window.
     fn enter(&mut self, (state, since): (LayerState, Nanos), context: &mut Context) {
         if (state, since) != (self.state, self.since) {
             context.record_state(Some(self.state), state);

@@ -108,7 +108,7 @@ impl Shape for Burst {
             let start = first + every.saturating_mul(number);
             let skipped = self.sent_within(active.start.saturating_sub(start));
             let mut even = EvenTimes::new(start, count, self.over, skipped);
-            (skipped..count).map(move |_| even.tick())
+            (skipped..count).map(move |_| even.advance())
         };
         // Repeats that are `overlap` apart do not overlap, so each such sequence is in time order.
         let sequence = move |first_number: u64| {

@@ -49,7 +49,8 @@ impl Shape for ClosedLoop {
         picker.stream_at(std::iter::empty())
     }
 
-    /// Without a `count`, only the run can tell. It sends at least one request.
+    /// Without a `count`, the number is known only after the run, so this gives the least: one
+    /// request.
     fn expected(&self, active: Range<Nanos>) -> f64 {
         if active.is_empty() {
             0.0

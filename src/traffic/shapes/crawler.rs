@@ -98,7 +98,7 @@ pub struct CrawlerConfig {
 
 #[derive(Debug, Clone)]
 struct Crawler {
-    /// In nanoseconds.
+    /// The gap between requests, in nanoseconds.
     gap: f64,
     jitter: Share,
     paths: Vec<String>,

@@ -58,7 +58,8 @@ impl Curve {
         Ok(Self(ramps))
     }
 
-    /// An interval is as long as the commonest step between rows, so a missing row is a quiet one.
+    /// The curve of a file's counts. An interval is as long as the commonest step between rows, so
+    /// a missing row means no traffic.
     fn of_counts(counts: &[(Nanos, f64)]) -> Result<Self, Invalid> {
         let steps = counts.iter().tuple_windows().map(|(a, b)| b.0 - a.0);
         let (_, interval) = (steps.filter(|&step| step > Nanos::ZERO).sorted())

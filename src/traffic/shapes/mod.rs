@@ -27,7 +27,7 @@ use crate::config::{Invalid, SpecError, Table};
 use crate::rng::Seed;
 use crate::units::Nanos;
 
-/// When a source sends.
+/// The pattern in time of a synthetic source's arrivals.
 pub trait Shape: Debug + Send + Sync {
     /// Its arrivals within `active`.
     fn stream<'a>(
@@ -60,7 +60,7 @@ pub trait Shape: Debug + Send + Sync {
         )
     }
 
-    /// Just after its last arrival, if it ends by itself.
+    /// The instant just after the shape's last arrival, if it ends by itself.
     fn end(&self, _start: Nanos) -> Option<Nanos> {
         None
     }
@@ -134,12 +134,12 @@ pub const SHAPES: &[Registration] = &[
     register::<ClosedLoop>("closed-loop"),
 ];
 
-/// The shape of keys that name no file.
+/// Validates settings that name no file, and makes their shape.
 fn checked(config: impl Config) -> Result<Arc<dyn Shape>, Invalid> {
     Ok(Arc::new(config.shape(Path::new(""))?))
 }
 
-/// How many of `count` that are spread evenly over `seconds` fall in a `window`.
+/// How many requests fall in one `window`, if `count` of them are spread evenly over `seconds`.
 fn within(count: f64, seconds: f64, window: Nanos) -> f64 {
     count * (window.as_secs_f64() / seconds).min(1.0)
 }

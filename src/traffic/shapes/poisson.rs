@@ -17,7 +17,8 @@ use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate, UnitError, count_and_period};
 
-/// Random gaps are rounded to a nanosecond, which up to here moves the rate by under 0.05%.
+/// The highest mean rate. Random gaps are rounded to a nanosecond, which changes this rate by under
+/// 0.05%.
 const MAX_PER_SECOND: f64 = 1e8;
 
 /// The mean rate of random arrivals, per second. Unlike a limiter's rate it can be zero.

@@ -15,12 +15,14 @@ use crate::traffic::Load;
 use crate::traffic::stream::{ClientPicker, Stream};
 use crate::units::{Nanos, Rate};
 
-/// Instants `length` / `count` apart, each rounded up to a nanosecond so that no error builds up.
+/// Evenly spaced instants, `count` of them in each `length` of time. Each is its exact time rounded
+/// up to a nanosecond, so no error builds up.
 #[derive(Clone)]
 pub(super) struct EvenTimes {
     next: Nanos,
     /// How far `next` was rounded up, in `count`ths of a nanosecond.
-    ahead: u64,
+    rounded_up_by: u64,
+    /// The gap between two instants is `whole` plus `fraction` / `count` nanoseconds.
     whole: Nanos,
     fraction: u64,
     count: u64,
@@ -33,18 +35,19 @@ impl EvenTimes {
         let rounded = exact.div_ceil(count.into());
         Self {
             next: start.saturating_add(Nanos::saturating_from(rounded)),
-            ahead: (rounded * u128::from(count) - exact) as u64,
+            rounded_up_by: (rounded * u128::from(count) - exact) as u64,
             whole: Nanos(length.0 / count),
             fraction: length.0 % count,
             count,
         }
     }
 
+    /// Returns the next instant.
     #[inline(always)]
-    pub fn tick(&mut self) -> Nanos {
+    pub fn advance(&mut self) -> Nanos {
         let now = self.next;
-        let carries = self.fraction > self.ahead;
-        self.ahead = self.ahead + u64::from(carries) * self.count - self.fraction;
+        let carries = self.fraction > self.rounded_up_by;
+        self.rounded_up_by = self.rounded_up_by + u64::from(carries) * self.count - self.fraction;
         self.next = now.saturating_add(self.whole + Nanos(carries.into()));
         now
     }
@@ -59,7 +62,7 @@ pub struct Steady {
 }
 
 impl Steady {
-    fn limit(&self) -> u64 {
+    fn max_requests(&self) -> u64 {
         self.count.map_or(u64::MAX, NonZeroU64::get)
     }
 }
@@ -86,7 +89,7 @@ impl Shape for Steady {
     ) -> Box<dyn Stream + 'a> {
         let (count, length) = self.rate.ratio();
         let mut even = EvenTimes::new(active.start, count, length, 0);
-        let times = (0..self.limit()).map(move |_| even.tick());
+        let times = (0..self.max_requests()).map(move |_| even.advance());
         picker.stream_at(times.take_while(move |&time| time < active.end))
     }
 
@@ -95,7 +98,7 @@ impl Shape for Steady {
     }
 
     fn expected(&self, active: Range<Nanos>) -> f64 {
-        (self.rate.per_second() * seconds(&active)).min(self.limit() as f64)
+        (self.rate.per_second() * seconds(&active)).min(self.max_requests() as f64)
     }
 
     fn end(&self, start: Nanos) -> Option<Nanos> {
@@ -114,7 +117,7 @@ mod tests {
             for first in 0..9 {
                 let mut times = EvenTimes::new(Nanos(10), count, Nanos(length), first);
                 for i in first..50 {
-                    assert_eq!(times.tick(), Nanos(10 + (i * length).div_ceil(count)));
+                    assert_eq!(times.advance(), Nanos(10 + (i * length).div_ceil(count)));
                 }
             }
         }

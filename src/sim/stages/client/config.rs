@@ -88,7 +88,7 @@ impl ClientConfig {
         )
     }
 
-    pub fn jitters_nothing(&self) -> bool {
+    pub fn has_unused_jitter(&self) -> bool {
         self.jitter != Jitter::None && self.backoff == Nanos::ZERO
     }
 

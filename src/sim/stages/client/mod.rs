@@ -371,7 +371,8 @@ impl Stage for Client<'_> {
         }
     }
 
-    /// A service's worker and a hedge both depend on when the answer really comes.
+    /// A response is taken before its time only for users who do not hedge. A service's worker and
+    /// a hedge both depend on when the answer really comes.
     #[inline]
     fn accepts_early(&mut self, _: &Ticket, _: Response, _: &Context) -> bool {
         self.call.is_none() && self.config.hedge.is_none()

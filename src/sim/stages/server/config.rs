@@ -77,13 +77,14 @@ impl ServerConfig {
             .saturating_mul(self.replicas.map_or(NonZeroU32::MIN, Into::into))
     }
 
-    /// Shared workers are processors, which a call does not use while it waits for another.
+    /// Whether a call holds its worker while it waits for other services. Under the discipline
+    /// `shared` it never does, because the workers stand for processors.
     #[inline]
     pub fn is_blocking(&self) -> bool {
         self.blocking.unwrap_or(true) && self.discipline != Discipline::Shared
     }
 
-    /// The time of a call, from one that was drawn from `service`.
+    /// Multiplies a service time by the request's cost, if `per_cost` is set.
     #[inline]
     pub(super) fn for_cost(&self, time: Nanos, cost: impl Fn() -> Cost) -> Nanos {
         if self.per_cost {

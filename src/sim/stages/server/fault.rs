@@ -139,7 +139,7 @@ impl FaultConfig {
 
 /// The faults of one replica.
 pub struct Faults {
-    /// In the order of their start.
+    /// The faults, in the order in which they start.
     list: Vec<Fault>,
     /// From the start of the first fault to the end of the last.
     span: Range<Nanos>,
@@ -147,7 +147,8 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// Those of `all` that hit the replica with this index, among so many `replicas` of a service.
+    /// The faults in `all` that hit one replica of a service. `replica` is its index, and
+    /// `replicas` is how many the service has.
     pub fn new(all: &[Fault], service: &str, replica: u16, replicas: u16, seed: Seed) -> Self {
         let hits = |fault: &&Fault| {
             fault.service == service

@@ -254,7 +254,8 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// Each arrival moves the next finish, so a timer may find that nothing finishes now.
+    /// Ends the job that finishes now. There may be none, because each arrival moves the next
+    /// finish but leaves its timer.
     #[inline(never)]
     fn finish_shared_work(&mut self, context: &mut Context) {
         let Some(shared) = &mut self.shared else {
@@ -329,7 +330,7 @@ impl Stage for Replica<'_> {
         }
     }
 
-    /// One of the job's calls has been answered.
+    /// Takes the answer to one of the job's calls.
     #[inline(always)]
     fn on_response(
         &mut self,

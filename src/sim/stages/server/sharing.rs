@@ -17,7 +17,8 @@ pub(super) struct SharedWorkers {
     /// Nanoseconds of work that each call has received since the workers were last idle.
     progress: f64,
     updated_at: Nanos,
-    /// The `progress` at which each job finishes. The bits of positive floats sort as they do.
+    /// The `progress` at which each job finishes, and the job's number. The progress is kept as the
+    /// bits of a float, which sort as positive floats do.
     jobs: BinaryHeap<Reverse<(u64, u32)>>,
     /// When each of the busy workers became busy.
     busy_since: Vec<Nanos>,

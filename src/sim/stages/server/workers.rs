@@ -1,4 +1,4 @@
-//! When each worker is next free, in a winner tree.
+//! When each worker is next free, in a tournament tree.
 //!
 //! Unlike a heap, it visits the same nodes whatever the times are, so the processor never has to
 //! guess a branch.
@@ -32,9 +32,10 @@ enum Tree {
 
 pub struct Workers {
     tree: Tree,
-    /// A power of two. Those that are not workers hold the greatest entry.
+    /// The number of leaves, which is a power of two. A leaf without a worker holds the greatest
+    /// entry.
     leaves: u64,
-    /// From here on, a time leaves too few of 64 bits for the worker.
+    /// From this time on, a time and a worker's number no longer fit in 64 bits together.
     wide_from: Nanos,
     first_free: Nanos,
 }
