@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::pattern::PatternSet;
+use super::pattern::{PatternSet, network};
 use super::{ClientId, EntryId, Field, FieldTest, FieldValues, Selection};
+use crate::collections::Column;
 
 /// The outcome of a [`FieldTest`] for each distinct value of its field.
 #[derive(Debug)]
@@ -18,7 +19,15 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub fn new(test: &FieldTest, values: FieldValues) -> Self {
+    /// `values_of` gives the values of each of the test's [`FieldTest::fields`].
+    pub fn new(test: &FieldTest, values_of: impl Fn(&Field) -> FieldValues) -> Self {
+        let mut values = values_of(&test.field);
+        if test.field == Field::Client
+            && test.fields().contains(&Field::Address)
+            && !has_addresses(&values)
+        {
+            values = values_of(&Field::Address);
+        }
         let ignores_case = matches!(test.field, Field::Method | Field::Host);
         let patterns = PatternSet::new(&test.patterns, ignores_case);
         let firsts: Vec<_> = test
@@ -53,11 +62,22 @@ impl Matches {
     }
 }
 
+fn has_addresses(values: &FieldValues) -> bool {
+    (0..values.len()).any(|id| {
+        str::from_utf8(&values.raw(id))
+            .ok()
+            .and_then(network)
+            .is_some()
+    })
+}
+
 /// The requests that a limiter applies to. The default is all of them.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
     required: Vec<Arc<Matches>>,
     exceptions: Vec<Vec<Arc<Matches>>>,
+    /// The outcome for each entry, if it has been worked out ahead.
+    by_entry: Option<Arc<Vec<bool>>>,
 }
 
 impl Scope {
@@ -70,6 +90,16 @@ impl Scope {
         Self {
             required: evaluate_all(selection.required()),
             exceptions: exceptions.filter(can_hold).collect(),
+            by_entry: None,
+        }
+    }
+
+    /// Works out the outcome ahead for a run's only trace, whose rows have these `clients`. A run
+    /// asks about each request many times.
+    pub fn precompute(&mut self, clients: &Column<ClientId>, rows: usize) {
+        if !self.is_everything() {
+            let covers = |row| self.passes_tests(clients.get(row), row as EntryId);
+            self.by_entry = Some(Arc::new((0..rows).into_par_iter().map(covers).collect()));
         }
     }
 
@@ -80,7 +110,10 @@ impl Scope {
 
     #[inline]
     pub fn covers(&self, client: ClientId, entry: EntryId) -> bool {
-        self.is_everything() || self.passes_tests(client, entry)
+        match &self.by_entry {
+            Some(by_entry) => by_entry[entry as usize],
+            None => self.is_everything() || self.passes_tests(client, entry),
+        }
     }
 
     fn passes_tests(&self, client: ClientId, entry: EntryId) -> bool {

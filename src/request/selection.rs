@@ -17,6 +17,18 @@ pub struct FieldTest {
     pub patterns: Vec<Pattern>,
 }
 
+impl FieldTest {
+    /// The fields that it may read. Where the clients are not addresses, such as tokens, networks
+    /// for `client` are tested on the request's address.
+    pub fn fields(&self) -> Vec<Field> {
+        let is_network = |pattern: &Pattern| matches!(pattern.kind, PatternKind::Network(_));
+        if self.field == Field::Client && self.patterns.iter().all(is_network) {
+            return vec![Field::Client, Field::Address];
+        }
+        vec![self.field.clone()]
+    }
+}
+
 /// Holds for a request in which every field matches one of its patterns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<Field, Vec<Pattern>>")]

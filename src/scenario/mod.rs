@@ -121,7 +121,7 @@ impl Plan {
     /// The fields that the policies read.
     pub fn fields(&self) -> Vec<Field> {
         let used = self.stages().flat_map(|stage| {
-            let tested = stage.selection.tests().map(|test| test.field);
+            let tested = stage.selection.tests().flat_map(|test| test.fields());
             let configured = Gateway::of(stage).into_iter().flat_map(Gateway::fields);
             stage.key.fields().cloned().chain(tested).chain(configured)
         });

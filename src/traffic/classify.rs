@@ -26,9 +26,12 @@ pub(super) fn classify(
     let mut names = IndexSet::new();
     let mut class = |name: &str| names.insert_full(name.to_owned()).0 as Class;
     let evaluate = |test: &FieldTest| {
-        let Values { ids, dictionary } = field(&test.field)?;
-        let lookup = Lookup::ByEntry(ids);
-        Ok(Matches::new(test, FieldValues { lookup, dictionary }))
+        let tested = field(&test.field)?;
+        Ok(Matches::new(test, |name| {
+            let Values { ids, dictionary } = field(name).unwrap_or_else(|_| tested.clone());
+            let lookup = Lookup::ByEntry(ids);
+            FieldValues { lookup, dictionary }
+        }))
     };
     let mut rules = Vec::new();
     for rule in &settings.classes {

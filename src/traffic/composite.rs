@@ -3,10 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::fields::SourceValues;
-use crate::collections::Column;
 use crate::request::{Dictionary, Values};
 
 /// The values of `a|b`. Equal texts in different fields stay different keys, so that user 5 and
@@ -109,7 +106,7 @@ pub(super) fn first_of(mut alternatives: Vec<SourceValues>, entries: usize) -> S
 
 /// Both values together, in a source with so many `entries` and `clients`.
 pub(super) fn both(a: SourceValues, b: SourceValues, entries: usize, clients: u32) -> SourceValues {
-    let (mut ids, mut pairs) = number_pairs(&a.by_entry.ids, &b.by_entry.ids, entries);
+    let (mut ids, mut pairs) = number_pairs(&a.by_entry, &b.by_entry, entries);
     let (a_groups, b_groups) = (a.client_groups.unwrap_or(1), b.client_groups.unwrap_or(1));
     // The clients' pairs of values repeat with the least common multiple.
     let groups = num_integer::lcm(u64::from(a_groups), b_groups.into()).min(clients.into()) as u32;
@@ -129,16 +126,56 @@ pub(super) fn both(a: SourceValues, b: SourceValues, entries: usize, clients: u3
     }
 }
 
-/// Numbers the distinct pairs in two columns. Returns each row's number, and each number's pair.
-fn number_pairs(a: &Column<u32>, b: &Column<u32>, rows: usize) -> (Vec<u32>, Vec<(u32, u32)>) {
-    let (mut numbers, mut pairs) = (HashMap::default(), Vec::new());
-    let number = |row| {
-        *numbers
-            .entry((a.get(row), b.get(row)))
-            .or_insert_with_key(|&pair| {
-                pairs.push(pair);
-                pairs.len() as u32 - 1
-            })
+/// Numbers the distinct pairs of two columns in the order in which they first appear, which keeps
+/// a limiter's recent keys together in memory. Returns each row's number and each number's pair.
+fn number_pairs(a: &Values, b: &Values, rows: usize) -> (Vec<u32>, Vec<(u32, u32)>) {
+    let mut numbers = if a.dictionary.len() <= b.dictionary.len() {
+        first_rows(a, b, rows)
+    } else {
+        first_rows(b, a, rows)
     };
-    ((0..rows).map(number).collect(), pairs)
+    let mut pairs = Vec::new();
+    for row in 0..rows {
+        let first = numbers[row] as usize;
+        numbers[row] = if first == row {
+            pairs.push((a.ids.get(row), b.ids.get(row)));
+            pairs.len() as u32 - 1
+        } else {
+            numbers[first]
+        };
+    }
+    (numbers, pairs)
+}
+
+/// For each row, the first row that has the same values in both columns.
+///
+/// The rows are grouped by `outer` with a counting sort, because a hash table of millions of pairs
+/// would miss the cache on every row.
+fn first_rows(outer: &Values, inner: &Values, rows: usize) -> Vec<u32> {
+    let mut ends = vec![0; outer.dictionary.len() as usize];
+    (0..rows).for_each(|row| ends[outer.ids.get(row) as usize] += 1);
+    let mut total = 0;
+    for end in &mut ends {
+        total += std::mem::replace(end, total);
+    }
+    // Placing the rows moves each group's bound from its start to its end.
+    let mut grouped = vec![[0, 0]; rows];
+    for row in 0..rows {
+        let end = &mut ends[outer.ids.get(row) as usize];
+        grouped[*end] = [row as u32, inner.ids.get(row)];
+        *end += 1;
+    }
+    let mut firsts: Vec<u32> = (0..rows as u32).collect();
+    // For each inner value, the last group that had it and its first row there.
+    let mut seen = vec![(u32::MAX, 0); inner.dictionary.len() as usize];
+    let mut start = 0;
+    for (group, end) in (0..).zip(ends) {
+        for &[row, id] in &grouped[std::mem::replace(&mut start, end)..end] {
+            match &mut seen[id as usize] {
+                (last_group, first) if *last_group == group => firsts[row as usize] = *first,
+                slot => *slot = (group, row),
+            }
+        }
+    }
+    firsts
 }

@@ -33,6 +33,7 @@ pub struct Traffic {
     // Each of these takes a pass over a trace, and a sweep asks the same for many candidates.
     keyings: Cache<KeyBy, Keying>,
     matches: Cache<FieldTest, Arc<Matches>>,
+    scopes: Cache<Selection, Scope>,
     busiest: Cache<LoadQuery, Option<Example>>,
     client_classes: OnceLock<Vec<Vec<Class>>>,
 }
@@ -127,6 +128,7 @@ impl Traffic {
             },
             keyings: Cache::default(),
             matches: Cache::default(),
+            scopes: Cache::default(),
             busiest: Cache::default(),
             client_classes: OnceLock::new(),
         })
@@ -253,13 +255,21 @@ impl Traffic {
 
     pub fn matches(&self, test: &FieldTest) -> Arc<Matches> {
         (self.matches).get(test, || {
-            Arc::new(Matches::new(test, self.values(&test.field)))
+            Arc::new(Matches::new(test, |field| self.values(field)))
         })
     }
 
     /// The requests that `selection` applies to.
     pub fn scope(&self, selection: &Selection) -> Scope {
-        Scope::new(selection, |test| self.matches(test))
+        self.scopes.get(selection, || {
+            let mut scope = Scope::new(selection, |test| self.matches(test));
+            if let [source] = &self.sources[..]
+                && let Some(trace) = source.trace()
+            {
+                scope.precompute(&trace.clients().ids, trace.times.len());
+            }
+            scope
+        })
     }
 
     /// A request of the key that offers the most within one window.

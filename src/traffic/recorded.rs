@@ -40,7 +40,7 @@ impl Recording {
         let fields = fields
             .iter()
             .cloned()
-            .chain(source.class_tests().map(|test| test.field))
+            .chain(source.class_tests().flat_map(|test| test.fields()))
             .chain(config.class_by.clone())
             .unique()
             .collect_vec();

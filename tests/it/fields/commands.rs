@@ -55,6 +55,16 @@ fn a_spec_takes_conditions_and_composite_keys() {
 }
 
 #[test]
+fn a_network_finds_the_addresses_of_clients_that_are_tokens() {
+    let limiter = format!("{ONE} except_clients=203.0.113.0/24");
+    let class = "--class=a:client=192.0.2.2";
+    let (sandbox, finished) = replay(&["--key=token", "-l", &limiter, class]);
+    finished.exits(0);
+    let rejected = columns(&sandbox, "classes.csv", &["class", "rejected"]);
+    assert_eq!(rejected, "a 1, trace 1");
+}
+
+#[test]
 fn the_first_class_that_matches_wins_and_a_client_counts_in_each_of_its_classes() {
     let (sandbox, finished) = replay(&[
         "--limiter=counter limit=1 window=1h when.class=free,scrapers",
