@@ -32,7 +32,7 @@ impl FieldTest {
 /// Holds for a request in which every field matches one of its patterns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<Field, Vec<Pattern>>")]
-#[schemars(with = "BTreeMap<String, Vec<String>>")]
+#[schemars(with = "BTreeMap<String, Vec<Pattern>>")]
 pub struct Condition(BTreeMap<Field, Vec<Pattern>>);
 
 impl TryFrom<BTreeMap<Field, Vec<Pattern>>> for Condition {

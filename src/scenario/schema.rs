@@ -16,15 +16,15 @@ use crate::request::Selection;
 use crate::sim::{CallConfig, ClientConfig, Enforcement, Fault, Replication, STAGES, ServerConfig};
 use crate::traffic::{SHAPES, Source, SyntheticSettings};
 
-/// In a scenario, one text stands for a list of one.
+/// In a scenario, one value stands for a list of one.
 fn allow_one_for_a_list(schema: &mut Schema) {
     transform_subschemas(&mut allow_one_for_a_list, schema);
-    if schema
-        .get("items")
-        .is_some_and(|items| items["type"] == "string")
-    {
-        schema.insert("type".into(), json!(["array", "string"]));
-    }
+    let types = match schema.get("items").map(|items| &items["type"]) {
+        Some(Value::Array(types)) => types.clone(),
+        Some(single) if single == "string" || single == "object" => vec![single.clone()],
+        _ => return,
+    };
+    schema.insert("type".into(), [vec![json!("array")], types].concat().into());
 }
 
 /// One table with the keys of all `parts` and `more`, and no others.

@@ -71,6 +71,23 @@ fn a_selector_that_matches_no_request_is_named() {
 }
 
 #[test]
+fn the_client_of_a_trace_cannot_be_composite() {
+    let sandbox = Sandbox::new();
+    let arguments = [
+        "try",
+        "-l",
+        "none",
+        "-t",
+        "trace file=log.csv client=client+path",
+    ];
+    sandbox
+        .write("log.csv", LOG)
+        .limsim(&arguments)
+        .exits(2)
+        .says("`client` is one field");
+}
+
+#[test]
 fn spikes_far_outnumbering_the_requests_are_refused() {
     let spikes = "spikes rate=1/s spike_rate=2/s spike_length=1us spike_every=1us";
     let args = ["try", "-l", "none", "-t", spikes, "--duration", "1d"];

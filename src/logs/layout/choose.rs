@@ -159,7 +159,10 @@ impl Layout {
 fn chosen_client(config: &TraceConfig) -> anyhow::Result<Option<Field>> {
     let field = match &config.client {
         Some(KeyBy::Field(field)) => Some(field.clone()),
-        Some(_) => Some(Field::Client),
+        Some(key @ KeyBy::Composite(_)) => {
+            bail!("`client` is one field: give `{key}` as the `key` of the limiters")
+        }
+        Some(KeyBy::Global) => Some(Field::Client),
         None => None,
     };
     Ok(match (field, config.key_column.clone().map(Field::Named)) {
