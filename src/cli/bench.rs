@@ -9,8 +9,8 @@ use crate::commands::bench::{self, Sharing};
 use crate::commands::workflow::{CommandLine, Status};
 use crate::units::Period;
 
-const MOST_THREADS: i64 = 1_024;
-const MOST_KEYS: i64 = 20_000_000;
+const MAX_THREADS: i64 = 1_024;
+const MAX_KEYS: i64 = 20_000_000;
 
 /// Measure what each algorithm costs in time, contention and memory
 #[derive(Debug, clap::Args)]
@@ -26,12 +26,12 @@ pub struct Args {
 
     /// How many threads share a limiter [default: 1, 2 and all cores]
     #[arg(long, value_name = "N,...", value_delimiter = ',', allow_negative_numbers = true,
-          value_parser = value_parser!(u32).range(1..=MOST_THREADS))]
+          value_parser = value_parser!(u32).range(1..=MAX_THREADS))]
     threads: Vec<u32>,
 
     /// How many keys the requests are spread over
     #[arg(long, value_name = "N,...", value_delimiter = ',', allow_negative_numbers = true,
-          default_value = "1,1000,1000000", value_parser = value_parser!(u32).range(1..=MOST_KEYS))]
+          default_value = "1,1000,1000000", value_parser = value_parser!(u32).range(1..=MAX_KEYS))]
     keys: Vec<u32>,
 
     /// How threads share a limiter [default: every way]

@@ -8,8 +8,8 @@ use clap::{ArgMatches, Command, ValueHint};
 use super::print::Terminal;
 use crate::commands::workflow::{CommandLine, Job};
 
-/// Flags that the command in a report leaves out. They change no figure, can hold a secret, or
-/// are added by the workflow. Without `yes`, whoever repeats a live run is asked again.
+/// Flags that the command in a report leaves out. Each changes no figure, can hold a secret, or is
+/// added by the workflow. Without `yes`, whoever repeats a live run is asked again.
 const UNRECORDED: [&str; 9] = [
     "out",
     "format",

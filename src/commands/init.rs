@@ -72,7 +72,7 @@ fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// Leaves the whole file or none.
+/// Writes a new file, and removes it again if that fails part of the way.
 fn write_new(file: &str, text: &str) -> std::io::Result<()> {
     let written = File::create_new(file)?.write_all(text.as_bytes());
     written.inspect_err(|_| _ = std::fs::remove_file(file))

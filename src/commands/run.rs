@@ -48,8 +48,8 @@ pub fn run(
         )?)
     };
     let plans: Vec<Plan> = paths.iter().map(read).try_collect()?;
-    let mut namesakes = plans.iter().duplicates_by(|plan| plan.name.to_lowercase());
-    if let Some(plan) = namesakes.next() {
+    let mut duplicates = plans.iter().duplicates_by(|plan| plan.name.to_lowercase());
+    if let Some(plan) = duplicates.next() {
         bail!(
             "two scenarios are called `{}`, and would share a result folder: give one another `name`",
             plan.name
@@ -152,7 +152,7 @@ fn run_one(
     }
     report.finding.splice(0..0, lines.clone());
     printout.text(lines);
-    printout.glance(&answer.table);
+    printout.table_for_screen(&answer.table);
 
     printout.status = Status::of_check(checks.failures.is_empty());
     if !checks.failures.is_empty() {

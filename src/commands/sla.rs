@@ -84,7 +84,7 @@ impl Measure {
 
 pub fn run(options: &Options) -> anyhow::Result<Printout> {
     let targets = options.targets()?;
-    let alerts = options.ladders(&targets)?;
+    let alerts = options.alerts_for(&targets)?;
     let mut printout = Printout {
         data: Some(options.data(&targets, &alerts)?),
         ..Printout::default()
@@ -154,7 +154,7 @@ impl Options {
         self.per.unwrap_or(Span::Month)
     }
 
-    fn ladders(&self, targets: &[Availability]) -> anyhow::Result<Vec<(Availability, Alert)>> {
+    fn alerts_for(&self, targets: &[Availability]) -> anyhow::Result<Vec<(Availability, Alert)>> {
         let mut alerts = Vec::new();
         for &target in targets.iter().filter(|_| self.alerts) {
             let has_budget = !target.error_rate().is_zero();
@@ -162,9 +162,12 @@ impl Options {
                 has_budget,
                 "--alerts needs an error budget, and 100% has none"
             );
-            let ladder = Alert::for_target(target, self.alert_span().length(self.calendar));
-            ensure!(!ladder.is_empty(), "--alerts needs a period of 1h or more");
-            alerts.extend(ladder.into_iter().map(|alert| (target, alert)));
+            let of_target = Alert::for_target(target, self.alert_span().length(self.calendar));
+            ensure!(
+                !of_target.is_empty(),
+                "--alerts needs a period of 1h or more"
+            );
+            alerts.extend(of_target.into_iter().map(|alert| (target, alert)));
         }
         Ok(alerts)
     }

@@ -12,7 +12,7 @@ mod toml_file;
 mod typed;
 
 pub use error::{Invalid, Place, SpecError, nearest};
-pub use names::unique_names;
+pub use names::{is_same_key, unique_names};
 pub use one_line::{spec_with, spec_words};
 pub use overrides::Override;
 pub use table::Table;

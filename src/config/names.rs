@@ -1,4 +1,4 @@
-//! The names that users give to sources, limiters and policies.
+//! The names that users give to sources, limiters and policies, and their spellings of keys.
 
 use std::collections::HashSet;
 
@@ -38,4 +38,10 @@ pub fn unique_names<'a>(
             .expect("numbers do not run out"),
     };
     items.map(name).collect()
+}
+
+/// Whether two keys are the same but for letter case, `_` and `-`.
+pub fn is_same_key(a: &str, b: &str) -> bool {
+    let letters = |key: &str| key.replace(['_', '-'], "").to_lowercase();
+    letters(a) == letters(b)
 }

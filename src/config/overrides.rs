@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::one_line::node;
 use super::table::{Entry, Node, Value};
-use super::{Place, SpecError, Table};
+use super::{Place, SpecError, Table, is_same_key};
 
 /// `KEY=VALUE`, where the key is a path such as `backend.workers`. An empty value removes the key.
 #[derive(Debug, Clone)]
@@ -48,8 +48,7 @@ impl Table {
     /// Gives `key` the override's value.
     pub fn apply(&mut self, key: &str, change: &Override) -> Result<(), SpecError> {
         // A product's setting has several spellings, and the file may have used another.
-        let letters = |key: &str| key.replace(['_', '-'], "").to_lowercase();
-        let is_other = |own: &str| letters(own) != letters(key);
+        let is_other = |own: &str| !is_same_key(own, key);
         if change.node.is_none() && self.keys().all(is_other) {
             let keys: Vec<&str> = self.keys().collect();
             let error = SpecError::unknown("key", key, &keys).or_at(&change.place);

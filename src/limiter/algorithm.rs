@@ -4,7 +4,7 @@ use crate::units::{Cost, Nanos};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
-    /// Released after this wait, which is usually zero.
+    /// The request is released after this wait, which is usually zero.
     Admit(Nanos),
     Reject(Refusal),
 }
@@ -155,7 +155,8 @@ pub trait Visitor: Sized {
 
     fn visit<A: Algorithm>(self, algorithm: A) -> Self::Output;
 
-    /// Called instead for an algorithm whose state fits an atomic integer.
+    /// This is called in place of [`Self::visit`] for an algorithm whose state fits an atomic
+    /// integer.
     fn visit_word<A: Algorithm<State = u64>>(self, algorithm: A) -> Self::Output {
         self.visit(algorithm)
     }

@@ -6,7 +6,7 @@ use super::algorithm::decide_without_branch;
 use super::{Algorithm, Verdict};
 use crate::units::{Cost, Nanos};
 
-/// Each limit has the name of its setting.
+/// The limits, each with the name of its setting.
 pub(super) struct AllOf<A, const N: usize>(pub [(&'static str, A); N]);
 
 impl<A: Algorithm<State: Copy>, const N: usize> Algorithm for AllOf<A, N>

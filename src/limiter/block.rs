@@ -6,7 +6,7 @@ use super::clock::{AlignedPeriods, Resolution};
 use super::{Algorithm, Refusal, Verdict};
 use crate::units::{Cost, Nanos, Period};
 
-/// Both kinds of block run on a clock of whole milliseconds.
+/// How long a block lasts. Both kinds run on a clock of whole milliseconds.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Block {
     /// It lasts this long, and then the key starts afresh.

@@ -30,7 +30,7 @@ pub trait LimiterConfig {
         self.visit(run, WithStates(run.keys))
     }
 
-    /// Refuses values that are well spelled but make no sense.
+    /// Refuses values that parse, but are out of range or contradict each other.
     fn validate(&self) -> Result<(), Invalid> {
         Ok(())
     }
@@ -59,13 +59,14 @@ pub trait LimiterConfig {
         false
     }
 
-    /// If it forgets keys: how long a key must have sent nothing for that to happen.
+    /// How long a key must have sent nothing before it can be forgotten.
     fn forgets_after(&self) -> Nanos {
         Nanos::ZERO
     }
 
-    /// For `tune`: the keys that can be raised without it rejecting or delaying any request of a
-    /// client that it let through untouched before. Sweeps of these skip most clients.
+    /// For `tune`: the keys whose higher values are never stricter. A client that had no request
+    /// rejected or delayed has none with a higher value either, so a sweep of these can skip most
+    /// clients.
     fn lenient_when_higher(&self) -> &'static [&'static str] {
         &["limit"]
     }
@@ -129,7 +130,7 @@ impl Nominal {
         })
     }
 
-    /// So much cost in a window.
+    /// A limit on the cost in a window.
     pub(super) fn of_window(limit: NonZeroU64, window: Period, clock_aligned: bool) -> Self {
         Self {
             count: limit.get().into(),
@@ -169,7 +170,7 @@ pub enum MaxWait {
 }
 
 impl MaxWait {
-    /// Forever lasts as long as virtual time does, so that no release time can overflow.
+    /// The wait as a time. `Forever` is [`Nanos::HORIZON`], so that no release time can overflow.
     pub fn get(self) -> Nanos {
         match self {
             Self::Within(wait) => wait,

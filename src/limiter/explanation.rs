@@ -2,7 +2,7 @@
 
 use crate::units::{Cost, grouped};
 
-/// `1,234.5` from 1234 and 500.
+/// Writes a number from its whole part and its thousandths, so that 1234 and 500 give `1,234.5`.
 pub(super) fn with_thousandths(whole: u64, thousandths: u64) -> String {
     let mut text = grouped(whole);
     if thousandths > 0 {
@@ -13,7 +13,7 @@ pub(super) fn with_thousandths(whole: u64, thousandths: u64) -> String {
     text
 }
 
-/// `bound` is the name of the key that holds `most`.
+/// The reason for a cost that is above `most`. `bound` is the name of the key that sets `most`.
 pub(super) fn never_fits(cost: Cost, bound: &str, most: u64) -> String {
     let (cost, most) = (grouped(cost.into()), grouped(most));
     format!("never fits: cost {cost} is above the {bound} of {most}")
@@ -33,7 +33,7 @@ pub(super) fn usage(used: u64, limit: u64, cost: Cost, place: &str) -> String {
     used + " " + &grouped(limit) + " used " + place + &needs(cost)
 }
 
-/// The cost, unless it is the usual 1.
+/// The end of a reason that gives the cost, unless that is the usual 1.
 pub(super) fn needs(cost: Cost) -> String {
     if cost == 1 {
         String::new()

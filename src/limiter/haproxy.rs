@@ -172,7 +172,7 @@ impl Algorithm for Haproxy {
     #[inline]
     fn check(&self, &counter: &Counter, now: Nanos, _: Cost) -> Verdict {
         let counter @ (_, current, _) = counted(counter, self.period, now);
-        // ⌊weight / period⌋ ≤ room, as weight < (room + 1) × period.
+        // This tests ⌊weight / period⌋ ≤ room without a division, as weight < (room + 1) × period.
         let above_room = (self.limit + 1).saturating_sub(current.into());
         let is_room = weight(counter, self.period, now) < above_room * self.period;
         Verdict::of(is_room, Nanos::ZERO, true)

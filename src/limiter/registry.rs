@@ -141,7 +141,7 @@ register! {
         traefik = "traefik",
         upstash = "upstash",
     }
-    // Rules that only a product's settings lead to.
+    // These algorithms have no name, because only a product's settings lead to them.
     unnamed {
         RejectAll(products::reject_all::RejectAll),
         ExecEvenly(products::rate_limiter_flexible::Evenly),

@@ -10,8 +10,8 @@ use super::{Algorithm, Key, Verdict};
 use crate::collections::locked;
 use crate::units::{Cost, Nanos};
 
-/// Enough that a few dozen threads seldom want the same lock.
-const MOST_SHARDS: u32 = 64;
+/// The most shards. They are enough that a few dozen threads seldom want the same lock.
+const MAX_SHARDS: u32 = 64;
 
 /// An algorithm and the states of its keys, where each decision happens whole or not at all.
 pub trait Shared: Send + Sync + 'static {
@@ -26,7 +26,8 @@ pub trait Shared: Send + Sync + 'static {
 /// States behind one lock, or split among several.
 pub struct Locked<A, T> {
     algorithm: A,
-    /// A cache line each, or threads would contend for the line although their locks differ.
+    /// Each shard has a cache line of its own, or threads would contend for the line although their
+    /// locks differ.
     shards: Box<[CachePadded<Mutex<T>>]>,
     shard_bits: u32,
 }
@@ -39,7 +40,7 @@ impl<A: Algorithm, T: Table<A::State>> Locked<A, T> {
 
     /// As [`Self::mutex`], with a lock for each share of the keys.
     pub fn sharded(algorithm: A, keys: u32, state: &A::State) -> Self {
-        let shards = keys.min(MOST_SHARDS).next_power_of_two();
+        let shards = keys.min(MAX_SHARDS).next_power_of_two();
         Self::new(algorithm, keys, state, shards)
     }
 
@@ -63,8 +64,8 @@ impl<A: Algorithm, T: Table<A::State>> Locked<A, T> {
 
 /// `shards` is a power of two.
 #[inline]
-fn shard_of(spread: usize, shards: usize) -> usize {
-    spread & (shards - 1)
+fn shard_of(shard_hash: usize, shards: usize) -> usize {
+    shard_hash & (shards - 1)
 }
 
 impl<A: Algorithm, T: Table<A::State>> Shared for Locked<A, T> {
@@ -83,14 +84,15 @@ impl<A: Algorithm, T: Table<A::State>> Shared for Locked<A, T> {
     }
 }
 
-/// No lock: a thread decides on a copy of the state, and starts again if another got there first.
+/// States without a lock. A thread decides on a copy of the state, and starts again if another
+/// changed it first.
 pub struct Atomic<A> {
     algorithm: A,
     states: Box<[AtomicU64]>,
 }
 
 impl<A: Algorithm<State = u64>> Atomic<A> {
-    /// For `keys` interned keys, which start in `state`.
+    /// A limiter for `keys` interned keys, which start in `state`.
     pub fn new(algorithm: A, keys: u32, state: u64) -> Self {
         let states = (0..keys).map(|_| AtomicU64::new(state)).collect();
         Self { algorithm, states }

@@ -116,7 +116,7 @@ impl Algorithm for SlidingWindow {
     #[inline]
     fn check(&self, &counts: &Counts, now: Nanos, cost: Cost) -> Verdict {
         let counts @ (_, current, _) = self.counts_at(counts, now);
-        // ⌊weight / window⌋ ≤ room, as weight < (room + 1) × window.
+        // This tests ⌊weight / window⌋ ≤ room without a division, as weight < (room + 1) × window.
         let above_room = (self.limit + 1).saturating_sub(current.saturating_add(cost.into()));
         let is_room =
             self.weight(counts, now) < u128::from(above_room) * u128::from(self.windows.length());

@@ -33,7 +33,7 @@ pub struct RunInfo {
     pub keys: Keys,
     /// The clock's reading at time 0, in whole seconds: clock-aligned windows follow it.
     pub origin: Nanos,
-    /// No request comes later. The earlier it is, the narrower the arithmetic can be.
+    /// The latest time of any request. The earlier it is, the narrower the arithmetic can be.
     pub horizon: Nanos,
 }
 
@@ -125,7 +125,8 @@ pub trait Limiter: Send {
     }
 }
 
-/// A loop of its own for each kind of column, so that no row has to ask which kind it is.
+/// Decides on each row. Each kind of column has a loop of its own, so that no row has to check the
+/// kind.
 #[inline(always)]
 fn decide_rows(
     limiter: &mut (impl Limiter + ?Sized),

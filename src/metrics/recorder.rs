@@ -37,7 +37,7 @@ pub struct PolicyInfo {
 
 #[derive(Debug)]
 pub struct Recorder {
-    /// Its totals and its numbers of clients are filled in at the end.
+    /// The results so far. The totals and the numbers of clients are filled in at the end.
     results: PolicyResults,
     /// The attempts of each client that each kind of defence delayed or rejected.
     stopped: BTreeMap<Defence, Counters>,
@@ -220,7 +220,7 @@ impl Recorder {
         }
     }
 
-    /// Takes a series for each layer.
+    /// Stores the series of states of each layer.
     pub fn add_stage_result(&mut self, result: Option<StageResult>) {
         self.results.stage_results.extend(result);
     }

@@ -11,12 +11,13 @@ use super::{
 use crate::request::{Class, ClientId, RequestTable};
 use crate::units::{Nanos, Period};
 
+/// The results of all policies of a run.
 #[derive(Debug)]
 pub struct Results {
     pub seed: u64,
-    /// In the scenario's order, followed by any real servers that were observed.
+    /// The policies in the scenario's order, followed by any real servers that were observed.
     pub policies: Vec<PolicyResults>,
-    /// The measured requests of each client.
+    /// How many measured requests each client sent.
     pub demand: Counters,
     /// The index of the policy whose burst is furthest over its own limit, and that burst.
     pub worst: Option<(usize, Burst)>,
@@ -54,7 +55,8 @@ pub struct ChangeCounts {
     pub clients_newly_hit: u64,
 }
 
-/// The timeline has every event. All else leaves out the requests that are not measured.
+/// The results of one policy. The timeline counts all requests. The other fields count only the
+/// measured ones, which [`RunSettings`] defines.
 #[derive(Debug)]
 pub struct PolicyResults {
     pub name: String,
@@ -65,21 +67,24 @@ pub struct PolicyResults {
     /// All classes together.
     pub total: ClassResults,
     pub layers: Vec<LayerResults>,
-    /// Empty if every backend is a plain pool.
+    /// The results of each service. It is empty if every backend is a single first-in, first-out
+    /// pool.
     pub services: Vec<ServiceResults>,
     pub stage_results: Vec<StageResult>,
     /// When the last measured request ended.
     pub finish: Option<Nanos>,
     pub clients: ClientCounts,
     pub limit_usage: LimitUsage,
-    /// The offered requests and the rejected attempts that the logged server had refused.
+    /// How many of the offered requests, and of the rejected attempts, the logged server had
+    /// refused.
     pub refused_in_log: Counts,
     /// When the last attempt of the backlog ended.
     pub(super) cleared_at: Nanos,
     /// Nanoseconds of work within the measured span.
     pub(super) busy: u128,
     pub(super) peaks: Peaks,
-    /// Empty without [`RunSettings::keeps_releases`].
+    /// The time at which each attempt reached the backend, if [`RunSettings::keeps_releases`] is
+    /// set.
     pub(super) releases: Vec<Nanos>,
 }
 
@@ -88,12 +93,14 @@ impl PolicyResults {
         self.total.counts
     }
 
-    /// The peak of all keys together, in one of the run's `peak_spans`.
+    /// The most that reached the backend within `span`, which is one of the run's `peak_spans`. All
+    /// keys count together. It counts cost if `in_cost` is set, and otherwise attempts.
     pub fn peak(&self, span: Period, in_cost: bool) -> Option<Burst> {
         self.peaks.get(span, in_cost)
     }
 
-    /// The peak in the terms of the policy's limit, unless there were too many releases to follow.
+    /// The peak in the window, unit and key of the policy's own limit. `None` if the window held
+    /// too many attempts to keep in memory.
     pub fn limit_peak(&self) -> Option<Burst> {
         self.limit_usage.peak(&self.peaks)
     }
@@ -112,13 +119,12 @@ impl PolicyResults {
         })
     }
 
-    /// The good requests a second. A closed loop that ends early counts until its end, and so does
-    /// a large backlog, whose requests could not have been served within the duration.
+    /// The good requests a second, usually over the measured span. For a closed loop with a
+    /// `count`, or with a large backlog, the span ends when the last request did.
     pub fn goodput(&self) -> Option<f64> {
         let measured = &self.settings.measured;
-        let is_batch_job = self.settings.has_closed_loop && !self.settings.is_steady;
         let end = match self.finish {
-            Some(finish) if is_batch_job => finish,
+            Some(finish) if self.settings.is_batch_job() => finish,
             Some(finish) if self.backlog().is_large => finish.max(measured.end),
             _ => measured.end,
         };
@@ -126,6 +132,7 @@ impl PolicyResults {
             .then(|| self.counts().good() as f64 / (end - measured.start).as_secs_f64())
     }
 
+    /// The share of the measured span in which the backend's workers were busy.
     pub fn utilization(&self) -> Option<f64> {
         let capacity =
             u128::from(self.workers?.get()) * u128::from(self.settings.measured_length().0);
@@ -136,7 +143,7 @@ impl PolicyResults {
 /// What happened to the requests of one class, or of several together.
 #[derive(Debug, Clone, Default)]
 pub struct ClassResults {
-    /// Empty for several classes.
+    /// The name of the class. It is empty for the sum of several classes.
     pub name: String,
     pub counts: Counts,
     /// The time from first arrival to success.
@@ -188,16 +195,17 @@ impl<'a> std::iter::Sum<&'a Self> for ClassResults {
     }
 }
 
+/// What one layer of a policy did.
 #[derive(Debug)]
 pub struct LayerResults {
     pub(super) by_class: Vec<[u64; LayerEvent::ALL.len()]>,
     pub defence: Option<Defence>,
-    /// Its limit or state over time, if it is an adaptive limit or a breaker.
+    /// The layer's limit or state over time, if it is an adaptive limit or a breaker.
     pub states: Option<StateSeries>,
 }
 
 impl LayerResults {
-    /// For one class, or for all.
+    /// How often the event happened in one class, or in all if `class` is `None`.
     pub fn count(&self, event: LayerEvent, class: Option<Class>) -> u64 {
         let count = |counts: &[u64; _]| counts[event as usize];
         match class {

@@ -122,7 +122,6 @@ pub struct ServiceRecorder {
     workers: NonZeroU32,
     measured: Range<Nanos>,
     long_wait: Nanos,
-    latencies: Latency,
     busy: u128,
     /// A step lasts two to this power of nanoseconds.
     step_bits: u32,
@@ -147,7 +146,6 @@ impl ServiceRecorder {
             },
             workers,
             long_wait: mean_work.saturating_mul(LONG_WAIT),
-            latencies: Latency::default(),
             busy: 0,
             step_bits,
             steps: vec![Step::default(); (measured.end.0 >> step_bits) as usize + 1],
@@ -165,7 +163,7 @@ impl ServiceRecorder {
                 results.succeeded += 1;
                 results.queued += u128::from(wait.0);
                 results.worked += u128::from(call.work.0);
-                self.latencies.extend([(call.ended - call.arrived, 1)]);
+                results.latency.extend([(call.ended - call.arrived, 1)]);
             }
             CallResult::Error => results.errors += 1,
             CallResult::Dropped | CallResult::Rejected => results.dropped += 1,
@@ -221,12 +219,11 @@ impl ServiceRecorder {
     }
 
     pub fn finish(mut self) -> ServiceResults {
-        self.latencies.sort();
+        self.results.latency.sort();
         let capacity = u128::from(self.workers.get())
             * u128::from((self.measured.end - self.measured.start).0);
         let gave_way = (0..self.steps.len()).find_map(|first| self.gave_way_in(first));
         ServiceResults {
-            latency: self.latencies,
             utilization: self.busy as f64 / capacity as f64,
             gave_way,
             ..self.results

@@ -69,13 +69,18 @@ pub struct RunSettings {
     pub faulty: Option<Range<Nanos>>,
     /// Whether the traffic and the faults stay the same for all of the measured span.
     pub is_steady: bool,
-    /// Whether some clients send only when they are answered, so that each policy has its own demand.
+    /// Whether some clients send only after an answer, so that each policy gets different requests.
     pub has_closed_loop: bool,
     /// Whether the policies are an old config and a new one.
     pub is_change: bool,
 }
 
 impl RunSettings {
+    /// Whether the traffic is a closed loop that ends when its work is done.
+    pub fn is_batch_job(&self) -> bool {
+        self.has_closed_loop && !self.is_steady
+    }
+
     pub fn duration(&self) -> Nanos {
         self.measured.end
     }

@@ -76,7 +76,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// What the layer that decided counts the request by, or the client if it counts all together.
+    /// The request's key in the layer that decided, or its client if that layer has no key.
     pub fn key(&self, decision: &Decision) -> Cow<'_, str> {
         let keying = decision
             .layer
@@ -140,7 +140,8 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// Policies run side by side, so all but the first write to scratch files until the run is over.
+/// The files that decisions are written to. Policies run side by side, so all but the first write
+/// to scratch files until the run is over.
 pub struct DecisionFiles<'s> {
     first: CsvWriter<StagedFile<'s>>,
     others: Vec<CsvWriter<File>>,

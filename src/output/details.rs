@@ -25,7 +25,7 @@ const PERCENTILES: [f64; 16] = [
     100.0,
 ];
 
-/// A timeline can have millions of rows, so it is written as it is made.
+/// Writes `timeline.csv` row by row, because it can have millions of rows.
 pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> {
     let columns = ["policy", "time_s", "offered", "attempts"].into_iter();
     let events = TIMELINE_EVENTS.map(|(name, _)| name);
@@ -45,7 +45,7 @@ pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> 
     super::table::write_csv(columns, rows, out)
 }
 
-/// Which layer turned away how much.
+/// The table of `layers.csv`: how many attempts each layer admitted, delayed and rejected.
 pub fn layers(scenario: &Scenario, results: &Results) -> Table {
     let mut table = Table::new([
         "policy",
@@ -66,7 +66,8 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
         for (limit, layer) in policy.limits().into_iter().zip(&measured.layers) {
             let [delayed, rejected, answered, calls] =
                 LayerEvent::ALL.map(|event| layer.count(event, None));
-            // The users' attempts reach a limit unless an earlier one rejects them. Calls are counted.
+            // A user's attempt reaches a limit unless an earlier one rejects it. For a call between
+            // services, the engine counts those that arrive.
             if !limit.path.carries_users()
                 && last_layer.replace((limit.path, limit.layer)) != Some((limit.path, limit.layer))
             {

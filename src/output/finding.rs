@@ -9,7 +9,7 @@ use crate::sim::StageSpec;
 use crate::units::{Period, counted, grouped, percent, significant};
 
 /// The most sentences of one kind.
-const MOST_ALIKE: usize = 12;
+const MAX_ALIKE: usize = 12;
 
 /// Every sentence about a run, the most alarming first.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
@@ -19,7 +19,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     }
     let each = |sentence: &dyn Fn(&PolicyResults) -> Option<String>| {
         let sentences = policies.iter().filter_map(sentence);
-        sentences.take(MOST_ALIKE).collect_vec()
+        sentences.take(MAX_ALIKE).collect_vec()
     };
     let ratio = |policy: &PolicyResults| policy.limit_ratio().unwrap_or_default();
     let limits = (policies.iter().zip(&scenario.plan.policies))
@@ -36,9 +36,9 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let gave_way = (scenario.plan.policies.iter().zip(policies))
         .filter_map(|(policy, measured)| super::services::finding(policy, measured));
     [
-        gave_way.take(MOST_ALIKE).collect(),
+        gave_way.take(MAX_ALIKE).collect(),
         each(&backlog),
-        limits.take(MOST_ALIKE).collect(),
+        limits.take(MAX_ALIKE).collect(),
         each(&against_target),
         Vec::from_iter(no_recovery(results)),
         each(&retry_storm),
@@ -142,7 +142,7 @@ pub fn against_limit(
         None if terms.scope.is_everything() => String::new(),
         None => " that it applies to".into(),
         Some("-") if terms.keying.is_client() => " without a client name".into(),
-        // The client of an excess is named in a sentence of its own.
+        // The client of a burst over the limit is named in a sentence of its own.
         Some(_) if terms.keying.is_client() && ratio > 1.0 => String::new(),
         Some(key) if terms.keying.is_client() => format!(" from {key}"),
         Some(key) if is_named_by_client => format!(" from the {key_by} of {key}"),
@@ -224,7 +224,8 @@ pub(super) fn no_recovery(results: &Results) -> Option<String> {
     })
 }
 
-/// Retries that still added half as much load again in the last tenth of the run.
+/// A sentence about a retry storm, if retries still added over 50% to the load in the last tenth of
+/// the run.
 pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
     let rows = policy.timeline.fine_rows().collect_vec();
     let last = &rows[rows.len() * 9 / 10..];

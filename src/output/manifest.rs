@@ -17,11 +17,11 @@ pub const FORMAT_VERSION: u64 = 1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
-    /// Made in virtual time, so the same on every run.
+    /// Results from virtual time, which are the same on every run.
     Simulation,
-    /// Measured on a real clock, so never the same twice.
+    /// Results from a real clock, which are never the same twice.
     Timing,
-    /// From a run that was cut short, or that measured nothing.
+    /// Results from a run that was cut short, or that measured nothing.
     Partial,
     /// Pictures of how two sets of results differ.
     Difference,
@@ -78,7 +78,7 @@ impl Manifest {
     pub(super) fn while_replacing(&self, old: BTreeMap<String, Checksum>) -> Self {
         Self {
             kind: match self.kind {
-                // These are no results, whole or in part.
+                // Pictures of differences are not results, so they cannot be partial results.
                 Kind::Difference => Kind::Difference,
                 _ => Kind::Partial,
             },

@@ -23,10 +23,10 @@ pub struct Report<'a> {
     pub scenario: &'a Scenario,
     pub results: &'a Results,
     pub summary: Table,
-    /// The columns of the summary that say something about this run, the most telling first.
+    /// The columns of the summary that say something about this run, the most important first.
     pub headline: Table,
     pub clients: Table,
-    /// In plain words, the most alarming first.
+    /// What the run showed, in sentences, with the most alarming first.
     pub finding: Vec<String>,
     /// Each policy's verdict on its availability target, if that rests on more runs than this one.
     pub target_verdicts: Vec<String>,
@@ -79,10 +79,7 @@ pub fn hgrm_file(policy: &str) -> String {
 }
 
 fn headline(scenario: &Scenario, results: &Results) -> Table {
-    summary::by_policy(
-        &results.policies,
-        &answer::telling_metrics(scenario, results),
-    )
+    summary::by_policy(&results.policies, &answer::main_metrics(scenario, results))
 }
 
 impl<'a> Report<'a> {

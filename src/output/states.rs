@@ -19,7 +19,7 @@ pub fn exist(results: &Results) -> bool {
     layers.any(|layer| layer.states.is_some())
 }
 
-/// The rows are those of `timeline.csv`, up to the run's duration.
+/// Writes `states.csv`. Its times are those of `timeline.csv`, up to the run's duration.
 pub fn write(scenario: &Scenario, results: &Results, out: &mut dyn Write) -> io::Result<()> {
     let step = results.step();
     let layers =

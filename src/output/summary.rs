@@ -30,7 +30,7 @@ pub fn by_policy<'a>(
     }
 }
 
-/// `summary.csv`.
+/// The table of `summary.csv`.
 pub fn summary(scenario: &Scenario, results: &Results) -> Table {
     by_policy(&results.policies, &scenario.metrics())
 }
@@ -53,7 +53,7 @@ pub fn by_class(results: &Results, metrics: &[Metric]) -> Table {
     }
 }
 
-/// `classes.csv` can have a million rows, so it is written as it is made.
+/// Writes `classes.csv` row by row, because it can have a million rows.
 pub fn write_classes(results: &Results, out: &mut dyn Write) -> io::Result<()> {
     let metrics = Metric::of_classes(
         results

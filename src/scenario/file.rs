@@ -61,7 +61,7 @@ impl Plan {
         Self::parse_with(path, text, &[])
     }
 
-    /// The same, with `changes` to its keys.
+    /// Like [`Self::parse`], with `changes` to the file's keys.
     pub fn parse_with(path: &Path, text: String, changes: &[Override]) -> Result<Self, SpecError> {
         let mut root = Table::from_toml(&path.display().to_string(), &text)?;
         overrides::apply(&mut root, changes)?;
@@ -165,7 +165,7 @@ fn read_client(table: Option<Table>) -> Result<ClientConfig, SpecError> {
     })
 }
 
-/// A policy may override the `services` and the `client`, key by key.
+/// Reads the `[[policy]]` tables. Each may override the `services` and the `client`, key by key.
 fn read_policies(
     mut tables: Vec<Table>,
     stages: &[StageSpec],

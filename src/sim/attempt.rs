@@ -47,7 +47,8 @@ pub(super) struct Attempt {
     pub wants_retry_after: bool,
     /// After a rejection, how long the client should wait. [`Nanos::NEVER`] means not to retry.
     pub retry_after: Nanos,
-    /// The client that sent it, which gets the response last, and the key of that client's ticket.
+    /// The client stage that sent it, and the `key` of that stage's ticket. The client gets the
+    /// response last.
     pub client: (StageId, u32),
     /// The last other stage that asked for its response, as an index into the context's listeners.
     pub listener: Option<u32>,
@@ -111,7 +112,7 @@ impl Attempt {
         self.parent == AttemptId::NONE
     }
 
-    /// Whether its caller still waits for it, and will stop at the instant `at`.
+    /// Whether its deadline is the instant `at`, and its caller is still waiting.
     #[inline]
     pub fn is_due(&self, at: Nanos) -> bool {
         self.deadline == at && !self.abandoned

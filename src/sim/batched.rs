@@ -47,9 +47,10 @@ fn record_backlog(ended: &Batch, waited_until: &[Nanos], recorder: &mut Recorder
 
 /// The limits of one layer.
 struct Limits {
-    /// Their places among the policy's limits.
+    /// The layer's indices among the policy's limits.
     rows: Range<usize>,
-    /// For each request of the batch, the one that decided it, if there are several.
+    /// For each request of the batch, the limit that decided it. It is empty if the layer has one
+    /// limit.
     by_request: Vec<usize>,
 }
 
@@ -83,7 +84,7 @@ pub struct BatchLayer<'a> {
     is_last: bool,
     table: &'a RequestTable,
     waiting: Wheel<Request>,
-    /// A batchable stage asks nothing of its context.
+    /// An empty context. A batchable stage is passed one, but does not use it.
     context: Context,
     // The rest are buffers, kept to save allocations.
     costs: Column<Cost>,

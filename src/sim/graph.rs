@@ -64,7 +64,10 @@ pub(super) fn build<'a>(
         entries: vec![None; policy.services.len()],
     };
     let mut next = match fifo {
-        Some(server) => builder.add(Layer::unselective(AnyStage::Fifo(Box::new(server))), None),
+        Some(server) => builder.add(
+            Layer::without_selector(AnyStage::Fifo(Box::new(server))),
+            None,
+        ),
         None => builder.service(BACKEND),
     };
     for (index, specs) in policy.layers.iter().enumerate().skip(first).rev() {
@@ -77,7 +80,7 @@ pub(super) fn build<'a>(
         next = builder.add_layer(layer, Path::Users, index, next);
     }
     builder.add(
-        Layer::unselective(AnyStage::Client(Box::new(Client::new(
+        Layer::without_selector(AnyStage::Client(Box::new(Client::new(
             policy.client,
             None,
             seed,
@@ -163,7 +166,7 @@ impl<'a> Builder<'a> {
                 &self.input.traffic.table,
             );
             let server = self.add(
-                Layer::unselective(AnyStage::Replica(Box::new(server))),
+                Layer::without_selector(AnyStage::Replica(Box::new(server))),
                 None,
             );
             self.add_layers(
@@ -182,7 +185,7 @@ impl<'a> Builder<'a> {
                 seed.named("balance"),
             );
             entry = self.add(
-                Layer::unselective(AnyStage::Other(Box::new(LoadBalancer {
+                Layer::without_selector(AnyStage::Other(Box::new(LoadBalancer {
                     balancer,
                     replicas,
                 }))),
@@ -203,7 +206,7 @@ impl<'a> Builder<'a> {
         let mut next = self.service(call.to);
         if call.config.latency > Nanos::ZERO {
             next = self.add(
-                Layer::unselective(AnyStage::Other(Box::new(Network {
+                Layer::without_selector(AnyStage::Other(Box::new(Network {
                     round_trip: call.config.latency,
                 }))),
                 Some(next),
@@ -217,7 +220,7 @@ impl<'a> Builder<'a> {
             &self.input.traffic.table,
         );
         self.add(
-            Layer::unselective(AnyStage::Client(Box::new(client))),
+            Layer::without_selector(AnyStage::Client(Box::new(client))),
             Some(next),
         )
     }

@@ -1,4 +1,4 @@
-//! A running stage, with the keys that every limiter has: what it applies to, and its ban.
+//! A running stage, with the settings that every limiter has: its conditions, its key and its ban.
 
 use super::any_stage::AnyStage;
 use super::{Action, Call, Context, Setup, StageSpec};
@@ -101,7 +101,8 @@ impl Selector {
 /// A running stage, which is only asked about the calls that it applies to.
 pub struct Layer<'a> {
     pub(super) stage: AnyStage<'a>,
-    /// `None` if the stage sees every call under one key, or selects for itself.
+    /// The selector is `None` if the stage sees every call under one key, or has selectors of its
+    /// own.
     selector: Option<Box<Selector>>,
 }
 
@@ -125,7 +126,7 @@ impl<'a> Layer<'a> {
         }
     }
 
-    pub(super) fn unselective(stage: AnyStage<'a>) -> Self {
+    pub(super) fn without_selector(stage: AnyStage<'a>) -> Self {
         Self {
             stage,
             selector: None,

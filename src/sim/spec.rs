@@ -17,11 +17,11 @@ use crate::rng::Seed;
 use crate::traffic::Traffic;
 use crate::units::{Nanos, Period};
 
-/// The settings of a stage, from which each policy and each run starts its own copy.
+/// The settings of a stage. Each policy of each run starts its own stage from them.
 pub trait StageConfig: Any + Debug + Send + Sync {
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a>;
 
-    /// Refuses settings that are well spelled but make no sense.
+    /// Refuses settings that parse, but are out of range or contradict each other.
     fn validate(&self) -> Result<(), Invalid> {
         Ok(())
     }
@@ -42,11 +42,13 @@ pub trait StageConfig: Any + Debug + Send + Sync {
         self.can_delay()
     }
 
-    /// Why the stage would pass every request if there were no backend and only this `behind` it.
+    /// Why the stage would have no effect in a policy without a backend, given what is `behind` it.
+    /// `None` if it would have one.
     fn useless_without_backend(&self, _behind: Behind) -> Option<&'static str> {
         None
     }
 
+    /// How the stage uses the setting `key`.
     fn key_use(&self) -> KeyUse {
         KeyUse::Default
     }
@@ -75,8 +77,11 @@ pub trait StageConfig: Any + Debug + Send + Sync {
 /// What follows a stage in a policy that has no backend.
 #[derive(Debug, Clone, Copy)]
 pub struct Behind {
+    /// Whether any stage follows.
     pub has_stages: bool,
+    /// Whether a request can spend time in a stage that follows.
     pub takes_time: bool,
+    /// Whether the scenario has a `[[fault]]`.
     pub has_faults: bool,
 }
 
@@ -97,6 +102,7 @@ pub struct Setup<'a> {
     pub specs: &'a [StageSpec],
     pub traffic: &'a Traffic,
     pub seed: Seed,
+    /// The range of the keys that the stage counts by.
     pub keys: Keys,
     /// No request reaches the stage later than this.
     pub horizon: Nanos,
@@ -108,6 +114,7 @@ impl Setup<'_> {
         self.keys.count() as usize
     }
 
+    /// What a rate limiter with these keys must know about the run.
     pub fn run_info(&self, keys: Keys) -> RunInfo {
         RunInfo {
             keys,
@@ -117,7 +124,7 @@ impl Setup<'_> {
     }
 }
 
-/// Reads the rest of the table of the stage with this name.
+/// Reads a stage's own keys from its table. The first argument is the value of `algorithm`.
 type Reader = fn(&str, &mut Table) -> Result<Arc<dyn StageConfig>, SpecError>;
 
 /// A value of `algorithm`, and how to read the other keys that go with it.
@@ -168,7 +175,7 @@ enum Counts {
     Requests,
 }
 
-/// The keys that say how any limiter charges and punishes.
+/// The keys `counts` and `ban`, which every limiter has.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 pub struct Enforcement {
     #[serde(default)]
@@ -177,7 +184,7 @@ pub struct Enforcement {
     ban: Option<Period>,
 }
 
-/// A stage with valid settings.
+/// The validated settings of one `[[limiter]]` table.
 #[derive(Debug, Clone)]
 pub struct StageSpec {
     pub name: String,
@@ -291,6 +298,7 @@ impl StageSpec {
         self.config.defence()
     }
 
+    /// Whether the stage is a defence against crawlers, such as a challenge.
     pub fn is_defence(&self) -> bool {
         self.defence().is_some()
     }
@@ -300,6 +308,7 @@ impl StageSpec {
         self.table.contains("name")
     }
 
+    /// The limit that the stage states, such as 100 a minute, if it is a rate limiter with one.
     pub fn nominal(&self) -> Option<Nominal> {
         let nominal = self.algorithm()?.nominal()?;
         Some(Nominal {
@@ -312,7 +321,8 @@ impl StageSpec {
         self.enforcement.counts == Counts::Cost
     }
 
-    /// How long a rejection bans its key. The defences that judge timing apply their `ban` themselves.
+    /// How long a rejection bans its key. It is `None` for `behaviour` and `diversion`, which apply
+    /// their `ban` themselves.
     pub fn ban(&self) -> Option<Nanos> {
         let has_own_ban = matches!(self.defence(), Some(Defence::Ban | Defence::Diversion));
         self.enforcement
@@ -321,7 +331,7 @@ impl StageSpec {
             .map(Period::get)
     }
 
-    /// The name of each of its rows in `layers.csv`.
+    /// The name of each of the stage's rows in `layers.csv`.
     pub fn limit_names(&self) -> Vec<String> {
         let names = self.config.limit_names();
         if names.is_empty() {

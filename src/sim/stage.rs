@@ -177,7 +177,7 @@ impl Response {
     }
 }
 
-/// What a stage noted about an attempt when it asked for the response.
+/// What a stage noted about an attempt when it called [`Context::await_response`].
 #[derive(Debug, Clone, Copy)]
 pub struct Ticket {
     pub id: AttemptId,

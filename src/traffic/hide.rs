@@ -5,6 +5,11 @@ use crate::privacy::short_hash;
 use crate::request::FieldTest;
 
 impl Traffic {
+    /// Whether any trace was read with `anonymize`, so that results must name no client.
+    pub fn is_anonymous(&self) -> bool {
+        self.traces().any(|trace| trace.is_anonymous)
+    }
+
     /// `text`, in which `tests` were written, with each value that output hides replaced by its
     /// hash. The text keeps its effect, because a pattern also matches the hash of a value.
     pub fn hide_patterns(&self, text: &str, tests: impl Iterator<Item = FieldTest>) -> String {
@@ -17,7 +22,6 @@ impl Traffic {
 
     /// The patterns that output must not show, each with what it shows instead.
     pub fn hidden_patterns(&self, tests: impl Iterator<Item = FieldTest>) -> Vec<(String, String)> {
-        let is_anonymous = self.traces().any(|trace| trace.is_anonymous);
         let mut hidden = Vec::new();
         for test in tests {
             let matches = self.matches(&test);
@@ -29,7 +33,7 @@ impl Traffic {
                     _ if is_source || ["", "-", "*"].contains(&typed.as_str()) => continue,
                     (true, Some(id)) if values.is_hidden(id) => values.shown(id).into(),
                     (true, None) if are_hidden => short_hash(b"", typed.as_bytes()),
-                    (false, _) if are_hidden && is_anonymous => "YOUR_PATTERN".into(),
+                    (false, _) if are_hidden && self.is_anonymous() => "YOUR_PATTERN".into(),
                     _ => continue,
                 };
                 hidden.push((typed.clone(), shown));

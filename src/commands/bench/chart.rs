@@ -11,7 +11,7 @@ use crate::units::counted;
 pub const FILE: &str = "bench.png";
 
 /// How many numbers of keys fit side by side.
-const MOST_KEY_COUNTS: usize = 3;
+const MAX_KEY_COUNTS: usize = 3;
 
 /// A column of bars: one figure, at one number of keys.
 struct Column {
@@ -29,7 +29,7 @@ pub fn draw(rows: &[Row], machine: &Machine, font: &Font) -> Picture {
     }
 
     let mut counts: Vec<u32> = rows.iter().map(|row| row.keys).sorted().dedup().collect();
-    while counts.len() > MOST_KEY_COUNTS {
+    while counts.len() > MAX_KEY_COUNTS {
         counts.remove(counts.len() / 2);
     }
     let by_keys = |figure| {

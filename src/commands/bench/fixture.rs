@@ -14,7 +14,7 @@ use crate::units::Nanos;
 
 pub(super) struct Fixture {
     calls: Calls,
-    /// What holds the states, apart from what they allocate themselves.
+    /// The size of the table of states, without what the states allocate themselves.
     pub bytes: usize,
 }
 
@@ -51,7 +51,7 @@ fn count_admitted(keys: &[Key], mut decide: impl FnMut(Key) -> Verdict) -> usize
     keys.iter().map(admits).sum()
 }
 
-/// What is known of a limiter before any fixture is built.
+/// The facts about a limiter that decide which measurements it gets.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Properties {
     pub fits_atomic: bool,
@@ -96,7 +96,8 @@ impl Visitor for Inspect<'_> {
     }
 }
 
-/// One type for both ways to lock, so that the timed loop is compiled once for them.
+/// A constructor for either way to lock. They share one type, so that the timed loop is compiled
+/// only once.
 type Share<A, T> = fn(A, u32, &<A as Algorithm>::State) -> Locked<A, T>;
 
 /// A combination to build a fixture for.
@@ -124,7 +125,8 @@ impl FixtureSpec<'_> {
         (self.config.with_unreachable_limit()?).visit(RunInfo { horizon, ..run }, self)
     }
 
-    /// Time is passed in. It moves on with each request, or stands still on the reject path.
+    /// A fixture for one thread. It passes in a time that advances with each request, or stands
+    /// still on the reject path.
     fn alone<A: Algorithm, T: Table<A::State>>(self, algorithm: A) -> Option<Fixture> {
         let horizon = prepare::run(self.config, self.keys).horizon;
         let (gap, prepared) = match self.variant {
@@ -155,8 +157,8 @@ impl FixtureSpec<'_> {
         Some(Fixture { calls, bytes })
     }
 
-    /// Each request reads the real clock. On the reject path the reading is then held back, so
-    /// that no room comes free.
+    /// A fixture that threads share. Each request reads the real clock. On the reject path the
+    /// reading is ignored, so that the limit stays used up.
     fn shared<A: Algorithm, S: Shared>(
         self,
         algorithm: A,

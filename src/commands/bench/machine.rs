@@ -10,7 +10,7 @@ use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 use super::{Clock, Row, most_threads};
 use crate::units::{counted, percent, significant};
 
-/// A measurement on one thread is unsteady if its quartiles are further not_overlapped than this.
+/// A measurement on one thread is unsteady if its quartiles are further apart than this.
 const STEADY_SPREAD: f64 = 0.1;
 
 /// The share of those measurements that may be unsteady on a quiet machine.
@@ -24,7 +24,8 @@ pub fn cores() -> u32 {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get) as u32
 }
 
-/// Holds no host or user name, so that it can be published with the results.
+/// A description of the machine. It holds no host or user name, so that it can be published with
+/// the results.
 #[derive(Debug, Clone, Serialize)]
 pub struct Machine {
     pub processor: String,
@@ -71,7 +72,8 @@ impl Observer {
         })
     }
 
-    /// Too short a run counts as quiet, since the system's counters would not have moved.
+    /// How many cores other programs kept busy. It is 0 for a run that is too short for the
+    /// system's counters to move.
     fn busy_cores(&mut self) -> f64 {
         let elapsed = self.start.elapsed();
         if elapsed < sysinfo::MINIMUM_CPU_UPDATE_INTERVAL {
@@ -135,7 +137,8 @@ fn own_cpu_ms(system: &mut System) -> u64 {
         .map_or(0, sysinfo::Process::accumulated_cpu_time)
 }
 
-/// Contention is unsteady by nature, so only one thread's measurements tell of the machine.
+/// The share of measurements that are unsteady. Only those on one thread count, because contention
+/// is unsteady on any machine.
 fn unsteady_share(rows: &[Row]) -> f64 {
     let alone = rows.iter().filter(|row| row.threads == 1);
     let spreads: Vec<f64> = alone
@@ -150,7 +153,8 @@ fn unsteady_share(rows: &[Row]) -> f64 {
 struct Conditions {
     cores: u32,
     threads: u32,
-    /// More than `cores` in a container that is given a part of the machine.
+    /// The machine's cores. They are more than `cores` in a container that is given a part of the
+    /// machine.
     all_cores: u32,
     busy_cores: f64,
     unsteady: f64,

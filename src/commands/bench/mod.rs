@@ -93,7 +93,7 @@ pub struct Subject {
 #[derive(Debug, Clone, Copy)]
 pub struct Measurement {
     pub timing: Timing,
-    /// With every key at its limit.
+    /// The memory for each key, when every key is at its limit.
     pub bytes_per_key: f64,
 }
 
@@ -111,7 +111,7 @@ impl Row<'_> {
         self.measurements[variant as usize]
     }
 
-    /// The same, unless its threads seldom ran at once.
+    /// Like [`Self::get`], but `None` if the threads seldom ran at the same time.
     pub fn overlapped(&self, variant: Variant) -> Option<Measurement> {
         self.get(variant)
             .filter(|measured| measured.timing.overlapped)

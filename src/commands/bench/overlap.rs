@@ -1,5 +1,5 @@
-//! Finds the slices in which all callers were running. While the system keeps one of them off its core, the
-//! others meet no contention, and a lock readings as quick as it is on one thread.
+//! Finds the slices of time in which all callers were running. While the system keeps one of them
+//! off its core, the others meet no contention, and a lock seems as fast as it is on one thread.
 
 use std::ops::Range;
 
@@ -8,10 +8,10 @@ use hdrhistogram::Histogram;
 /// A caller may wait this many nanoseconds for each thread's batch, as it does at an unfair lock.
 const LONGEST_WAIT_PER_THREAD: u64 = 500_000;
 
-/// A stall also lasts this many times as long as a usual batch, however slow the limiter is.
+/// A gap counts as a stall only if it is also this many times as long as a usual batch.
 const USUAL_BATCHES: u64 = 4;
 
-/// A slice is left out if a caller was stalled for more than one part in so many of it.
+/// A slice is left out if a caller was stalled for more than 1 / `PARTS` of it.
 const PARTS: u64 = 10;
 
 /// The gaps between one caller's readings of the clock, in nanoseconds.

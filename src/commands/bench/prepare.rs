@@ -24,8 +24,8 @@ fn interval(config: &AlgorithmConfig) -> Nanos {
     })
 }
 
-/// Long enough for many batches at the limiter's rate, and short enough for the 64-bit arithmetic
-/// that a simulation would use.
+/// The run that a limiter is started for. It is long enough for many batches at the limiter's rate,
+/// and short enough for the 64-bit arithmetic that a simulation would use.
 pub(super) fn run(config: &AlgorithmConfig, keys: u32) -> RunInfo {
     RunInfo {
         keys: Keys::Dense(keys),
@@ -63,7 +63,8 @@ pub(super) fn admitting<A: Algorithm>(
 /// A key that has used its whole limit, and so rejects for as long as the clock stands still.
 pub(super) fn exhausted<A: Algorithm>(algorithm: &A) -> Option<PreparedKey<A::State>> {
     let (mut state, mut time) = (A::State::default(), Nanos::ZERO);
-    // Each at a time of its own, because a log keeps one entry for requests that share one.
+    // Each request has a time of its own, because a sliding log keeps one entry for requests that
+    // share one.
     while time.0 < LONGEST_TRIAL && algorithm.decide(&mut state, time, 1).is_admit() {
         time += Nanos(1);
     }

@@ -12,10 +12,10 @@ use crate::limiter::AlgorithmConfig;
 use crate::units::{Nanos, Period, grouped};
 
 /// The most memory that the states of one limiter's keys may take.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 /// The least time for one measurement, however little is left.
-const LEAST_TIME: Nanos = Nanos(500_000);
+const MIN_TIME: Nanos = Nanos(500_000);
 
 /// What to measure. An empty list stands for its default.
 #[derive(Debug, Clone)]
@@ -49,7 +49,7 @@ impl Group<'_> {
     }
 }
 
-/// The combinations that exist.
+/// The combinations that can be measured.
 pub struct Schedule<'a> {
     groups: Vec<Group<'a>>,
     time: Nanos,
@@ -74,7 +74,7 @@ impl<'a> Schedule<'a> {
             let can_be_shared = config.with_unreachable_limit().is_some();
             for &keys in &options.keys {
                 let each = (properties.state_bytes + properties.heap_bytes) as u64;
-                if each * u64::from(keys) > MOST_BYTES {
+                if each * u64::from(keys) > MAX_BYTES {
                     let [keys, each] = [keys.into(), each].map(grouped);
                     notes.push(format!(
                         "{name} with {keys} keys is left out: at {each} bytes each they take over 1 GiB"
@@ -194,8 +194,9 @@ impl Budget {
         let share = self.time.saturating_sub(now).0 / (self.measurements - self.taken);
         self.taken += 1;
         let preparation = now.saturating_sub(self.given).0 / self.taken;
-        // Slow preparation makes the run longer, rather than the last figures worthless.
-        let least = LEAST_TIME.0.max(self.time.0 / self.measurements / 2);
+        // If preparation is slow, the whole run takes longer, so that the last measurements still
+        // get enough time.
+        let least = MIN_TIME.0.max(self.time.0 / self.measurements / 2);
         let time = Nanos(share.saturating_sub(preparation).max(least));
         self.given += time;
         time
@@ -230,7 +231,7 @@ mod tests {
         let config: AlgorithmConfig = "token-bucket rate=10/s".parse().unwrap();
         let mut stray = 1;
         let caller = move |keys: &[u32]| keys.len() - std::mem::take(&mut stray);
-        let stopwatch = Stopwatch::new(&Order::in_turn(1), LEAST_TIME);
+        let stopwatch = Stopwatch::new(&Order::in_turn(1), MIN_TIME);
         let timing = stopwatch.on_threads(vec![caller]).unwrap();
         let error = |variant| {
             check_path(&config, variant, &timing)

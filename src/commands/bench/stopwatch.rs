@@ -32,7 +32,7 @@ const SLICES: usize = WARM_UP_SLICES + 21;
 const TAIL_SLICES: usize = 3;
 
 /// The fewest slices, with all threads running, that a figure for contention may rest on.
-const FEWEST_SLICES: usize = 5;
+const MIN_SLICES: usize = 5;
 
 const PICOS_PER_NANO: u64 = 1_000;
 
@@ -46,10 +46,11 @@ impl<F: FnMut(&[Key]) -> usize + Send> Caller for F {}
 pub struct Order(Arc<[Key]>);
 
 impl Order {
-    /// Too long for a branch predictor to learn, or for two callers to fall into step.
+    /// The shortest order of keys. It is too long for a branch predictor to learn, or for two
+    /// callers to fall into step.
     const SHORTEST: usize = 1 << 15;
 
-    /// Shuffled once, so that each key comes again after exactly `keys` requests.
+    /// An order in which each key comes again after exactly `keys` requests.
     pub fn in_turn(keys: u32) -> Self {
         let round = shuffled((0..keys).collect());
         Self(round.repeat(Self::SHORTEST.div_ceil(round.len())).into())
@@ -73,10 +74,10 @@ pub struct Timing {
     pub spread: f64,
     /// Whether the threads ran at once for long enough. If not, they met too little contention.
     pub overlapped: bool,
-    /// Of single decisions, each with one reading of the clock.
+    /// The percentiles of single decisions, each of which includes one reading of the clock.
     pub p99_ns: u64,
     pub p999_ns: u64,
-    /// Of all threads together.
+    /// The decisions a second of all threads together.
     pub per_second: f64,
     pub decisions: u64,
     pub admitted: u64,
@@ -242,7 +243,7 @@ fn summarise(logs: Vec<CallerLog>, threads: usize) -> Timing {
     let mut slice_picos = picos_histogram();
     let gaps: Vec<&ClockGaps> = logs.iter().map(|log| &log.gaps).collect();
     let mut slices = overlapping(&gaps, WARM_UP_SLICES..SLICES, logs[0].stopwatch.slice);
-    let are_enough = slices.len() >= FEWEST_SLICES;
+    let are_enough = slices.len() >= MIN_SLICES;
     if !are_enough {
         slices = (WARM_UP_SLICES..SLICES).collect();
     }

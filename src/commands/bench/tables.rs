@@ -118,7 +118,7 @@ pub fn contended(rows: &[Row], threads: u32) -> Table {
     let counts: Vec<u32> = rows.iter().map(|row| row.keys).unique().collect();
     let mut columns = vec![algorithm(), sharing()];
     for (place, &keys) in counts.iter().enumerate() {
-        // Variants are shown once, where contention is at its worst.
+        // The variants are shown only for the fewest keys, where contention is worst.
         let variants: &[Variant] = match place {
             0 => &[Variant::Admit, Variant::Reject, Variant::Tasks],
             _ => &[Variant::Admit],

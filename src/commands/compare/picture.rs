@@ -9,7 +9,8 @@ use super::difference::{Change, Difference};
 use super::files::{FilePair, open, unreadable};
 use crate::output::folder::{Staging, file_stem};
 
-/// Several times any chart, and small enough to hold two in memory.
+/// The most pixels in a picture. That is several times any chart, and two such pictures fit in
+/// memory.
 const MAX_PIXELS: u64 = 25_000_000;
 
 /// Vermilion, which stands out from grey for every kind of colour vision.

@@ -24,7 +24,8 @@ pub struct Rows<'a> {
     /// The row last read, and its key.
     row: StringRecord,
     key: Vec<u8>,
-    /// By key and then by place in the file, as a key may be repeated.
+    /// The rows that wait for a partner, by key and then by place in the file, since a key may be
+    /// repeated.
     waiting: BTreeMap<(Vec<u8>, u64), StringRecord>,
 }
 

@@ -49,7 +49,8 @@ impl fmt::Display for Tolerance {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
     Value,
-    /// 1 − x: from 99.99% to 99.1% is ninety times the failures, not a move of 0.9%.
+    /// A change is measured on 1 − x. From 99.99% to 99.1% is ninety times the failures, not a
+    /// change of 0.9%.
     Failures,
     /// A name, even if it looks like a number.
     Text,
@@ -91,7 +92,7 @@ impl Move {
         self.to.saturating_sub(self.from)
     }
 
-    /// As a share of the baseline; infinite from zero.
+    /// The change as a share of the baseline. It is infinite if the baseline is zero.
     pub fn relative(self) -> f64 {
         self.by().as_f64() / self.from.abs().as_f64()
     }

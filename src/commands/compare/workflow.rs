@@ -16,7 +16,8 @@ use crate::units::{counted, grouped};
 /// As many differences as fit on a screen or in a comment on a pull request.
 const SHOWN: usize = 20;
 
-/// The first six say where a difference is, and what the two values are.
+/// The columns of the table for programs. The first six say where a difference is, and what the two
+/// values are.
 const COLUMNS: [&str; 10] = [
     "file",
     "policy",
@@ -103,7 +104,8 @@ fn verdict(comparison: &Comparison, tolerance: Option<Tolerance>) -> String {
     format!("{finding} ({files} in {folders} compared).")
 }
 
-/// Committing to a folder of results would replace them, so that is refused.
+/// Prepares the folder of `--diff`. A folder of results is refused, because the pictures would
+/// replace them.
 fn stage_pictures(folder: &Path) -> anyhow::Result<Staging> {
     let staging = Staging::begin(folder)?;
     let holds_results = Manifest::read(folder)?.is_some_and(|found| found.kind != Kind::Difference);
@@ -145,7 +147,7 @@ fn table(differences: &[Difference]) -> Table {
     table
 }
 
-/// Without the columns that would say nothing.
+/// The table for people, which leaves out the empty columns.
 fn for_people(differences: &[Difference], with_verdicts: bool) -> Table {
     let table = table(differences);
     let is_filled = |&at: &usize| table.rows.iter().any(|row| row[at] != Cell::Empty);

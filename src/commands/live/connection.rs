@@ -111,7 +111,7 @@ impl Connector {
     }
 }
 
-/// Everything runs on one thread, which leaves the other cores to a server on the same driver.
+/// A runtime with one thread, which leaves the other cores to a server on the same machine.
 pub(super) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -10,7 +10,7 @@ use crate::units::{Nanos, Period};
 /// The name under which the real server is reported.
 pub const POLICY: &str = "live";
 
-/// Each request is remembered until the run is over, in 32 bytes.
+/// The most requests in a live run. Each takes 32 bytes until the run is over.
 pub const MAX_REQUESTS: u64 = 50_000_000;
 
 /// Requests this close together are expected to need a connection each.
@@ -85,7 +85,8 @@ pub struct PlannedLoad {
 }
 
 impl PlannedLoad {
-    /// Runs the models too, so that one that cannot finish fails before anything is sent.
+    /// Measures the planned load. It runs the models too, so that one that cannot finish fails
+    /// before anything is sent.
     pub fn of(scenario: &Scenario) -> anyhow::Result<Self> {
         let mut all = scenario.clone();
         all.settings.measured.start = Nanos::ZERO;

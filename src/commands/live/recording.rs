@@ -54,7 +54,8 @@ impl fmt::Display for Response {
 #[derive(Debug, Clone, Copy)]
 pub struct Record {
     pub due: Nanos,
-    /// When it was written to a connection. If it never was, when it got the right to one.
+    /// When the request was written to a connection. If it never was, this is when a connection
+    /// became free for it.
     pub sent: Nanos,
     pub ended: Nanos,
     pub response: Response,
@@ -84,14 +85,14 @@ pub enum Stop {
 pub struct Recording {
     /// A record for each request, in the order in which they were due.
     pub(super) records: Vec<Record>,
-    /// From when each request was due until it was written.
+    /// The time from when each request was due until it was written.
     pub(super) lateness: Latency,
     /// The requests that were due at a time when every connection was busy.
     pub(super) held_back: u64,
     pub(super) connections_opened: u64,
     /// The first few causes of connection errors.
     pub(super) causes: BTreeSet<String>,
-    /// If it was cut short: why, and the time before which requests were due.
+    /// If the run was cut short, the reason and the time at which its traffic ended.
     pub stop: Option<(Stop, Nanos)>,
 }
 

@@ -38,7 +38,7 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// Writes the results. A run that was cut short, or measured nothing, gets a folder apart.
+    /// Writes the results. A run that was cut short, or measured nothing, gets a separate folder.
     pub fn save(
         mut self,
         mut folder: ResultFolder<'_>,

@@ -213,7 +213,7 @@ fn field_headers(scenario: &Scenario, sent_key: Option<&KeyBy>) -> Vec<(HeaderNa
     fields.unique().filter_map(header).collect()
 }
 
-/// The URI has only a path and a query, so that nothing in `path` can name a host.
+/// The URI for `path`. It has only a path and a query, so that nothing in `path` can name a host.
 fn uri(target: &Target, path: &str) -> Option<Uri> {
     PathAndQuery::try_from(target.locate(path))
         .ok()

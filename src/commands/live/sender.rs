@@ -167,7 +167,8 @@ impl SendLoop {
         }
     }
 
-    /// Returns the first request that was not sent, if the run is stopped.
+    /// Sends each request when it is due. Returns the first one that was not sent, if the run is
+    /// stopped.
     async fn dispatch(
         self: &Rc<Self>,
         scenario: &Scenario,

@@ -34,7 +34,7 @@ struct VerdictRequest {
     reply: oneshot::Sender<Action>,
 }
 
-/// Sending `None` ends the server.
+/// The channel for requests for a verdict. Sending `None` ends the server.
 type VerdictRequests = mpsc::UnboundedSender<Option<VerdictRequest>>;
 
 pub struct Server {

@@ -66,7 +66,8 @@ impl Target {
         }
     }
 
-    /// A name that counts as loopback is never looked up, so no resolver can point it elsewhere.
+    /// The host's addresses. A name that counts as loopback is never looked up, so no resolver can
+    /// point it elsewhere.
     pub(super) fn addresses(&self) -> anyhow::Result<Vec<SocketAddr>> {
         match (self.host(), self.0.port_or_known_default()) {
             (Host::Domain(_), Some(port)) if self.is_loopback() => Ok(vec![

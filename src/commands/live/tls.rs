@@ -17,7 +17,8 @@ use tokio_rustls::rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-/// Graviola needs no C compiler, and panics on a processor without these features.
+/// The Graviola cryptography provider, which needs no C compiler. It is `None` on a processor that
+/// lacks a feature without which Graviola panics.
 fn provider() -> Option<CryptoProvider> {
     cfg_select! {
         target_arch = "x86_64" => {

@@ -85,7 +85,8 @@ impl<'a> ServerVerdicts<'a> {
             .all(|record| self.classify(record.response) == ResponseClass::NoVerdict)
     }
 
-    /// A stopped run may have sent only some of the requests that were due at its last instant.
+    /// The record of a request. A stopped run may have sent only some of the requests that were due
+    /// at its last instant, and the others count as cut off.
     pub fn record(&self, request: Request) -> Record {
         let record = self.recording.records.get(request.number as usize).copied();
         record.unwrap_or(Record::cut_off(request.at, request.at))

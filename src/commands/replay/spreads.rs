@@ -14,7 +14,7 @@ use crate::scenario::Scenario;
 use crate::sim::Options;
 
 /// How many policies get a sentence on their spread.
-const MOST_DESCRIBED: usize = 3;
+const MAX_DESCRIBED: usize = 3;
 
 pub fn has_whole_seconds(scenario: &Scenario) -> bool {
     scenario.traffic.traces().any(|trace| trace.whole_seconds)
@@ -90,7 +90,7 @@ pub fn uncertainty(table: &Table) -> Vec<String> {
         ))
     };
     let policies = table.rows.chunks(Spread::ALL.len());
-    policies.filter_map(sentence).take(MOST_DESCRIBED).collect()
+    policies.filter_map(sentence).take(MAX_DESCRIBED).collect()
 }
 
 /// The main columns of `spread.csv`, and how to read them.

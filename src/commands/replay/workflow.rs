@@ -99,7 +99,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let most_hit = most_hit(&report);
     // A single row would only repeat the first lines.
     if answer.table.rows.len() > 1 || most_hit.is_none() {
-        printout.glance(&answer.table);
+        printout.table_for_screen(&answer.table);
     }
     by_zone_and_location
         .iter()

@@ -11,7 +11,7 @@ use crate::units::Nanos;
 pub const FILE: &str = "sweep.png";
 
 /// Lines are drawn in groups that colour can tell apart, and these are the most groups.
-const MOST_GROUPS: usize = 4;
+const MAX_GROUPS: usize = 4;
 
 struct Line<'a> {
     label: String,
@@ -131,7 +131,7 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
         .take_while(|curve| curve.values == findings.curves[0].values)
         .count();
     let group_size = colour::DISTINCT - colour::DISTINCT % policies.min(colour::DISTINCT);
-    let shown = &lines[..lines.len().min(MOST_GROUPS * group_size)];
+    let shown = &lines[..lines.len().min(MAX_GROUPS * group_size)];
     let rest = if shown.len() < lines.len() {
         " sweep.csv has the other lines."
     } else {

@@ -10,7 +10,8 @@ pub struct Point {
     pub load: Load,
     /// The value of each column of the summary.
     pub summary: Vec<Cell>,
-    /// The requests a second. With a closed loop that depends on the policy, so there is none.
+    /// The offered requests a second. It is `None` with a closed loop, where it depends on the
+    /// policy.
     pub offered: Option<f64>,
     pub goodput: Option<f64>,
     /// Whether its backlog grows without end.
@@ -41,12 +42,12 @@ pub struct Curve<'a> {
     pub policy: &'a str,
     /// The value of each varied key.
     pub values: &'a [String],
-    /// From the lowest load.
+    /// A point for each load, from the lowest.
     pub points: Vec<Point>,
 }
 
 impl Curve<'_> {
-    /// Such as `shedding` or `shedding (workers=8)`.
+    /// The curve's name, such as `shedding` or `shedding (workers=8)`.
     pub fn label(&self, keys: &[String]) -> String {
         let mut values = keys
             .iter()

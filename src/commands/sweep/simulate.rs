@@ -23,7 +23,7 @@ pub struct Sweep<'a> {
     /// The first variant, at a load of 1.
     pub base: &'a Scenario,
     pub variants: &'a [Variant],
-    /// For each variant.
+    /// The traffic of each variant, at a load of 1.
     pub traffic: &'a [Arc<Traffic>],
     pub loads: &'a [Load],
     pub requirements: &'a [Requirement],

@@ -68,7 +68,7 @@ impl Findings<'_> {
         self.number(point, metric).map(cell).into()
     }
 
-    /// `sweep.csv`.
+    /// The table of `sweep.csv`.
     pub fn sweep(&self) -> Table {
         let metrics = self.metrics.iter().map(Metric::to_string);
         let meets = self.has_requirements().then(|| "meets".into());
@@ -112,7 +112,7 @@ impl Findings<'_> {
         table
     }
 
-    /// `capacity.csv`.
+    /// The table of `capacity.csv`.
     pub fn capacity(&self) -> Table {
         self.by_curve(self.paths.clone(), vec!["load".into()], |curve| {
             vec![load_cell(curve.capacity())]

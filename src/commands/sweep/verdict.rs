@@ -68,8 +68,8 @@ impl Findings<'_> {
         )
     }
 
-    /// A policy can keep its latency low by failing requests, so a requirement on latency alone
-    /// may hold where most of them fail.
+    /// A warning if requests fail at a policy's capacity. A policy can keep its latency low by
+    /// failing requests, so a requirement on latency alone may hold where most of them fail.
     fn hidden_failures(&self) -> Option<String> {
         let is_latency = |own: &Requirement| own.metric.unit == Unit::Milliseconds;
         if !self.has_requirements() || !self.requirements.iter().all(is_latency) {
@@ -89,7 +89,8 @@ impl Findings<'_> {
         })
     }
 
-    /// For a batch job. One that loses requests ends early, so the most complete ones are compared.
+    /// The answer for a batch job: which run finishes first. A run that loses requests ends early,
+    /// so only the most complete runs are compared.
     fn soonest_finish(&self) -> Option<String> {
         let runs = self.curves.iter().filter(|_| self.is_batch_job);
         let runs = runs.flat_map(|curve| curve.points.iter().map(move |point| (curve, point)));

@@ -25,7 +25,7 @@ const DEFAULT_LOADS: &str = "0.5..2:0.1";
 /// The width of the verdict on the terminal.
 const COLUMNS: usize = 100;
 /// The most rows of the table on the terminal.
-const MOST_PRINTED: usize = 24;
+const MAX_PRINTED: usize = 24;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -84,7 +84,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         paths: options.vary.iter().map(|key| key.path.clone()).collect(),
         metrics: base.metrics(),
         requirements: &options.requirements,
-        is_batch_job: base.settings.has_closed_loop && !base.settings.is_steady,
+        is_batch_job: base.settings.is_batch_job(),
     };
 
     let (verdict, table, mut overview) =
@@ -138,8 +138,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         .iter()
         .map(|line| textwrap::fill(&printable(line), COLUMNS));
     printout.text(wrapped.collect_vec().join("\n").lines().map(String::from));
-    let left_out = overview.rows.len().saturating_sub(MOST_PRINTED) as u64;
-    overview.rows.truncate(MOST_PRINTED);
+    let left_out = overview.rows.len().saturating_sub(MAX_PRINTED) as u64;
+    overview.rows.truncate(MAX_PRINTED);
     printout.table(overview);
     printout.text((left_out > 0).then(|| format!("{PAGE} has {} more.", grouped(left_out))));
     printout.footer.push(folder.commit(Kind::Simulation)?);

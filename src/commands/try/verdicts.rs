@@ -148,7 +148,7 @@ fn groups(
 
 /// What the policies of a scenario without retries said to its first requests.
 pub struct Verdicts {
-    /// With one policy it holds the reasons too. Several stand side by side.
+    /// The verdicts, with a column for each policy. With one policy, it holds the reasons too.
     pub table: Table,
     /// With several policies, the reason for each of their groups.
     pub reasons: Option<Table>,
@@ -158,7 +158,8 @@ pub struct Verdicts {
 }
 
 impl Verdicts {
-    /// In at most `lines` rows. With `each`, every request has its own.
+    /// Simulates the scenario and tabulates it in at most `lines` rows. With `each`, every request
+    /// has a row of its own.
     pub fn new(scenario: &Scenario, lines: usize, each: bool) -> anyhow::Result<Self> {
         let (own, results) = groups(scenario, lines, &|_| each)?;
         let names = scenario.plan.policies.iter().map(|policy| &*policy.name);

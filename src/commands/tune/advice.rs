@@ -1,4 +1,4 @@
-//! The verdict of a sweep, in a few sentences.
+//! What `tune` recommends, in a few sentences.
 
 use std::cmp::Ordering;
 
@@ -12,7 +12,7 @@ use crate::metrics::{Event, PolicyResults};
 use crate::output::table::Cell;
 use crate::units::{counted, grouped, percent};
 
-/// The requirements that an evaluation misses, each with its value.
+/// The requirements that a candidate misses, each with the measured value.
 pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> Vec<String> {
     if evaluation.measured.rejected.is_none() {
         return vec!["every requirement, as its backlog runs away".into()];
@@ -31,7 +31,8 @@ pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> Vec<String> {
         .collect()
 }
 
-/// The recommendation or the nearest miss, whose SPEC is `spec` and whose run gave `results`.
+/// Describes the recommended candidate or, if none qualifies, the nearest miss. `spec` is its SPEC,
+/// and `results` are those of its run.
 pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<String> {
     let goal = sweep.evaluator.goal;
     let count =
@@ -74,11 +75,11 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
             counted(overruns, "candidate")
         ));
     }
-    lines.extend((0..sweep.grid.axes.len()).filter_map(|axis| edge(sweep, axis)));
+    lines.extend((0..sweep.grid.axes.len()).filter_map(|axis| edge_advice(sweep, axis)));
     lines
 }
 
-/// What the pick does to the requests that were measured.
+/// What the chosen candidate does to the requests that were measured.
 fn effect(results: &PolicyResults) -> Vec<String> {
     let (total, counts) = (&results.total, results.counts());
     let noun = if counts[Event::Retried] == 0 {
@@ -120,9 +121,9 @@ fn effect(results: &PolicyResults) -> Vec<String> {
     [rejections].into_iter().chain(delays).collect()
 }
 
-/// Advice to extend the sweep, if the pick has the first or last value of `axis` and a value
-/// beyond that could give a better one.
-fn edge(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
+/// Advice to try more values, if the chosen candidate has the first or last value of the varied key
+/// `axis`, and a value beyond that could give a better candidate.
+fn edge_advice(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
     let (grid, pick) = (sweep.grid, &sweep.pick);
     let tried = grid.candidates.iter().map(|candidate| candidate[axis]);
     let (lowest, highest) = tried.minmax().into_option().filter(|(a, b)| a != b)?;
@@ -134,7 +135,8 @@ fn edge(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
     };
     let neighbour = with_index(pick, axis, inward);
     let could_improve = if sweep.has_winner() && sweep.evaluator.goal.objective.is_none() {
-        // More room in a later key can let an earlier one be stricter.
+        // Keys are made strict in the order of their `--vary`, so a more lenient value of a later
+        // key can let an earlier one be stricter.
         axis > 0 || grid.leniency(pick) < grid.leniency(&neighbour)
     } else {
         sweep.score(sweep.picked()) < sweep.score(sweep.evaluations.get(&neighbour)?)

@@ -20,8 +20,8 @@ use crate::units::Nanos;
 
 /// The candidates for each core that share one pass over the traffic.
 const PER_THREAD: usize = 8;
-/// Past this many requests a core takes one candidate at a time, which keeps its state in the
-/// cache and bounds the backlogs that are held together.
+/// In a run with more requests than this, a core takes one candidate at a time. That keeps the
+/// candidate's state in the cache, and bounds the backlogs that are in memory together.
 const LONG_RUN: f64 = 1e6;
 /// The clients that the candidates of one pass may keep state for, in all.
 const CLIENTS_AT_ONCE: usize = 8_000_000;
@@ -61,14 +61,14 @@ pub struct Evaluator<'a> {
     pub grid: &'a Grid,
     pub goal: &'a Goal,
     pub slot: &'a dyn Slot,
-    /// The requests that are measured, unless all are.
+    /// The requests that are measured. `None` stands for all of them.
     pub scope: Option<Scope>,
     /// Whether only the goal's metrics are read, so that the summary need not be right.
     pub is_goal_only: bool,
 }
 
 impl Evaluator<'_> {
-    /// An evaluator for the requests of `span`, of whose figures only the goal's are read.
+    /// An evaluator that measures only the requests in `span`, and only the goal's metrics.
     pub fn within(&self, span: Range<Nanos>) -> Self {
         let mut part = self.clone();
         part.scenario.settings.measured = span;
@@ -214,8 +214,8 @@ impl Evaluator<'_> {
         Ok((0..limiters.len()).map(measurement).collect())
     }
 
-    /// A goal may name a class that the limiter protects and never applies to. That class is
-    /// measured on all of its requests.
+    /// Whether a metric is about a class that the limiter protects but never applies to. Such a
+    /// class is measured on all of its requests.
     fn is_out_of_scope(&self, metric: &Metric, scoped: &PolicyResults) -> bool {
         let offered = |class: &String| metric::OFFERED.for_class(class).of(scoped);
         self.scope.is_some() && metric.class.as_ref().and_then(offered) == Some(Value::Count(0))

@@ -12,7 +12,8 @@ use crate::output::table::Cell;
 use crate::request::RequestTable;
 use crate::scenario::Scenario;
 
-/// A bound on the clients hit keeps waits down only if it spares as many as a `p99_ms` does.
+/// A bound on the share of clients hit limits delay only if it is at most this, which spares as
+/// many as a bound on `p99_ms` does.
 const FEW_HIT: f64 = 0.01;
 
 /// The metrics that follow from the share of good requests.
@@ -54,7 +55,7 @@ pub struct Goal {
 }
 
 impl Goal {
-    /// Those of the requirements, and then the objective's. Values come in this order.
+    /// The metrics of the requirements, and then that of the objective. Values come in this order.
     pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
         let required = self.requirements.iter().map(|required| &required.metric);
         required.chain(self.objective.iter().map(|objective| &objective.metric))
@@ -66,7 +67,7 @@ impl Goal {
         names.enumerate().unique_by(|(_, name)| name.clone())
     }
 
-    /// 0 if the values meet every requirement.
+    /// How far the values miss the requirements, in total. It is 0 if they meet them all.
     pub fn shortfall(&self, values: &[Cell]) -> f64 {
         let pairs = self.requirements.iter().zip(values);
         pairs
@@ -74,7 +75,7 @@ impl Goal {
             .sum()
     }
 
-    /// Lower is better.
+    /// The value of the objective, signed so that lower is better.
     pub fn rank(&self, values: &[Cell]) -> f64 {
         let Some(objective) = &self.objective else {
             return 0.0;
@@ -86,8 +87,9 @@ impl Goal {
         }
     }
 
-    /// Whether the goal keeps a metric that `is_about` some harm from getting worse, for anyone
-    /// but bots. `is_about` is also given the threshold, which an objective lacks.
+    /// Whether a requirement or the objective keeps one of the chosen metrics from getting worse,
+    /// for any class but bots. `is_about` chooses the metrics. It is also given the threshold,
+    /// which an objective lacks.
     fn guards(&self, scenario: &Scenario, is_about: impl Fn(&Metric, Option<f64>) -> bool) -> bool {
         let table = &scenario.traffic.table;
         let is_about_bots = |metric: &Metric| {
@@ -107,8 +109,9 @@ impl Goal {
         })
     }
 
-    /// The goal that a sweep of `grid` on `scenario` is held to. Where nothing limits rejections,
-    /// the strictest candidate would win however many it turns away, so the fewest are wanted.
+    /// Checks the goal against `scenario` and `grid`. If nothing limits rejections, it adds the
+    /// objective of the fewest, since the strictest candidate would otherwise win however many it
+    /// rejects.
     pub fn checked(mut self, scenario: &Scenario, grid: &Grid) -> anyhow::Result<Self> {
         let table = &scenario.traffic.table;
         let lacks_agents = scenario.traffic.traces().any(|trace| trace.bots.is_none());

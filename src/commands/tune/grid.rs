@@ -69,8 +69,8 @@ impl Grid {
         Ok(grid)
     }
 
-    /// A range may run over values that the limiter does not take, such as a `burst` of 0. A value
-    /// that was written out and works in no combination is a mistake.
+    /// Refuses a value that the user wrote out and that works in no combination. A range, in
+    /// contrast, may include values that the limiter does not take, such as a `burst` of 0.
     fn check_listed_values(&self) -> Result<(), SpecError> {
         let highest = || self.axes.iter().map(|axis| axis.values.len() - 1).collect();
         let working = self.candidates.first().cloned().unwrap_or_else(highest);

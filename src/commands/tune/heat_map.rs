@@ -10,7 +10,7 @@ use crate::output::chart::colour::{self, Colour};
 use crate::output::chart::{Align, Axis, Canvas, Font, Picture, Style, Swatch};
 use crate::output::table::Cell;
 
-const MOST_PANELS: usize = 6;
+const MAX_PANELS: usize = 6;
 const ROW_HEIGHT: usize = 36;
 const TALLEST: usize = 360;
 const OUTLINE: Colour = Colour(230, 159, 0);
@@ -42,9 +42,9 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     let slices = slices.unique().sorted().collect_vec();
     let centre = slices.partition_point(|slice| *slice < further(pick));
     let metrics = sweep.evaluator.goal.distinct_metrics();
-    for (metric, name) in metrics.take((MOST_PANELS / slices.len()).max(1)) {
+    for (metric, name) in metrics.take((MAX_PANELS / slices.len()).max(1)) {
         let scale = Scale::of(sweep, metric);
-        for slice in around(&slices, centre, MOST_PANELS) {
+        for slice in around(&slices, centre, MAX_PANELS) {
             let fixed = grid.axes.iter().skip(2).zip(slice);
             let fixed =
                 fixed.map(|(axis, &place)| format!(", {}={}", axis.key, axis.values[place].text));
@@ -53,9 +53,9 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
         }
         scale.legend(&mut canvas, sweep);
     }
-    if slices.len() > MOST_PANELS {
+    if slices.len() > MAX_PANELS {
         let all = slices.len();
-        let remark = format!("{MOST_PANELS} of {all} panels are shown; sweep.csv has them all.");
+        let remark = format!("{MAX_PANELS} of {all} panels are shown; sweep.csv has them all.");
         canvas.paragraph(&remark, Style::SMALL);
     }
     canvas.finish("sweep.png")
@@ -113,7 +113,8 @@ fn axis(vary: &Vary) -> Axis {
     Axis::categories(vary.values.iter().map(|value| value.text.as_str()))
 }
 
-/// Columns go with whichever of the first two keys has more values, and rows with the other.
+/// Draws one panel. Its columns are the values of whichever of the first two keys has more, and its
+/// rows those of the other.
 fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &Scale) {
     let keys = &sweep.grid.axes;
     let across = usize::from(keys.len() > 1 && keys[1].values.len() >= keys[0].values.len());

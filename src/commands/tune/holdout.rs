@@ -1,4 +1,4 @@
-//! Tries a pick on traffic that it was not picked on.
+//! Checks the recommended candidate on traffic that was not used to choose it.
 
 use itertools::{Itertools, chain};
 

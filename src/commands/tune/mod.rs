@@ -1,4 +1,5 @@
-//! Sweeps a limiter's keys, and picks the strictest candidate that meets a goal.
+//! `limsim tune`: tries every combination of some values of a limiter's keys, and picks the
+//! strictest that meets a goal. Each combination is a candidate.
 //!
 //! `vary` reads one `--vary`, and `grid` crosses them into candidates. `slot` puts a candidate into
 //! a policy, `evaluator` simulates that and checks it against the `goal`, and `sweep` picks the best.

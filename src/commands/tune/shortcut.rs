@@ -2,8 +2,9 @@
 //!
 //! If a limiter passes all requests of a key at once, so does the same limiter with a higher rate
 //! or burst. So a group of candidates is first tried with its lowest values, and only the keys that
-//! this touches are kept. The group is then halved, and each half narrows the keys further. The
-//! requests that were left out are added to each candidate's results, which makes them exact.
+//! get a request delayed or rejected are kept. The group is then halved, and each half narrows the
+//! keys further. The requests that were left out are added to each candidate's results, which makes
+//! them exact.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -22,11 +23,12 @@ use crate::units::Nanos;
 /// A group of at most this many candidates is simulated together, and not halved again.
 const SMALL_GROUP: usize = 8;
 /// For fewer candidates than this, narrowing the keys costs more than it saves.
-const LEAST_GROUP: usize = 4;
+const MIN_GROUP: usize = 4;
 
 type Measured = BTreeMap<Candidate, Measurement>;
 
-/// Measures those of the `candidates` that the shortcut suits. `done` is told of each few.
+/// Measures those of the `candidates` that the shortcut suits. `done` is called with the number of
+/// candidates that have just been measured.
 pub fn measure(
     evaluator: &Evaluator<'_>,
     candidates: &[Candidate],
@@ -34,11 +36,11 @@ pub fn measure(
     done: &(dyn Fn(usize) + Sync),
 ) -> anyhow::Result<Measured> {
     let (mut measured, limiter) = (Measured::new(), evaluator.grid.first());
-    if !is_alone(evaluator, &limiter)? {
+    if !are_keys_independent(evaluator, &limiter)? {
         return Ok(measured);
     }
     let mut groups = comparable_groups(evaluator, candidates);
-    groups.retain(|group| group.len() >= LEAST_GROUP);
+    groups.retain(|group| group.len() >= MIN_GROUP);
     if !groups.is_empty() {
         let log = Log::new(evaluator, &limiter, spread)?;
         for mut group in groups {
@@ -49,7 +51,7 @@ pub fn measure(
 }
 
 /// Whether what happens to a request of the log depends on nothing but the earlier ones of its key.
-fn is_alone(evaluator: &Evaluator<'_>, limiter: &StageSpec) -> anyhow::Result<bool> {
+fn are_keys_independent(evaluator: &Evaluator<'_>, limiter: &StageSpec) -> anyhow::Result<bool> {
     let (scenario, policy) = (&evaluator.scenario, evaluator.slot.policy(limiter)?);
     Ok(scenario.plan.file.is_none()
         && scenario.plan.services.is_empty()
@@ -84,8 +86,9 @@ fn comparable_groups<'c>(
     groups.into_values().collect()
 }
 
-/// Where only the figures of some classes are read, the keys without a request or a client of those
-/// classes do not matter. That spares the busiest bots when the goal is about people.
+/// For each key, whether it can change a figure that is read. If only some classes are read, a key
+/// without a request or a client of those classes cannot. That leaves out the busiest bots when the
+/// goal is about people.
 fn keys_that_matter(evaluator: &Evaluator<'_>, keying: &Keying, requests: &Batch) -> Vec<bool> {
     let (traffic, metrics) = (&evaluator.scenario.traffic, || evaluator.goal.metrics());
     let all_matter = !evaluator.is_goal_only || metrics().any(|metric| metric.class.is_none());
@@ -108,7 +111,7 @@ struct Log<'a> {
     spread: Option<Spread>,
     /// The measured requests, in order of arrival.
     all: Batch,
-    /// Their results without any limiter.
+    /// The results of those requests without any limiter.
     unlimited: PolicyResults,
     keying: Keying,
     /// The requests that the limiter applies to.
@@ -120,7 +123,7 @@ struct Log<'a> {
 /// The requests of some keys of a log. All its other requests pass at once.
 pub struct Subset<'a> {
     log: &'a Log<'a>,
-    /// The limiter whose touched keys these are.
+    /// The candidate that delayed or rejected a request of each of these keys.
     found_by: Candidate,
     rows: Vec<u32>,
     requests: Batch,
@@ -194,7 +197,8 @@ impl<'a> Log<'a> {
         })
     }
 
-    /// `known` holds every key that a candidate of the `group` can touch.
+    /// Measures a `group` of candidates. `known` holds every key that any of them can delay or
+    /// reject.
     fn measure(
         &self,
         group: &mut [&Candidate],
@@ -240,8 +244,9 @@ impl<'a> Log<'a> {
         Ok(halves.0?.into_iter().chain(halves.1?).collect())
     }
 
-    /// The part of `known`, or of the whole log, that holds the keys which `lowest` touches.
-    /// There is none if simulating `lowest` would show nothing new or nothing sure.
+    /// The part of `known`, or of the whole log, with the keys that the candidate `lowest` delays
+    /// or rejects. `None` if simulating `lowest` would show nothing new, or could be wrong because
+    /// it forgets keys.
     fn narrow(&self, known: Option<&Subset<'_>>, lowest: &Candidate) -> Option<Subset<'_>> {
         let limiter = self.evaluator.grid.read(lowest).ok()?;
         let is_useful = match known {
@@ -261,7 +266,7 @@ impl<'a> Log<'a> {
 
         let mut is_kept = vec![false; self.matters.len()];
         let key_of = |request: Request| self.keying.key(request.client, request.entry) as usize;
-        let touched = requests
+        let hit = requests
             .iter()
             .filter(|it| results.clients.is_hit(it.client));
         let followed = results
@@ -270,8 +275,7 @@ impl<'a> Log<'a> {
             .key
             .iter()
             .map(|key| key.0 as usize);
-        touched
-            .map(key_of)
+        hit.map(key_of)
             .chain(followed)
             .for_each(|key| is_kept[key] = self.matters[key]);
 

@@ -29,8 +29,8 @@ pub struct LayerSlot {
 }
 
 impl LayerSlot {
-    /// In the policy called `policy`, the place of the limiter called `limiter`. Without a policy,
-    /// the candidate is the only layer.
+    /// Finds the place of the limiter called `limiter` in the policy called `policy`. Without a
+    /// policy, the candidate is the only layer.
     pub fn find(plan: &Plan, policy: Option<&str>, limiter: &str) -> anyhow::Result<Self> {
         let policy = match policy {
             Some(name) => {

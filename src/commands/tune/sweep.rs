@@ -13,7 +13,8 @@ use crate::units::grouped;
 
 /// The most rows of the table that is printed.
 const MOST_SHOWN: usize = 5;
-/// What is left of a line of 100 characters beside the longest verdict. Further metrics are left out.
+/// The width for keys and metrics in the printed table: a line of 100 characters, less the longest
+/// verdict. Metrics that do not fit are left out.
 const FIGURES_WIDTH: usize = 77;
 
 pub struct Sweep<'a> {
@@ -58,8 +59,9 @@ impl<'a> Sweep<'a> {
         self.picked().meets()
     }
 
-    /// Lower is better. Candidates that qualify come first, then those that miss only with the
-    /// spread `none`. Among equal misses, the one that rejects the fewest is the nearest.
+    /// A key that sorts the best candidate first. Those that qualify come first, and then those
+    /// that miss only with the spread `none`. Among equal misses, the one that rejects the fewest
+    /// comes first.
     pub fn score(&self, evaluation: &Evaluation) -> (bool, bool, f64, f64) {
         let Evaluation {
             measured,
@@ -80,7 +82,7 @@ impl<'a> Sweep<'a> {
         )
     }
 
-    /// Ties go to the strictest.
+    /// The candidate with the best score. Ties go to the strictest.
     fn best_of<'c>(&self, candidates: &'c [Candidate]) -> &'c Candidate {
         let order = |own| (self.score(&self.evaluations[own]), self.grid.leniency(own));
         let compare = |a, b| order(a).partial_cmp(&order(b)).expect("no figure is NaN");
@@ -103,7 +105,8 @@ impl<'a> Sweep<'a> {
         table
     }
 
-    /// The same for all candidates, followed by `meets` and `recommended`.
+    /// Like [`Self::tabulate`] for all candidates, with the further columns `meets` and
+    /// `recommended`.
     fn tabulate_all(
         &self,
         columns: impl Iterator<Item = String>,
@@ -116,7 +119,7 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    /// `sweep.csv`.
+    /// The table of `sweep.csv`.
     pub fn table(&self) -> Table {
         let metrics = self.evaluator.scenario.metrics();
         let columns = chain(["policy".into()], metrics.iter().map(ToString::to_string));

@@ -144,7 +144,8 @@ fn round_step(first: Decimal, last: Decimal) -> Decimal {
         .unwrap_or(Decimal::ONE)
 }
 
-/// Both ends are included, also where the step does not land on the last.
+/// The values from `first` to `last`. Both ends are included, even if the step does not land on the
+/// last.
 fn steps(
     first: Decimal,
     last: Decimal,

@@ -38,7 +38,7 @@ impl TargetResult {
 
 struct Run {
     seed: u64,
-    /// What sets it apart from the other runs, such as ` with seed 3`.
+    /// What tells the run from the others, such as ` with seed 3`.
     label: String,
     /// For each policy: the result, and the share of good requests.
     targets: Vec<(TargetResult, f64)>,

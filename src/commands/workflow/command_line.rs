@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::config::{Table, spec_words};
 use crate::request::Selection;
 use crate::scenario::Scenario;
-use crate::traffic::{Origin, Source, Traffic};
+use crate::traffic::{Source, Traffic};
 
 #[derive(Debug, Clone, Default)]
 pub struct CommandLine {
@@ -33,8 +33,7 @@ impl CommandLine {
 
     /// The arguments that give the results of `scenario` again, with no folder and no secret.
     pub fn arguments(&self, scenario: &Scenario) -> Vec<String> {
-        let is_anonymized = (scenario.plan.sources.iter())
-            .any(|source| matches!(&source.origin, Origin::Recorded(log) if log.anonymize));
+        let is_anonymous = scenario.traffic.is_anonymous();
         let mut arguments = vec![self.name.clone()];
         arguments.extend(self.file_names());
         if let Some(url) = &self.url {
@@ -52,8 +51,8 @@ impl CommandLine {
                     scenario.traffic.hide_patterns(value, tests)
                 }
                 // A proxy is the client of a line that has no forwarded address.
-                "--trusted-proxy" if is_anonymized => "YOUR_PROXY".into(),
-                "--set" | "--vary" if is_anonymized && can_name_clients(value) => {
+                "--trusted-proxy" if is_anonymous => "YOUR_PROXY".into(),
+                "--set" | "--vary" if is_anonymous && can_name_clients(value) => {
                     format!("{}=YOUR_VALUE", value.split('=').next().unwrap_or_default())
                 }
                 _ => value.clone(),

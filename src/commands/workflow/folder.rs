@@ -143,7 +143,7 @@ impl ResultFolder<'_> {
         })
     }
 
-    /// Lends `run` the files for each policy's decisions, if `decisions.csv` was reserved.
+    /// Calls `run` with the files for each policy's decisions, if `decisions.csv` was reserved.
     pub fn with_decision_logs<T>(
         &self,
         scenario: &Scenario,

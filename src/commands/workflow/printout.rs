@@ -69,7 +69,7 @@ impl Printout {
 
     /// Adds as much of a table as fits on a screen, and says if rows are left out. The table's
     /// rows and columns should be in order of importance.
-    pub fn glance(&mut self, table: &Table) {
+    pub fn table_for_screen(&mut self, table: &Table) {
         let shown = table.for_screen();
         let left_out = (table.rows.len() - shown.rows.len()) as u64;
         self.table(shown);
@@ -83,7 +83,7 @@ impl Printout {
 
     /// Adds the report's summary: its headline for people, and every column for programs.
     pub fn summary(&mut self, report: &Report<'_>) {
-        self.glance(&report.headline);
+        self.table_for_screen(&report.headline);
         self.data = Some(report.summary.clone());
     }
 

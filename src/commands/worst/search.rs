@@ -10,7 +10,8 @@ use crate::units::{Nanos, Period};
 /// The most requests that one greedy client sends.
 const BUDGET: u128 = 1_000_000;
 
-/// Enough windows for a bucket that starts empty to fill, at usual settings.
+/// How many windows a late start waits. That is enough for a bucket that starts empty to fill, at
+/// usual settings.
 const LATE_WINDOWS: u64 = 100;
 
 /// Tries a fresh limiter, and one that saw a request at time 0 and then nothing until just before the

@@ -1,4 +1,4 @@
-//! A witness as a CSV trace.
+//! Writes a witness, which is a trace that reaches the worst case, as a CSV file.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -7,10 +7,10 @@ use std::path::Path;
 use crate::limiter::worst_case::Request;
 use crate::units::Nanos;
 
-/// The first line of a witness, by which an older one is told from somebody's own trace.
+/// The first line of a witness, which tells an earlier witness from a user's own trace.
 const WITNESS_HEADER: &str = "time,witness_delay_s\n";
 
-/// Replaces an earlier witness or an empty file, and nothing else.
+/// Writes the witness. It replaces only an earlier witness or an empty file.
 pub fn write_trace(path: &Path, requests: &[Request]) -> io::Result<()> {
     if path.exists() && !is_empty_or_witness(path)? {
         let cause = "it exists and is not a witness: choose another name, or remove it";

@@ -31,8 +31,9 @@ fn fill_span(client: &mut Client, free_at: Nanos, extent: Nanos, count: u128) {
     );
 }
 
-/// From a full store, each whole permit is free, and so is the request after them, whose cost falls
-/// on the next. Idling later on stores exactly the time that it wastes.
+/// The worst case without a warm-up. With a full store, each whole permit passes at once, and so
+/// does the request after them, whose cost the next one pays. Idling later on gains nothing,
+/// because it stores exactly the time that it wastes.
 pub fn bursty(config: &Config, extent: Nanos) -> Strategy {
     let (interval, stored) = (config.interval(), config.rate.per_second());
     let micros = ticks_within(extent, MICRO);
@@ -49,7 +50,8 @@ pub fn bursty(config: &Config, extent: Nanos) -> Strategy {
     strategy.after_first_request()
 }
 
-/// No permit is quicker than a fresh one, so the best is a warm limiter that is never left idle.
+/// The worst case with a warm-up. No permit is quicker than a fresh one, so the best is a warm
+/// limiter that is never left idle.
 ///
 /// A permit is truncated once more where it crosses the threshold, and where it empties the store.
 /// To get those two microseconds again, a client must idle for one.

@@ -28,7 +28,7 @@ use super::{
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, grouped};
 
-/// One request, as a level.
+/// How much one request raises the level.
 pub const REQUEST: u64 = 1000;
 
 /// A key is not forgotten until this many milliseconds after its last admission.
@@ -191,7 +191,7 @@ impl LimiterConfig for Config {
 
 /// The settings of a `limit_req` line, as levels.
 pub struct Nginx {
-    /// Drained each second.
+    /// The level that drains each second.
     rate: StrengthReducedU64,
     /// The most milliseconds whose drain fits 64 bits, which is far more than any level.
     longest_gap: u64,

@@ -10,7 +10,8 @@ use crate::units::{Cost, Nanos};
 /// How many idle keys nginx tries to forget before it adds one.
 const FORGOTTEN_PER_NEW_KEY: usize = 2;
 
-/// Several `limit_req` lines can share a zone, so each method takes the line that asks.
+/// The states of a zone's keys. Several `limit_req` lines can share a zone, so each method takes
+/// the line that asks.
 pub struct Zone {
     /// Only its rate is used, to tell which keys have drained.
     nginx: Nginx,

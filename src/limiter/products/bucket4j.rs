@@ -8,13 +8,11 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    Declaration, Mapping, ProductConfig, cost_argument, java_duration, java_limiter, snippet,
-};
+use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration, snippet};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::config::check_count;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::{Placement, Snippet, java_limiter};
 use crate::limiter::{MaxWait, token_bucket};
 use crate::units::Rate;
 

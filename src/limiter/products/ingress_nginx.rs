@@ -142,7 +142,7 @@ impl LimiterConfig for TwoZones {
     }
 }
 
-/// The same with many keys, where each zone forgets keys in its own order.
+/// The two zones as a limiter for many keys, in which each zone forgets keys in its own order.
 struct Zones([Box<dyn Limiter>; 2]);
 
 impl Limiter for Zones {

@@ -20,16 +20,17 @@ pub trait ProductConfig: Debug + Send + Sync {
     where
         Self: Sized;
 
-    /// Refuses what the product itself would.
+    /// Maps the settings onto an algorithm, and refuses those that the product itself would.
     fn mapping(&self) -> Result<Mapping, Invalid>;
 
     /// See [`LimiterConfig::snippet`].
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String>;
 }
 
-/// Words of an algorithm's reasons, each with the product's word for the same thing.
+/// Pairs of a word in an algorithm's reasons and the product's word for the same thing.
 type Terms = &'static [(&'static str, &'static str)];
 
+/// The algorithm that a product's settings stand for.
 #[derive(Debug, Clone)]
 pub struct Mapping {
     pub algorithm: Box<AlgorithmConfig>,
@@ -40,6 +41,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// The mapping of a product that charges each request its cost.
     pub fn counting_cost(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
         let algorithm = Box::new(algorithm.into());
         Self {
@@ -50,6 +52,8 @@ impl Mapping {
         }
     }
 
+    /// The mapping of a product that charges each request 1. `terms` has the product's own words
+    /// for the reasons of its verdicts.
     pub fn counting_requests(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
         Self {
             fixed_cost: Some(1),

@@ -1,4 +1,5 @@
-//! Products in their own settings. Each maps them onto a general algorithm, or onto a rule of its own.
+//! Products in their own settings. Each maps them onto a general algorithm, or onto an algorithm of
+//! its own.
 //!
 //! To add one, write a file with a `Config` that implements [`ProductConfig`], and list it in
 //! `registry.rs`. The doc comment of the `Config` is what `limsim list` says of the product.
@@ -73,20 +74,6 @@ fn key_in_words(placement: &Placement) -> String {
         return "the same text for every request".into();
     }
     placement.key.to_string()
-}
-
-/// Java that declares `limiter`: one for the whole program, or one for each key.
-fn java_limiter(placement: &Placement, class: &str, create: &str) -> String {
-    if placement.key.is_global() {
-        return format!("final {class} limiter = {create};\n// For each request:");
-    }
-    format!(
-        "\
-final Map<String, {class}> limiters = new ConcurrentHashMap<>();
-// For each request, where `key` is {}:
-{class} limiter = limiters.computeIfAbsent(key, k -> {create});",
-        placement.key
-    )
 }
 
 /// Whether the key is the address of the connection, which a gateway knows without further settings.

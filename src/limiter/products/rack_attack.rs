@@ -1,6 +1,7 @@
 //! Rack::Attack's throttle, as a clock-aligned fixed window.
 //!
-//! With `limit=5 period=20s`, 5 requests pass at 0:19 and 5 more at 0:20.
+//! With `limit=5 period=20s`, 5 requests pass 19 s after a full minute, and 5 more a second later,
+//! when the next period starts.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -8,12 +8,10 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    Declaration, Mapping, ProductConfig, cost_argument, java_duration, java_limiter, rate, snippet,
-};
+use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration, rate, snippet};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::{Placement, Snippet, java_limiter};
 use crate::limiter::{MaxWait, token_bucket};
 use crate::units::{Nanos, Period};
 

@@ -81,7 +81,7 @@ if delay > 0 then ngx.sleep(delay) end",
     }
 }
 
-/// One request, as an excess.
+/// How much one request raises the excess.
 const REQUEST: f64 = 1000.0;
 
 /// The settings, in thousandths of a request.

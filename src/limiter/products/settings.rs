@@ -10,12 +10,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::{Product, ProductConfig};
-use crate::config::{SpecError, Table};
+use crate::config::{SpecError, Table, is_same_key};
 
 /// What there is to know about a product's settings, beyond the fields of its `Config`.
 #[derive(Debug, Clone, Default)]
 pub struct Declaration {
-    /// The version whose verdicts were recorded, if any.
+    /// The version of the real product whose recorded verdicts the tests compare with, if any.
     pub recorded: Option<&'static str>,
     /// `key=value` for each default, separated by spaces.
     pub defaults: &'static str,
@@ -36,12 +36,6 @@ impl Declaration {
             .split(' ')
             .filter_map(|pair| pair.split_once('='))
     }
-}
-
-/// Whether two keys are the same but for letter case, `_` and `-`.
-fn is_same_key(a: &str, b: &str) -> bool {
-    let letters = |key: &str| key.replace(['_', '-'], "").to_lowercase();
-    letters(a) == letters(b)
 }
 
 fn properties(schema: &Schema) -> Map<String, Value> {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Placement, Snippet};
+use super::{Placement, Snippet, java_limiter};
 use crate::limiter::MaxWait;
 use crate::limiter::guava::Config;
 use crate::units::Nanos;
@@ -21,18 +21,8 @@ pub fn snippet(config: &Config, placement: &Placement) -> Snippet {
         .map(|warmup| format!(", {}", time(warmup.get())));
     let rate = config.rate.per_second();
     let create = format!("RateLimiter.create({rate:?}{})", warmup.unwrap_or_default());
-    let mut lines = if placement.key.is_global() {
-        vec![
-            format!("final RateLimiter limiter = {create};"),
-            "// For each request:".into(),
-        ]
-    } else {
-        vec![
-            "final Map<String, RateLimiter> limiters = new ConcurrentHashMap<>();".into(),
-            format!("// For each request, where `key` is {}:", placement.key),
-            format!("RateLimiter limiter = limiters.computeIfAbsent(key, k -> {create});"),
-        ]
-    };
+    let declaration = java_limiter(placement, "RateLimiter", &create);
+    let mut lines = declaration.lines().map(String::from).collect_vec();
     let cost = placement.has_costs.then(|| "cost".to_owned());
     lines.push(match config.max_wait {
         MaxWait::Forever => format!("limiter.acquire({});", cost.unwrap_or_default()),

@@ -8,9 +8,9 @@ use super::{Input, Placement, Snippet, Test};
 use crate::limiter::haproxy::Config;
 use crate::units::{Nanos, Period};
 
-const LEAST_ENTRIES: u64 = 100_000;
+const MIN_ENTRIES: u64 = 100_000;
 /// HAProxy has no loop, so it takes a rule for each trusted proxy that a request came through.
-const MOST_PROXIES_IN_A_ROW: usize = 4;
+const MAX_PROXIES_IN_A_ROW: usize = 4;
 /// The longest time that HAProxy takes, in milliseconds.
 const LONGEST: u64 = i32::MAX as u64;
 const DENY: &str = "http-request deny deny_status 429";
@@ -40,7 +40,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
         none if none.is_empty() => none,
         all => format!(" if {all}"),
     };
-    let size = (2 * placement.keys).max(LEAST_ENTRIES);
+    let size = (2 * placement.keys).max(MIN_ENTRIES);
     let table = |expire: u64| {
         format!(
             "stick-table type {kind} size {size} expire {}",
@@ -119,7 +119,7 @@ impl Rules {
             ));
             rules.lines.push(format!("{set} src"));
             let hop = |hop| format!("{set} req.hdr_ip(x-forwarded-for,-{hop}) if limsim_proxy");
-            rules.lines.extend((1..=MOST_PROXIES_IN_A_ROW).map(hop));
+            rules.lines.extend((1..=MAX_PROXIES_IN_A_ROW).map(hop));
         }
         rules
     }

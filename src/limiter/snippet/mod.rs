@@ -36,6 +36,20 @@ impl Snippet {
     }
 }
 
+/// Java that declares `limiter`: one for the whole program, or one for each key.
+pub(super) fn java_limiter(placement: &Placement, class: &str, create: &str) -> String {
+    if placement.key.is_global() {
+        return format!("final {class} limiter = {create};\n// For each request:");
+    }
+    format!(
+        "\
+final Map<String, {class}> limiters = new ConcurrentHashMap<>();
+// For each request, where `key` is {}:
+{class} limiter = limiters.computeIfAbsent(key, k -> {create});",
+        placement.key
+    )
+}
+
 /// How a limiter is used, in terms of what a server sees.
 #[derive(Debug, Clone, Default)]
 pub struct Placement {

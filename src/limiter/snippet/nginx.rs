@@ -6,9 +6,10 @@ use super::{CONDITIONS, Input, Placement, Snippet, Test};
 use crate::limiter::nginx::Config;
 use crate::units::{Nanos, Rate};
 
-/// A megabyte of zone holds about 8,000 keys. This leaves room for twice as many as were seen.
+/// The keys that are planned for each megabyte of a zone. One holds about 8,000, so there is room
+/// for twice as many as were seen.
 const KEYS_PER_MEGABYTE: u64 = 4_000;
-const LEAST_MEGABYTES: u64 = 10;
+const MIN_MEGABYTES: u64 = 10;
 
 /// The SPEC of the nginx limiter that is most like a bucket. Beyond a first request, the bucket
 /// passes `undelayed` more at once, and lets `waiting` more wait.
@@ -39,7 +40,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
     }
     let key = http.key(placement)?;
     let key = http.where_it_applies(key, placement)?;
-    let size = (placement.keys.div_ceil(KEYS_PER_MEGABYTE)).max(LEAST_MEGABYTES);
+    let size = (placement.keys.div_ceil(KEYS_PER_MEGABYTE)).max(MIN_MEGABYTES);
     let mut lines = vec!["# In the http block:".to_owned()];
     lines.extend(http.lines);
     lines.push(format!(

@@ -8,8 +8,8 @@ use crate::limiter::ticks::{TickRate, Unsigned};
 use crate::limiter::{Algorithm, Verdict};
 use crate::units::{Cost, Nanos, grouped};
 
-/// `BASIC` promises a continuous refill and no waiting, so that the commonest bucket is compiled
-/// without the code for either.
+/// One bucket's settings. `BASIC` promises a continuous refill and no waiting, so that the
+/// commonest bucket is compiled without the code for either.
 pub(super) struct TokenBucket<W, const BASIC: bool = false> {
     rate: TickRate,
     /// The periods of an interval refill.

@@ -22,7 +22,8 @@ pub enum Lifetime {
 }
 
 impl Lifetime {
-    /// As a library's limiter, which the program creates at its start or for each new key.
+    /// The lifetime of a library's limiter, which the program creates at its start or for each new
+    /// key.
     pub(in crate::limiter) fn from_creation(resolution: Resolution) -> Self {
         Self::FromCreation {
             resolution,

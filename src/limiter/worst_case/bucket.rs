@@ -52,7 +52,8 @@ impl Bucket {
         self.size + (self.size - 1) * refills + refills / self.token.div_ceil(rest)
     }
 
-    /// Requests that wait take each refill as it comes, so nothing overflows.
+    /// The strategy that gets the most through a bucket. Requests that may wait take each refill as
+    /// it comes, so nothing overflows.
     ///
     /// If the span's first release did not wait, the span has at most a full bucket and the refills
     /// after its first instant. If it did, the span opens with a refill, which found less than a token.

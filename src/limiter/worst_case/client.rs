@@ -38,7 +38,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// At any instant, for releases up to `deadline`.
+    /// A schedule that sends at any instant, for releases up to `deadline`.
     pub fn until(deadline: Nanos) -> Self {
         Self {
             every: Nanos(1),
@@ -47,7 +47,8 @@ impl Schedule {
         }
     }
 
-    /// Every `ticks` ticks of the limiter's clock, and at the last tick before `deadline`.
+    /// A schedule that sends every `ticks` ticks of the limiter's clock, and at the last tick
+    /// before `deadline`.
     pub fn on_ticks(tick: Nanos, ticks: u64, deadline: Nanos) -> Self {
         Self {
             every: tick.saturating_mul(ticks),

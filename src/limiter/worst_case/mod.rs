@@ -58,7 +58,7 @@ impl Strategy {
         }
     }
 
-    /// The same, after one request at time 0 that starts the key's own periods.
+    /// The same strategy, after one request at time 0 that starts the key's own periods.
     pub(super) fn after_first_request(self) -> Self {
         Self {
             setup_requests: self.setup_requests + 1,

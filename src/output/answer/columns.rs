@@ -9,7 +9,7 @@ use crate::output::summary::is_used;
 use crate::scenario::Scenario;
 
 /// With more classes than this, none gets a column of its own.
-const MOST_CLASSES: usize = 4;
+const MAX_CLASSES: usize = 4;
 
 /// A class gets a column if, under some policy, its availability is this far from that of all.
 const CLASS_GAP: f64 = 0.05;
@@ -19,7 +19,7 @@ const IDLE: f64 = 0.01;
 
 /// The metrics that matter to a run, the most important first. They are its outcome, those that the
 /// scenario has expectations of, each kind of harm that occurred, and then the load.
-pub fn telling_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
+pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     let (table, policies) = (&scenario.traffic.table, &results.policies);
     let values = |metric: &Metric| {
         policies
@@ -31,7 +31,7 @@ pub fn telling_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     let main = main_class(scenario, &policies[0]);
     let availabilities = |wanted: bool| {
         let classes = classes.iter().zip(&table.bot_classes);
-        let is_few = classes.len() <= MOST_CLASSES;
+        let is_few = classes.len() <= MAX_CLASSES;
         let classes = classes.filter(move |&(_, &is_bots)| is_few && is_bots == wanted);
         let metrics = classes.map(|(class, _)| AVAILABILITY.for_class(class));
         metrics.filter(|metric| policies.iter().any(|policy| stands_out(metric, policy)))

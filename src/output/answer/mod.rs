@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-pub use columns::telling_metrics;
+pub use columns::main_metrics;
 use ranking::{Ranking, main_class};
 
 use super::summary::{by_class, by_policy};
@@ -17,7 +17,7 @@ use crate::metrics::{Counts, Event, Metric, PolicyResults, Results};
 use crate::scenario::Scenario;
 use crate::units::Nanos;
 
-/// Beside a backend's troubles, a burst is worth a line only at this multiple of its limit.
+/// In a run with a backend, a burst is reported only above this multiple of its limit.
 const NOTABLE_BURST: f64 = 1.5;
 
 /// Why an attempt does not succeed in time, by the event that ends it.
@@ -35,7 +35,8 @@ pub struct Answer {
     /// The verdict on the target for the winner and for the worst policy, and then the worst case of
     /// each thing that went wrong.
     pub problems: Vec<String>,
-    /// Its columns are in order of importance, so that a narrow screen can leave out the last.
+    /// The figures that matter. The columns are in order of importance, so that a narrow screen can
+    /// leave out the last.
     pub table: Table,
 }
 
@@ -79,7 +80,8 @@ fn verdict(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec
     lines
 }
 
-/// Without a latency target, a policy can win by making its users wait.
+/// A sentence to warn that the winner is slow. Without a latency target, a policy can win by making
+/// its users wait.
 fn long_wait(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Option<String> {
     let main = main_class(scenario, &results.policies[0]);
     let p99 = |policy: &PolicyResults| policy.classes[main].latency.quantile(0.99);
@@ -130,7 +132,7 @@ fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Ve
 /// A row for each policy, with the winners first if not all fit. A single policy has one for each
 /// class instead, with the most harmed first.
 fn table(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Table {
-    let mut metrics = telling_metrics(scenario, results);
+    let mut metrics = main_metrics(scenario, results);
     if let [policy] = &results.policies[..] {
         let counts = |class: usize| policy.classes[class].counts;
         let classes = (0..policy.classes.len()).filter(|&class| counts(class)[Event::Offered] > 0);

@@ -15,7 +15,7 @@ const MARGIN: f64 = 1.05;
 struct Criterion {
     /// What the policies that it keeps have, such as `the lowest p99`.
     reason: String,
-    /// For each policy. Lower is better.
+    /// The cost of each policy. Lower is better.
     costs: Vec<f64>,
 }
 
@@ -35,7 +35,7 @@ pub struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    /// `good` counts the requests that were served well enough.
+    /// Ranks the policies. `good` counts the requests that were served well enough.
     pub fn new(
         scenario: &Scenario,
         policies: &'a [PolicyResults],
@@ -67,7 +67,7 @@ impl<'a> Ranking<'a> {
         self.winners.iter().any(|winner| winner.name == policy.name)
     }
 
-    /// `a wins` or `a and b win`.
+    /// The winners with their verb, as in `a wins` or `a and b win`.
     pub fn who(&self) -> String {
         let verb = if self.winners.len() == 1 {
             "wins"
@@ -77,7 +77,7 @@ impl<'a> Ranking<'a> {
         format!("{} {verb}", names(&self.winners))
     }
 
-    /// It gives the last two reasons, which decided between the closest policies.
+    /// Names the winners and the last two reasons, which decided between the closest policies.
     pub fn sentence(&self) -> String {
         match &self.reasons[self.reasons.len().saturating_sub(2)..] {
             [] => "No policy serves this traffic better than the others.".into(),

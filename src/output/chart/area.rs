@@ -13,7 +13,7 @@ use super::font::Style;
 use crate::config::printable;
 
 /// More characters than fit across a chart.
-const MOST_CHARACTERS: usize = 240;
+const MAX_CHARACTERS: usize = 240;
 
 pub(super) const INFALLIBLE: &str = "drawing on a bitmap in memory cannot fail";
 
@@ -28,7 +28,7 @@ pub enum Swatch {
     Dot(Colour),
     /// Slanted stripes, which need no colour vision to tell from a pale block.
     Hatch,
-    /// Stands for the own colour of each of so many policies, by showing the first few.
+    /// The colours of this many policies, shown as stripes of the first few.
     Policies(usize),
     PalePolicies(usize),
 }
@@ -39,7 +39,7 @@ impl From<Colour> for Swatch {
     }
 }
 
-/// Positions are in pixels from its top left corner.
+/// A rectangle of a picture. Positions are in pixels from its top left corner.
 #[derive(Clone)]
 pub struct Area(pub(super) DrawingArea<Bitmap, Shift>);
 
@@ -52,7 +52,7 @@ impl Area {
         self.0.dim_in_pixel().1 as i32
     }
 
-    /// The part may reach outside the area.
+    /// A part of the area, which may reach outside it.
     pub fn part(&self, columns: Range<i32>, rows: Range<i32>) -> Self {
         let size = (columns.end - columns.start, rows.end - rows.start);
         Self(self.0.clone().shrink((columns.start, rows.start), size))
@@ -166,7 +166,7 @@ impl Area {
         if fits(text) {
             return printable(text).into();
         }
-        let lengths = Vec::from_iter(1..MOST_CHARACTERS);
+        let lengths = Vec::from_iter(1..MAX_CHARACTERS);
         shorten(
             text,
             lengths.partition_point(|&length| fits(&shorten(text, length))),

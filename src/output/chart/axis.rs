@@ -64,7 +64,7 @@ impl Axis {
         self
     }
 
-    /// From 0 to a little over `most`.
+    /// An axis from 0 to a little over `most`.
     pub fn count(most: f64) -> Self {
         let top = if most.is_normal() { most * 1.05 } else { 1.0 };
         // plotters' steps are right only for a range of about this size.
@@ -74,7 +74,7 @@ impl Axis {
         Self::plain(0.0..top).with_ticks(ticks.map(|tick| (tick, amount(tick))))
     }
 
-    /// A unit of length for each name.
+    /// An axis with one unit of length for each name.
     pub fn categories<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> Self {
         let tick = |(index, name)| (index as f64 + 0.5, shorten(name, 20));
         Self::plain(0.0..names.len() as f64).with_ticks(names.enumerate().map(tick))
@@ -85,7 +85,7 @@ impl Axis {
         (self.clone()).with_ticks(self.ticks.iter().map(|&(tick, _)| (tick, String::new())))
     }
 
-    /// Without the ticks between whole numbers.
+    /// Removes the ticks between whole numbers.
     pub fn whole(mut self) -> Self {
         (self.ticks).retain(|(tick, _)| (tick - tick.round()).abs() < 1e-6);
         self
@@ -98,13 +98,13 @@ impl Axis {
         self
     }
 
-    /// From 0 to 1, as percentages.
+    /// An axis from 0 to 1, labelled with percentages.
     pub fn share() -> Self {
         let tick = |quarter: u8| (f64::from(quarter) / 4.0, format!("{}%", quarter * 25));
         Self::plain(0.0..1.0).with_ticks((0..=4).map(tick))
     }
 
-    /// In nanoseconds, with at most `steps` between ticks.
+    /// An axis of time in nanoseconds, with at most `steps` intervals between its ticks.
     pub fn time(span: Range<Nanos>, steps: u64) -> Self {
         let step = round_time(span.end - span.start, steps).0;
         let ticks = (span.start.0.div_ceil(step)..=span.end.0 / step).map(|index| index * step);
@@ -132,7 +132,8 @@ impl Axis {
         };
         let mut labels = Vec::from_iter(self.ticks.iter().map(|tick| (extent(tick), tick)));
         labels.retain(|(extent, _)| extent.start >= -overhang && extent.end <= pixels + overhang);
-        // Of the ways to keep every n-th label, the one with the shortest labels has the roundest.
+        // Of the ways to keep every n-th label, the one with the shortest labels has the roundest
+        // numbers.
         let every = |nth: usize| {
             let ways = (0..nth).map(|skipped| labels.iter().skip(skipped).step_by(nth));
             ways.filter(|kept| kept.clone().is_sorted_by(|a, b| a.0.end + 12 <= b.0.start))

@@ -35,7 +35,7 @@ impl Bar {
         self
     }
 
-    /// `row` is its place from the bottom of the plot.
+    /// Draws the bar. `row` is its place from the bottom of the plot.
     fn draw(&self, plot: &Plot, row: f64) {
         let part = |start, end| plot.part(start..end, row + 0.15..row + 0.83);
         let mut end = 0.0;
@@ -60,7 +60,7 @@ pub struct Bars {
 }
 
 impl Bars {
-    /// Columns with an axis share the width that those of plain text leave.
+    /// Adds a column. Those with an axis share the width that the columns of plain text leave.
     pub fn column(&mut self, heading: impl Into<String>, axis: impl Into<Option<Axis>>) {
         self.columns.push((heading.into(), axis.into()));
     }

@@ -16,7 +16,7 @@ const MARGIN: i32 = 32;
 /// A chart, as a result file.
 #[derive(Debug, Clone)]
 pub struct Picture {
-    /// Such as `boundary.png`.
+    /// The name of its file, such as `boundary.png`.
     pub file: String,
     /// What it shows, for a reader who cannot see it.
     pub caption: String,

@@ -4,16 +4,16 @@ pub use plotters::style::RGBColor as Colour;
 
 pub const BACKGROUND: Colour = Colour(255, 255, 255);
 pub const TEXT: Colour = Colour(28, 33, 40);
-/// For text that explains.
+/// The colour of text that explains.
 pub const MUTED: Colour = Colour(92, 101, 112);
 pub const GRID: Colour = Colour(232, 235, 238);
-/// For what a policy is measured against, such as the load that was offered.
+/// The colour of what a policy is measured against, such as the load that was offered.
 pub const NEUTRAL: Colour = Colour(211, 215, 221);
-/// For what went wrong. No policy has it.
+/// The colour of what went wrong. No policy has it.
 pub const ALARM: Colour = Colour(204, 51, 17);
 
-/// From the palettes of Okabe and Ito and of Paul Tol, which are made for all kinds of colour
-/// vision, without the yellows that are faint on white.
+/// The colours of policies. They are from the palettes of Okabe and Ito and of Paul Tol, which are
+/// made for all kinds of colour vision, without the yellows that are faint on white.
 const POLICIES: [Colour; 8] = [
     Colour(0, 114, 178),
     Colour(230, 159, 0),

@@ -20,7 +20,7 @@ use plotters_backend::BackendTextStyle;
 use super::colour::{self, Colour};
 use crate::config::printable;
 
-/// Regular, then bold.
+/// The regular font, and then the bold one.
 static BUILT_IN: LazyLock<[FontArc; 2]> = LazyLock::new(|| {
     [dejavu::sans::regular(), dejavu::sans::bold()]
         .map(|bytes| FontArc::try_from_slice(bytes).expect("DejaVu is a valid font"))
@@ -68,7 +68,7 @@ impl Font {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Style {
-    /// In pixels to the em.
+    /// The font size, in pixels.
     pub size: u8,
     pub is_bold: bool,
     pub colour: Colour,

@@ -74,7 +74,8 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// Call it before the work, so that a folder that cannot be used is refused at once.
+    /// Prepares to write to `folder`. Call it before the work, so that a folder that cannot be used
+    /// is refused at once.
     pub fn begin(folder: impl AsRef<Path>) -> Result<Self, FolderError> {
         let folder = folder.as_ref();
         interrupt::install_handler();

@@ -3,7 +3,8 @@
 use crate::config::printable;
 use crate::privacy::hide_credentials;
 
-/// Leaves room for a prefix and an extension within the 255 bytes that file systems allow.
+/// The longest stem. It leaves room for a prefix and an extension within the 255 bytes that file
+/// systems allow.
 const MAX_STEM_BYTES: usize = 120;
 
 /// `name` in a form that every system takes as a file name, or as a part of one.

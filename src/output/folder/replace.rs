@@ -10,7 +10,7 @@ use super::ownership::Ownership;
 use super::workspace::{Workspace, uninterrupted};
 use crate::output::manifest::{self, Checksum, Manifest};
 
-/// No result file starts with a dot, so this cannot be a staged one.
+/// The name of the temporary manifest. It starts with a dot, which no result file does.
 const INTERIM: &str = ".interim";
 
 pub(super) fn replace(
@@ -78,7 +78,7 @@ fn replaceable(
     let mut ours = BTreeMap::new();
     for name in listed.union(&next.files) {
         match ownership.check(folder, previous, name) {
-            // A stale file that someone has changed is theirs now.
+            // A file of the previous run that a user has changed is kept.
             Err(FolderError::Changed(_)) if !next.files.contains(name) => {}
             checked => ours.extend(checked?.map(|checksum| (name.clone(), checksum))),
         }

@@ -107,7 +107,7 @@ impl Workspace {
         self.paths.root.join(Paths::NEW)
     }
 
-    /// Where the files that they replace are kept until that has succeeded.
+    /// Where the previous run's files are kept until they have all been replaced.
     pub fn outgoing(&self) -> PathBuf {
         self.paths.root.join(Paths::OLD)
     }

@@ -14,15 +14,15 @@ use super::table::{Cell, Table};
 use crate::config::printable;
 use crate::metrics::metric::*;
 use crate::scenario::Scenario;
-use crate::traffic::{Origin, Source};
+use crate::traffic::Source;
 
 const VERSION: &str = concat!("limsim ", env!("CARGO_PKG_VERSION"));
 
-/// Forbids scripts and the network, whatever the page might hold.
+/// The page's content security policy, which forbids scripts and the network.
 const CONTENT_POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
 /// The rows of a table that a page has room for.
-const MOST_ROWS: usize = 1_000;
+const MAX_ROWS: usize = 1_000;
 
 const CLIENTS_FOR_EACH_POLICY: usize = 5;
 
@@ -153,13 +153,13 @@ fn table(table: &Table) -> Markup {
                 }
             } }
             tbody {
-                @for row in table.rows.iter().take(MOST_ROWS) {
+                @for row in table.rows.iter().take(MAX_ROWS) {
                     "\n"
                     tr { @for (value, &is_text) in row.iter().zip(&is_text) { (cell(value, is_text)) } }
                 }
             }
         } }
-        @if table.rows.len() > MOST_ROWS {
+        @if table.rows.len() > MAX_ROWS {
             p.aside { "The rest of its " (table.rows.len()) " rows are in the CSV files." }
         }
     }
@@ -244,8 +244,7 @@ fn command_line(arguments: &[String]) -> String {
 }
 
 fn reproduction(scenario: &Scenario, command: &[String]) -> Markup {
-    let is_anonymized = (scenario.plan.sources.iter())
-        .any(|source| matches!(&source.origin, Origin::Recorded(log) if log.anonymize));
+    let is_anonymous = scenario.traffic.is_anonymous();
     // The page is the same whichever line endings the scenario was saved with.
     let lines = |text: &str| {
         let plan = &scenario.plan;
@@ -259,7 +258,7 @@ fn reproduction(scenario: &Scenario, command: &[String]) -> Markup {
         p { "With " (VERSION) " and seed " (scenario.plan.seed) ":" }
         pre { code { (command_line(command)) } }
         @if let Some((text, _)) = &scenario.plan.file {
-            @if is_anonymized {
+            @if is_anonymous {
                 p { "The scenario's text is left out, because its trace is anonymized and the text may name clients." }
             } @else {
                 h3 { "The scenario" }

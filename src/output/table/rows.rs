@@ -14,7 +14,7 @@ use crate::units::push_decimal;
 /// Rows are written out once they fill this many bytes.
 const BUFFER_BYTES: usize = 1 << 17;
 
-/// The most forms of text that are remembered as safe.
+/// The most entries in `safe_forms`.
 const MAX_SAFE_FORMS: usize = 10_000;
 
 /// Text that neither a spreadsheet takes for a formula nor a terminal for a command.
@@ -29,8 +29,9 @@ fn safe_text(text: &str) -> Cow<'_, str> {
 pub struct CsvWriter<W: Write> {
     out: W,
     buffer: String,
-    /// The search for credentials takes longer than all else in a row. Texts that differ only in
-    /// short numbers, such as the reasons of a limiter, are searched once.
+    /// The texts that are known to need no escaping, without their short numbers. The search for
+    /// credentials is slow, so texts that differ only in such numbers, like a limiter's reasons,
+    /// are searched once.
     safe_forms: HashSet<Vec<u8>>,
     form: Vec<u8>,
 }
@@ -128,7 +129,7 @@ fn quoted(text: &str) -> Cow<'_, str> {
     text.into()
 }
 
-/// `text` as a field, for one that comes in many rows.
+/// Escapes `text` as a CSV field. Use it once for a text that comes in many rows.
 pub fn csv_field(text: &str) -> String {
     quoted(&safe_text(text)).into()
 }

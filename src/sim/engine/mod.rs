@@ -15,7 +15,7 @@ use crate::request::{Batch, Request, RequestTable};
 use crate::units::Nanos;
 
 pub(super) struct Engine<'a> {
-    /// The last is the users' client, at which requests arrive.
+    /// The policy's stages. The last is the users' client, at which requests arrive.
     pub nodes: Vec<Node<'a>>,
     pub context: Context,
     pub table: &'a RequestTable,

@@ -33,7 +33,7 @@ impl Engine<'_> {
             let next = node.next;
             context.enter(stage);
             let action = if node.is_observed {
-                self.observed(stage, &call)
+                self.ask_and_record(stage, &call)
             } else {
                 node.layer.on_request(&call, context)
             };
@@ -60,10 +60,10 @@ impl Engine<'_> {
         }
     }
 
-    /// Asks a layer for its action. It counts a call between services, and keeps the reason for a
-    /// user's attempt.
+    /// Asks a layer for its action. It also counts a call between services, or keeps the reason for
+    /// a user's attempt.
     #[inline(never)]
-    fn observed(&mut self, stage: StageId, call: &Call) -> Action {
+    fn ask_and_record(&mut self, stage: StageId, call: &Call) -> Action {
         let is_from_user = self.context.attempts[call.id].is_from_user();
         if !is_from_user {
             self.record_layer(call.id, stage, LayerEvent::Reached, call.now());
@@ -86,7 +86,8 @@ impl Engine<'_> {
         action
     }
 
-    /// Offers the reason of a layer that has held a user's attempt, now that the time is known.
+    /// Records the reason of a layer that has held a user's attempt, now that the length of the
+    /// wait is known.
     pub(super) fn explain_wait(&mut self, id: AttemptId, stage: StageId, held: Nanos) {
         let attempt = &self.context.attempts[id];
         if let (Some(row), Some(decisions), true) = (

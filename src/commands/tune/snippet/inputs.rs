@@ -72,7 +72,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// There is no input for the client of a log that names none.
+    /// Where a server finds `field`. It is `None` for the client of a log that names no clients.
     pub fn of(&mut self, field: &Field) -> Result<Option<Input>, String> {
         let source = match self.log {
             Some((_, trace)) => trace.source_of(field).cloned(),

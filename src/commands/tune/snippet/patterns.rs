@@ -10,7 +10,8 @@ use crate::request::{Pattern, PatternKind};
 /// The groups that mean the same to limsim and to PCRE.
 const PORTABLE_GROUPS: [&str; 4] = ["(?:", "(?i)", "(?i:", "(?s:"];
 
-/// An error names the kind of pattern that a server cannot be given.
+/// The test that a server makes for `patterns`. An error names the kind of pattern that a server
+/// cannot be given.
 pub fn test(input: Input, patterns: &[Pattern]) -> Result<Test, String> {
     if let Input::Address | Input::Subnet { .. } = input {
         let network = |pattern: &Pattern| match pattern.kind {
@@ -55,7 +56,8 @@ pub fn test(input: Input, patterns: &[Pattern]) -> Result<Test, String> {
     })
 }
 
-/// A subnet lies within a network whenever one of its addresses does, unless the network is smaller.
+/// Whether `network` is smaller than the subnets of `input`. Otherwise a subnet lies within the
+/// network whenever one of its addresses does.
 fn splits_subnet(network: IpNet, input: &Input) -> bool {
     match (network, input) {
         (IpNet::V4(_), &Input::Subnet { v4, .. }) => network.prefix_len() > v4,

@@ -9,7 +9,7 @@ use crate::request::{Field, FieldTest};
 use crate::scenario::Scenario;
 use crate::sim::StageSpec;
 
-/// An error says why no server can be set up to match.
+/// Translates the limiter's key and conditions. An error says why no server can be set up to match.
 pub fn of(
     limiter: &StageSpec,
     scenario: &Scenario,
@@ -24,7 +24,7 @@ pub fn of(
     }
     key.retain(|part| !part.is_empty());
 
-    let is_anonymous = traffic.traces().any(|trace| trace.is_anonymous);
+    let is_anonymous = traffic.is_anonymous();
     let mut server_tests = |tests: &[FieldTest]| -> Result<Vec<Test>, String> {
         let server_test = |FieldTest {
                                setting,

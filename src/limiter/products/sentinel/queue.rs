@@ -1,4 +1,5 @@
-//! Sentinel's `rate-limiter` behaviour: a request leaves its own cost / count after the one before.
+//! Sentinel's `rate-limiter` behaviour, in which a request leaves cost / count seconds after the
+//! one before it.
 //!
 //! At 10 a second, a request of cost 3 that comes just after another waits 300 ms.
 

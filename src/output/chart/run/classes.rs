@@ -9,8 +9,8 @@ use crate::metrics::{ClassResults, Event};
 use crate::output::chart::{Axis, Bar, Bars, Canvas, Picture, Style, colour};
 use crate::units::grouped;
 
-const MOST_ACROSS: usize = 4;
-const MOST_CLASSES: usize = 3 * MOST_ACROSS;
+const MAX_ACROSS: usize = 4;
+const MAX_CLASSES: usize = 3 * MAX_ACROSS;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
     let (names, first) = (
@@ -38,8 +38,8 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
 
     let offered = |class: usize| first.results.classes[class].counts[Event::Offered];
     let by_size = (0..names.len()).sorted_by_key(|&class| Reverse(offered(class)));
-    let largest = by_size.take(MOST_CLASSES).sorted().collect_vec();
-    for classes in even_rows(&largest, MOST_ACROSS) {
+    let largest = by_size.take(MAX_CLASSES).sorted().collect_vec();
+    for classes in even_rows(&largest, MAX_ACROSS) {
         let mut bars = Bars::default();
         for &class in classes {
             let heading = format!("{} ({})", names[class], grouped(offered(class)));
@@ -56,8 +56,8 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         }
         bars.draw(&mut canvas);
     }
-    if names.len() > MOST_CLASSES {
-        let remark = format!("These are the {MOST_CLASSES} largest classes; classes.csv has all.");
+    if names.len() > MAX_CLASSES {
+        let remark = format!("These are the {MAX_CLASSES} largest classes; classes.csv has all.");
         canvas.paragraph(&remark, Style::SMALL);
     }
     Some(canvas.finish("classes.png"))

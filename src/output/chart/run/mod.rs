@@ -68,7 +68,7 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
     pictures
 }
 
-/// Every name of a user's that [`pictures`] may have to draw.
+/// Every name from the user that [`pictures`] may have to draw.
 pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
     let policies = results.policies.iter();
     let keys = policies
@@ -99,7 +99,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// The subtitle says which scenario it is, and whether policies were left out.
+    /// Starts a chart, whose subtitle names the scenario and says whether policies were left out.
     fn canvas(&self, title: &str, explanation: &str) -> Canvas {
         let mut subtitle = format!("{}: {explanation}", shorten(&self.scenario.plan.name, 40));
         if self.policies.len() < self.results.policies.len() {

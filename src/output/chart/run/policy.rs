@@ -12,7 +12,7 @@ pub const LABEL_WIDTH: i32 = 216;
 
 pub struct PolicyView<'a> {
     pub results: &'a PolicyResults,
-    /// A real server's results have none.
+    /// The policy's settings. A real server has none.
     pub config: Option<&'a Policy>,
     pub colour: Colour,
     pub total: &'a ClassResults,
@@ -90,7 +90,7 @@ pub fn lanes<'a>(
     policies.into_iter().with_position().map(lane).collect()
 }
 
-/// The share is zero if the whole is.
+/// `part` divided by `whole`, or zero if `whole` is zero.
 pub fn ratio(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
 }

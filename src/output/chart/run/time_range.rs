@@ -11,9 +11,9 @@ use crate::output::chart::{Area, Axis, Canvas, Colour, Plot, Steps, Swatch, colo
 use crate::sim::{Effect, Fault};
 use crate::units::{Nanos, percent, significant};
 
-/// With at most this many steps, chance does not look like spikes.
+/// A chart has at most about this many steps, so that random variation does not look like spikes.
 const SMOOTH_STEPS: u64 = 200;
-const FEWEST_STEPS: u64 = 50;
+const MIN_STEPS: u64 = 50;
 
 const FAULT: Colour = Colour(253, 240, 200);
 const FAULT_EDGE: Colour = Colour(222, 178, 60);
@@ -25,8 +25,8 @@ const MARGIN_ROWS: u64 = 8;
 #[derive(Clone, Copy)]
 pub struct Rows {
     pub length: Nanos,
-    /// The work can drain for so long that the traffic would get only a few rows. Then the finer
-    /// rows are used, which end with the traffic.
+    /// Whether the fine rows are used, which end with the traffic. They are if the backlog takes so
+    /// long to drain that the traffic would get only a few rows.
     are_fine: bool,
 }
 
@@ -36,8 +36,8 @@ impl Rows {
         let timeline = &run.policies[0].results.timeline;
         let with_traffic = (timeline.fine_rows()).filter(|row| row.counts[Event::Offered] > 0);
         let are_fine = settings.bin.is_none()
-            && length.saturating_mul(FEWEST_STEPS) > settings.duration()
-            && with_traffic.count() as u64 > FEWEST_STEPS;
+            && length.saturating_mul(MIN_STEPS) > settings.duration()
+            && with_traffic.count() as u64 > MIN_STEPS;
         let length = if are_fine {
             timeline.fine_step()
         } else {
@@ -86,7 +86,8 @@ fn spans(duration: Nanos, row: Nanos, busy: Range<Nanos>) -> (Range<Nanos>, Opti
     (Nanos::ZERO..end, is_small.then_some(close))
 }
 
-/// Whether merging so many rows would flatten one that is neither chance nor a minor peak.
+/// Whether merging this many rows into one step would hide a real burst: a row that is far above
+/// its neighbours, and above every merged step.
 fn hides_burst(rows: &[f64], merged: usize) -> bool {
     let highest = most(rows.chunks(merged).map(mean));
     rows.chunks(merged).any(|step| {
@@ -102,7 +103,7 @@ fn smooth_step(run: &Run<'_>, rows: Rows, length: Nanos) -> Nanos {
     let mut steps = round_times()
         .filter(|step| step.0.is_multiple_of(rows.length.0))
         .take_while_inclusive(|step| step.saturating_mul(SMOOTH_STEPS) < length)
-        .filter(|&step| step > rows.length && step.saturating_mul(FEWEST_STEPS) <= length)
+        .filter(|&step| step > rows.length && step.saturating_mul(MIN_STEPS) <= length)
         .collect_vec();
     for (policy, event) in iproduct!(&run.policies, [Event::Offered, Event::Released]) {
         let counts = Vec::from_iter(rows.of(policy).map(|row| row.counts[event] as f64));
@@ -116,7 +117,7 @@ pub struct TimeRange<'a> {
     run: &'a Run<'a>,
     pub rows: Rows,
     pub step: Nanos,
-    /// It starts at a multiple of `step`.
+    /// The time that is shown. It starts at a multiple of `step`.
     span: Range<Nanos>,
     pub axis: Axis,
     /// A sentence on what is left out, to end a subtitle with.

@@ -10,8 +10,9 @@ use crate::units::{Nanos, grouped};
 
 const RETRIES: Colour = Colour(244, 190, 176);
 
-/// If no step has this many requests, a rate would make too much of single ones.
-const FEWEST_FOR_A_RATE: f64 = 20.0;
+/// Unless some step has this many requests, the chart shows counts, because a rate would exaggerate
+/// single requests.
+const MIN_FOR_A_RATE: f64 = 20.0;
 
 const RATE_UNITS: [(Nanos, &str); 3] = [
     (Nanos::SECOND, "/s"),
@@ -19,7 +20,7 @@ const RATE_UNITS: [(Nanos, &str); 3] = [
     (Nanos::HOUR, "/h"),
 ];
 
-/// Each is drawn over those before it.
+/// The series of each lane. Each is drawn over those before it.
 const SERIES: [fn(&Counts) -> u64; 5] = [
     Counts::attempts,
     |counts| counts[Event::Offered],
@@ -37,7 +38,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         .collect_vec();
     let busiest = most(series.iter().flatten().map(Steps::max));
     let is_rate =
-        busiest * step.0 as f64 >= FEWEST_FOR_A_RATE && step <= run.scenario.settings.duration();
+        busiest * step.0 as f64 >= MIN_FOR_A_RATE && step <= run.scenario.settings.duration();
     let is_readable = |(period, _): &(Nanos, &str)| is_rate && busiest * period.0 as f64 >= 5.0;
     let (period, unit) = (RATE_UNITS.into_iter().find(is_readable)).unwrap_or((step, ""));
     let y = Axis::count(busiest * period.0 as f64).whole().in_unit(unit);

@@ -6,8 +6,9 @@ use crate::output::chart::run::most;
 use crate::output::chart::{Axis, Colour, Plot, Steps, Swatch, colour};
 use crate::units::Nanos;
 
-/// A graph with a limit keeps its own scale, rather than shrink by more than this to share one.
-const MOST_SHRINKING: f64 = 5.0;
+/// A graph with a limit shares a scale with its neighbours only if that shrinks it by at most this
+/// factor.
+const MAX_SHRINKING: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -26,7 +27,7 @@ pub struct Graph<'a> {
     pub key: Option<&'a str>,
     pub span: Range<Nanos>,
     pub offered: Steps,
-    /// Drawn in the policy's colour, in front of what was `offered`.
+    /// The values that are drawn in the policy's colour, in front of what was `offered`.
     pub values: Steps,
 }
 
@@ -47,7 +48,7 @@ impl Graph<'_> {
     pub fn y_axis(&self, all: &[&Self]) -> Axis {
         let largest = self
             .limit()
-            .map_or(f64::MAX, |_| self.needed() * MOST_SHRINKING);
+            .map_or(f64::MAX, |_| self.needed() * MAX_SHRINKING);
         let alike = (all.iter())
             .filter(|other| (&other.caption, other.key) == (&self.caption, self.key))
             .filter(|other| other.needed() <= largest);

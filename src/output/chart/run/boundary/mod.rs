@@ -16,7 +16,7 @@ use crate::scenario::Policy;
 use crate::units::{Nanos, grouped};
 
 const FILE: &str = "boundary.png";
-const MOST_ACROSS: usize = 6;
+const MAX_ACROSS: usize = 6;
 const GRAPH_HEIGHTS: [i32; 3] = [200, 100, 120];
 
 /// A backend's queue is shown if it gets this long.
@@ -43,7 +43,7 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         .busy_span(run, has_requests)
         .unwrap_or_default();
     let end = (busy.end.max(run.scenario.settings.duration())).max(burst.last + Nanos(1));
-    let across = even_rows(&run.policies, MOST_ACROSS).next()?.len();
+    let across = even_rows(&run.policies, MAX_ACROSS).next()?.len();
     let width = canvas.band(0).width() as u64 / across as u64;
     let panel = |policy| Panel::new(run, policy, burst, end, width);
     let mut panels = run.policies.iter().map(panel).collect_vec();

@@ -11,13 +11,13 @@ use crate::output::chart::{Align, Area, Steps, Style, amount, colour};
 use crate::output::finding::times;
 use crate::units::{Nanos, grouped, percent};
 
-const MOST_COLUMNS: u64 = 36;
+const MAX_COLUMNS: u64 = 36;
 
-/// With fewer requests in a window, a running total holds every one.
+/// A running total is exact while its window has fewer requests than this.
 const EXACT_UP_TO: u64 = 2_000;
 
-/// With fewer rows of the timeline around the burst, a graph of the queue would have no shape.
-const FEWEST_QUEUE_ROWS: usize = 20;
+/// The queue is drawn only if the timeline has at least this many rows around the burst.
+const MIN_QUEUE_ROWS: usize = 20;
 
 /// A share of bad requests from here up is printed in red.
 const MANY_BAD: f64 = 0.01;
@@ -32,12 +32,12 @@ pub struct Panel<'a> {
     pub remarks: Vec<String>,
     /// The starts of windows that follow the clock.
     pub edges: Vec<Nanos>,
-    /// From top to bottom.
+    /// The graphs, from top to bottom.
     pub graphs: Vec<Graph<'a>>,
 }
 
 impl<'a> Panel<'a> {
-    /// `end` is that of the run's requests, and `width` is in pixels.
+    /// `end` is when the run's last request ended, and `width` is in pixels.
     pub fn new(
         run: &Run<'_>,
         policy: &'a PolicyView<'a>,
@@ -125,7 +125,7 @@ impl<'a> Panel<'a> {
         graph
     }
 
-    /// The burst alone if it is short, and otherwise the whole `span`.
+    /// A graph of the burst alone if it is short, and otherwise of the whole `span`.
     fn close_up(&self, span: &Range<Nanos>, burst: Burst) -> Graph<'a> {
         let usage = &self.policy.results.limit_usage;
         // A running total skips instants in a busy window, and a close-up would show only its gaps.
@@ -144,7 +144,7 @@ impl<'a> Panel<'a> {
         } else {
             (span.clone(), "")
         };
-        let step = round_time(span.end - span.start, MOST_COLUMNS);
+        let step = round_time(span.end - span.start, MAX_COLUMNS);
         let floor = |time: Nanos| Nanos(time.0 / step.0 * step.0);
         let end = Nanos(span.end.0.next_multiple_of(step.0));
         let span = floor(span.start)..floor(end.min(usage.released.view(burst.last).end));
@@ -197,7 +197,7 @@ fn queue(rows: Rows, policy: &PolicyView<'_>, span: Range<Nanos>) -> Option<Grap
         step: rows.length.0 as f64,
         values: within.iter().map(|row| row.queued as f64).collect(),
     };
-    (within.len() >= FEWEST_QUEUE_ROWS).then(|| Graph {
+    (within.len() >= MIN_QUEUE_ROWS).then(|| Graph {
         kind: Kind::Queue,
         caption: "Waiting at the backend".into(),
         key: None,
@@ -207,7 +207,8 @@ fn queue(rows: Rows, policy: &PolicyView<'_>, span: Range<Nanos>) -> Option<Grap
     })
 }
 
-/// The limit, and whose releases are shown or else how close together they were.
+/// The lines under a panel's heading: the limit, and then the key that is shown or else the peak in
+/// a shorter span.
 fn remarks(policy: &PolicyView<'_>) -> Vec<String> {
     let terms = &policy.results.limit_usage.terms;
     let count = terms.limit.and_then(|limit| limit.count.try_into().ok());

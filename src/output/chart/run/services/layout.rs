@@ -8,8 +8,8 @@ use itertools::Itertools;
 use crate::metrics::ServiceResults;
 use crate::sim::Policy;
 
-const MOST_COLUMNS: usize = 5;
-const MOST_ROWS: usize = 3;
+const MAX_COLUMNS: usize = 5;
+const MAX_ROWS: usize = 3;
 
 pub struct Layout {
     /// The column and the row of each service that is drawn.
@@ -50,7 +50,7 @@ impl Layout {
         let mut columns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for id in depths.keys().copied().sorted_by_key(importance) {
             let rows = columns.get(&depths[&id]).map(Vec::len);
-            if rows.map_or(columns.len() < MOST_COLUMNS, |rows| rows < MOST_ROWS) {
+            if rows.map_or(columns.len() < MAX_COLUMNS, |rows| rows < MAX_ROWS) {
                 columns.entry(depths[&id]).or_default().push(id);
             }
         }
