@@ -179,11 +179,19 @@ impl Table {
         Self::new(kept.cloned().collect(), self.place.clone())
     }
 
+    /// The keys from [`Self::inherit`] that a reader has used.
+    pub fn inherited_keys(&self) -> impl Iterator<Item = &str> {
+        let keys = self.inherited.iter().map(String::as_str);
+        keys.filter(|key| self.is_known(key))
+    }
+
     /// The first key that no reader so far has known.
     pub fn unknown_key(&self) -> Option<&str> {
-        let is_respelled = |key: &str| self.respelled_keys.iter().any(|read| read == key);
-        self.keys()
-            .find(|key| !self.known_keys.contains(key) && !is_respelled(key))
+        self.keys().find(|key| !self.is_known(key))
+    }
+
+    fn is_known(&self, key: &str) -> bool {
+        self.known_keys.contains(&key) || self.respelled_keys.iter().any(|read| read == key)
     }
 
     /// Where the table starts.

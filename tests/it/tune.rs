@@ -269,6 +269,10 @@ fn a_replaced_layer_keeps_the_settings_that_the_spec_leaves_out() {
         .exits(0);
         assert_eq!(marked(&sandbox, "recommended"), [expected], "{limiter}");
     }
+    let other_algorithm = "a.toml --policy p --require rejected<=0 -l nginx+name=api+nodelay --vary burst=9 --vary rate=1/s";
+    tune(&sandbox, other_algorithm)
+        .exits(0)
+        .says("It keeps the scenario's `key=client`, `paths`.");
     let misplaced =
         "a.toml --policy p --require rejected<=0 -l nginx+name=api+rate=1/s --vary limit=1,2";
     tune(&sandbox, misplaced)
@@ -453,7 +457,12 @@ fn a_config_that_would_give_other_verdicts_is_not_printed() {
     let rows = "time,ip,path,team,cost\n0,192.0.2.1,/,a,1000\n0.5,192.0.2.1,/,a,1000\n";
     let sandbox = holding("a.csv", rows);
     sandbox.write("a.toml", BURSTS);
+    sandbox.write("b.csv", "time,ip,status\n0.5,192.0.2.1,401\n");
     for (sweep, cause) in [
+        (
+            "b.csv -l nginx+when.status=401 --vary rate=9/s",
+            "does not know `status` until it has answered",
+        ),
         (
             "a.csv -l token-bucket+burst=2000 --vary rate=2000/s",
             "costs, which nginx cannot count",

@@ -48,6 +48,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
             Some(wanted) => format!("has the highest {}", wanted.metric),
         };
         lines.push(format!("Recommended: {spec}"));
+        lines.extend(inherited_settings(sweep));
         lines.extend(effect(results));
         lines.push(format!(
             "Of {}, {} qualified, and this one {why}.",
@@ -60,6 +61,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
             grouped(tried)
         ));
         lines.push(format!("The nearest miss: {spec}"));
+        lines.extend(inherited_settings(sweep));
         let missed = misses(goal, sweep.picked());
         lines.extend(missed.iter().map(|miss| format!("It misses {miss}.")));
     }
@@ -77,6 +79,19 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
     }
     lines.extend((0..sweep.grid.axes.len()).filter_map(|axis| edge_advice(sweep, axis)));
     lines
+}
+
+/// The settings that the chosen candidate took from the limiter that it replaces. Its SPEC lacks
+/// them, although they were simulated.
+fn inherited_settings(sweep: &Sweep<'_>) -> Option<String> {
+    let table = sweep.grid.limiter(&sweep.pick).table;
+    let setting = |key| match table.text(key) {
+        // Results may have to hide the names of clients.
+        Some(value) if key != "except_clients" => format!("`{key}={value}`"),
+        _ => format!("`{key}`"),
+    };
+    let settings = table.inherited_keys().map(setting).join(", ");
+    (!settings.is_empty()).then(|| format!("It keeps the scenario's {settings}."))
 }
 
 /// What the chosen candidate does to the requests that were measured.

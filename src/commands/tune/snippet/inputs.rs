@@ -83,6 +83,7 @@ impl<'a> Inputs<'a> {
         let input = match (given, &source) {
             (Some(given), _) => given.input.clone(),
             (None, None) if matches!(field, Field::Client | Field::Address) => return Ok(None),
+            (None, _) if *field == Field::Status => return Err(too_late(field)),
             (None, source) => self.recognise(source.as_ref().unwrap_or(field))?,
         };
         let has_proxies = self
@@ -107,15 +108,16 @@ impl<'a> Inputs<'a> {
             Field::Method => Input::Method,
             Field::Host => Input::Host,
             Field::UserAgent => Input::Header("user-agent".into()),
-            Field::Status | Field::Duration => {
-                return Err(format!("a server knows `{field}` too late"));
-            }
+            Field::Duration => return Err(too_late(field)),
             Field::Named(name) => {
                 let name = name.trim_start_matches('$');
                 let format = self
                     .log
                     .and_then(|(config, _)| config.log_format.as_deref());
                 let is_variable = format.is_some() || name == "request_uri";
+                if LATE_VARIABLES.contains(&name) || (is_variable && is_late(name)) {
+                    return Err(too_late(field));
+                }
                 let own = || variable(name).filter(|_| is_variable);
                 conventional(name).or_else(own).unwrap_or_else(column)
             }
@@ -141,14 +143,21 @@ impl<'a> Inputs<'a> {
     }
 }
 
+fn is_late(variable: &str) -> bool {
+    (LATE_VARIABLES.iter()).any(|start| variable.starts_with(start))
+}
+
+fn too_late(field: &Field) -> String {
+    format!("a server does not know `{field}` until it has answered")
+}
+
 fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "-_".contains(c)
 }
 
 fn variable(name: &str) -> Option<Input> {
     let is_valid = !name.is_empty() && name.chars().all(|c| c != '-' && is_name_char(c));
-    let is_late = LATE_VARIABLES.iter().any(|start| name.starts_with(start));
-    (is_valid && !is_late).then(|| Input::Variable(name.into()))
+    (is_valid && !is_late(name)).then(|| Input::Variable(name.into()))
 }
 
 /// The input that a name stands for by a convention of nginx, Caddy or Traefik.
