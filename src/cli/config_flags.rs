@@ -5,7 +5,8 @@ use anyhow::Context;
 use crate::gateway::Given;
 use crate::request::Pattern;
 
-/// The value of one flag. Under its own name, clap does not take it for several.
+/// The patterns of one `--file`. The alias keeps clap from reading a `Vec` as a flag that takes
+/// several values.
 type Patterns = Vec<Pattern>;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -48,7 +49,8 @@ fn place(text: &str) -> anyhow::Result<String> {
         .context("expected FILE:LINE, as in nginx.conf:12")
 }
 
-/// A regular expression may hold commas, so it is never split.
+/// Splits a list of patterns at its commas. A regular expression may hold commas, so it is never
+/// split.
 fn patterns(text: &str) -> anyhow::Result<Patterns> {
     let parts = text.split(|c| c == ',' && !text.starts_with('~'));
     Ok(parts.map(str::parse).collect::<Result<_, _>>()?)

@@ -35,7 +35,7 @@ pub(super) struct Arrivals<'a> {
     /// The [`sort_key`] of each row in the current second, in order.
     places: Vec<u64>,
     next_place: usize,
-    /// By client, for the even spread.
+    /// The progress of each client. It is empty unless the spread is even.
     progress: Vec<Progress>,
 }
 
@@ -88,7 +88,9 @@ impl<'a> Arrivals<'a> {
         Some(())
     }
 
-    /// The sums of n + 1 exponential gaps, scaled to a second, are n sorted uniform offsets.
+    /// Gives the rows random offsets that are already in order. The running sums of n + 1
+    /// exponential gaps, scaled to a second, are n sorted uniform offsets. `places` holds the bits
+    /// of the sums until they are scaled.
     fn place_randomly(&mut self, rows: std::ops::Range<usize>) {
         let mut sum = 0.0;
         let mut next_sum = || {
@@ -104,6 +106,7 @@ impl<'a> Arrivals<'a> {
         }
     }
 
+    /// Spaces each client's requests evenly over the second, from its start.
     fn place_evenly(&mut self, rows: std::ops::Range<usize>) {
         for row in rows.clone() {
             self.progress[self.clients.get(row) as usize].total += 1;

@@ -78,7 +78,8 @@ pub fn tables(scenario: &Scenario, results: &Results) -> Option<[Table; 2]> {
         .map(|_| [zones, locations])
 }
 
-/// The same for people, after the limits that never fire.
+/// The same tables for people. The first is introduced by a sentence that names the limits which
+/// never fire.
 pub fn sections(scenario: &Scenario, results: &Results) -> Vec<Section> {
     let (Some(tables), Some((_, first, _))) =
         (tables(scenario, results), configs(scenario, results).next())

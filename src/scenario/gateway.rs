@@ -51,7 +51,7 @@ impl Plan {
         self.stages().filter_map(Gateway::of)
     }
 
-    /// Tells the reader of each log what the configs say about it.
+    /// Gives each log's settings what the configs say about that log, such as its format.
     pub(super) fn describe_logs(&mut self) {
         let gateways = self
             .policies

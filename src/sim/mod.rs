@@ -23,6 +23,7 @@ mod overrun;
 mod pipeline;
 mod policy;
 mod policy_info;
+mod registration;
 mod service;
 mod spec;
 mod stage;
@@ -41,8 +42,9 @@ pub use layer::Layer;
 pub use overrun::Overrun;
 pub use pipeline::Driver;
 pub use policy::{Limit, MAX_LAYERS, Path, Policy};
+pub use registration::Registration;
 pub use service::{BACKEND, CallConfig, Service, ServiceCall, ServiceId};
-pub use spec::{Behind, Enforcement, KeyUse, Registration, Setup, StageConfig, StageSpec};
+pub use spec::{Behind, Enforcement, KeyUse, Setup, StageConfig, StageSpec};
 pub use stage::{Action, Call, Outcome, Response, Stage, Ticket};
 pub use stages::{ClientConfig, Effect, Fault, Replication, STAGES, ServerConfig};
 

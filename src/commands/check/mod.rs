@@ -19,7 +19,7 @@ pub struct Options {
     pub given: Given,
     /// The config that it replaces.
     pub against: Option<PathBuf>,
-    /// What to replay through both.
+    /// The logs to replay through both configs, and what the new one must meet.
     pub comparison: Option<Comparison>,
 }
 
@@ -27,7 +27,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let new = Gateway::read(&options.config, &options.given)?;
     let Some(against) = &options.against else {
         job.console.notes(&new.notes());
-        return Ok(alone(&new, &options.config));
+        return Ok(check_one(&new, &options.config));
     };
     let old = Gateway::read(against, &options.given)?;
     let identity = |mistake: &Mistake| (mistake.kind, mistake.subject.clone());
@@ -64,7 +64,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     Ok(printout)
 }
 
-fn alone(gateway: &Gateway, path: &Path) -> Printout {
+/// Lists the mistakes and the limits of a config that is not compared with another.
+fn check_one(gateway: &Gateway, path: &Path) -> Printout {
     let mistakes = gateway.mistakes();
     let mut printout = Printout {
         data: Some(mistake_table(gateway, &mistakes)),

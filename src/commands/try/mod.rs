@@ -64,7 +64,7 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
         printout.table(reasons);
     }
     printout.text(options.totals(policies));
-    way::add_ways(&mut printout, &scenario)?;
+    way::add_steps(&mut printout, &scenario)?;
     Ok(printout)
 }
 

@@ -1,4 +1,4 @@
-//! The way of each source's first request through a gateway config.
+//! The steps that each source's first request takes through a gateway config.
 
 use itertools::Itertools;
 
@@ -9,7 +9,7 @@ use crate::privacy::hide_credentials;
 use crate::request::Request;
 use crate::scenario::Scenario;
 
-pub fn add_ways(printout: &mut Printout, scenario: &Scenario) -> anyhow::Result<()> {
+pub fn add_steps(printout: &mut Printout, scenario: &Scenario) -> anyhow::Result<()> {
     let configs = scenario
         .plan
         .stages()

@@ -27,6 +27,7 @@ pub struct Zone {
 #[derive(Clone)]
 pub struct ZoneSlot {
     gateway: Gateway,
+    /// The zone's index among the config's limits.
     place: usize,
     /// The keys that are varied.
     keys: Vec<String>,
@@ -77,7 +78,7 @@ impl Zone {
 }
 
 impl ZoneSlot {
-    /// The same in front of the plan's backend.
+    /// A copy whose policy has the plan's backend.
     pub fn within(&self, plan: &Plan) -> Self {
         let mut slot = self.clone();
         slot.policy.services.clone_from(&plan.services);

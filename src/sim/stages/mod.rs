@@ -28,7 +28,7 @@ pub use replicas::Replication;
 pub use server::{Discipline, DrawnServiceTimes, Effect, Fault, ServerConfig};
 pub(super) use server::{Faults, FifoServer, MAX_QUEUE, Replica};
 
-use super::spec::{Registration, register, register_product};
+use super::registration::{Registration, register, register_product};
 
 /// The values of `algorithm` that are not rate limiters.
 pub const STAGES: &[Registration] = &[

@@ -13,7 +13,7 @@ use super::adaptive::{Algorithm, Sample};
 use crate::config::Invalid;
 use crate::limiter::Declaration;
 use crate::rng::Prng;
-use crate::sim::spec::ProductStage;
+use crate::sim::registration::ProductStage;
 use crate::units::Share;
 
 /// The average is the plain mean of this many samples before it becomes exponential.

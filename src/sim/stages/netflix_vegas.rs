@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::adaptive::{Algorithm, Sample};
 use crate::limiter::Declaration;
 use crate::rng::Prng;
-use crate::sim::spec::ProductStage;
+use crate::sim::registration::ProductStage;
 use crate::units::{Nanos, Share};
 
 /// Netflix's Vegas concurrency limit.

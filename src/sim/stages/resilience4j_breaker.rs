@@ -14,7 +14,7 @@ use super::call_window::{CallWindow, Calls};
 use crate::config::Invalid;
 use crate::limiter::Declaration;
 use crate::metrics::LayerState;
-use crate::sim::spec::ProductStage;
+use crate::sim::registration::ProductStage;
 use crate::sim::{
     Action, Behind, Call, Context, KeyUse, Response, Setup, Stage, StageConfig, Ticket,
 };

@@ -33,8 +33,8 @@ fn depths(policy: &Policy) -> BTreeMap<usize, usize> {
 }
 
 impl Layout {
-    /// The backend and the service that gave way `first` are always drawn. The others that gave
-    /// way come next, and then those that wasted most or were busiest.
+    /// Chooses the services to draw. The backend and the service that gave way `first` are always
+    /// drawn. The others that gave way come next, and then those that wasted most or were busiest.
     pub fn new(policy: &Policy, services: &[ServiceResults], first: Option<usize>) -> Self {
         let depths = depths(policy);
         let importance = |&id: &usize| {
