@@ -39,7 +39,7 @@ pub fn about_lines(files: &[TraceFile]) -> Vec<String> {
     if skipped > 0 {
         let skipped = counted(skipped, "line");
         notes.push(format!(
-            "Skipped {skipped} without a request, such as start-up messages."
+            "Skipped {skipped} without a request, such as messages, totals or other metrics."
         ));
     }
     notes.extend(

@@ -30,7 +30,7 @@ pub const ENVOY: Format = Format {
     duration_unit: |_| TimeUnit::Ms,
     // Envoy's own default has no address but the forwarded one.
     address: "downstream_remote_address x_forwarded_for",
-    target: "path",
+    target: "path x-envoy-origin-path",
     method: "method",
     host: "authority",
     status: "status response_code",
@@ -83,7 +83,7 @@ pub const ISTIO: Format = Format {
 
 pub const JSON: Format = Format {
     title: "Envoy or Istio JSON log",
-    shape: Shape::Columns("start_time response_flags method path"),
+    shape: Shape::Columns("start_time response_flags method path|x-envoy-origin-path"),
     samples: &[(
         r#"{"start_time":"2026-03-04T12:00:00.250Z","method":"GET","path":"/shop","response_code":503,"response_flags":"UO","duration":1,"downstream_remote_address":"192.0.2.1:41158","x_forwarded_for":null}"#,
         "0.25 client=192.0.2.1 method=GET path=/shop status=503 duration=1000000 refused",

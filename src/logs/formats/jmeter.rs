@@ -17,7 +17,9 @@ pub const HTTP: Format = Format {
     // A transaction's row sums other rows. It has no URL, and nor has a step that sends nothing.
     is_request: Some(Rule {
         columns: "URL responseMessage",
-        holds: |[url, message, _]| url != b"null" && !message.starts_with(TRANSACTION),
+        holds: |[url, message, _]| {
+            !matches!(url, b"" | b"null") && !message.starts_with(TRANSACTION)
+        },
     }),
     samples: &[
         (
@@ -41,7 +43,7 @@ pub const HTTP: Format = Format {
     ..Format::EMPTY
 };
 
-/// A test of another protocol, such as gRPC, has no URL in any row.
+/// No row has a URL if JMeter was told not to save it, or tested another protocol such as gRPC.
 pub const OTHER: Format = Format {
     target: "label",
     is_request: Some(Rule {

@@ -7,7 +7,7 @@ use crate::logs::config::TimeUnit;
 
 pub const FORMAT: Format = Format {
     title: "W3C log",
-    shape: Shape::Columns("date time c-ip"),
+    shape: Shape::Columns("date time c-ip|cs-uri-stem|time-taken"),
     time: Time::End("time"),
     duration: "time-taken",
     // IIS logs whole milliseconds. CloudFront follows the standard, with seconds and a fraction.

@@ -2,9 +2,9 @@
 
 use anyhow::bail;
 use itertools::Itertools;
+use num_integer::Integer;
 
 use super::fields::FieldColumns;
-use super::notation::MIN_RECORDED_ROWS;
 use super::sample::{MAX_COLUMNS_LISTED, Sample};
 use super::timing::Timing;
 use crate::config::printable;
@@ -30,15 +30,26 @@ pub fn ensure_rows_are_requests(
         let numbers = sample.values(column).filter(is_number).collect_vec();
         numbers.len() * 2 > rows && numbers.iter().any(|number| number != b"1")
     };
-    let named = columns.all_of(COUNTS).into_iter().find(holds_counts);
-    // A dashboard names each column after its series, and has a row at each step of its clock.
+    let gaps = gaps(sample, timing);
+    // The longest interval that could have been counted by. Every gap is a multiple of it.
+    let step = Nanos(gaps.iter().fold(0, |step, gap| step.gcd(gap)));
+    let is_whole = step.0.is_multiple_of(Nanos::SECOND.0);
+    let has_client = [fields.address, fields.key, fields.account] != [None; 3];
+    let mut named = columns.all_of(COUNTS).into_iter();
+    let named = named.find(holds_counts).filter(|_| is_whole || !has_client);
+    // A dashboard names each column after its series. A busy log has a row in every second too,
+    // so a short step is a sign only if each has exactly one row.
+    let steps = gaps.iter().filter(|&&gap| gap > 0).count();
+    let is_series = match timing.clock {
+        Clock::Relative => step >= Nanos::MINUTE,
+        Clock::Calendar if step >= Nanos::from_secs(10) => true,
+        Clock::Calendar => fields.target.is_none() && steps >= 5 && gaps.iter().all_equal(),
+    };
     let unnamed = || {
-        let describes_requests = [fields.address, fields.key, fields.account, fields.target];
-        let is_series = describes_requests == [None; 4] && is_regular(sample, timing);
-        let others = (0..columns.len().min(MAX_COLUMNS_LISTED)).filter(|&column| {
-            is_series && Some(column) != fields.status && !timing.columns().contains(&column)
-        });
-        others.into_iter().find(holds_counts)
+        let is_other =
+            |column: &usize| Some(*column) != fields.status && !timing.columns().contains(column);
+        let mut others = (0..columns.len().min(MAX_COLUMNS_LISTED)).filter(is_other);
+        (is_series && is_whole && steps >= 3 && !has_client).then(|| others.find(holds_counts))?
     };
     if let Some(column) = named.or_else(unnamed) {
         let name = printable(&columns[column]);
@@ -52,21 +63,11 @@ pub fn ensure_rows_are_requests(
     Ok(())
 }
 
-/// Whether the rows have dates that are nearly all the same number of whole seconds apart.
-fn is_regular(sample: Sample, timing: &Timing) -> bool {
+/// The nanoseconds between each row and the next.
+fn gaps(sample: Sample, timing: &Timing) -> Vec<u64> {
     let mut reader = StampReader::new(timing.notation);
-    let rows = sample.rows(
-        timing
-            .date_column
-            .into_iter()
-            .chain([timing.column])
-            .collect(),
-    );
+    let columns = timing.date_column.into_iter().chain([timing.column]);
+    let rows = sample.rows(columns.collect());
     let times = rows.filter_map(|parts| Some(reader.read(&parts.join(&b' ')).ok()?.time.0));
-    let gaps = times.tuple_windows().map(|(a, b)| a.abs_diff(b)).counts();
-    let total: usize = gaps.values().sum();
-    let is_step = |(gap, count): (&u64, &usize)| {
-        *gap > 0 && gap.is_multiple_of(Nanos::SECOND.0) && count * 10 >= total * 9
-    };
-    timing.clock == Clock::Calendar && total >= MIN_RECORDED_ROWS / 2 && gaps.iter().any(is_step)
+    times.tuple_windows().map(|(a, b)| a.abs_diff(b)).collect()
 }

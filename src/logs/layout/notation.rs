@@ -12,7 +12,7 @@ use crate::logs::values::stamp::{FIRST_EPOCH_SECOND, Notation, StampReader, find
 /// Spreadsheets' day numbers for the years 2000 to 2063.
 const LIKELY_DAY_NUMBERS: std::ops::Range<u64> = 36_526..60_000;
 /// A table with fewer rows was probably written by hand.
-pub const MIN_RECORDED_ROWS: usize = 10;
+const MIN_RECORDED_ROWS: usize = 10;
 
 /// The notation of `times`, which are the values of `column`. The values of the columns
 /// `numbers` can also show the decimal mark.

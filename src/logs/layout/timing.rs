@@ -70,7 +70,8 @@ impl Timing {
         let date_column = holds(sample, column, is_time_of_day).then(dates).flatten();
         let times = sample.rows(date_column.into_iter().chain([column]).collect());
         let times = times.map(|parts| parts.join(&b' ')).collect_vec();
-        let notation = notation::find(sample, (column, &times), numbers, config)?;
+        let numbers = [numbers, &columns.all_of(format.duration)].concat();
+        let notation = notation::find(sample, (column, &times), &numbers, config)?;
         notation::ensure_seconds_are_kept(&times, config)?;
 
         let mut reader = StampReader::new(notation);

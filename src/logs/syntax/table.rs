@@ -1,11 +1,14 @@
 //! CSV and TSV, as programs and spreadsheets save them.
 
+use std::ops::Range;
+
 use csv_core::{ReadRecordResult, ReaderBuilder};
 use memchr::{memchr, memchr_iter, memchr2};
 
 use super::lines::Record;
 use super::words::Cells;
 use crate::logs::values::error::Cause;
+use crate::logs::values::scan::Positions;
 use crate::logs::values::stamp::clock_of;
 
 /// A quote that is not closed within this distance is a stray one, and must not swallow rows.
@@ -31,16 +34,16 @@ impl Table {
     /// The cells of a line, without empty ones at the end.
     pub fn texts(&self, line: &[u8]) -> Vec<String> {
         let mut splitter = self.splitter();
-        let count = splitter.read(line).unwrap_or(0);
-        let text = |index| String::from_utf8_lossy(&splitter.text[splitter.cell(index)]).into();
-        let mut texts: Vec<String> = (0..count).map(text).collect();
+        let (text, cells) = splitter.read(line).unwrap_or_default();
+        let cell = |cell: &Range<usize>| String::from_utf8_lossy(&text[cell.clone()]).into();
+        let mut texts: Vec<String> = cells.iter().map(cell).collect();
         while texts.pop_if(|last| last.is_empty()).is_some() {}
         texts
     }
 
     /// How many cells `line` has, counting empty ones, as in `time,`.
     pub fn width(&self, line: &[u8]) -> Option<usize> {
-        self.splitter().read(line)
+        Some(self.splitter().read(line)?.1.len())
     }
 
     pub fn without_header(self) -> Self {
@@ -128,82 +131,91 @@ impl Table {
 
     pub fn splitter(&self) -> TableSplitter<'_> {
         TableSplitter {
-            header: &self.header,
+            table: self,
             reader: ReaderBuilder::new()
                 .delimiter(self.delimiter)
                 .terminator(csv_core::Terminator::Any(b'\n'))
                 .build(),
-            text: Vec::new(),
+            unquoted: Vec::new(),
+            cells: Vec::new(),
             ends: Vec::new(),
         }
     }
 }
 
 pub struct TableSplitter<'a> {
-    header: &'a [u8],
+    table: &'a Table,
     reader: csv_core::Reader,
-    text: Vec<u8>,
+    /// The last line without its quotes, and the end of each cell in that.
+    unquoted: Vec<u8>,
     ends: Vec<usize>,
+    cells: Vec<Range<usize>>,
 }
 
 impl TableSplitter<'_> {
-    /// Unquotes the cells of `line`, and returns how many there are.
+    /// The text of `line` without quotes, and its cells. `None` if a quote is not closed.
     #[inline]
-    fn read(&mut self, line: &[u8]) -> Option<usize> {
-        if self.text.len() < line.len() + 2 {
-            self.text.resize(line.len() + 2, 0);
-            self.ends.resize(line.len() + 2, 0);
-        }
-        let Self {
-            reader, text, ends, ..
-        } = self;
-        let (_, _, written, count) = reader.read_record(line, text, ends);
-        match reader.read_record(b"\n", &mut text[written..], &mut ends[count..]) {
-            (ReadRecordResult::Record, _, _, last) => Some(count + last),
-            _ => {
-                reader.reset();
-                None
+    fn read<'a>(&'a mut self, line: &'a [u8]) -> Option<(&'a [u8], &'a Cells)> {
+        let mut start = 0;
+        self.cells.clear();
+        // Most lines have no quote, and are split several times faster without the CSV parser.
+        if memchr(b'"', line).is_none() {
+            for end in Positions::of(self.table.delimiter, line).chain([line.len()]) {
+                self.cells.push(trimmed(line, start..end));
+                start = end + 1;
             }
+            return Some((line, &self.cells));
         }
+        let (text, ends) = (&mut self.unquoted, &mut self.ends);
+        if text.len() < line.len() + 2 {
+            text.resize(line.len() + 2, 0);
+            ends.resize(line.len() + 2, 0);
+        }
+        let (_, _, written, count) = self.reader.read_record(line, text, ends);
+        let (result, _, _, last) =
+            (self.reader).read_record(b"\n", &mut text[written..], &mut ends[count..]);
+        if result != ReadRecordResult::Record {
+            self.reader.reset();
+            return None;
+        }
+        for &end in &ends[..count + last] {
+            self.cells.push(trimmed(text, start..end));
+            start = end;
+        }
+        Some((text, &self.cells))
     }
 
     #[inline]
-    fn cell(&self, index: usize) -> std::ops::Range<usize> {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let mut cell = start..self.ends[index];
-        // Text pasted from a web page brings no-break spaces.
-        loop {
-            match self.text[cell.clone()] {
-                [b' ' | b'\t', ..] => cell.start += 1,
-                [.., b' ' | b'\t'] => cell.end -= 1,
-                [0xc2, 0xa0, ..] => cell.start += 2,
-                [.., 0xc2, 0xa0] => cell.end -= 2,
-                _ => return cell,
-            }
-        }
-    }
-
-    #[inline]
-    pub fn split(&mut self, line: &[u8], cells: &mut Cells) -> Result<&[u8], Cause> {
+    pub fn split<'a>(&'a mut self, line: &'a [u8], cells: &mut Cells) -> Result<&'a [u8], Cause> {
         // A hashed client starts with `#` too, so a comment needs the space.
-        if line == self.header || line.starts_with(b"# ") || line == b"#" {
+        if line == self.table.header || line.starts_with(b"# ") || line == b"#" {
             return Err(Cause::NotARequest);
         }
-        let count = self.read(line);
-        let count = count.ok_or(Cause::Unreadable("has a quote that is not closed"))?;
-        if (cells.len()..count).any(|extra| !self.cell(extra).is_empty()) {
+        let read = self.read(line);
+        let (text, found) = read.ok_or(Cause::Unreadable("has a quote that is not closed"))?;
+        let (found, extra) = found.split_at(found.len().min(cells.len()));
+        if !extra.iter().all(Range::is_empty) {
             return Err(Cause::Unreadable("has more cells than the header"));
+        } else if found.iter().all(Range::is_empty) {
+            return Err(Cause::NotARequest);
         }
-        for (index, cell) in cells.iter_mut().enumerate() {
-            *cell = if index < count {
-                self.cell(index)
-            } else {
-                0..0
-            };
-        }
-        match cells.iter().all(|cell| cell.start == cell.end) {
-            true => Err(Cause::NotARequest),
-            false => Ok(&self.text),
+        cells[..found.len()].clone_from_slice(found);
+        cells[found.len()..].fill(0..0);
+        Ok(text)
+    }
+}
+
+/// A cell without the space around it. Text pasted from a web page brings no-break spaces.
+#[inline]
+fn trimmed(text: &[u8], mut cell: Range<usize>) -> Range<usize> {
+    loop {
+        match text[cell.clone()] {
+            [b'!'..=b'~', .., b'!'..=b'~'] => return cell,
+            [b' ' | b'\t', ..] => cell.start += 1,
+            [.., b' ' | b'\t'] => cell.end -= 1,
+            [0xc2, 0xa0, ..] => cell.start += 2,
+            [.., 0xc2, 0xa0] => cell.end -= 2,
+            _ => return cell,
         }
     }
 }

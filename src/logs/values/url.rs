@@ -51,7 +51,14 @@ fn target<const N: usize>(text: &[u8], cell: Range<usize>, ends: [u8; N]) -> &[u
         0 => cell.start,
         length => cell.start + length + 1,
     };
-    &text[start..find_within(text, start..cell.end, ends)]
+    let end = find_within(text, start..cell.end, ends);
+    // A load test may log a name such as `Home Page` in place of a URL.
+    let is_name = || end < cell.end && text[end] == b' ' && !text[start..end].contains(&b'/');
+    &text[start..if start == cell.start && is_name() {
+        cell.end
+    } else {
+        end
+    }]
 }
 
 /// The host of a URL, and what follows it. A bare path has no host.

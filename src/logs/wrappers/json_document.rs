@@ -20,7 +20,10 @@ pub const ENTRIES: Wrapper = Wrapper {
 
 pub const VALUES: Wrapper = Wrapper {
     fits: |head| {
-        let first = lines(head).next().map_or(&[][..], |line| line.text);
+        // A command's warning, or a comment, may come first.
+        let mut first_lines = lines(head).take(5).map(|line| line.text);
+        let first = first_lines.find(|line| matches!(line, [b'[' | b'{', ..]));
+        let first = first.unwrap_or_default();
         match first {
             [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'{', ..]),
             [b'{', ..] => !first.ends_with(b"}"),

@@ -8,6 +8,8 @@ use super::wrapper::{EachLine, Kind, Wrapper};
 use crate::logs::syntax::lines::lines;
 
 const FIELDS: &[u8] = b"#Fields:";
+/// Every row is filled up to the width of the header, so that must be bounded.
+const MAX_FIELDS: usize = 200;
 
 pub const WRAPPER: Wrapper = Wrapper {
     title: "a W3C log",
@@ -38,7 +40,10 @@ impl Table {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if let Some(fields) = line.strip_prefix(FIELDS) {
             let fields = fields.split(u8::is_ascii_whitespace);
-            let fields = fields.filter(|name| !name.is_empty()).collect_vec();
+            let fields = fields
+                .filter(|name| !name.is_empty())
+                .take(MAX_FIELDS)
+                .collect_vec();
             if self.header.is_empty() {
                 self.header = fields.iter().map(|name| name.to_vec()).collect();
                 out.extend(fields.join(&b'\t'));
