@@ -92,6 +92,11 @@ impl LoggedValues {
         Self { texts, salt }
     }
 
+    /// Whether no row has a value.
+    pub fn is_blank(&self) -> bool {
+        self.texts.all.is_empty()
+    }
+
     /// Whether every value is shown as a hash.
     pub fn is_hashed(&self) -> bool {
         self.salt.is_some()

@@ -20,6 +20,7 @@ mod layout;
 mod read;
 
 mod counts;
+mod field_plan;
 mod notes;
 
 mod trace;

@@ -8,10 +8,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::config::{Spread, TraceConfig};
-use super::dictionary::{LoggedValues, Visibility};
-use super::layout::Source;
+use super::field_plan::{FieldPlan, LoggedField};
 use super::notes;
-use super::read::collect::{Collector, Keep};
+use super::read::collect::Collector;
 use super::read::files::{self, TraceFile};
 use super::spread::Arrivals;
 use super::values::bots::declares_a_bot;
@@ -20,16 +19,6 @@ use crate::collections::Column;
 use crate::privacy::{hide_addresses, hide_credentials, remove_queries};
 use crate::request::{Dictionary, Field, Values};
 use crate::units::{Cost, Nanos};
-
-/// One field of a trace.
-#[derive(Debug, Clone)]
-struct LoggedField {
-    field: Field,
-    ids: Arc<Column<u32>>,
-    values: Arc<LoggedValues>,
-    /// What the field is in the log: the address, the path, a column with its own name, and so on.
-    logged_as: Option<Field>,
-}
 
 /// Recorded requests in time order, with a column for each field.
 #[derive(Debug)]
@@ -72,18 +61,13 @@ impl Trace {
     /// with very many different paths or user agents keeps only a summary of the later ones.
     pub fn read(config: &TraceConfig, base: &Path, wanted: &[Field]) -> anyhow::Result<Self> {
         let (mut files, inputs) = files::open(config, base)?;
-        let (columns, keep) = plan_columns(&mut files, wanted);
-        let mut rows = Collector::new(&keep);
+        let plan = FieldPlan::new(&mut files, wanted);
+        let mut rows = Collector::new(&plan.keep);
         files::read(&mut files, inputs, &mut rows)?;
-        for TraceFile {
-            name,
-            layout,
-            counts,
-            ..
-        } in &files
-        {
-            let checked = counts.check((layout.title, layout.line_noun()), config.max_unreadable);
-            checked.with_context(|| name.clone())?;
+        for file in &files {
+            let names = (file.layout.title, file.layout.line_noun());
+            let checked = file.counts.check(names, config.max_unreadable);
+            checked.with_context(|| file.name.clone())?;
         }
         let mut notes = notes::about_lines(&files);
         files.retain(|file| file.counts.requests > 0);
@@ -95,67 +79,19 @@ impl Trace {
         rows.sort();
         let origin = start_at_origin(&mut rows.times, &files)?;
 
-        let visibility = |index: usize| {
-            let mut fields = columns
-                .iter()
-                .filter(|own| own.1 == index)
-                .map(|own| &own.0);
-            let is_secret = |file: &TraceFile| {
-                (file.sources[index].as_ref()).is_some_and(|source| file.layout.is_secret(source))
-            };
-            if config.anonymize && !fields.all(is_impersonal) {
-                Visibility::Anonymous
-            } else if files.iter().any(is_secret) {
-                Visibility::Secret
-            } else {
-                Visibility::Plain
-            }
-        };
-        let interned = rows.fields.into_iter().enumerate().map(|(index, column)| {
-            let (ids, texts) = column.finish();
-            (
-                Arc::new(ids),
-                Arc::new(LoggedValues::new(texts, visibility(index))),
-            )
-        });
-        let interned = interned.collect_vec();
-        let logged = |(field, index): &(Field, usize)| {
-            let (ids, values) = interned[*index].clone();
-            let mut sources = files
-                .iter()
-                .filter_map(|file| Some((file, file.sources[*index].as_ref()?)));
-            let logged_as = sources
-                .clone()
-                .next()
-                .map(|(file, source)| file.layout.logged_as(source));
-            let is_known = wanted.contains(field)
-                && sources.any(|(file, source)| file.layout.is_known(source));
-            let is_there = is_known || *index == 0 || !values.texts.all().is_empty();
-            is_there.then(|| LoggedField {
-                field: field.clone(),
-                ids,
-                values,
-                logged_as,
-            })
-        };
-        let fields = columns.iter().filter_map(logged).collect_vec();
-
+        let fields = plan.finish(rows.fields, &files, config.anonymize);
         let behind_proxy: u64 = files.iter().map(|file| file.counts.behind_proxy).sum();
         let has_verdicts =
             files.iter().any(|file| file.counts.has_status) || rows.refused != Column::Same(false);
-        let is_agent = |own: &&LoggedField| {
-            own.field == Field::UserAgent && !own.values.texts.all().is_empty()
-        };
+        let agents = fields.iter().find(|own| own.field == Field::UserAgent);
+        let agents = agents.filter(|own| !own.values.is_blank());
         let mut trace = Self {
             unresolved_forwarding: behind_proxy * 2 > rows.times.len() as u64,
             times: rows.times,
             origin,
             whole_seconds: origin.is_some() && files.iter().any(|file| !file.counts.precise),
             costs: Arc::new(rows.costs),
-            bots: fields
-                .iter()
-                .find(is_agent)
-                .map(|agents| Arc::new(bots(agents))),
+            bots: agents.map(|agents| Arc::new(bots(agents))),
             refused: has_verdicts.then(|| Arc::new(rows.refused)),
             field_names: (files.iter().flat_map(|file| file.layout.schema.names()))
                 .unique()
@@ -255,47 +191,6 @@ impl Trace {
     }
 }
 
-impl LoggedField {
-    fn to_values(&self) -> Values {
-        Values {
-            ids: self.ids.clone(),
-            dictionary: self.values.clone(),
-        }
-    }
-}
-
-/// Sets the sources of the `files`, and returns the column of each field and what each column
-/// keeps. Fields that have the same source in every file share a column.
-fn plan_columns(files: &mut [TraceFile], wanted: &[Field]) -> (Vec<(Field, usize)>, Vec<Keep>) {
-    let always = [Field::Client, Field::Path, Field::UserAgent];
-    let (mut columns, mut keep) = (Vec::new(), Vec::new());
-    for field in always.iter().chain(wanted).unique() {
-        let sources: Vec<Option<Source>> = files
-            .iter_mut()
-            .map(|file| file.layout.expect(field))
-            .collect();
-        if *field != Field::Client && sources.iter().all(Option::is_none) {
-            continue;
-        }
-        let is_same = |&index: &usize| files.iter().map(|file| &file.sources[index]).eq(&sources);
-        let needed = match field {
-            _ if wanted.contains(field) => Keep::All,
-            Field::Path => Keep::SomePaths,
-            Field::UserAgent => Keep::SomeUserAgents,
-            _ => Keep::All,
-        };
-        let index = (0..keep.len()).find(is_same).unwrap_or(keep.len());
-        if index == keep.len() {
-            keep.push(needed);
-            (files.iter_mut().zip(sources)).for_each(|(file, source)| file.sources.push(source));
-        } else if needed == Keep::All {
-            keep[index] = needed;
-        }
-        columns.push((field.clone(), index));
-    }
-    (columns, keep)
-}
-
 /// Makes sorted calendar `times` count from the first one's whole second, and returns that.
 fn start_at_origin(times: &mut [Nanos], files: &[TraceFile]) -> anyhow::Result<Option<Nanos>> {
     let on = |clock| {
@@ -315,14 +210,6 @@ fn start_at_origin(times: &mut [Nanos], files: &[TraceFile]) -> anyhow::Result<O
         "the trace spans more than the limit of 100 years"
     );
     Ok(origin)
-}
-
-/// Whether a field says nothing about who sent a request, so that `anonymize` can leave it.
-fn is_impersonal(field: &Field) -> bool {
-    matches!(
-        field,
-        Field::Method | Field::Host | Field::Status | Field::Duration | Field::Class
-    )
 }
 
 /// Whether each row's user agent declares a bot.

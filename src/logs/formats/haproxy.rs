@@ -174,6 +174,9 @@ fn recognise(
 
 /// Whether `value` starts with a product, and has a version as in `curl/8.5` or declares a bot.
 fn is_user_agent(value: &[u8]) -> bool {
+    if value.starts_with(b"Mozilla/") {
+        return true;
+    }
     // Base64 has slashes too, but letters soon follow them.
     let starts_with_version = |text: &[u8]| {
         let digits = text.iter().take_while(|c| c.is_ascii_digit()).count();
@@ -187,7 +190,6 @@ fn is_user_agent(value: &[u8]) -> bool {
         && !first_word.iter().any(|c| b"=:".contains(c))
         && (value.split(|&c| c == b'/').skip(1).any(starts_with_version)
             || (!is_host_name && bots::declares_a_bot(value)))
-        && (product == b"Mozilla"
-            || !(SERVERS.split(' ').any(is_server)
-                || str::from_utf8(value).is_ok_and(is_authorization)))
+        && !SERVERS.split(' ').any(is_server)
+        && !str::from_utf8(value).is_ok_and(is_authorization)
 }

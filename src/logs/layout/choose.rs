@@ -183,23 +183,20 @@ fn field_count(
     client: Option<&Field>,
     config: &TraceConfig,
 ) -> Option<FieldCount> {
-    let Format {
-        key,
-        address,
-        account,
-        target,
-        status,
-        ..
-    } = generic::FORMAT;
+    let format = generic::FORMAT;
     let columns = &schema.columns;
     let names = [
         client.map(Field::to_string),
         config.key_column.clone(),
         Some("x_forwarded_for".into()),
     ];
-    let mut clients = columns.all_of(&[key, address, account].join(" "));
+    let mut clients = columns.all_of(&[format.key, format.address, format.account].join(" "));
     clients.extend(names.iter().flatten().filter_map(|name| columns.find(name)));
-    let fields = [clients, columns.all_of(target), columns.all_of(status)];
+    let fields = [
+        clients,
+        columns.all_of(format.target),
+        columns.all_of(format.status),
+    ];
     (schema.is_json() && fields[0].len() + fields[1].len() > 0).then(|| FieldCount {
         fields,
         message: columns.first_of(generic::MESSAGE_TEXTS),

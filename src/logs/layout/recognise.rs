@@ -93,14 +93,8 @@ pub fn recognise(head: &[u8], is_all: bool, config: &TraceConfig) -> anyhow::Res
 
 /// How many of a request's main fields have a column with a usual name.
 fn field_count(columns: &Columns) -> usize {
-    let Format {
-        key,
-        address,
-        target,
-        status,
-        ..
-    } = generic::FORMAT;
-    let lists = [key, address, target, status].into_iter();
+    let format = generic::FORMAT;
+    let lists = [format.key, format.address, format.target, format.status].into_iter();
     lists.filter_map(|list| columns.first_of(list)).count() + columns.times().len().min(1)
 }
 

@@ -153,8 +153,13 @@ impl FieldReader {
         if self.is_table {
             return address::write_standard(text, out);
         }
+        // Parsing is slow, so the two usual decorations of an IPv4 address are just cut off.
+        let text = (text
+            .strip_prefix(b"::ffff:")
+            .filter(|v4| v4.contains(&b'.')))
+        .unwrap_or(text);
         let host = address::without_port(text);
-        if host.len() == plain_end - cell.start && host.contains(&b'.') {
+        if host.contains(&b'.') && !host.iter().any(|c| matches!(c, b':' | b',' | b'[')) {
             return out.extend_from_slice(host);
         }
         match address::hops(text).next() {

@@ -163,7 +163,8 @@ impl Timing {
     /// Reads a number of `unit`, or a duration that has its own unit, such as `1.5ms`.
     #[inline]
     fn read_duration(&self, text: &[u8], unit: TimeUnit) -> Option<Nanos> {
-        let duration = match Number::read(text, self.notation.mark) {
+        let number = text.strip_suffix(b"s").filter(|_| unit == TimeUnit::S);
+        let duration = match Number::read(number.unwrap_or(text), self.notation.mark) {
             Ok(number) => number.times(unit.length()),
             Err(_) => str::from_utf8(text).ok()?.parse().ok()?,
         };

@@ -119,10 +119,8 @@ pub fn forwarded_client(header: &[u8], trusted: &[Network]) -> Option<IpAddr> {
 
 /// Whether the logged address, `peer`, seems to be a proxy: `header` has addresses, but not it.
 pub fn is_behind_proxy(header: &[u8], peer: &[u8]) -> bool {
-    if header
-        .strip_prefix(peer)
-        .is_some_and(|rest| matches!(rest, [] | [b',', ..]))
-    {
+    // The usual cases need no parsing: the peer comes first, or is the header with a port.
+    if matches!(header.strip_prefix(peer), Some([] | [b',', ..])) || header == without_port(peer) {
         return false;
     }
     let peer = parse(peer);
