@@ -55,7 +55,7 @@ impl LimiterConfig for Config {
     }
 
     fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
-        visitor.visit(WindowLog {
+        let log = WindowLog {
             stamps: Stamps::SliceStart(Slices::new(
                 self.window,
                 self.buckets.get().into(),
@@ -64,7 +64,8 @@ impl LimiterConfig for Config {
             limit: self.limit.get(),
             window: self.window,
             count_rejected: false,
-        })
+        };
+        log.visit(None, visitor)
     }
 
     /// Cut the slices that the span touches into runs of one window: none holds more than the limit.

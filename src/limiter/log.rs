@@ -1,11 +1,12 @@
 //! The algorithm of the sliding log and the bucketed window, which remember when cost was spent.
 
-use std::collections::VecDeque;
 use std::hint::black_box;
 
+use super::block::{Block, Blocking};
 use super::clock::{AlignedPeriods, Resolution};
 use super::explanation::usage;
-use super::{Algorithm, Verdict};
+use super::long_log::LongLog;
+use super::{Algorithm, Verdict, Visitor};
 use crate::units::{Cost, Nanos, Period};
 
 /// The clock-aligned slices of a window.
@@ -61,6 +62,19 @@ pub(super) struct WindowLog {
 }
 
 impl WindowLog {
+    /// Hands the algorithm to `visitor`, with a state of one cache line if that holds the limit,
+    /// and otherwise of two.
+    pub fn visit<V: Visitor>(self, block: Option<Block>, visitor: V) -> V::Output {
+        match block {
+            None if self.limit <= 7 => visitor.visit(Inline::<7>(self)),
+            None => visitor.visit(Inline::<15>(self)),
+            Some(_) => visitor.visit(Blocking {
+                algorithm: Inline::<15>(self),
+                block,
+            }),
+        }
+    }
+
     /// The stamp of a request at `now`, and the oldest stamp that still counts then.
     #[inline]
     fn stamps(&self, now: Nanos) -> (u64, u64) {
@@ -72,37 +86,51 @@ impl WindowLog {
     }
 }
 
-impl Algorithm for WindowLog {
-    /// A key that has not been seen takes one null pointer.
-    type State = Option<Box<Log>>;
+/// A key holds `N` stamps without allocating. With many keys, most never need more.
+struct Inline<const N: usize>(WindowLog);
+
+impl<const N: usize> Algorithm for Inline<N>
+where
+    [u64; N]: Default,
+{
+    /// The long log, if the key has needed one. Until then the array has a stamp plus one for each of
+    /// the last units of cost, newest first, and zeros after them.
+    type State = (Option<Box<LongLog>>, [u64; N]);
 
     #[inline]
-    fn check(&self, log: &Self::State, now: Nanos, cost: Cost) -> Verdict {
-        let room = self.limit.checked_sub(cost.into());
-        let (_, oldest) = self.stamps(now);
-        let is_room = room.is_some_and(|room| {
-            log.as_ref()
-                .is_none_or(|log| log.spent(oldest, room) <= room)
+    fn check(&self, (long, recent): &Self::State, now: Nanos, cost: Cost) -> Verdict {
+        let room = self.0.limit.checked_sub(cost.into());
+        let (_, oldest) = self.0.stamps(now);
+        let is_room = room.is_some_and(|room| match long {
+            Some(long) => long.spent(oldest, room) <= room,
+            None => room >= N as u64 || recent[room as usize] <= oldest,
         });
         Verdict::of(is_room, Nanos::ZERO, room.is_some())
     }
 
     #[inline]
-    fn charge(&self, log: &mut Self::State, now: Nanos, cost: Cost) {
-        if cost > 0 {
-            let (stamp, oldest) = self.stamps(now);
-            let log = log.get_or_insert_default();
-            log.forget(oldest, self.limit);
-            log.add(stamp, cost, self.limit);
+    fn charge(&self, (long, recent): &mut Self::State, now: Nanos, cost: Cost) {
+        let (stamp, oldest) = self.0.stamps(now);
+        for left in (1..=cost).rev() {
+            if long.is_some() || recent[N - 1] > oldest {
+                let long = long.get_or_insert_with(|| LongLog::of(recent, self.0.limit));
+                long.forget(oldest, self.0.limit);
+                return long.add(stamp, left, self.0.limit);
+            }
+            recent.copy_within(..N - 1, 1);
+            recent[0] = recent[0].max(stamp + 1);
         }
     }
 
-    fn explain(&self, log: &Self::State, now: Nanos, cost: Cost) -> String {
-        let (_, oldest) = self.stamps(now);
-        let used = log.as_ref().map_or(0, |log| log.spent(oldest, 0));
-        let slice = |count| Nanos(self.window.get().0 / count).rounded();
-        let place = match self.stamps {
-            Stamps::Clock(_) => format!("in the last {}", self.window),
+    fn explain(&self, (long, recent): &Self::State, now: Nanos, cost: Cost) -> String {
+        let (_, oldest) = self.0.stamps(now);
+        let used = match long {
+            Some(long) => long.spent(oldest, 0),
+            None => recent.iter().filter(|&&stamp| stamp > oldest).count() as u64,
+        };
+        let slice = |count| Nanos(self.0.window.get().0 / count).rounded();
+        let place = match self.0.stamps {
+            Stamps::Clock(_) => format!("in the last {}", self.0.window),
             Stamps::SliceStart(Slices { per_window: 1, .. }) => {
                 format!("in this slice of {}", slice(1))
             }
@@ -110,114 +138,24 @@ impl Algorithm for WindowLog {
                 format!("in the last {per_window} slices of {}", slice(per_window))
             }
         };
-        usage(used, self.limit, cost, &place)
+        usage(used, self.0.limit, cost, &place)
     }
 
-    fn heap_bytes(&self, log: &Self::State) -> usize {
-        log.as_ref().map_or(0, |log| {
-            size_of::<Log>() + log.words.capacity() * size_of::<u64>()
-        })
+    fn heap_bytes(&self, (long, _): &Self::State) -> usize {
+        long.as_ref().map_or(0, |long| long.bytes())
     }
 
     #[inline]
-    fn fetch(&self, log: &Self::State) {
-        black_box(log.as_ref().and_then(|log| log.words.front().copied()));
+    fn fetch(&self, (long, recent): &Self::State) {
+        black_box((
+            recent[N / 2],
+            recent[N - 1],
+            long.as_ref().and_then(|long| long.first_word()),
+        ));
     }
 
     #[inline]
     fn counts_rejected(&self) -> bool {
-        self.count_rejected
-    }
-}
-
-/// Marks a word as the cost of the stamp before it. A stamp without one cost 1, which halves the
-/// size of the usual log.
-const COST: u64 = 1 << 63;
-
-/// Stamps in order, each with the cost spent at it.
-#[derive(Debug, Default)]
-pub(super) struct Log {
-    words: VecDeque<u64>,
-    total: u64,
-}
-
-/// A copy keeps the spare room, so that it takes the same memory and grows at the same moments.
-impl Clone for Log {
-    fn clone(&self) -> Self {
-        let mut words = VecDeque::with_capacity(self.words.capacity());
-        words.extend(&self.words);
-        Self { words, ..*self }
-    }
-}
-
-impl Log {
-    /// The stamp at word `index`, its cost, and how many words the two take.
-    #[inline]
-    fn entry(&self, index: usize) -> Option<(u64, u64, usize)> {
-        let stamp = *self.words.get(index)?;
-        Some(match self.words.get(index + 1) {
-            Some(word) if word & COST != 0 => (stamp, word & !COST, 2),
-            _ => (stamp, 1, 1),
-        })
-    }
-
-    /// The cost spent from stamp `oldest` on. The sum stops early once it is at most `enough`.
-    #[inline]
-    fn spent(&self, oldest: u64, enough: u64) -> u64 {
-        let (mut total, mut index) = (self.total, 0);
-        while total > enough
-            && let Some((stamp, cost, words)) = self.entry(index)
-            && stamp < oldest
-        {
-            total -= cost;
-            index += words;
-        }
-        total
-    }
-
-    /// Drops what is older than `oldest`, and what cannot matter because later entries exceed the
-    /// limit by themselves. So a flood of counted rejections takes no more memory than the limit.
-    #[inline]
-    fn forget(&mut self, oldest: u64, limit: u64) {
-        while let Some((stamp, cost, words)) = self.entry(0)
-            && (stamp < oldest || self.total - cost > limit)
-        {
-            self.total -= cost;
-            for _ in 0..words {
-                self.words.pop_front();
-            }
-        }
-    }
-
-    #[inline]
-    fn add(&mut self, stamp: u64, cost: Cost, limit: u64) {
-        let length = self.words.len();
-        let (earlier, cost) = match self.words.back() {
-            Some(&last) if last == stamp => (1, u64::from(cost) + 1),
-            Some(&last) if last & COST != 0 && self.words[length - 2] == stamp => {
-                self.words.pop_back();
-                (last & !COST, (last & !COST) + u64::from(cost))
-            }
-            _ => {
-                self.push(stamp, limit);
-                (0, cost.into())
-            }
-        };
-        let cost = cost.min(limit + 1);
-        self.total += cost - earlier;
-        if cost > 1 {
-            self.push(COST | cost, limit);
-        }
-    }
-
-    /// Doubles the room as usual, but stops at the `limit` words that admissions alone can need.
-    #[inline]
-    fn push(&mut self, word: u64, limit: u64) {
-        let length = self.words.len() as u64;
-        if self.words.len() == self.words.capacity() {
-            let more = limit.saturating_sub(length).clamp(1, length.max(5));
-            self.words.reserve_exact(more as usize);
-        }
-        self.words.push_back(word);
+        self.0.count_rejected
     }
 }

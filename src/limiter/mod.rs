@@ -10,6 +10,7 @@ mod clock;
 mod config;
 mod explanation;
 mod log;
+mod long_log;
 mod products;
 mod recent_keys;
 mod registry;

@@ -8,7 +8,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::block::{Block, Blocking};
+use super::block::Block;
 use super::clock::Resolution;
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::log::{Stamps, WindowLog};
@@ -68,16 +68,13 @@ impl LimiterConfig for Config {
     }
 
     fn visit<V: Visitor>(&self, _: RunInfo, visitor: V) -> V::Output {
-        let algorithm = WindowLog {
+        let log = WindowLog {
             stamps: Stamps::Clock(self.resolution),
             limit: self.limit.get(),
             window: self.window,
             count_rejected: self.count_rejected,
         };
-        match self.block.map(Block::ThenReset) {
-            None => visitor.visit(algorithm),
-            block => visitor.visit(Blocking { algorithm, block }),
-        }
+        log.visit(self.block.map(Block::ThenReset), visitor)
     }
 
     /// Cut the ticks that the span touches into runs of one window: none holds more than the limit.

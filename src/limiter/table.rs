@@ -1,7 +1,8 @@
 //! The two ways to find a key's state: by a number given out earlier, or by hashing the key.
 
+use std::hash::BuildHasher;
+
 use foldhash::fast::RandomState;
-use hashbrown::HashMap;
 
 use super::Key;
 
@@ -47,13 +48,57 @@ impl<S: Clone + Default + Send + 'static> Table<S> for Interned<S> {
 }
 
 /// For any 64-bit keys, as a server has them. It grows with each new key.
-pub struct Hashed<S>(HashMap<u64, S, RandomState>);
+///
+/// A key lies beside its state, at or after the slot that its hash names. So a look-up waits for
+/// memory once, where `HashMap` waits twice, and behind a lock those waits cannot overlap.
+pub struct Hashed<S> {
+    /// A power of two of slots, in which key 0 means empty, and then one for key 0 itself.
+    slots: Vec<(u64, S)>,
+    len: usize,
+    hasher: RandomState,
+}
 
-impl<S: Default + Send + 'static> Table<S> for Hashed<S> {
+impl<S: Clone + Default + Send + 'static> Hashed<S> {
+    /// The slot that has `key`, or else the empty one where it belongs.
+    #[inline]
+    fn find(&self, key: u64) -> usize {
+        let mask = self.slots.len() - 2;
+        let mut index = if key == 0 {
+            mask + 1
+        } else {
+            self.hasher.hash_one(key) as usize & mask
+        };
+        while self.slots[index].0 != key && self.slots[index].0 != 0 {
+            index = (index + 1) & mask;
+        }
+        index
+    }
+
+    #[cold]
+    fn insert(&mut self, key: u64) -> usize {
+        if 4 * (self.len + 1) > 3 * (self.slots.len() - 1) {
+            let old = std::mem::replace(self, Self::with_room(2 * self.len));
+            // Key 0 has the last slot, so its state overwrites those of the empty slots.
+            for (key, state) in old.slots {
+                *self.state(key, 0) = state;
+            }
+        }
+        let index = self.find(key);
+        (self.slots[index].0, self.len) = (key, self.len + 1);
+        index
+    }
+}
+
+impl<S: Clone + Default + Send + 'static> Table<S> for Hashed<S> {
     type Key = u64;
 
     fn with_room(keys: usize) -> Self {
-        Self(HashMap::with_capacity_and_hasher(keys, Default::default()))
+        let slots = (keys + keys / 2 + 2).next_power_of_two();
+        Self {
+            slots: vec![Default::default(); slots + 1],
+            len: 0,
+            hasher: RandomState::default(),
+        }
     }
 
     /// Fibonacci hashing, so that keys with the same low bits do not share a shard.
@@ -64,10 +109,14 @@ impl<S: Default + Send + 'static> Table<S> for Hashed<S> {
 
     #[inline]
     fn state(&mut self, key: u64, _: u32) -> &mut S {
-        self.0.entry(key).or_default()
+        let mut index = self.find(key);
+        if self.slots[index].0 != key {
+            index = self.insert(key);
+        }
+        &mut self.slots[index].1
     }
 
     fn bytes(&self) -> usize {
-        self.0.allocation_size()
+        size_of_val(&*self.slots)
     }
 }

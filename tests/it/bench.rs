@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use limsim::commands::bench::DEFAULT_LIMITERS;
 use limsim::commands::worst::{Bound, most_released};
 use limsim::limiter::shared::{Atomic, Locked, Shared};
-use limsim::limiter::table::{Hashed, Interned};
+use limsim::limiter::table::{Hashed, Interned, Table};
 use limsim::limiter::{Algorithm, AlgorithmConfig, Key, Keys, RunInfo, Visitor};
 use limsim::units::{Nanos, Period};
 
@@ -109,6 +109,16 @@ fn stress(config: &AlgorithmConfig, step: Nanos) -> impl Iterator<Item = (Way, u
             .flatten()
             .map(move |count| (way, count))
     })
+}
+
+#[test]
+fn a_hashed_table_keeps_every_state_as_it_grows() {
+    let keys = || (0..5_000u64).map(|key| key << 20).chain([u64::MAX]);
+    let mut table = Hashed::<u64>::with_room(0);
+    for key in keys() {
+        assert_eq!(std::mem::replace(table.state(key, 0), key ^ 1), 0);
+    }
+    assert!(keys().all(|key| *table.state(key, 0) == key ^ 1));
 }
 
 #[test]

@@ -49,7 +49,7 @@ const ALL: &[&str] = &[WINDOWS, LEAKY_BUCKETS, TOKEN_BUCKETS, OTHERS];
 type Values = [&'static str; 3];
 
 const EVERYDAY: Values = [
-    "1|2|3|5|12",
+    "1|2|3|5|7|12|20",
     "1s|2ms|3ms|333ms|2500ms|1m",
     "1/s|3/s|2.5/s|10/s|1500/s|1/m|7/m|100/m|1000/m|70001/m|7/2s",
 ];
