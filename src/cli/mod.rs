@@ -9,6 +9,7 @@ mod editors;
 mod init;
 mod job;
 mod layering;
+mod list;
 #[cfg(feature = "live")]
 mod live;
 mod log_flags;
@@ -66,6 +67,7 @@ enum Command {
     #[cfg(feature = "live")]
     Live(live::Args),
     Bench(bench::Args),
+    List(list::Args),
     Init(init::Args),
     Schema(editors::Schema),
     Completions(editors::Completions),
@@ -107,6 +109,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
         #[cfg(feature = "live")]
         Command::Live(args) => args.execute(command),
         Command::Bench(args) => args.execute(command),
+        Command::List(args) => args.execute(),
         Command::Init(args) => args.execute(),
         Command::Schema(args) => args.execute(),
         Command::Completions(args) => args.execute(),

@@ -6,6 +6,7 @@ pub mod bench;
 pub mod check;
 pub mod compare;
 pub mod init;
+pub mod list;
 #[cfg(feature = "live")]
 pub mod live;
 pub mod replay;

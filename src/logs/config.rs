@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::request::{ClassRule, Field, KeyBy};
 use crate::units::{Nanos, Share, UnitError};
 
-/// The keys of `shape = "trace"`. Each is also a flag of the commands that read a log.
+/// The requests of a log or a recorded trace. Each is also a flag of the commands that read a log.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct TraceConfig {
     /// Access logs or CSV files, plain or gzip, in any order; `-` is standard input

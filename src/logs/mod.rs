@@ -30,4 +30,5 @@ mod tests;
 
 pub use config::{DateOrder, DecimalMark, Network, Spread, TimeUnit, TraceConfig};
 pub use counts::read_counts;
+pub use formats::format_summaries;
 pub use trace::Trace;

@@ -15,6 +15,7 @@ mod lost_results;
 mod metrics;
 mod mistakes;
 mod overload;
+mod products;
 mod queueing;
 mod recordings;
 mod reference;

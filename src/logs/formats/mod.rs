@@ -56,3 +56,26 @@ pub const FORMATS: &[&Format] = &[
     &jmeter::OTHER,
     &har::FORMAT,
 ];
+
+/// The title of each format, and the fields of a request that it can give beside the time.
+pub fn format_summaries() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
+    let titled = FORMATS.iter().map(|format| (format.title, *format));
+    titled
+        .chain([("CSV or JSON Lines", &generic::FORMAT)])
+        .map(|(title, format)| {
+            let fields = [
+                ("address", format.address),
+                ("account", format.account),
+                ("path", format.target),
+                ("method", format.method),
+                ("host", format.host),
+                ("status", format.status),
+                ("duration", format.duration),
+                ("cost", format.cost),
+            ];
+            let given = fields
+                .into_iter()
+                .filter(|(_, columns)| !columns.is_empty());
+            (title, given.map(|(field, _)| field).collect())
+        })
+}
