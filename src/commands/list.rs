@@ -89,8 +89,7 @@ fn entries() -> Vec<Entry> {
         &[Source::TRACE],
         TraceConfig::json_schema(generator),
     );
-    for (title, fields) in format_summaries().unique_by(|(title, _)| *title) {
-        let description = format!("It can give {}.", fields.join(", "));
+    for (title, description) in format_summaries().unique_by(|(title, _)| *title) {
         add(
             Kind::LogFormat,
             &[title],

@@ -380,7 +380,10 @@ fn bad_input_is_refused_before_anything_is_written() {
         (&["--time", "2h"], "at most 1h"),
         (&["--sharing", "spinlock"], "sharded"),
         (&["-l", "token-buckit rate=5/s"], "token-bucket"),
-        (&["-l", "token-bucket rate=5/s key=client"], "--keys"),
+        (
+            &["-l", "token-bucket rate=5/s replicas=3"],
+            "takes no `replicas`",
+        ),
         (&["-l", "token-bucket rate=1/30d"], "too slow"),
         (
             &["-l", "none name=a", "-l", "none name=a"],

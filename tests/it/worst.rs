@@ -186,7 +186,7 @@ fn known_figures_over_a_second_and_a_minute() {
             "199 199 100 0",
         ),
         (
-            "sliding-log limit=100 window=1m key=client name=log",
+            "sliding-log limit=100 window=1m key=client name=log when.plan=free counts=requests ban=5s",
             "100 100 100 0",
         ),
         ("sliding-window limit=100 window=1m", "102 200 100 0"),
@@ -277,6 +277,8 @@ fn a_witness_replaces_only_another_witness() {
 fn keys_that_it_cannot_honour_are_refused() {
     let worst = |spec| Sandbox::new().limsim(&["worst", "-l", spec]).exits(2);
     worst("counter limit=5 window=1s replicas=3").says("takes no `replicas`");
+    worst("concurrency limit=5").says("takes no other kind of stage");
+    worst("nestjs-throttler ttl=1m limit=5 ban=1m").says("cannot combine with `ban`");
     worst("nginx rate=10r/s brust=20")
         .says("did you mean `burst`?")
         .says("^^^^^");

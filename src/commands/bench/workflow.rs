@@ -7,7 +7,8 @@ use super::machine::{self, Machine, Observer};
 use super::schedule::{Options, Schedule};
 use super::{DEFAULT_LIMITERS, Row, Sharing, Subject, chart, most_threads, tables};
 use crate::commands::workflow::{Block, Job, Printout};
-use crate::config::{SpecError, Table, unique_names};
+use crate::commands::worst::read_limiter;
+use crate::config::{SpecError, unique_names};
 use crate::limiter::AlgorithmConfig;
 use crate::output::folder::Kind;
 use crate::output::report::write_table;
@@ -15,6 +16,9 @@ use crate::units::{Nanos, counted, significant};
 
 const TABLE: &str = "bench.csv";
 const MACHINE: &str = "machine.json";
+
+/// Keys that act around an algorithm, not in it.
+const UNTIMED_KEYS: &str = "key when unless paths except_paths except_clients counts ban";
 
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     ensure!(
@@ -28,7 +32,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         keys: ascending(options.keys.clone()),
         time: options.time,
     };
-    let subjects = subjects(&options.limiters)?;
+    let subjects = subjects(&options.limiters, job)?;
     let schedule = Schedule::new(&subjects, &options)?;
     let folder = job.open("bench", &[], [TABLE, MACHINE, chart::FILE])?;
     job.console.notes(&schedule.notes);
@@ -52,8 +56,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     Ok(printout)
 }
 
-fn subjects(specs: &[String]) -> anyhow::Result<Vec<Subject>> {
-    let limiters: Vec<_> = specs.iter().map(|spec| read(spec)).try_collect()?;
+fn subjects(specs: &[String], job: &Job<'_>) -> anyhow::Result<Vec<Subject>> {
+    let limiters: Vec<_> = specs.iter().map(|spec| read(spec, job)).try_collect()?;
     let given = limiters
         .iter()
         .map(|(name, config)| (name.as_deref(), config.name()));
@@ -90,16 +94,16 @@ fn summarise(rows: &[Row], machine: &Machine) -> Printout {
 }
 
 /// A SPEC's own name, if it has one, and its limiter.
-fn read(spec: &str) -> Result<(Option<String>, AlgorithmConfig), SpecError> {
-    let mut table = Table::from_spec("algorithm", spec)?;
-    let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
-    if table.contains("key") {
-        let error = table
-            .place_of("key")
-            .error("`bench` makes up its own keys, so it takes no `key`");
-        return Err(error.with_help("--keys says how many there are"));
+fn read(spec: &str, job: &Job<'_>) -> Result<(Option<String>, AlgorithmConfig), SpecError> {
+    let (stage, config) = read_limiter(spec, "bench")?;
+    if let Some(key) = UNTIMED_KEYS
+        .split(' ')
+        .find(|key| stage.table.contains(key))
+    {
+        let name = config.name();
+        job.console.notes(&[format!("only {name}'s own decision is timed, without its `{key}`; --keys says how many keys there are")]);
     }
-    Ok((table.name()?, AlgorithmConfig::read(algorithm, &mut table)?))
+    Ok((stage.table.contains("name").then_some(stage.name), config))
 }
 
 fn or_default<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {

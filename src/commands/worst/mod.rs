@@ -1,11 +1,13 @@
 //! The most requests of cost 1 that one client, alone, can get released in any span of time.
 
 mod search;
+mod spec;
 mod trace_file;
 mod workflow;
 
 pub use workflow::run;
 
+pub(super) use spec::read_limiter;
 pub use trace_file::write_trace;
 
 use crate::limiter::worst_case::{Client, Request, Strategy, WorstCase};

@@ -7,16 +7,14 @@ use rust_decimal::prelude::ToPrimitive;
 
 use crate::commands::workflow::Printout;
 use crate::commands::worst::{self, Bound, Figure};
-use crate::config::{SpecError, Table as Spec};
+use crate::config::SpecError;
+use crate::limiter::worst_case::{Tactic, WorstCase};
 use crate::limiter::{AlgorithmConfig, MaxWait};
 use crate::output::table::{Cell, Table};
-use crate::units::{Period, grouped, significant};
+use crate::units::{Nanos, Period, grouped, significant};
 
 /// Enough that 1,005 against 1,000 does not read as 1.
 const RATIO_DIGITS: i32 = 4;
-
-/// Keys that place a limiter in a system, and mean nothing for one limiter and one client.
-const SYSTEM_KEYS: &str = "replicas balance sync when unless paths except_paths except_clients";
 
 /// One limiter and its figures.
 struct Case {
@@ -47,15 +45,19 @@ pub fn run(
 
 impl Case {
     fn read(spec: &str, spans: &[Period]) -> Result<Self, SpecError> {
-        let mut table = Spec::from_spec("algorithm", spec)?;
-        let algorithm = table.choice("algorithm", AlgorithmConfig::NAMES)?;
-        if let Some(key) = SYSTEM_KEYS.split(' ').find(|key| table.contains(key)) {
-            let cause = format!("`worst` looks at one limiter on its own, so it takes no `{key}`");
-            let help = "`limsim try` and `limsim run` simulate whole systems";
-            return Err(table.place_of(key).error(cause).with_help(help));
+        let (stage, config) = worst::read_limiter(spec, "worst")?;
+        // A client that is never rejected is never banned, so a ban changes no other worst case.
+        if stage.table.contains("ban")
+            && matches!(
+                config.worst_case(Nanos::ZERO),
+                WorstCase::Unknown(Tactic::UntilRejected)
+            )
+        {
+            let cause = "this limiter's worst client gets rejected on purpose, which `worst` cannot combine with `ban`";
+            return Err(stage.table.place_of("ban").error(cause));
         }
-        let (name, key) = (table.value("name")?, table.value::<String>("key")?);
-        let config = AlgorithmConfig::read(algorithm, &mut table)?;
+        let name = stage.table.contains("name").then_some(stage.name);
+        let key = stage.table.text("key").map(String::from);
         let mut spans = spans.to_vec();
         if spans.is_empty() {
             spans.push(Period::SECOND);

@@ -25,7 +25,7 @@ pub struct Config {
     max_tokens: u32,
     /// The tokens that come back in each fill interval.
     tokens_per_fill: NonZeroU32,
-    /// At least 50ms.
+    /// The time in which they come back: at least 50ms.
     fill_interval: Period,
     /// How many keys are kept.
     max_dynamic_descriptors: NonZeroU32,

@@ -57,25 +57,19 @@ pub const FORMATS: &[&Format] = &[
     &har::FORMAT,
 ];
 
-/// The title of each format, and the fields of a request that it can give beside the time.
-pub fn format_summaries() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
-    let titled = FORMATS.iter().map(|format| (format.title, *format));
-    titled
-        .chain([("CSV or JSON Lines", &generic::FORMAT)])
-        .map(|(title, format)| {
-            let fields = [
-                ("address", format.address),
-                ("account", format.account),
-                ("path", format.target),
-                ("method", format.method),
-                ("host", format.host),
-                ("status", format.status),
-                ("duration", format.duration),
-                ("cost", format.cost),
-            ];
-            let given = fields
-                .into_iter()
-                .filter(|(_, columns)| !columns.is_empty());
-            (title, given.map(|(field, _)| field).collect())
+/// The title of each format, and a sentence on how its time is read.
+pub fn format_summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let known = FORMATS.iter().map(|format| (format.title, format.time));
+    known
+        .chain([("CSV or JSON Lines", generic::FORMAT.time)])
+        .map(|(title, time)| {
+            let summary = match time {
+                Time::Start(_) => "Its time is when a request began.",
+                Time::End(_) => {
+                    "Its time is when a request ended, so any logged duration is taken off."
+                }
+                Time::ByName => "The names of its columns say what its time means.",
+            };
+            (title, summary)
         })
 }
