@@ -54,6 +54,11 @@ pub trait LimiterConfig {
         false
     }
 
+    /// Whether it counts all requests together unless its own `key` says otherwise, even in `replay`.
+    fn is_global(&self) -> bool {
+        false
+    }
+
     /// Whether other clients' requests can make it forget a key, to that key's gain.
     fn forgets_keys(&self) -> bool {
         false

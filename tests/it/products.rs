@@ -184,6 +184,11 @@ fn the_products_own_spellings_and_units_are_read() {
             "throttled MaxRate=1/s MaxBurst=2",
             "throttled max_rate=1/s max_burst=2",
         ),
+        (
+            "ingress-nginx nginx.ingress.kubernetes.io/limit-rpm=3",
+            "ingress-nginx limit_rpm=3",
+        ),
+        ("kong config.minute=5 second=1", "kong second=1 minute=5"),
         ("ingress-nginx limit-rps=3", "ingress-nginx limit_rps=3"),
     ] {
         assert_eq!(parse(own).to_string(), plain);
@@ -205,6 +210,8 @@ fn what_the_product_refuses_or_limsim_does_not_model_is_named() {
             "`skipFailedRequests` is a setting of express-rate-limit, but it is not modelled",
         ),
         ("express-rate-limit window=60", "needs a unit"),
+        ("kong config.minute=5 minute=6", "`minute` is given twice"),
+        ("kong config.minuet=5", "did you mean `minute`?"),
         ("kong month=5", "not modelled"),
         ("kong", "needs one of"),
         ("kong second=20 hour=10", "at least the limit of `second`"),
@@ -242,6 +249,31 @@ fn a_limit_of_zero_means_what_it_does_in_the_product() {
             [0, 99_000_000]
         ),
         [2, 0]
+    );
+}
+
+#[test]
+fn initial_tokens_above_the_capacity_keep_until_they_are_spent() {
+    let spec = "bucket4j capacity=5 refill=1/s initial_tokens=12";
+    assert_eq!(admitted(spec, 9, [0, 60_000, 120_000]), [9, 5, 5]);
+    assert_eq!(admitted(spec, 4, [0, 60_000, 60_000, 60_000]), [4, 4, 4, 0]);
+}
+
+#[test]
+fn a_sentinel_rule_counts_all_clients_of_a_log_together() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", "time,client\n0.1,a\n0.2,b\n0.3,c\n");
+    let args = [
+        "replay",
+        "log.csv",
+        "-l",
+        "sentinel count=2",
+        "--format",
+        "csv",
+    ];
+    assert_eq!(
+        csv_rows(&sandbox.limsim(&args).exits(0).stdout)[0]["rejected"],
+        "1"
     );
 }
 

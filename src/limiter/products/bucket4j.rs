@@ -67,10 +67,7 @@ impl ProductConfig for Config {
             "refill",
             "Bucket4j refills at most 1 token a nanosecond",
         )?;
-        let initial = self.initial_tokens.unwrap_or(self.capacity.get());
-        let missing_at_start = (self.capacity.get().checked_sub(initial)).ok_or_else(|| {
-            Invalid::new("initial_tokens", "more than the capacity is not modelled")
-        })?;
+        check_count("initial_tokens", self.initial_tokens.unwrap_or(0))?;
         let bucket = token_bucket::Config {
             max_wait: self.max_wait,
             refill: match self.mode {
@@ -78,7 +75,7 @@ impl ProductConfig for Config {
                 Mode::Intervally => token_bucket::Refill::Interval,
             },
             lends_above_burst: true,
-            missing_at_start,
+            initial_tokens: self.initial_tokens,
             lifetime: Some(token_bucket::Lifetime::from_creation(
                 Resolution::Millisecond,
             )),

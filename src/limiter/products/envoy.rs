@@ -36,6 +36,7 @@ impl ProductConfig for Config {
         Declaration {
             recorded: Some("1.40.2"),
             defaults: "tokens_per_fill=1 max_dynamic_descriptors=20",
+            prefix: "token_bucket.",
             unmodelled: "descriptors rate_limits filter_enabled filter_enforced stage status \
                 local_rate_limit_per_downstream_connection local_cluster_rate_limit \
                 always_consume_default_token_bucket",

@@ -48,6 +48,7 @@ impl ProductConfig for Config {
     fn declaration() -> Declaration {
         Declaration {
             defaults: "limit_burst_multiplier=5",
+            prefix: "nginx.ingress.kubernetes.io/",
             unmodelled: "limit-connections limit-rate limit-rate-after limit-whitelist limit-allowlist",
             ..Declaration::default()
         }

@@ -57,6 +57,7 @@ impl ProductConfig for Config {
         Declaration {
             recorded: Some("3.9.3"),
             defaults: "policy=local",
+            prefix: "config.",
             unmodelled: "month year limit_by header_name path sync_rate redis fault_tolerant \
                 hide_client_headers error_code error_message",
             lenient_when_higher: &["second", "minute", "hour", "day"],

@@ -104,6 +104,10 @@ impl LimiterConfig for Product {
         self.mapping.algorithm.counts_rejected()
     }
 
+    fn is_global(&self) -> bool {
+        self.declaration.is_global
+    }
+
     fn forgets_keys(&self) -> bool {
         self.mapping.algorithm.forgets_keys()
     }

@@ -60,6 +60,7 @@ impl ProductConfig for Config {
             unmodelled: "keyPrefix storeClient insuranceLimiter inMemoryBlockOnConsumed inMemoryBlockDuration",
             stricter_when_higher: &["block_duration", "blockDuration"],
             lenient_when_higher: &["points"],
+            ..Declaration::default()
         }
     }
 

@@ -22,6 +22,10 @@ pub struct Declaration {
     /// The product's spelling of a setting, its key here, and the unit of a bare number, if any.
     /// Spellings that differ from a key only in letter case, `_` and `-` are accepted anyway.
     pub spellings: &'static [(&'static str, &'static str, &'static str)],
+    /// What stands before each key in the product's own config, such as `config.`. It may be written.
+    pub prefix: &'static str,
+    /// Whether the product has no keys, so that a command's default key does not apply.
+    pub is_global: bool,
     /// Real settings that limsim does not model, separated by spaces.
     pub unmodelled: &'static str,
     /// See [`crate::limiter::LimiterConfig::lenient_when_higher`].
@@ -70,20 +74,44 @@ impl Declaration {
         table: &mut Table,
     ) -> Result<Table, SpecError> {
         let fields = fields_of::<C>();
-        table.respelled(|key, value| {
-        if self.unmodelled.split(' ').any(|real| is_same_key(real, key)) {
-            let cause = format!("`{key}` is a setting of {name}, but it is not modelled");
-            return Err(SpecError::unplaced(cause).with_help(format!(
-                "`limsim list {name}` shows what is; `key`, `when` and `unless` choose what is counted"
-            )));
+        let respell = |key: &str, value: &str| {
+            if self
+                .unmodelled
+                .split(' ')
+                .any(|real| is_same_key(real, key))
+            {
+                let cause = format!("`{key}` is a setting of {name}, but it is not modelled");
+                let help = format!(
+                    "`limsim list {name}` shows what is; `key` and `when` choose what is counted"
+                );
+                return Err(SpecError::unplaced(cause).with_help(help));
+            }
+            let own = fields
+                .keys()
+                .map(|field| (field.as_str(), field.as_str(), ""));
+            Ok((self.spellings.iter().copied().chain(own))
+                .find(|(spelling, ..)| is_same_key(spelling, key))
+                .map(|(_, field, unit)| (field.into(), plain_value(value, unit))))
+        };
+        // A key with a dot is read as a table and a key in it.
+        let (outer, inner) = self.prefix.split_once('.').unwrap_or_default();
+        let prefixed = if table.contains(outer) {
+            table.table(outer)?
+        } else {
+            None
+        };
+        let plain = table.respelled(respell)?;
+        let Some(mut prefixed) = prefixed else {
+            return Ok(plain);
+        };
+        let prefixed = prefixed
+            .respelled(|key, value| respell(key.strip_prefix(inner).unwrap_or(key), value))?;
+        match prefixed.keys().find(|key| plain.contains(key)) {
+            Some(key) => Err(prefixed
+                .place_of(key)
+                .error(format!("`{key}` is given twice"))),
+            None => Ok(plain.over(Some(&prefixed))),
         }
-        let spellings = self.spellings.iter().copied();
-        let own = fields.keys().map(|field| (field.as_str(), field.as_str(), ""));
-        Ok(spellings
-            .chain(own)
-            .find(|(spelling, ..)| is_same_key(spelling, key))
-            .map(|(_, field, unit)| (field.into(), plain_value(value, unit))))
-    })
     }
 
     /// Reads a respelled table with the defaults, and refuses any key that nobody has read.

@@ -33,6 +33,7 @@ impl ProductConfig for Config {
         Declaration {
             recorded: Some("5.0.3"),
             defaults: "requested_tokens=1",
+            prefix: "redis-rate-limiter.",
             unmodelled: "keyResolver denyEmptyKey emptyKeyStatus statusCode includeHeaders",
             lenient_when_higher: &["replenish_rate", "burst_capacity"],
             ..Declaration::default()

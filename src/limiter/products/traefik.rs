@@ -36,6 +36,7 @@ impl ProductConfig for Config {
             recorded: Some("3.7.1"),
             defaults: "period=1s burst=1",
             spellings: &[("period", "period", "s")],
+            prefix: "rateLimit.",
             unmodelled: "sourceCriterion ipStrategy requestHeaderName requestHost redis",
             lenient_when_higher: &["average", "burst"],
             ..Declaration::default()

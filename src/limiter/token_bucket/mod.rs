@@ -8,6 +8,7 @@
 mod balance;
 mod lifetime;
 mod recent;
+mod surplus;
 
 use std::num::{NonZeroU32, NonZeroU64};
 
@@ -31,6 +32,7 @@ use balance::TokenBucket;
 pub(super) use lifetime::Lifetime;
 use lifetime::WithLifetime;
 use recent::RecentBuckets;
+use surplus::WithSurplus;
 
 /// A bucket that starts full, and from which each request takes its cost.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -56,9 +58,9 @@ pub struct Config {
     /// For products: when a bucket is created or replaced.
     #[serde(skip)]
     pub(super) lifetime: Option<Lifetime>,
-    /// For products with a `lifetime`: how many tokens a new bucket lacks.
+    /// For products with a `lifetime`: the tokens of a new bucket, if not the burst.
     #[serde(skip)]
-    pub(super) missing_at_start: u64,
+    pub(super) initial_tokens: Option<u64>,
     /// For products: only so many of the most recently seen keys keep their buckets.
     #[serde(skip)]
     pub(super) most_keys: Option<NonZeroU32>,
@@ -85,7 +87,7 @@ impl Config {
             align: Align::Clock,
             lends_above_burst: false,
             lifetime: None,
-            missing_at_start: 0,
+            initial_tokens: None,
             most_keys: None,
         }
     }
@@ -93,6 +95,10 @@ impl Config {
     pub fn burst(&self) -> u64 {
         let as_written = || self.rate.count().ceil().to_u64().unwrap_or(Rate::MAX_COUNT);
         self.burst.map_or_else(as_written, NonZeroU64::get)
+    }
+
+    fn initial(&self) -> u64 {
+        self.initial_tokens.unwrap_or(self.burst())
     }
 
     fn lifetime(&self, keys: Keys) -> Option<Lifetime> {
@@ -125,7 +131,7 @@ impl Config {
     ) -> WithLifetime<TokenBucket<W, BASIC>> {
         let bucket = TokenBucket::new(self, Nanos::ZERO);
         WithLifetime {
-            initial: bucket.lacking(self.missing_at_start),
+            initial: bucket.lacking(self.burst().saturating_sub(self.initial())),
             bucket,
             lifetime,
         }
@@ -165,6 +171,10 @@ impl LimiterConfig for Config {
         let (origin, is_narrow) = (run.origin, self.is_narrow(run));
         let is_basic = self.is_basic(run);
         match self.lifetime(run.keys) {
+            Some(lifetime) if self.initial() > self.burst() => visitor.visit(WithSurplus {
+                bucket: self.with_lifetime::<u128, false>(lifetime),
+                surplus: self.initial() - self.burst(),
+            }),
             Some(lifetime) if is_basic => visitor.visit(self.with_lifetime::<u64, true>(lifetime)),
             Some(lifetime) if is_narrow => {
                 visitor.visit(self.with_lifetime::<u64, false>(lifetime))
@@ -209,8 +219,9 @@ impl LimiterConfig for Config {
             Refill::Interval => self.rate.period().get(),
         };
         // The formula takes refills on the clock's ticks, and waits that end exactly at a refill.
-        let is_plain = tick == Nanos(1) && self.missing_at_start == 0;
-        if !every.0.is_multiple_of(tick.0) || (self.can_delay() && !is_plain) {
+        let is_plain = tick == Nanos(1) && self.initial() == self.burst();
+        let has_surplus = self.initial() > self.burst();
+        if has_surplus || !every.0.is_multiple_of(tick.0) || (self.can_delay() && !is_plain) {
             return WorstCase::Unknown(Tactic::Greedy);
         }
         let bucket = Bucket::new(self.burst(), self.rate, every);
@@ -221,7 +232,7 @@ impl LimiterConfig for Config {
         Some(AlgorithmConfig::TokenBucket(Self {
             rate: unreachable_rate()?,
             burst: Some(HIGHEST_LIMIT),
-            missing_at_start: 0,
+            initial_tokens: None,
             ..*self
         }))
     }

@@ -7,7 +7,7 @@ use crate::collections::Column;
 use crate::limiter::{AlgorithmConfig, BatchVerdicts, Key, LimiterConfig, Verdict};
 use crate::request::Batch;
 use crate::sim::layer::{Selected, Selector};
-use crate::sim::{Action, Call, Context, Setup, Stage, StageConfig, StageSpec};
+use crate::sim::{Action, Call, Context, KeyUse, Setup, Stage, StageConfig, StageSpec};
 use crate::units::{Cost, Nanos};
 
 impl StageConfig for AlgorithmConfig {
@@ -17,6 +17,14 @@ impl StageConfig for AlgorithmConfig {
 
     fn can_delay(&self) -> bool {
         LimiterConfig::can_delay(&**self)
+    }
+
+    fn key_use(&self) -> KeyUse {
+        if self.is_global() {
+            KeyUse::OnlyIfGiven
+        } else {
+            KeyUse::Default
+        }
     }
 
     fn is_batchable(&self) -> bool {

@@ -65,6 +65,7 @@ impl ProductConfig for Config {
                 ("warmUpPeriodSec", "warm_up_period", "s"),
                 ("maxQueueingTimeMs", "max_queueing_time", "ms"),
             ],
+            is_global: true,
             unmodelled: "resource grade limitApp strategy refResource clusterMode clusterConfig coldFactor",
             stricter_when_higher: &["warm_up_period", "warmUpPeriodSec"],
             ..Declaration::default()
