@@ -335,6 +335,12 @@ impl Recorder {
         if let Some(members) = self.members {
             members.count(&mut results.classes);
         }
+        let to_working_time =
+            results.settings.measured_length().0 as f64 / results.working_time().0 as f64;
+        results
+            .services
+            .iter_mut()
+            .for_each(|service| service.utilization *= to_working_time);
         results.timeline.coarsen(step);
         results.peaks.free();
         results

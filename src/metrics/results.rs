@@ -134,9 +134,30 @@ impl PolicyResults {
 
     /// The share of the measured span in which the backend's workers were busy.
     pub fn utilization(&self) -> Option<f64> {
-        let capacity =
-            u128::from(self.workers?.get()) * u128::from(self.settings.measured_length().0);
+        let capacity = u128::from(self.workers?.get()) * u128::from(self.working_time().0);
         Some(self.busy as f64 / capacity as f64)
+    }
+
+    /// The measured span, or the part of it until a batch job had finished.
+    pub(super) fn working_time(&self) -> Nanos {
+        let finish = self.finish.filter(|_| self.settings.is_batch_job());
+        let length = finish.map_or(Nanos::NEVER, |finish| {
+            finish.saturating_sub(self.settings.measured.start)
+        });
+        length.clamp(Nanos(1), self.settings.measured_length())
+    }
+
+    /// How many requests of a batch job were not sent before the duration.
+    pub fn unsent(&self) -> u64 {
+        let sent = || {
+            self.timeline
+                .rows()
+                .map(|row| row.counts[Event::Offered])
+                .sum::<u64>()
+        };
+        self.settings
+            .job_size
+            .map_or(0, |size| size.saturating_sub(sent()))
     }
 }
 

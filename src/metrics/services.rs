@@ -13,6 +13,8 @@ const MAX_STEPS: u64 = 512;
 const LONG_WAIT: u64 = 10;
 /// A service has given way once half of the calls in a step, and at least this many, are in trouble.
 const MIN_TROUBLED: u64 = 5;
+/// With replicas, half of one replica's calls are enough, but never fewer than one call in this many.
+const MAX_TROUBLED_ONE_IN: u64 = 10;
 
 /// How a service answered a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,6 +123,8 @@ pub struct ServiceRecorder {
     results: ServiceResults,
     workers: NonZeroU32,
     measured: Range<Nanos>,
+    /// The service has given way once one in this many calls is in trouble.
+    troubled_one_in: u64,
     long_wait: Nanos,
     busy: u128,
     /// A step lasts two to this power of nanoseconds.
@@ -132,6 +136,7 @@ impl ServiceRecorder {
     pub fn new(
         name: String,
         workers: NonZeroU32,
+        replicas: u16,
         mean_work: Nanos,
         measured: Range<Nanos>,
     ) -> Self {
@@ -145,6 +150,7 @@ impl ServiceRecorder {
                 ..ServiceResults::default()
             },
             workers,
+            troubled_one_in: (2 * u64::from(replicas)).min(MAX_TROUBLED_ONE_IN),
             long_wait: mean_work.saturating_mul(LONG_WAIT),
             busy: 0,
             step_bits,
@@ -208,7 +214,7 @@ impl ServiceRecorder {
         let (mut calls, mut troubled) = (0, 0);
         for (count, step) in (1..).zip(&self.steps[first..]) {
             (calls, troubled) = (calls + step.calls, troubled + step.troubled);
-            if 2 * troubled < calls {
+            if self.troubled_one_in * troubled < calls {
                 break;
             }
             if troubled >= MIN_TROUBLED {

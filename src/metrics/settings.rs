@@ -71,6 +71,8 @@ pub struct RunSettings {
     pub is_steady: bool,
     /// Whether some clients send only after an answer, so that each policy gets different requests.
     pub has_closed_loop: bool,
+    /// How many requests there are in all, if the traffic is a batch job: closed loops with a `count`.
+    pub job_size: Option<u64>,
     /// Whether the policies are an old config and a new one.
     pub is_change: bool,
 }
@@ -78,7 +80,7 @@ pub struct RunSettings {
 impl RunSettings {
     /// Whether the traffic is a closed loop that ends when its work is done.
     pub fn is_batch_job(&self) -> bool {
-        self.has_closed_loop && !self.is_steady
+        self.job_size.is_some()
     }
 
     pub fn duration(&self) -> Nanos {

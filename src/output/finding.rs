@@ -48,6 +48,17 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     .concat()
 }
 
+/// Says that the duration ended before a batch job did.
+pub fn unfinished_job(policy: &PolicyResults) -> Option<String> {
+    let size = policy.settings.job_size.filter(|_| policy.unsent() > 0)?;
+    Some(format!(
+        "{} did not finish the job: it sent {} of {} within the duration.",
+        policy.name,
+        grouped(size - policy.unsent()),
+        counted(size, "request")
+    ))
+}
+
 /// A ratio such as `2.0x`. It has as many digits as it takes to show that it is above 1.
 pub fn times(ratio: f64) -> String {
     let fewest = if (ratio * 10.0).fract() == 0.0 || ratio >= 10.0 {

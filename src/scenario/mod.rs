@@ -184,6 +184,7 @@ impl Plan {
             measured,
             is_steady,
             has_closed_loop: traffic.has_closed_loop(),
+            job_size: traffic.job_size(),
             is_change: false,
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),

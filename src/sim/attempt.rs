@@ -56,8 +56,8 @@ pub(super) struct Attempt {
     pub parent: AttemptId,
     /// How many of the earlier attempts were retried. Unlike `number`, it leaves out hedges.
     pub retries: u32,
-    /// How many calls its service has made for it.
-    pub calls_made: u32,
+    /// The client stage of the latest call that was made for it, and how often that call was made.
+    pub last_call: (StageId, u32),
     /// Whether it, or any attempt that led to it, is a retry or a hedge.
     pub is_repeat: bool,
     /// Whether the services know its deadline.
@@ -88,7 +88,7 @@ impl Attempt {
             listener: None,
             parent: AttemptId::NONE,
             retries: 0,
-            calls_made: 0,
+            last_call: (0, 0),
             is_repeat: false,
             propagates_deadline: false,
             work_list: None,
@@ -142,6 +142,14 @@ impl Attempts {
     #[inline]
     pub fn get(&self, id: AttemptId) -> Option<&Attempt> {
         self.0.get(id.0)
+    }
+
+    /// The attempt's deadline, if it exists and the services behind it know that deadline.
+    #[inline]
+    pub fn propagated_deadline(&self, id: AttemptId) -> Option<Nanos> {
+        self.get(id)
+            .filter(|attempt| attempt.propagates_deadline)
+            .map(|attempt| attempt.deadline)
     }
 
     #[inline(always)]

@@ -199,10 +199,12 @@ impl<'a> Builder<'a> {
     /// the service that it calls.
     fn call(&mut self, from: ServiceId, index: usize) -> StageId {
         let call = &self.policy.services[from].calls[index];
+        // The draws ignore calls to other services, so that a policy can drop or reorder those.
+        let earlier = self.policy.services[from].calls[..index].iter();
         let seed = self
             .seed_of(from)
             .named(&self.policy.services[call.to].name)
-            .branch(index as u64);
+            .branch(earlier.filter(|other| other.to == call.to).count() as u64);
         let mut next = self.service(call.to);
         if call.config.latency > Nanos::ZERO {
             next = self.add(

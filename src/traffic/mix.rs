@@ -161,6 +161,13 @@ impl Traffic {
         self.sources.iter().filter_map(LoadedSource::trace)
     }
 
+    /// The number of all requests, if every source is a closed loop with a `count`.
+    pub fn job_size(&self) -> Option<u64> {
+        let count =
+            |source: &LoadedSource| Some(source.generator()?.shape.closed_loop()?.count?.get());
+        self.sources.iter().map(count).sum()
+    }
+
     pub fn has_closed_loop(&self) -> bool {
         let mut generators = self.sources.iter().filter_map(LoadedSource::generator);
         generators.any(|generator| generator.shape.closed_loop().is_some())

@@ -259,3 +259,57 @@ fn a_graph_that_cannot_run_is_refused_with_its_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_batch_job_is_measured_until_its_own_finish_and_has_none_if_cut_short() {
+    let job =
+        "[[traffic]]; shape='closed-loop'; clients=2; count=10; [backend]; workers=4; service='1s'";
+    assert_eq!(
+        Run::new(&format!("duration='1m'; {job}")).figures(["utilization", "goodput"]),
+        [0.5, 2.0]
+    );
+    let cut_short = Run::new(&format!("duration='2s'; {job}"));
+    assert_eq!(
+        (
+            cut_short.value(0, "finish_s"),
+            cut_short.results.policies[0].unsent()
+        ),
+        (None, 6)
+    );
+}
+
+#[test]
+fn a_queue_at_a_dependency_is_backlog() {
+    let text = two_tiers(30, "calls=[{to='db'}]; blocking=false", "");
+    assert_eq!(
+        Run::new(&format!("duration='1s'; {text}")).figures(["backlog_at_end"]),
+        [20.0]
+    );
+}
+
+#[test]
+fn a_service_gives_way_when_one_of_its_replicas_does() {
+    let run = Run::new(
+        "duration='20s'; [[traffic]]; shape='steady'; rate='30/s'; [backend]; workers=99; service='1ms'; \
+         calls=[{to='db', timeout='50ms'}]; [[dependency]]; name='db'; replicas=3; workers=1; service='10ms'; \
+         [[fault]]; on='db'; replica=1; kind='slowdown'; factor=20; start='5s'",
+    );
+    assert_eq!(
+        db(&run).gave_way.map(|(at, _)| at.0 / 1_000_000_000),
+        Some(5)
+    );
+}
+
+#[test]
+fn reordering_calls_changes_no_service_time() {
+    let work = |calls| {
+        let other = "[[dependency]]; name='cache'; workers=1; service='1ms'";
+        let text = two_tiers(50, calls, other)
+            .replace("'100ms'", "{ distribution='exponential', mean='1ms' }");
+        db(&Run::new(&text)).worked
+    };
+    assert_eq!(
+        work("calls=[{to='db'}, {to='cache'}]"),
+        work("calls=[{to='cache'}, {to='db'}]")
+    );
+}

@@ -86,7 +86,7 @@ fn spikes_have_their_rate_and_are_counted() {
         Run::new(text)
             .finding()
             .iter()
-            .any(|line| line.starts_with("1 spike "))
+            .any(|line| line.ends_with("had 1 spike."))
     );
 }
 

@@ -123,8 +123,8 @@ declare! {
     /// The share of a month's error budget that `downtime_s` takes.
     MONTHLY_BUDGET_SPENT "monthly_budget_spent", Number, Lower,
         Policy(|policy| policy.service_level()?.monthly_budget_spent.map(Value::Real));
-    /// When the last request ended.
-    FINISH_S "finish_s", Seconds, Lower, Policy(|policy| seconds(policy.finish?));
+    /// When the last request ended. Empty if the duration cut a batch job short.
+    FINISH_S "finish_s", Seconds, Lower, Policy(|policy| seconds(policy.finish.filter(|_| policy.unsent() == 0)?));
     /// The good requests a second, over the duration, or until `finish_s` after a large backlog or a closed loop's `count`.
     GOODPUT "goodput", Number, Higher, Policy(|policy| policy.goodput().map(Value::Real));
     /// Attempts that met a challenge.

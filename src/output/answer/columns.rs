@@ -38,7 +38,7 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     };
     let mut metrics = vec![AVAILABILITY, GOOD_RATE];
     if scenario.settings.has_closed_loop {
-        metrics.push(if scenario.settings.is_steady {
+        metrics.push(if !scenario.settings.is_batch_job() {
             GOODPUT
         } else {
             FINISH_S

@@ -115,6 +115,7 @@ fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Ve
     let by_service = (scenario.plan.policies.iter().zip(policies()))
         .sorted_by_key(|(_, measured)| measured.counts().good());
     let worst_cases = [
+        policies().find_map(finding::unfinished_job),
         (by_service.filter_map(|(policy, measured)| services::finding(policy, measured))).next(),
         by_backlog.filter_map(finding::backlog).next(),
         finding::no_recovery(results),

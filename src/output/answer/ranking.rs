@@ -121,7 +121,7 @@ fn criteria(
             .map(|own| own.map(|own| (own.count, own.window)))
             .all_equal();
     // A closed loop sends as fast as it is served, so its pace tells policies apart.
-    let pace = if settings.is_steady {
+    let pace = if !settings.is_batch_job() {
         "the highest goodput"
     } else {
         "the earliest finish"

@@ -27,7 +27,8 @@ impl<'a> Engine<'a> {
     /// Handles the arrivals from `row` on and the timers up to `until`, in time order. Stops
     /// after so many `steps`, and returns whether nothing was left to do.
     pub fn run(&mut self, arrivals: &Batch, row: &mut usize, until: Nanos, steps: usize) -> bool {
-        for _ in 0..steps {
+        let mut taken = 0;
+        while taken < steps {
             let arrival = arrivals.times.get(*row).copied();
             let Context {
                 timers, attempts, ..
@@ -62,6 +63,8 @@ impl<'a> Engine<'a> {
                 done += 1;
             }
             self.context.tasks.clear();
+            // One timer can start a thousand calls, so every few tasks count as a step too.
+            taken += 1 + done / 4;
         }
         false
     }

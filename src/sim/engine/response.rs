@@ -197,8 +197,14 @@ impl<'a> Engine<'a> {
             attempt.work_list,
         );
         let is_useful = response.outcome == Outcome::Success && !attempt.abandoned;
+        let was_backlog =
+            attempt.waited_until >= self.duration && attempt.request.at < self.duration;
+        let (waited_until, was_queued) = (
+            attempt.waited_until,
+            attempt.waited_until > attempt.request.at,
+        );
         if attempt.is_from_user() {
-            if attempt.waited_until >= self.duration && attempt.request.at < self.duration {
+            if was_backlog {
                 events.record(Event::Backlogged, request);
             }
             match response.outcome {
@@ -221,6 +227,9 @@ impl<'a> Engine<'a> {
         }
         if is_useful && !attempt.is_from_user() {
             let parent = &mut attempts[parent];
+            if was_backlog && was_queued {
+                parent.waited_until = parent.waited_until.max(waited_until);
+            }
             parent.work = parent.work.saturating_add(work);
             parent.work_list = work_log.join(parent.work_list, work_list);
         } else {

@@ -72,11 +72,17 @@ impl<'a> Client<'a> {
     #[inline(always)]
     fn first_call(&self, call: &Call, context: &mut Context) -> Attempt {
         let parent = &mut context.attempts[call.id];
-        parent.calls_made += 1;
+        let (client, times) = parent.last_call;
+        let nth = if client == context.stage {
+            times + 1
+        } else {
+            1
+        };
+        parent.last_call = (context.stage, nth);
         let mut request = call.request;
         request.number = (self
             .call_seed
-            .rng_for(request.number, call.attempt << 16 ^ parent.calls_made))
+            .rng_for(request.number, call.attempt << 16 ^ nth))
         .next_u64();
         Attempt {
             parent: call.id,
@@ -110,9 +116,9 @@ impl<'a> Client<'a> {
 
     #[inline(always)]
     fn prepare_one(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
-        let inherited = (context.attempts.get(context.attempts[id].parent))
-            .filter(|parent| parent.propagates_deadline)
-            .map(|parent| parent.deadline);
+        let inherited = context
+            .attempts
+            .propagated_deadline(context.attempts[id].parent);
         let attempt = &mut context.attempts[id];
         attempt.wants_retry_after = self.config.retry_after;
         attempt.propagates_deadline = self.config.propagate_deadline || inherited.is_some();
@@ -266,7 +272,11 @@ impl<'a> Client<'a> {
             context.attempts.insert(retry),
             Wake::Stage(context.stage, BACKOFF_OVER),
         );
-        let at = failed_at.saturating_add(backoff.max(failed.retry_after));
+        // A service that knows its caller's deadline does not hold its worker beyond it.
+        let deadline = context.attempts.propagated_deadline(failed.parent);
+        let at = failed_at
+            .saturating_add(backoff.max(failed.retry_after))
+            .min(deadline.unwrap_or(Nanos::NEVER).max(failed_at));
         context.latest = context.latest.max(at);
         // The serial number orders retries the same, however early the failure was known.
         context

@@ -182,7 +182,14 @@ impl<'a> Model<'a> {
         let pause = self.next_pause(exchange);
         let exchange = &mut self.exchanges[index];
         (exchange.retries, exchange.pause, exchange.copies_left) = (exchange.retries + 1, pause, 0);
-        self.schedule(pause.max(at_least), Event::Retry(id));
+        let time_left = match self.exchanges[index].parent {
+            Some((parent, _)) if self.is_cancelled(parent) => 0,
+            Some((parent, _)) if self.attempts[parent].propagates_deadline => {
+                self.attempts[parent].deadline - self.now
+            }
+            _ => Time::MAX,
+        };
+        self.schedule(pause.max(at_least).min(time_left), Event::Retry(id));
     }
 
     /// Ends the request or call, and stops waiting for its other copies.

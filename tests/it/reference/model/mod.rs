@@ -253,7 +253,13 @@ impl<'a> Model<'a> {
             Owner::Replica(service, replica) => self.service_seed(service).branch(replica.into()),
             Owner::Call(from, index) => {
                 let to = &self.system.services[self.system.services[from].calls[index].to];
-                self.service_seed(from).named(&to.name).branch(index as u64)
+                let calls = &self.system.services[from].calls;
+                let earlier = calls[..index]
+                    .iter()
+                    .filter(|other| other.to == calls[index].to);
+                self.service_seed(from)
+                    .named(&to.name)
+                    .branch(earlier.count() as u64)
             }
         }
     }

@@ -21,7 +21,8 @@ pub struct Job {
     calls_begun: usize,
     unanswered: usize,
     /// The same without those that their `share` left out.
-    calls_sent: u32,
+    /// The index of the latest call that was sent, and how often it has been.
+    last_sent: (usize, u32),
     failure: Option<Response>,
     is_degraded: bool,
 }
@@ -230,9 +231,11 @@ impl<'a> Model<'a> {
         if !draws.is_called(call.share) {
             return self.end_call(parent, Response::Success);
         }
-        self.attempts[parent].job.calls_sent += 1;
+        let (last, times) = self.attempts[parent].job.last_sent;
+        let nth = if last == index { times + 1 } else { 1 };
+        self.attempts[parent].job.last_sent = (index, nth);
         let request = Request {
-            number: draws.call_number(self.attempts[parent].job.calls_sent),
+            number: draws.call_number(nth),
             ..draws.request
         };
         self.begin(owner, request, Some((parent, call)));
