@@ -93,7 +93,7 @@ pub fn after_timestamp(line: &[u8]) -> Option<&[u8]> {
     };
     let rest = after_word(line)?;
     let is_in_stamp = |c: &u8| matches!(c, b'0'..=b':' | b'.' | b'-' | b'+' | b'Z' | b' ');
-    line[11..line.len() - rest.len()]
+    line.get(11..line.len() - rest.len())?
         .iter()
         .all(is_in_stamp)
         .then_some(rest)
