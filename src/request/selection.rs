@@ -85,7 +85,7 @@ fn prefixes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Pattern>, D::Erro
     Ok(patterns.into_iter().map(Pattern::into_prefix).collect())
 }
 
-/// No test if the setting is not given.
+/// The test for one setting, or `None` if the setting is not given.
 fn test(setting: &str, field: Field, patterns: &[Pattern]) -> Option<FieldTest> {
     (!patterns.is_empty()).then(|| FieldTest {
         setting: setting.into(),

@@ -33,7 +33,7 @@ use crate::units::{Nanos, Period};
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub name: String,
-    /// Without one, the run lasts until its traffic ends.
+    /// The run's length. Without one, the run lasts until its traffic ends.
     pub duration: Option<Period>,
     pub seed: u64,
     pub peak_spans: Vec<PeakSpan>,
@@ -41,7 +41,7 @@ pub struct Plan {
     pub bin: Option<Period>,
     pub sources: Vec<Source>,
     pub policies: Vec<Policy>,
-    /// For policies that do not set their own.
+    /// The services of the policies that do not set their own.
     pub services: Vec<Service>,
     pub client: ClientConfig,
     pub faults: Vec<Fault>,
@@ -142,7 +142,8 @@ impl Plan {
         Ok(self.over(Arc::new(traffic))?)
     }
 
-    /// Uses traffic that was loaded for the same sources, and for at least the same keys.
+    /// Checks the plan against traffic that is already loaded, for the same sources and at least
+    /// the same fields.
     pub fn over(self, traffic: Arc<Traffic>) -> Result<Scenario, SpecError> {
         let mut duration = fit::duration(&self, &traffic)?;
         if self.duration.is_none() && traffic.has_closed_loop() {
@@ -152,9 +153,9 @@ impl Plan {
                 measure_from: Nanos::ZERO,
                 ..self.clone()
             }
-            .lasting(traffic.clone(), Nanos::HORIZON)?;
+            .with_duration(traffic.clone(), Nanos::HORIZON)?;
             let results = trial.run(Options {
-                without_claims: true,
+                skips_own_limits: true,
                 ..Options::default()
             });
             let results = results.map_err(|error| SpecError::unplaced(format!("{error:#}")))?;
@@ -167,10 +168,10 @@ impl Plan {
                 (last.unwrap_or_default().0 + 1).next_multiple_of(Nanos::SECOND.0),
             ));
         }
-        self.lasting(traffic, duration)
+        self.with_duration(traffic, duration)
     }
 
-    fn lasting(self, traffic: Arc<Traffic>, duration: Nanos) -> Result<Scenario, SpecError> {
+    fn with_duration(self, traffic: Arc<Traffic>, duration: Nanos) -> Result<Scenario, SpecError> {
         let mut notes = fit::check(&self, &traffic, duration)?;
         notes.extend(self.prepare_gateways(&traffic)?);
         let spans = self.faults.iter().map(|fault| fault.span.clone());

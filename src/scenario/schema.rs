@@ -78,10 +78,10 @@ pub fn schema() -> Value {
     let generator = &mut SchemaSettings::draft07()
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
-    let senders = SyntheticSettings::json_schema(generator);
+    let common = SyntheticSettings::json_schema(generator);
     let mut shapes: Vec<_> = SHAPES
         .iter()
-        .map(|shape| (shape.name, vec![(shape.schema)(generator), senders.clone()]))
+        .map(|shape| (shape.name, vec![(shape.schema)(generator), common.clone()]))
         .collect();
     shapes.push((Source::TRACE, vec![TraceConfig::json_schema(generator)]));
     let mut limiters: Vec<_> = (AlgorithmConfig::NAMES.iter())

@@ -78,7 +78,7 @@ pub struct Options<'a> {
     /// A function that is called with the virtual time after each batch.
     pub progress: Option<&'a (dyn Fn(Nanos) + Sync)>,
     /// Skips measuring policies against their own limits, which can take a pass over a trace.
-    pub without_claims: bool,
+    pub skips_own_limits: bool,
     /// The number of requests in a batch, which changes only the speed.
     pub batch: Option<usize>,
 }
@@ -121,7 +121,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
         .into_iter()
         .map(|pipeline| Box::new(pipeline) as Box<dyn Driver>)
         .chain(observed);
-    let recorders = policy_info::policy_infos(input, names.into_iter(), !options.without_claims)
+    let recorders = policy_info::policy_infos(input, names.into_iter(), !options.skips_own_limits)
         .into_iter()
         .map(|info| Recorder::new(info, input.settings, input.traffic));
     let mut runs: Vec<_> = drivers

@@ -11,7 +11,7 @@ use crate::logs::TraceConfig;
 use crate::request::{Class, Field, FieldTest, FieldValues, Lookup, Matches, Values};
 use crate::units::grouped;
 
-/// Each class has its own counters and histograms in every policy.
+/// The most classes. Each has its own counters and histograms in every policy.
 const MAX_CLASSES: u32 = 1_000;
 
 /// The class of each of `rows`. `defaults` has the classes of those that no setting names.

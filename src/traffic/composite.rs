@@ -104,7 +104,7 @@ pub(super) fn first_of(mut alternatives: Vec<SourceValues>, entries: usize) -> S
     })
 }
 
-/// Both values together, in a source with so many `entries` and `clients`.
+/// The values of the key `a+b`, in a source with this many `entries` and `clients`.
 pub(super) fn both(a: SourceValues, b: SourceValues, entries: usize, clients: u32) -> SourceValues {
     let (mut ids, mut pairs) = number_pairs(&a.by_entry, &b.by_entry, entries);
     let (a_groups, b_groups) = (a.client_groups.unwrap_or(1), b.client_groups.unwrap_or(1));

@@ -71,7 +71,7 @@ impl Traffic {
         })
     }
 
-    /// `recording` gives the trace of the source with this index and name.
+    /// Loads the sources. `recording` gives the trace of the source with this index and name.
     fn build(
         sources: &[Source],
         load: Load,
@@ -189,7 +189,8 @@ impl Traffic {
         self.clients.shown(client)
     }
 
-    /// The class of each client. One that is in several counts as the last: a bot, in a log.
+    /// The class of each client. A client with requests in several classes counts in the last of
+    /// them. In a log, a client that is both a person and a bot thus counts as a bot.
     pub fn client_classes(&self) -> impl Fn(ClientId) -> Class {
         let class_of = |entry: EntryId| self.table.classes.get(entry as usize);
         let of_source = |source: &LoadedSource| {
@@ -289,12 +290,14 @@ impl Traffic {
 }
 
 impl Keying {
+    /// The range of keys that a limiter must keep a state for.
     pub fn range(&self, _: &Traffic) -> Keys {
         self.values()
             .map_or(Keys::Global, |values| Keys::Dense(values.len()))
     }
 
-    /// What output calls a request's key. A global limiter has none, so the client stands in.
+    /// The name that output gives to a request's key. A global limiter has no keys, so the client's
+    /// name is used.
     pub fn name<'a>(
         &'a self,
         client: ClientId,

@@ -75,7 +75,8 @@ impl Recording {
         Ok(recording)
     }
 
-    /// A log's own column `class` is that field, unless the user has set classes.
+    /// The values of a field. `class` is the log's own column of that name, unless there is none or
+    /// the user has set classes.
     pub(super) fn field(&self, field: &Field) -> Option<Values> {
         match (field, self.trace.field(field)) {
             (Field::Class, column) if column.is_none() || self.has_class_settings => {
@@ -95,7 +96,7 @@ impl Recording {
         self.trace.clients()
     }
 
-    /// Just after its last arrival.
+    /// The instant just after the trace's last arrival.
     pub(super) fn end(&self) -> Nanos {
         let last = self.trace.times.last();
         self.shift + last.map_or(Nanos::ZERO, |&last| last + Nanos(1))

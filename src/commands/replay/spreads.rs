@@ -35,7 +35,7 @@ pub fn run_with_other_spreads(
     let run_other = |spread: Spread| {
         let options = Options {
             spread: Some(spread),
-            without_claims: true,
+            skips_own_limits: true,
             ..Options::default()
         };
         anyhow::Ok((spread, without_peaks.run(options)?))
