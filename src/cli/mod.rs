@@ -35,7 +35,7 @@ use crate::commands::workflow::{Console, Status};
 use crate::privacy::hide_credentials;
 
 /// The most characters of a bad value that are shown before the cause.
-const MOST_ECHOED: usize = 80;
+const MAX_ECHOED: usize = 80;
 
 /// See what a rate limit does to your traffic before production does.
 #[derive(Debug, Parser)]
@@ -120,7 +120,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
 fn refuse_usage(mut mistake: clap::Error) -> ExitCode {
     if let Some(ContextValue::String(value)) = mistake.get(ContextKind::InvalidValue)
         && let value = hide_credentials(value)
-        && let Some((end, _)) = value.char_indices().nth(MOST_ECHOED)
+        && let Some((end, _)) = value.char_indices().nth(MAX_ECHOED)
     {
         let start = ContextValue::String(format!("{}...", &value[..end]));
         mistake.insert(ContextKind::InvalidValue, start);

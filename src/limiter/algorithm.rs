@@ -17,15 +17,15 @@ impl Verdict {
         matches!(self, Self::Admit(_))
     }
 
-    /// Admits after `wait` if `is_room`. Otherwise `fits` says whether the cost could ever be admitted.
+    /// Admits after `wait` if `has_room`. Otherwise `fits` says whether the cost could ever be admitted.
     #[inline]
-    pub(super) fn of(is_room: bool, wait: Nanos, fits: bool) -> Self {
+    pub(super) fn of(has_room: bool, wait: Nanos, fits: bool) -> Self {
         let refusal = if fits {
             Refusal::OverLimit
         } else {
             Refusal::NeverFits
         };
-        if is_room {
+        if has_room {
             Self::Admit(wait)
         } else {
             Self::Reject(refusal)

@@ -17,11 +17,11 @@ where
 
     #[inline]
     fn check(&self, states: &Self::State, now: Nanos, cost: Cost) -> Verdict {
-        let mut is_room = true;
+        let mut has_room = true;
         for ((_, limit), state) in self.0.iter().zip(states) {
-            is_room &= limit.check(state, now, cost).is_admit();
+            has_room &= limit.check(state, now, cost).is_admit();
         }
-        Verdict::of(is_room, Nanos::ZERO, true)
+        Verdict::of(has_room, Nanos::ZERO, true)
     }
 
     #[inline]

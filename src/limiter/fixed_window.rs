@@ -180,8 +180,8 @@ impl<W: Unsigned> Algorithm for ClockAligned<W> {
     #[inline]
     fn check(&self, &state: &W, now: Nanos, cost: Cost) -> Verdict {
         let (empty, cost) = (self.empty(now), u64::from(cost));
-        let is_room = state.max(empty) + cost.into() <= empty + self.limit.into();
-        Verdict::of(is_room, Nanos::ZERO, cost <= self.limit)
+        let has_room = state.max(empty) + cost.into() <= empty + self.limit.into();
+        Verdict::of(has_room, Nanos::ZERO, cost <= self.limit)
     }
 
     #[inline]

@@ -174,8 +174,8 @@ impl Algorithm for Haproxy {
         let counter @ (_, current, _) = counted(counter, self.period, now);
         // This tests ⌊weight / period⌋ ≤ room without a division, as weight < (room + 1) × period.
         let above_room = (self.limit + 1).saturating_sub(current.into());
-        let is_room = weight(counter, self.period, now) < above_room * self.period;
-        Verdict::of(is_room, Nanos::ZERO, true)
+        let has_room = weight(counter, self.period, now) < above_room * self.period;
+        Verdict::of(has_room, Nanos::ZERO, true)
     }
 
     #[inline]

@@ -101,11 +101,11 @@ where
     fn check(&self, (long, recent): &Self::State, now: Nanos, cost: Cost) -> Verdict {
         let room = self.0.limit.checked_sub(cost.into());
         let (_, oldest) = self.0.stamps(now);
-        let is_room = room.is_some_and(|room| match long {
+        let has_room = room.is_some_and(|room| match long {
             Some(long) => long.spent(oldest, room) <= room,
             None => room >= N as u64 || recent[room as usize] <= oldest,
         });
-        Verdict::of(is_room, Nanos::ZERO, room.is_some())
+        Verdict::of(has_room, Nanos::ZERO, room.is_some())
     }
 
     #[inline]

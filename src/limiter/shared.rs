@@ -50,7 +50,7 @@ impl<A: Algorithm, T: Table<A::State>> Locked<A, T> {
             .map(|_| T::with_room(keys.div_ceil(shards) as usize))
             .collect();
         for key in (0..keys).map(T::Key::from) {
-            let table = &mut tables[shard_of(T::spread(key), shards as usize)];
+            let table = &mut tables[shard_of(T::shard_hash(key), shards as usize)];
             table.state(key, shard_bits).clone_from(state);
         }
         let lock = |table| CachePadded::new(Mutex::new(table));
@@ -73,7 +73,7 @@ impl<A: Algorithm, T: Table<A::State>> Shared for Locked<A, T> {
 
     #[inline(always)]
     fn decide(&self, now: Nanos, key: T::Key, cost: Cost) -> Verdict {
-        let mut table = locked(&self.shards[shard_of(T::spread(key), self.shards.len())]);
+        let mut table = locked(&self.shards[shard_of(T::shard_hash(key), self.shards.len())]);
         self.algorithm
             .decide(table.state(key, self.shard_bits), now, cost)
     }

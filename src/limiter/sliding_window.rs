@@ -118,9 +118,9 @@ impl Algorithm for SlidingWindow {
         let counts @ (_, current, _) = self.counts_at(counts, now);
         // This tests ⌊weight / window⌋ ≤ room without a division, as weight < (room + 1) × window.
         let above_room = (self.limit + 1).saturating_sub(current.saturating_add(cost.into()));
-        let is_room =
+        let has_room =
             self.weight(counts, now) < u128::from(above_room) * u128::from(self.windows.length());
-        Verdict::of(is_room, Nanos::ZERO, u64::from(cost) <= self.limit)
+        Verdict::of(has_room, Nanos::ZERO, u64::from(cost) <= self.limit)
     }
 
     #[inline]

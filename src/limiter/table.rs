@@ -14,7 +14,7 @@ pub trait Table<S>: Send + 'static {
     fn with_room(keys: usize) -> Self;
 
     /// A number whose lowest bits choose the key's shard.
-    fn spread(key: Self::Key) -> usize;
+    fn shard_hash(key: Self::Key) -> usize;
 
     fn state(&mut self, key: Self::Key, shard_bits: u32) -> &mut S;
 
@@ -22,7 +22,7 @@ pub trait Table<S>: Send + 'static {
     fn bytes(&self) -> usize;
 }
 
-/// For keys numbered from 0, as a simulation has them.
+/// A table for keys that are numbered from 0, as in a simulation.
 pub struct Interned<S>(Vec<S>);
 
 impl<S: Clone + Default + Send + 'static> Table<S> for Interned<S> {
@@ -33,7 +33,7 @@ impl<S: Clone + Default + Send + 'static> Table<S> for Interned<S> {
     }
 
     #[inline]
-    fn spread(key: Key) -> usize {
+    fn shard_hash(key: Key) -> usize {
         key as usize
     }
 
@@ -47,7 +47,7 @@ impl<S: Clone + Default + Send + 'static> Table<S> for Interned<S> {
     }
 }
 
-/// For any 64-bit keys, as a server has them. It grows with each new key.
+/// A table for any 64-bit keys, as in a server. It grows with each new key.
 ///
 /// A key lies beside its state, at or after the slot that its hash names. So a look-up waits for
 /// memory once, where `HashMap` waits twice, and behind a lock those waits cannot overlap.
@@ -103,7 +103,7 @@ impl<S: Clone + Default + Send + 'static> Table<S> for Hashed<S> {
 
     /// Fibonacci hashing, so that keys with the same low bits do not share a shard.
     #[inline]
-    fn spread(key: u64) -> usize {
+    fn shard_hash(key: u64) -> usize {
         (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
     }
 

@@ -27,7 +27,7 @@ pub enum Bound {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Figure {
     pub released: Bound,
-    /// Whether no trace can beat it. Either way, some trace reaches it.
+    /// Whether the figure is proven to be the maximum. If it is not, it is a lower bound.
     pub exact: bool,
 }
 

@@ -13,7 +13,7 @@ use crate::limiter::{AlgorithmConfig, MaxWait};
 use crate::output::table::{Cell, Table};
 use crate::units::{Nanos, Period, grouped, significant};
 
-/// Enough that 1,005 against 1,000 does not read as 1.
+/// The digits of a ratio. They are enough that 1,005 against 1,000 does not read as 1.
 const RATIO_DIGITS: i32 = 4;
 
 /// One limiter and its figures.

@@ -153,8 +153,8 @@ impl Script {
 
     #[inline]
     fn verdict(&self, used: u64, cost: Cost) -> Verdict {
-        let is_room = used + u64::from(cost.max(1)) <= self.0.limit;
-        Verdict::of(is_room, Nanos::ZERO, u64::from(cost) <= self.0.limit)
+        let has_room = used + u64::from(cost.max(1)) <= self.0.limit;
+        Verdict::of(has_room, Nanos::ZERO, u64::from(cost) <= self.0.limit)
     }
 }
 

@@ -130,8 +130,8 @@ impl Algorithm for WarmUp {
     #[inline]
     fn check(&self, &state: &State, now: Nanos, cost: Cost) -> Verdict {
         let (state, half) = self.current(state, now);
-        let is_room = state.recent(half) + u64::from(cost) <= state.limit.into();
-        Verdict::of(is_room, Nanos::ZERO, f64::from(cost) <= self.count)
+        let has_room = state.recent(half) + u64::from(cost) <= state.limit.into();
+        Verdict::of(has_room, Nanos::ZERO, f64::from(cost) <= self.count)
     }
 
     #[inline]
