@@ -44,29 +44,29 @@ fn most_hit(policy: &PolicyResults, results: &Results) -> Vec<ClientId> {
 }
 
 /// A column that says what the listed clients of a trace sent most often.
-struct Habit {
+struct Commonest {
     column: &'static str,
     field: Field,
     most: usize,
-    spell: fn(&str, u64) -> String,
+    format: fn(&str, u64) -> String,
 }
 
-const HABITS: [Habit; 2] = [
-    Habit {
+const COMMONEST: [Commonest; 2] = [
+    Commonest {
         column: "user_agent",
         field: Field::UserAgent,
         most: 1,
-        spell: |agent, _| agent.into(),
+        format: |agent, _| agent.into(),
     },
-    Habit {
+    Commonest {
         column: "top_paths",
         field: Field::Path,
         most: TOP_PATHS,
-        spell: |path, count| format!("{path} ({count})"),
+        format: |path, count| format!("{path} ({count})"),
     },
 ];
 
-impl Habit {
+impl Commonest {
     /// The text for each of the `listed` clients, unless no trace has the field.
     fn texts(
         &self,
@@ -100,7 +100,8 @@ impl Habit {
                 (shown.iter()).map(|((client, text), &count)| (*client, (Reverse(count), &**text)));
             let texts = ranked.into_group_map().into_iter().map(|(client, all)| {
                 let top = all.into_iter().k_smallest(self.most);
-                let mut top = top.map(|(count, text)| (self.spell)(&trace.describe(text), count.0));
+                let mut top =
+                    top.map(|(count, text)| (self.format)(&trace.describe(text), count.0));
                 (first + client, top.join(", "))
             });
             Some(texts.collect_vec())
@@ -126,14 +127,14 @@ pub fn clients(scenario: &Scenario, results: &Results) -> Table {
 /// The same columns for a list of clients for each policy.
 pub fn listed(scenario: &Scenario, results: &Results, hit: Vec<Vec<ClientId>>) -> Table {
     let listed = hit.concat();
-    let [agents, paths] = &HABITS;
+    let [agents, paths] = &COMMONEST;
     let texts = rayon::join(
         || agents.texts(scenario, &listed),
         || paths.texts(scenario, &listed),
     );
-    let habits = HABITS.iter().zip([texts.0, texts.1]);
-    let (columns, habits): (Vec<_>, Vec<_>) = habits
-        .filter_map(|(habit, texts)| Some((habit.column, texts?)))
+    let commonest = COMMONEST.iter().zip([texts.0, texts.1]);
+    let (columns, commonest): (Vec<_>, Vec<_>) = commonest
+        .filter_map(|(field, texts)| Some((field.column, texts?)))
         .unzip();
     let counts = [
         "policy", "client", "offered", "attempts", "admitted", "delayed", "rejected",
@@ -160,14 +161,14 @@ pub fn listed(scenario: &Scenario, results: &Results, hit: Vec<Vec<ClientId>>) -
                 policy.name.as_str().into(),
                 scenario.traffic.client_name(client).into_owned().into(),
             ];
-            let habits = habits
+            let commonest = commonest
                 .iter()
                 .map(|texts| texts.get(&client).cloned().into());
             table.push(
                 names
                     .into_iter()
                     .chain(counts.map(Cell::Count))
-                    .chain(habits)
+                    .chain(commonest)
                     .chain(FAILURES.map(|(_, event)| count(event).into())),
             );
         }

@@ -39,7 +39,7 @@ fn a_stored_scenario_runs_again_into_its_stored_folder() {
     for difference in csv_rows(&compared.stdout) {
         // `clients_hit` has since come to count the clients whose requests failed too.
         let is_redefined = difference["column"].starts_with("clients_hit");
-        let is_new = difference["change"].ends_with("missing from the baseline");
+        let is_new = difference["verdict"] == "reported";
         assert!(
             is_new || is_redefined || !difference["file"].ends_with(".csv"),
             "{difference:?}"

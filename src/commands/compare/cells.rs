@@ -54,6 +54,11 @@ struct Column {
 pub fn compare(pair: &FilePair, tolerance: Option<Tolerance>) -> anyhow::Result<Vec<Difference>> {
     let (mut baseline, mut candidate) = (Rows::open(&pair.paths[0])?, Rows::open(&pair.paths[1])?);
     let (shared, mut differences) = match_columns(&pair.name, &baseline.header, &candidate.header);
+    for difference in &mut differences {
+        if pair.is_upgrade && difference.change == Change::Missing(Item::Column, Side::Baseline) {
+            difference.verdict = Verdict::Reported;
+        }
+    }
     let key = key_of(&pair.name, &baseline.header);
     let (keys, values): (Vec<Column>, Vec<Column>) =
         (shared.into_iter()).partition(|column| key.contains(&column.name.as_str()));

@@ -108,12 +108,17 @@ impl Comparison {
             }
             _ => {}
         }
+        let is_upgrade = old.is_first_release && !new.is_first_release;
         let mut pairs = Vec::new();
         for file in old.files.union(&new.files) {
             let name = format!("{prefix}{file}");
             let paths = [old.path.join(file), new.path.join(file)];
             match paths.each_ref().map(|path| path.is_file()) {
-                [true, true] => pairs.push(FilePair { name, paths }),
+                [true, true] => pairs.push(FilePair {
+                    name,
+                    paths,
+                    is_upgrade,
+                }),
                 [_, false] => self.missing(&name, Item::File, Side::Candidate),
                 [false, _] => self.missing(&name, Item::File, Side::Baseline),
             }

@@ -12,7 +12,7 @@ use crate::units::{counted, grouped, percent, significant};
 pub enum Verdict {
     Differs,
     Tolerated,
-    /// In a chart or page. With a tolerance, only the CSV files that it is drawn from decide.
+    /// It does not count: a column that a later release added or, with a tolerance, a chart or page.
     Reported,
 }
 

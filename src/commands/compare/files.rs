@@ -14,6 +14,8 @@ pub struct FilePair {
     pub name: String,
     /// The baseline's and the candidate's.
     pub paths: [PathBuf; 2],
+    /// Whether the baseline is from an earlier release than the candidate.
+    pub is_upgrade: bool,
 }
 
 impl FilePair {

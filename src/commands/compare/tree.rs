@@ -14,6 +14,8 @@ const RESULT_EXTENSIONS: [&str; 4] = [".csv", ".hgrm", ".html", ".png"];
 pub struct Folder {
     pub path: PathBuf,
     pub kind: Kind,
+    /// Whether limsim 0.1.0 wrote it, whose files have fewer columns.
+    pub is_first_release: bool,
     /// The files that the manifest lists, whether or not they are there, and any that look like results.
     pub files: BTreeSet<String>,
 }
@@ -68,8 +70,10 @@ impl Folder {
     fn read(path: PathBuf, mut files: BTreeSet<String>) -> anyhow::Result<Option<Self>> {
         // A summary marks a result folder even if it was copied without its manifest.
         let has_summary = SUMMARY_FILES.iter().any(|name| files.contains(*name));
+        let mut is_first_release = false;
         let kind = match Manifest::read(&path) {
             Ok(Some(manifest)) => {
+                is_first_release = manifest.origin.is_none();
                 files.extend(manifest.files);
                 manifest.kind
             }
@@ -85,7 +89,12 @@ impl Folder {
             ),
             Kind::Difference => Ok(None),
             _ if !files.iter().any(|name| path.join(name).is_file()) => Ok(None),
-            Kind::Simulation | Kind::Timing => Ok(Some(Self { path, kind, files })),
+            Kind::Simulation | Kind::Timing => Ok(Some(Self {
+                path,
+                kind,
+                is_first_release,
+                files,
+            })),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Who a limit would have hit.
 
 use std::cmp::Reverse;
+use std::net::IpAddr;
+use std::str::FromStr;
 
 use itertools::Itertools;
 
@@ -9,7 +11,7 @@ use crate::metrics::{Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
 use crate::output::report::Report;
 use crate::output::table::{Cell, Table};
-use crate::request::Scope;
+use crate::request::{Field, Scope};
 use crate::scenario::Scenario;
 use crate::sim::{Options, StageSpec};
 use crate::units::{counted, grouped, percent};
@@ -106,7 +108,10 @@ fn dominant_client(scenario: &Scenario, results: &Results) -> Option<[String; 2]
         .active_clients()
         .map(|client| results.demand.get(client))
         .sum();
-    (most * 2 > all).then(|| {
+    let clients = (most * 2 > all).then(|| scenario.traffic.field(&Field::Client))??;
+    // Only an address can be that of a proxy.
+    let address = IpAddr::from_str(&String::from_utf8_lossy(&clients.raw(client)));
+    address.is_ok().then(|| {
         let (client, share) = (scenario.traffic.client_name(client), percent(most as f64 / all as f64));
         [
             format!("One client, {client}, sends {share} of the requests. If it is a proxy, log X-Forwarded-For"),

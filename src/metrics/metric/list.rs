@@ -158,7 +158,7 @@ fn count(count: u64) -> Option<Value> {
 }
 
 fn seconds(time: Nanos) -> Option<Value> {
-    Some(Value::Exact(time.as_secs_decimal()))
+    Some(Value::Seconds(time))
 }
 
 fn mean(latency: &Latency) -> Option<Value> {

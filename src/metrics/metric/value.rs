@@ -9,6 +9,8 @@ pub enum Value {
     Count(u64),
     /// A number that is reported with every digit.
     Exact(Decimal),
+    /// An exact time, in seconds.
+    Seconds(Nanos),
     /// A measured quantity.
     Real(f64),
     /// From 0 to 1.
@@ -35,6 +37,7 @@ impl Value {
         match self {
             Self::Count(count) => count as f64,
             Self::Exact(number) => nearest(number),
+            Self::Seconds(time) => nearest(time.as_secs_decimal()),
             Self::Real(number) => rounded(number, Self::REAL_DIGITS),
             Self::Share(share) => rounded(share, Self::SHARE_DIGITS),
         }

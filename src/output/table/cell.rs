@@ -17,6 +17,8 @@ pub enum Cell {
     Count(u64),
     /// Printed with every digit.
     Exact(Decimal),
+    /// In seconds: every digit for programs, four for people.
+    Seconds(Nanos),
     /// A measured quantity: six significant digits for programs, three for people.
     Real(f64),
     /// From 0 to 1: a plain number for programs, a percentage for people.
@@ -32,6 +34,7 @@ impl Cell {
             Self::Flag(flag) => flag.to_string().into(),
             Self::Count(count) => count.to_string().into(),
             Self::Exact(number) => exact(*number).into(),
+            Self::Seconds(time) => exact(time.as_secs_decimal()).into(),
             Self::Real(number) => significant(*number, Value::REAL_DIGITS).into(),
             Self::Share(share) => significant(*share, Value::SHARE_DIGITS).into(),
         }
@@ -47,6 +50,7 @@ impl Cell {
                 grouped(number.round() as u64).into()
             }
             Self::Real(number) => significant(*number, 3).into(),
+            Self::Seconds(time) => significant(time.as_secs_f64(), 4).into(),
             Self::Share(share) => percent(*share).into(),
             Self::Flag(_) | Self::Exact(_) => self.plain(),
         }
@@ -67,6 +71,7 @@ impl Cell {
             Self::Empty | Self::Text(_) | Self::Flag(_) => return None,
             Self::Count(count) => Value::Count(count),
             Self::Exact(number) => Value::Exact(number),
+            Self::Seconds(time) => Value::Seconds(time),
             Self::Real(number) => Value::Real(number),
             Self::Share(share) => Value::Share(share),
         };
@@ -104,6 +109,7 @@ impl From<Value> for Cell {
         match value {
             Value::Count(count) => Self::Count(count),
             Value::Exact(number) => Self::Exact(number),
+            Value::Seconds(time) => Self::Seconds(time),
             Value::Real(number) => Self::Real(number),
             Value::Share(share) => Self::Share(share),
         }
