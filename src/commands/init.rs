@@ -48,6 +48,7 @@ const EXAMPLES: &[Example] = &[
         "replay -l 'nginx rate=2r/s burst=10 nodelay'",
         "access.log"
     ),
+    example!("gateway", "check", "nginx.conf", "access.log"),
     example!(
         "api-log",
         "replay -l 'token-bucket rate=30/m key=token|client' --class-by plan",
