@@ -215,10 +215,13 @@ fn the_examples_in_the_manual_print_what_they_say() {
     let pages = files_in(&repo("docs"))
         .into_iter()
         .chain([repo("README.md")]);
-    let examples: usize = pages
-        .filter(|page| page.extension() == Some("md".as_ref()))
-        .map(|page| run_examples(&page))
-        .sum();
+    let mut examples = 0;
+    for page in pages.filter(|page| page.extension() == Some("md".as_ref())) {
+        let count = run_examples(&page);
+        let is_guide = page.starts_with(repo("docs/guides"));
+        assert!(count > 0 || !is_guide, "{page:?} has no example");
+        examples += count;
+    }
     assert!(examples >= 10, "only {examples} examples were found");
 }
 
