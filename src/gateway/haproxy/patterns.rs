@@ -1,6 +1,6 @@
 //! The patterns of an ACL or a map, and the ways to match them.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::gateway::http::lowercase;
 use crate::gateway::lookup::{AddressRange, Networks, Prefixes};

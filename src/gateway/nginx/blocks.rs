@@ -1,6 +1,6 @@
 //! Servers, locations and the blocks within them, each with the settings that it inherits.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::sync::Arc;
 
 use super::limits::{Level, LimitKind};

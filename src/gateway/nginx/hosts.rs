@@ -1,6 +1,6 @@
 //! Host names with wildcards, as `server_name` and a `map` with `hostnames` take them.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 #[derive(Debug, Default)]
 pub struct HostNames {

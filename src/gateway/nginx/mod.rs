@@ -100,7 +100,12 @@ impl Config {
                 self.sources.short_name(*at)
             )
         };
-        self.missing_folders.iter().map(note).collect()
+        let is_unused = self.limits.lines.is_empty() && !self.limits.zones.is_empty();
+        let unused = "no limit in this file uses its zones. If other files do, pass the whole config or the output of `nginx -T`";
+        let notes = self.missing_folders.iter().map(note);
+        notes
+            .chain((is_unused && self.is_fragment).then(|| unused.into()))
+            .collect()
     }
 
     /// Whether a request's path can affect its limits.

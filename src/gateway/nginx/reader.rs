@@ -37,6 +37,9 @@ pub struct Reader<'a> {
 
 pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
     let parsed = syntax::parse(&mut sources, given)?;
+    if parsed.directives.is_empty() {
+        anyhow::bail!("{} has no directive", sources.file_name(Sources::MAIN));
+    }
     let http = parsed.directives.iter().find(|top| top.name == "http");
     let directives = http.map_or(&parsed.directives[..], Directive::children);
     let mut reader = Reader {
@@ -58,6 +61,17 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         reader.inputs.using(input);
     }
     reader.gather(directives)?;
+    let has_servers = directives
+        .iter()
+        .any(|directive| directive.name == "server");
+    // Without a server, the missing folder must be where the servers are.
+    if let Some((at, glob)) = parsed
+        .missing_folders
+        .first()
+        .filter(|_| http.is_some() && !has_servers)
+    {
+        return Err(syntax::missing_include(&sources, glob, *at));
+    }
     let start = Position {
         file: Sources::MAIN,
         line: 1,
@@ -80,9 +94,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
                 .any(|line| reader.limits.zones[line.zone].kind() == kind)
         }),
         is_fragment: http.is_none(),
-        has_servers: directives
-            .iter()
-            .any(|directive| directive.name == "server"),
+        has_servers,
         memos: reader.constants.memos(super::request::MEMOS),
         constants: reader.constants,
         inputs: reader.inputs,

@@ -26,6 +26,16 @@ const STOCK_FILES: [&str; 12] = [
 /// Blocks whose contents cannot affect a limit on HTTP requests.
 const UNREAD_BLOCKS: [&str; 5] = ["events", "stream", "mail", "types", "upstream"];
 
+/// What a block holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    Directives,
+    /// The entries of a `map` or `geo`. A missing include stays among them, since it matters only
+    /// if the block's variable is used.
+    Entries,
+    Unread,
+}
+
 #[derive(Debug)]
 pub struct Directive {
     pub name: String,
@@ -60,11 +70,22 @@ pub fn parse(sources: &mut Sources, given: &Given) -> anyhow::Result<Parsed> {
         missing_folders: Vec::new(),
     };
     let mut directives = Vec::new();
-    parser.file(Sources::MAIN, 0, &mut directives)?;
+    parser.file(Sources::MAIN, 0, Contents::Directives, &mut directives)?;
     Ok(Parsed {
         directives,
         missing_folders: parser.missing_folders,
     })
+}
+
+pub fn missing_include(sources: &Sources, path: &str, at: Position) -> anyhow::Error {
+    let message = unfilled(path).unwrap_or_else(|| {
+        format!(
+            "cannot find the included file {path}. Copy it beside the config or pass the output of \
+             `nginx -T`; if it affects no limit, leave it out with --skip {}",
+            sources.short_name(at)
+        )
+    });
+    sources.error(at, message)
 }
 
 struct Parser<'a> {
@@ -75,7 +96,13 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn file(&mut self, id: FileId, depth: usize, out: &mut Vec<Directive>) -> anyhow::Result<()> {
+    fn file(
+        &mut self,
+        id: FileId,
+        depth: usize,
+        contents: Contents,
+        out: &mut Vec<Directive>,
+    ) -> anyhow::Result<()> {
         self.sources.count_use(id)?;
         let file = self.sources.file(id);
         let bytes = file.bytes.clone();
@@ -85,7 +112,7 @@ impl Parser<'_> {
             at: Position { file: id, line: 1 },
         };
         self.open_files.push(id);
-        self.block(&mut lexer, None, depth, true, out)?;
+        self.block(&mut lexer, None, depth, contents, out)?;
         self.open_files.pop();
         Ok(())
     }
@@ -96,7 +123,7 @@ impl Parser<'_> {
         lexer: &mut Lexer<'_>,
         opened: Option<Position>,
         depth: usize,
-        is_read: bool,
+        contents: Contents,
         out: &mut Vec<Directive>,
     ) -> anyhow::Result<()> {
         if depth > MAX_DEPTH {
@@ -129,17 +156,21 @@ impl Parser<'_> {
                 block: None,
                 at,
             };
-            let is_kept = is_read && !self.given.skips(self.sources, at);
+            let is_kept = contents != Contents::Unread && !self.given.skips(self.sources, at);
             if end == End::Open && directive.name.ends_with("_by_lua_block") {
                 let unclosed = || self.sources.error(at, "this block has no closing `}`");
                 directive.args.push(lexer.lua().ok_or_else(unclosed)?);
             } else if end == End::Open {
-                let is_read = is_kept && !UNREAD_BLOCKS.contains(&directive.name.as_str());
+                let inner = match directive.name.as_str() {
+                    name if !is_kept || UNREAD_BLOCKS.contains(&name) => Contents::Unread,
+                    "map" | "geo" => Contents::Entries,
+                    _ => Contents::Directives,
+                };
                 let children = directive.block.insert(Vec::new());
-                self.block(lexer, Some(at), depth + 1, is_read, children)?;
+                self.block(lexer, Some(at), depth + 1, inner, children)?;
             }
             if is_kept && directive.name == "include" {
-                self.include(&directive, depth, out)?;
+                self.include(directive, depth, contents, out)?;
             } else if is_kept {
                 out.push(directive);
             }
@@ -148,8 +179,9 @@ impl Parser<'_> {
 
     fn include(
         &mut self,
-        include: &Directive,
+        include: Directive,
         depth: usize,
+        contents: Contents,
         out: &mut Vec<Directive>,
     ) -> anyhow::Result<()> {
         let (at, [path]) = (include.at, &include.texts()[..]) else {
@@ -159,21 +191,21 @@ impl Parser<'_> {
         let Some(files) = found.map_err(|why| self.sources.error(at, format_args!("{why:#}")))?
         else {
             let name = path.rsplit('/').next().unwrap_or_default();
-            if STOCK_FILES.contains(&name) || path.contains("modules") {
+            if STOCK_FILES.contains(&name)
+                || path.contains("modules-")
+                || path.contains("nginx/modules/")
+            {
                 return Ok(());
             }
             if path.contains(['*', '?', '[']) {
                 self.missing_folders.push((at, (*path).into()));
                 return Ok(());
             }
-            let message = unfilled(path).unwrap_or_else(|| {
-                format!(
-                    "cannot find the included file {path}. Copy it beside the config or pass the \
-                     output of `nginx -T`; if it affects no limit, leave it out with --skip {}",
-                    self.sources.short_name(at)
-                )
-            });
-            return Err(self.sources.error(at, message));
+            if contents != Contents::Entries {
+                return Err(missing_include(self.sources, path, at));
+            }
+            out.push(include);
+            return Ok(());
         };
         for file in files {
             let stored_as = |id: FileId| {
@@ -187,7 +219,7 @@ impl Parser<'_> {
                 let message = format!("the includes are circular: {name} includes itself");
                 return Err(self.sources.error(at, message));
             }
-            self.file(file, depth + 1, out)?;
+            self.file(file, depth + 1, contents, out)?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::hosts::HostNames;
 use super::reader::Reader;
 use super::real_ip::Proxies;
-use super::syntax::Directive;
+use super::syntax::{Directive, missing_include};
 use crate::gateway::inputs::Input;
 use crate::gateway::lookup::{AddressRange, Networks};
 use crate::gateway::regex::{Regex, RegexList};
@@ -259,6 +259,7 @@ impl<'a> Reader<'a> {
         for entry in block.children() {
             let (key, at) = (entry.name.as_str(), entry.at);
             match (key, &entry.texts()[..]) {
+                ("include", [path]) => return Err(missing_include(self.sources, path, at)),
                 ("hostnames", []) => map.has_hostnames = true,
                 ("volatile", []) => map.is_volatile = true,
                 ("default", [result]) => map.default = Some(self.template(result, at)?),
@@ -291,6 +292,7 @@ impl<'a> Reader<'a> {
         for entry in block.children() {
             let at = entry.at;
             match (entry.name.as_str(), &entry.texts()[..]) {
+                ("include", [path]) => return Err(missing_include(self.sources, path, at)),
                 ("ranges", []) => {}
                 ("proxy_recursive", []) => is_recursive = true,
                 ("proxy", [network]) => trusted.push((self.network(network, at)?, 0)),

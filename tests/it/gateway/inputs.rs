@@ -129,7 +129,8 @@ fn what_cannot_be_evaluated_is_named_with_its_line_and_can_be_supplied() {
 
 #[test]
 fn what_cannot_affect_a_verdict_is_skipped() {
-    let nginx = "server { include mime.types; include /etc/letsencrypt/options-ssl-nginx.conf;
+    let nginx = "map $a $unused { include missing.map; }
+        server { include mime.types; include /etc/letsencrypt/options-ssl-nginx.conf;
         set $origin $http_origin; if ($http_origin ~ example) { set $cors 1; }
         if ($http_x_debug) { access_log off; } log_by_lua_block { print('{') }
         location /other { if ($http_x_bad) { return 403; } }
@@ -211,6 +212,15 @@ fn cycles_and_runaway_configs_get_clear_errors() {
             format!("set $a x; {} {limit}", "set $a $a$a;".repeat(60)),
             "past 64 KB",
         ),
+        (
+            format!("map $uri $a {{ include missing.map; }} {limit}"),
+            "cannot find the included file missing.map",
+        ),
+        (
+            "http { include /etc/nginx/conf.d/*.conf; }".into(),
+            "cannot find the included file",
+        ),
+        ("# nothing".into(), "has no directive"),
         ("server { listen 80 }".into(), "a.conf:1: a `;` is missing"),
         (
             "{% if a %} gzip on; {% endif %}".into(),

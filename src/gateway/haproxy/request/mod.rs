@@ -1,23 +1,20 @@
 //! One request in HAProxy: the samples that are fetched from it, and the conditions over them.
 
+mod converting;
+mod matching;
+
 use std::borrow::Cow;
 use std::net::IpAddr;
 
-use ipnet::IpNet;
-use sha2::Digest;
-
-use super::conditions::{Condition, Matcher, Test};
-use super::expressions::{
-    Converter, Effect, Expression, Fetch, HeaderReading, Operand, TextConverter,
-};
+use super::expressions::{Effect, Expression, Fetch, HeaderReading};
 use super::run::Haproxy;
 use super::tables::{Counter, Entry, KeyType, TableId};
-use crate::gateway::http::{lowercase, pairs, split_authority, split_query};
+use crate::gateway::http::{pairs, split_authority, split_query};
 use crate::gateway::inputs::Input;
 use crate::gateway::lookup::address;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Known};
-use crate::gateway::values::{MAX_VALUE_BYTES, MemoId, RequestId, Value};
+use crate::gateway::values::{MAX_VALUE_BYTES, RequestId, Value, Values};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sample {
@@ -110,145 +107,7 @@ fn leading_number(text: &[u8]) -> Option<i64> {
     )
 }
 
-impl TextConverter {
-    fn apply<'t>(&self, text: &'t [u8]) -> Option<Cow<'t, [u8]>> {
-        Some(match self {
-            Self::Lower => lowercase(text),
-            Self::Upper => text.to_ascii_uppercase().into(),
-            Self::UrlDecode => percent_encoding::percent_decode(text).into(),
-            Self::Hex if text.len() > MAX_VALUE_BYTES => return None,
-            Self::Hex => text
-                .iter()
-                .flat_map(|byte| format!("{byte:02X}").into_bytes())
-                .collect(),
-            Self::Digest => sha2::Sha256::digest(text).to_vec().into(),
-            Self::Field {
-                index,
-                separators,
-                skips_empty,
-            } => {
-                let fields = text.split(|byte| separators.contains(byte));
-                nth(
-                    fields.filter(|field| !(*skips_empty && field.is_empty())),
-                    *index,
-                )
-                .unwrap_or_default()
-                .into()
-            }
-            Self::Bytes(start, length) => {
-                let rest = text.get(*start..).unwrap_or_default();
-                rest[..rest.len().min(*length)].into()
-            }
-        })
-    }
-}
-
 impl Haproxy<'_> {
-    /// Whether a condition holds. `self.reading` becomes the reading that decided it, if any did.
-    pub fn holds(&mut self, condition: &Condition) -> Known<bool> {
-        let (mut answer, mut deciding) = (Ok(false), None);
-        for clause in &condition.clauses {
-            let (mut all, mut first) = (Ok(true), None);
-            for term in clause {
-                self.reading = None;
-                let holds = self
-                    .any_test(&self.config.acls[term.acl].tests)
-                    .map(|holds| holds != term.is_negated);
-                first = first.or(self.reading);
-                match holds {
-                    Ok(true) => {}
-                    Ok(false) => {
-                        (all, deciding) = (Ok(false), deciding.or(self.reading));
-                        break;
-                    }
-                    unknown => all = unknown,
-                }
-            }
-            match all {
-                Ok(true) => {
-                    (answer, deciding) = (Ok(true), first);
-                    break;
-                }
-                Ok(false) => {}
-                unknown => answer = unknown,
-            }
-        }
-        self.reading = deciding;
-        let holds = answer? != condition.is_unless;
-        condition.guard.filter(|_| holds).map_or(Ok(holds), Err)
-    }
-
-    fn any_test(&mut self, tests: &[Test]) -> Known<bool> {
-        let (mut answer, mut earlier) = (Ok(false), None);
-        for test in tests {
-            self.reading = None;
-            match (self.passes(test), test.guard) {
-                (Ok(true), None) => return Ok(true),
-                (Ok(false), _) => earlier = earlier.or(self.reading),
-                (Ok(true), Some(unknown)) | (Err(unknown), _) => answer = Err(unknown),
-            }
-        }
-        self.reading = earlier;
-        answer
-    }
-
-    /// An ACL tries every part of a header, where other uses take the last.
-    fn passes(&mut self, test: &Test) -> Known<bool> {
-        let expression = &test.expression;
-        if let Fetch::Header {
-            input,
-            occurrence: None,
-            reading: reading @ (HeaderReading::Text | HeaderReading::Address),
-        } = expression.fetch
-        {
-            let header = self.input(input, expression.at)?;
-            let text = self.values.text(header);
-            if text.contains(&b',') {
-                let text = text.into_owned();
-                for part in header_parts(&text) {
-                    let part = self.values.intern(part);
-                    let sample = self.header_sample(part, reading);
-                    let converted = self.converted(sample, expression)?;
-                    if self.matches(converted, test)? {
-                        return Ok(true);
-                    }
-                }
-                return Ok(false);
-            }
-        }
-        let sample = self.sample(expression)?;
-        self.matches(sample, test)
-    }
-
-    fn matches(&mut self, sample: Option<Sample>, test: &Test) -> Known<bool> {
-        let Some(sample) = sample else {
-            return Ok(false);
-        };
-        let comparisons = &self.limits.comparisons;
-        let compare = |list: usize, number| {
-            comparisons[list]
-                .iter()
-                .any(|comparison| comparison.holds(number))
-        };
-        Ok(match test.matcher.as_ref().map_err(|unknown| *unknown)? {
-            Matcher::Found => true,
-            Matcher::True => self.number(sample).is_some_and(|number| number != 0),
-            Matcher::Number(list) => self
-                .number(sample)
-                .is_some_and(|number| compare(*list, number)),
-            Matcher::Length(list) => {
-                let text = self.text(sample);
-                compare(*list, self.values.text(text).len() as i64)
-            }
-            Matcher::Text(patterns, memo) => {
-                let text = self.text(sample);
-                self.values
-                    .choose(*memo, text, |text| patterns.find(text))?
-                    .is_some()
-            }
-        })
-    }
-
     pub fn input(&self, input: Input, at: Position) -> Known<Value> {
         match self
             .request
@@ -301,7 +160,7 @@ impl Haproxy<'_> {
         {
             return Err(Cause::Runaway.at(at));
         }
-        let write = |values: &crate::gateway::values::Values<'_>, out: &mut Vec<u8>| {
+        let write = |values: &Values<'_>, out: &mut Vec<u8>| {
             parts
                 .iter()
                 .for_each(|&part| out.extend_from_slice(&values.text(part)));
@@ -513,97 +372,5 @@ impl Haproxy<'_> {
             key.map_or(0, |key| values.intern(&key).0 + 1)
         });
         stored.checked_sub(1).map(Value)
-    }
-
-    fn converted(
-        &mut self,
-        mut sample: Option<Sample>,
-        expression: &Expression,
-    ) -> Known<Option<Sample>> {
-        for (place, converter) in expression.converters.iter().enumerate() {
-            let Some(input) = sample else { break };
-            sample = self.convert(
-                input,
-                converter,
-                expression.memos.nth(place + 1),
-                expression.at,
-            )?;
-        }
-        Ok(sample)
-    }
-
-    fn convert(
-        &mut self,
-        sample: Sample,
-        converter: &Converter,
-        memo: MemoId,
-        at: Position,
-    ) -> Known<Option<Sample>> {
-        Ok(match converter {
-            Converter::Arithmetic(apply, operand) => {
-                let operand = match *operand {
-                    Operand::Number(number) => Some(number),
-                    Operand::Variable(variable) => self
-                        .variable(variable)?
-                        .and_then(|sample| self.number(sample)),
-                };
-                self.number(sample)
-                    .zip(operand)
-                    .and_then(|(left, right)| apply(left, right))
-                    .map(Sample::Number)
-            }
-            Converter::Table(table, counter) => self
-                .key(*table, sample)
-                .and_then(|key| self.read(*table, key, *counter)),
-            Converter::Text(converter) => {
-                let text = self.text(sample);
-                self.values
-                    .derive(memo, text, |text| converter.apply(text))
-                    .map(Sample::Text)
-            }
-            Converter::Mask(v4, v6) => {
-                let text = self.text(sample);
-                let network = |text: &[u8]| {
-                    let address = address(text)?;
-                    let length = if address.is_ipv4() { *v4 } else { (*v6)? };
-                    Some(
-                        IpNet::new(address, length)
-                            .ok()?
-                            .network()
-                            .to_string()
-                            .into_bytes(),
-                    )
-                };
-                self.values
-                    .derive(memo, text, |text| network(text).map(Cow::from))
-                    .map(Sample::Address)
-            }
-            Converter::Map {
-                keys,
-                results,
-                default,
-            } => {
-                let text = self.text(sample);
-                let found = self.values.choose(memo, text, |text| keys.find(text))?;
-                found
-                    .map(|place| results[place])
-                    .or(*default)
-                    .map(Sample::Text)
-            }
-            Converter::Length => {
-                let text = self.text(sample);
-                Some(Sample::Number(self.values.text(text).len() as i64))
-            }
-            Converter::Concat(before, variable, after) => {
-                let middle = variable
-                    .map(|variable| self.variable(variable))
-                    .transpose()?
-                    .flatten();
-                let middle = middle.map_or(Value::EMPTY, |middle| self.text(middle));
-                let parts = [self.text(sample), *before, middle, *after];
-                Some(self.joined(&parts, at)?)
-            }
-            Converter::Unknown(unknown) => return Err(*unknown),
-        })
     }
 }
