@@ -96,7 +96,13 @@ impl<'a> FieldPlan<'a> {
             // A wanted field that is empty in every row is there only if a file has a column for it.
             let is_known = fields.iter().any(|field| self.wanted.contains(field))
                 && sources().any(|(layout, source)| layout.is_known(source));
-            if index == 0 || is_known || !values.is_blank() {
+            // The combined format has a referer wherever it has a user agent.
+            let is_empty_referer = fields.contains(&Field::Named("http_referer".into()))
+                && sources().next().is_some()
+                && found
+                    .iter()
+                    .any(|own: &LoggedField| own.field == Field::UserAgent);
+            if index == 0 || is_known || is_empty_referer || !values.is_blank() {
                 found.extend(fields.into_iter().map(|field| LoggedField {
                     field,
                     ids: ids.clone(),

@@ -132,6 +132,7 @@ fn what_cannot_affect_a_verdict_is_skipped() {
     let nginx = "map $a $unused { include missing.map; }
         server { include mime.types; include /etc/letsencrypt/options-ssl-nginx.conf;
         set $origin $http_origin; if ($http_origin ~ example) { set $cors 1; }
+        if ($http_referer) { return 403; }
         if ($http_x_debug) { access_log off; } log_by_lua_block { print('{') }
         location /other { if ($http_x_bad) { return 403; } }
         location / { limit_req zone=slow; proxy_pass http://{{ upstream }}; } }";

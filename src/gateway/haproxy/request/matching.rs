@@ -2,7 +2,7 @@
 
 use super::{Sample, header_parts};
 use crate::gateway::haproxy::conditions::{Condition, Matcher, Test};
-use crate::gateway::haproxy::expressions::{Fetch, HeaderReading};
+use crate::gateway::haproxy::expressions::{Converter, Fetch, HeaderReading};
 use crate::gateway::haproxy::run::Haproxy;
 use crate::gateway::unknown::Known;
 
@@ -68,7 +68,10 @@ impl Haproxy<'_> {
             let text = self.values.text(header);
             if text.contains(&b',') {
                 let text = text.into_owned();
-                for part in header_parts(&text) {
+                // A `table_` converter ends the search after the first part.
+                let reads_table = (expression.converters.iter())
+                    .any(|converter| matches!(converter, Converter::Table(..)));
+                for part in header_parts(&text).take(if reads_table { 1 } else { usize::MAX }) {
                     let part = self.values.intern(part);
                     let sample = self.header_sample(part, reading);
                     let converted = self.converted(sample, expression)?;

@@ -148,6 +148,12 @@ impl<'a> Pass<'_, 'a> {
         }
     }
 
+    fn joined(&mut self, folder: Value, name: Value) -> Value {
+        self.request.values.build(|values, out| {
+            out.extend([values.text(folder), values.text(name)].concat());
+        })
+    }
+
     fn serve_file(&mut self) -> Known<Phase> {
         let (block, uri) = (self.here(), self.request.uri);
         if self.has_method(&["GET", "HEAD", "POST"]) == Ok(false) {
@@ -158,13 +164,15 @@ impl<'a> Pass<'_, 'a> {
             for index in block.settings.index.iter() {
                 let name = self.request.text(index)?;
                 let is_absolute = self.request.values.text(name).starts_with(b"/");
-                if !is_absolute && !has_files {
-                    continue;
+                // nginx gives up at the first missing index of a folder that does not exist.
+                if !(is_absolute || has_files && self.exists(uri, FileKind::Folder)) {
+                    let path = self.joined(uri, name);
+                    if !has_files || !self.exists(path, FileKind::File) {
+                        break;
+                    }
                 }
                 let folder = if is_absolute { Value::EMPTY } else { uri };
-                let path = self.request.values.build(|values, out| {
-                    out.extend([values.text(folder), values.text(name)].concat());
-                });
+                let path = self.joined(folder, name);
                 if is_absolute || self.exists(path, FileKind::File) {
                     (self.request.uri, self.is_internal, self.has_redirected) = (path, true, true);
                     return Ok(self.changing_uri(Phase::ServerRules));
