@@ -219,7 +219,7 @@ impl Generator<'_> {
         };
         let number = 1 + self.random.below(scale);
         match self.random.below(8) {
-            0 => format!("!{{ {fetch} lt {number} }} {{ sc{table}_tracked }}"),
+            0 => format!("!{{ sc{table}_{counter} lt {number} }} {{ sc{table}_tracked }}"),
             1 => format!("{{ {fetch},sub(txn.limit) gt 0 }}"),
             2 => format!("{{ {fetch} {number}:{} }}", 2 * number),
             _ => format!("{{ {fetch} {} {number} }}", self.random.pick(&["gt", "ge"])),
