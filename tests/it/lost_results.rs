@@ -76,3 +76,20 @@ fn results_that_are_also_an_input_are_never_replaced() {
     assert_eq!(sandbox.read("out/manifest.json"), before);
     assert_eq!(sandbox.csv("out/decisions.csv").len(), 2);
 }
+
+#[test]
+fn results_from_standard_input_are_never_replaced_by_default() {
+    let sandbox = Sandbox::new();
+    for log in [
+        "time,client\n0.5,a\n1.5,a\n",
+        "time,client\n0.5,b\n1.5,b\n2.5,b\n",
+    ] {
+        sandbox.write("log.csv", log);
+        let input = std::fs::File::open(sandbox.path("log.csv")).unwrap();
+        let mut replay = sandbox.command(&["replay", "-", "-l", "gcra rate=1/s"]);
+        assert!(replay.stdin(input).output().unwrap().status.success());
+    }
+    let offered =
+        |folder| sandbox.csv(&format!("results/{folder}/summary.csv"))[0]["offered"].clone();
+    assert_eq!([offered("stdin"), offered("stdin-replay")], ["2", "3"]);
+}

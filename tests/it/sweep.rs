@@ -290,3 +290,17 @@ fn a_sweep_past_a_limit_or_with_a_mistake_is_refused() {
     }
     assert!(!sandbox.path("results/s-sweep").exists());
 }
+
+#[test]
+fn a_requirement_must_also_hold_if_whole_seconds_are_not_spread() {
+    let sandbox = Sandbox::new();
+    sandbox.limsim(&["init", "access-log"]).exits(0);
+    sandbox.write(
+        "log.toml",
+        "[[traffic]]\nshape='trace'\nfile='access.log'\n\
+         [[limiter]]\nalgorithm='nginx'\nkey='client'\nrate='10r/s'\nburst=5\nnodelay=true",
+    );
+    let sweep = |bound| sandbox.limsim(&["sweep", "log.toml", "--load", "1", "--require", bound]);
+    sweep("people.acceptance_rate>=0.99").exits(1);
+    sweep("people.acceptance_rate>=0.8").exits(0);
+}

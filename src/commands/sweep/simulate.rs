@@ -8,6 +8,8 @@ use itertools::{Itertools, iproduct};
 
 use super::curve::{Curve, Point};
 use super::grid::Variant;
+use crate::commands::workflow::has_spread_stamps;
+use crate::logs::Spread;
 use crate::metrics::{Event, Metric, PolicyResults, Requirement, Value, metric};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::{Options, Overrun};
@@ -125,8 +127,9 @@ impl<'a> Sweep<'a> {
         let progress = |now: Nanos| progress(now.as_secs_f64() / duration);
         let metrics = self.base.metrics();
         // `None` stands for a backlog that is too large to simulate.
-        let run = |scenario: &Scenario| {
+        let run_with = |scenario: &Scenario, spread| {
             let options = Options {
+                spread,
                 progress: Some(&progress),
                 ..Options::default()
             };
@@ -139,6 +142,17 @@ impl<'a> Sweep<'a> {
                 Err(error) if error.downcast_ref().is_some_and(Overrun::is_backlog) => Ok(None),
                 Err(error) => Err(error),
             }
+        };
+        let run = |scenario: &Scenario| {
+            let mut points = run_with(scenario, None)?;
+            // Real requests may have come closer together than whole-second stamps are spread.
+            if !self.requirements.is_empty() && has_spread_stamps(scenario) {
+                let at_once = run_with(scenario, Some(Spread::None))?;
+                for (index, point) in points.iter_mut().flatten().enumerate() {
+                    point.meets &= at_once.as_ref().is_some_and(|others| others[index].meets);
+                }
+            }
+            anyhow::Ok(points)
         };
         if let Some(points) = run(&scenario)? {
             return Ok(points);

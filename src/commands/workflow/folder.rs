@@ -102,6 +102,14 @@ impl FileUse<'_> {
         let Ok(Some(manifest)) = Manifest::read(folder) else {
             return true;
         };
+        // Standard input or a pipe may hold something else each time, and cannot be read again.
+        let is_stream = |input: &PathBuf| {
+            input == Path::new("-")
+                || fs::metadata(input).is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
+        };
+        if self.inputs.iter().any(is_stream) {
+            return false;
+        }
         if let Some(origin) = &manifest.origin {
             return *origin == self.command.origin();
         }
