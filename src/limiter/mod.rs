@@ -38,4 +38,5 @@ pub use clock::Align;
 pub use config::{LimiterConfig, MaxWait, Nominal};
 pub use products::{Declaration, declared_schema};
 pub use registry::AlgorithmConfig;
+pub(crate) use store::FETCHED_TOGETHER;
 pub use store::{BatchVerdicts, Key, Keys, Limiter, RunInfo};

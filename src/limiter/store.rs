@@ -94,7 +94,7 @@ impl BatchVerdicts {
 
 /// With many keys, a decision mostly waits for its state to come from memory. A loop that only
 /// reads states overlaps those waits, so this many are read ahead of their decisions.
-const FETCHED_TOGETHER: usize = 256;
+pub const FETCHED_TOGETHER: usize = 256;
 
 /// A running limiter. The methods mean what those of [`Algorithm`] mean, for one of many keys.
 pub trait Limiter: Send {

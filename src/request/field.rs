@@ -39,14 +39,15 @@ pub enum Field {
 }
 
 impl Field {
-    /// The names of the usual fields that pass `is_known`, for an error to list.
+    /// The names of the usual fields that pass `is_known`, for an error to list. Every source
+    /// has an address, but a log reads it only if it is used.
     pub fn built_in(is_known: impl Fn(&Self) -> bool) -> Vec<String> {
         use Field::*;
         let all = [
             Client, Address, Account, Path, Method, Host, Status, UserAgent, Class,
         ];
         all.into_iter()
-            .filter(is_known)
+            .filter(|field| *field == Address || is_known(field))
             .map(|field| field.to_string())
             .collect()
     }

@@ -128,7 +128,7 @@ fn regex_set(regexes: impl IntoIterator<Item = String>) -> RegexSetBuilder {
 }
 
 /// The network that `text` spells. An address is a network of one.
-pub(super) fn network(text: &str) -> Option<IpNet> {
+fn network(text: &str) -> Option<IpNet> {
     match text.parse::<IpAddr>() {
         Ok(address) => Some(address.to_canonical().into()),
         Err(_) => text.parse::<IpNet>().ok().map(|network| network.trunc()),

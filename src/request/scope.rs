@@ -1,11 +1,12 @@
 //! Whether a limiter applies to a request.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::pattern::{PatternSet, network};
+use super::pattern::PatternSet;
 use super::{ClientId, EntryId, Field, FieldTest, FieldValues, Selection};
 use crate::collections::Column;
 
@@ -63,12 +64,8 @@ impl Matches {
 }
 
 fn has_addresses(values: &FieldValues) -> bool {
-    (0..values.len()).any(|id| {
-        str::from_utf8(&values.raw(id))
-            .ok()
-            .and_then(network)
-            .is_some()
-    })
+    let is_address = |text: &str| text.parse::<IpAddr>().is_ok();
+    (0..values.len()).any(|id| str::from_utf8(&values.raw(id)).is_ok_and(is_address))
 }
 
 /// The requests that a limiter applies to. The default is all of them.

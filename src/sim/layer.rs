@@ -49,6 +49,10 @@ impl Selector {
         }
     }
 
+    pub fn has_ban(&self) -> bool {
+        self.ban.is_some()
+    }
+
     /// Whether every call is counted, so that a batch needs only its keys.
     pub fn takes_all(&self) -> bool {
         self.scope.is_everything() && self.ban.is_none()

@@ -63,7 +63,11 @@ impl Recording {
             let field = |field: &Field| {
                 recording.field(field).ok_or_else(|| {
                     let built_in = Field::built_in(|field| recording.field(field).is_some());
-                    let known = [&built_in, recording.field_names()].concat();
+                    let known = built_in
+                        .iter()
+                        .chain(recording.field_names())
+                        .unique()
+                        .collect_vec();
                     SpecError::unknown("field", &field.to_string(), &known)
                 })
             };

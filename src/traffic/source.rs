@@ -6,7 +6,7 @@ use super::shapes::SHAPES;
 use super::synthetic::Synthetic;
 use crate::config::{Place, SpecError, Table};
 use crate::logs::TraceConfig;
-use crate::request::{ClassRule, FieldTest};
+use crate::request::{ClassRule, Field, FieldTest, Pattern, PatternKind};
 
 #[derive(Debug, Clone)]
 pub enum Origin {
@@ -71,6 +71,22 @@ impl Source {
 
     pub fn class_tests(&self) -> impl Iterator<Item = FieldTest> {
         self.class_rules().iter().flat_map(ClassRule::tests)
+    }
+
+    /// A test for each value that the source's table states, for finding the secret ones.
+    pub fn written_values(&self) -> Vec<FieldTest> {
+        let Origin::Synthetic(synthetic) = &self.origin else {
+            return self.class_tests().collect();
+        };
+        let test = |(field, text): (&Field, &String)| FieldTest {
+            setting: "fields".into(),
+            field: field.clone(),
+            patterns: vec![Pattern {
+                text: text.clone(),
+                kind: PatternKind::Exact,
+            }],
+        };
+        synthetic.settings.fields.iter().map(test).collect()
     }
 
     /// An error that points at the source's table.

@@ -16,6 +16,7 @@ use super::stream::{ClientPicker, Stream};
 use super::zipf::ZipfTable;
 use super::{Load, MAX_CLIENTS};
 use crate::config::{Invalid, SpecError, Table};
+use crate::privacy::{is_secret_name, short_hash};
 use crate::request::{ClientId, Dictionary, EntryId, Field, Values};
 use crate::rng::Seed;
 use crate::units::{Nanos, Period, grouped};
@@ -218,6 +219,24 @@ impl Dictionary for ClientNames {
     }
 }
 
+/// The one value of a field such as `api_key`, which is shown as a hash, as a log's would be.
+#[derive(Debug)]
+struct Secret(String);
+
+impl Dictionary for Secret {
+    fn len(&self) -> u32 {
+        1
+    }
+
+    fn raw(&self, _: u32) -> Cow<'_, [u8]> {
+        self.0.as_bytes().into()
+    }
+
+    fn shown(&self, _: u32) -> Cow<'_, str> {
+        short_hash(b"", self.0.as_bytes()).into()
+    }
+}
+
 /// A synthetic source that is ready to send.
 #[derive(Debug)]
 pub struct Generator {
@@ -300,7 +319,11 @@ impl Generator {
             }
         };
         if let Some(value) = self.settings.field(field) {
-            return Some(constant(value));
+            let mut values: SourceValues = constant(value);
+            if is_secret_name(&field.to_string()) && !value.is_empty() {
+                values.by_entry.dictionary = Arc::new(Secret(value.into()));
+            }
+            return Some(values);
         }
         Some(match (field, self.shape.paths()) {
             (Field::Client, _) => per_client(None),

@@ -249,7 +249,7 @@ fn reproduction(scenario: &Scenario, command: &[String]) -> Markup {
     let lines = |text: &str| {
         let plan = &scenario.plan;
         let tests = plan.stages().flat_map(|stage| stage.selection.tests());
-        let tests = tests.chain(plan.sources.iter().flat_map(Source::class_tests));
+        let tests = tests.chain(plan.sources.iter().flat_map(Source::written_values));
         let text = scenario.traffic.hide_patterns(text, tests);
         let line = |line: &str| line.split('\t').map(printable).join("\t");
         text.lines().map(line).join("\n")

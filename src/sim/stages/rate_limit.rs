@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::replicas::Replicas;
 use crate::collections::Column;
-use crate::limiter::{AlgorithmConfig, BatchVerdicts, Key, LimiterConfig, Verdict};
+use crate::limiter::{
+    AlgorithmConfig, BatchVerdicts, FETCHED_TOGETHER, Key, LimiterConfig, Verdict,
+};
 use crate::request::Batch;
 use crate::sim::layer::{Selected, Selector};
 use crate::sim::{Action, Call, Context, KeyUse, Setup, Stage, StageConfig, StageSpec};
@@ -111,7 +113,7 @@ impl Stage for Zone<'_> {
         costs: &Column<Cost>,
         verdicts: &mut BatchVerdicts,
     ) -> bool {
-        let Some(limiter) = self.replicas.only().filter(|_| self.selector.takes_all()) else {
+        let Some(limiter) = self.replicas.only().filter(|_| !self.selector.has_ban()) else {
             return false;
         };
         let keys = self.selector.keying.keys(batch, &mut self.keys);
@@ -120,7 +122,21 @@ impl Stage for Zone<'_> {
         } else {
             &Column::Same(1)
         };
-        limiter.decide_all(&batch.times, keys, costs, verdicts);
+        let scope = &self.selector.scope;
+        if scope.is_everything() {
+            limiter.decide_all(&batch.times, keys, costs, verdicts);
+            return true;
+        }
+        verdicts.fill(batch.len(), |row| {
+            if let (0, Column::Each(keys)) = (row % FETCHED_TOGETHER, keys) {
+                limiter.fetch(&keys[row..keys.len().min(row + FETCHED_TOGETHER)]);
+            }
+            if scope.covers(batch.clients.get(row), batch.entries.get(row)) {
+                limiter.decide(batch.times[row], keys.get(row), costs.get(row))
+            } else {
+                Verdict::AT_ONCE
+            }
+        });
         true
     }
 

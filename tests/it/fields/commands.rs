@@ -58,6 +58,9 @@ fn a_spec_takes_conditions_and_composite_keys() {
 fn a_network_finds_the_addresses_of_clients_that_are_tokens() {
     let limiter = format!("{ONE} except_clients=203.0.113.0/24");
     let class = "--class=a:client=192.0.2.2";
+    let by_subnet = format!("{ONE} except_clients=192.0.2.1");
+    let (sandbox, _) = replay(&["--key=subnet", "-l", &by_subnet]);
+    assert_eq!(columns(&sandbox, "summary.csv", &["rejected"]), "2");
     let (sandbox, finished) = replay(&["--key=token", "-l", &limiter, class]);
     finished.exits(0);
     let rejected = columns(&sandbox, "classes.csv", &["class", "rejected"]);
@@ -147,5 +150,23 @@ fn secrets_and_anonymized_clients_stay_hidden() {
         for text in hidden {
             assert!(!shown.contains(text), "{flag} shows {text}");
         }
+    }
+}
+
+#[test]
+fn a_synthetic_sources_secret_field_is_hidden() {
+    let scenario = "[[traffic]]; shape='burst'; count=3; fields={api_key='hunter2x'}; \
+                    [[limiter]]; algorithm='gcra'; rate='1/s'; key='api_key'";
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", scenario.replace(';', "\n"));
+    let finished = sandbox
+        .limsim(&["run", "s.toml", "--out", "out", "--decisions"])
+        .exits(0);
+    for text in [
+        finished.stdout,
+        sandbox.read("out/decisions.csv"),
+        sandbox.read("out/report.html"),
+    ] {
+        assert!(!text.contains("hunter2x"));
     }
 }
