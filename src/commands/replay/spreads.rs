@@ -84,7 +84,11 @@ pub fn uncertainty(table: &Table) -> Vec<String> {
         let (column, verb) = [(2, "reject"), (3, "delay")]
             .into_iter()
             .find(|&(column, _)| random[column] != at_once[column])?;
-        let [name, from, to] = [&random[0], &random[column], &at_once[column]].map(Cell::readable);
+        let (mut least, mut most) = (&random[column], &at_once[column]);
+        if least.number() > most.number() {
+            (least, most) = (most, least);
+        }
+        let [name, from, to] = [&random[0], least, most].map(Cell::readable);
         Some(format!(
             "Stamps are whole seconds, so {name} may really {verb} anything from {from} to {to}."
         ))
