@@ -13,6 +13,7 @@ mod list;
 #[cfg(feature = "live")]
 mod live;
 mod log_flags;
+mod policy_flags;
 mod print;
 mod replay;
 mod run;

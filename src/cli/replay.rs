@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::config_flags::ConfigFlags;
 use super::job::Destination;
-use super::layering::LayeringFlags;
 use super::log_flags::LogFlags;
+use super::policy_flags::PolicyFlags;
 use super::print::Output;
 use crate::commands::replay;
 use crate::commands::workflow::{CommandLine, Status};
@@ -23,21 +23,8 @@ pub struct Args {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 
-    /// A limiter, such as 'nginx rate=10r/s burst=20'; repeat it to compare several
-    #[arg(
-        short,
-        long = "limiter",
-        value_name = "SPEC",
-        required_unless_present = "configs"
-    )]
-    limiters: Vec<String>,
-
-    /// An nginx or HAProxy config, or `-`; repeat it to compare several
-    #[arg(long = "config", value_name = "FILE")]
-    configs: Vec<PathBuf>,
-
     #[command(flatten)]
-    layering: LayeringFlags,
+    policies: PolicyFlags,
 
     /// Give the headline for all requests, and not only for those that the limiter applies to
     #[arg(long)]
@@ -72,10 +59,10 @@ impl Args {
     pub fn execute(self, command: CommandLine) -> anyhow::Result<Status> {
         let options = replay::Options {
             log: self.log.config(self.files)?,
-            limiters: self.limiters,
-            configs: self.configs,
+            limiters: self.policies.limiters,
+            configs: self.policies.configs,
             given: self.given.given(),
-            layering: self.layering.layering(),
+            layering: self.policies.layering.layering(),
             all_requests: self.all_requests,
             service_time: self.service_time,
             seed: self.seed,

@@ -1,12 +1,11 @@
 //! The flags of `limsim try`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use serde::Serializer;
 
 use super::config_flags::ConfigFlags;
-use super::layering::LayeringFlags;
+use super::policy_flags::PolicyFlags;
 use super::print::{Output, Terminal, print_with};
 use crate::commands::r#try;
 use crate::commands::workflow::Status;
@@ -22,21 +21,8 @@ use crate::units::Period;
   limsim try -l 'haproxy limit=20 window=10s' -l 'token-bucket rate=2/s' \\
       -t 'steady rate=2/s' --duration 30s")]
 pub struct Args {
-    /// A limiter, such as 'nginx rate=10r/s burst=20'; repeat it to compare several
-    #[arg(
-        short,
-        long = "limiter",
-        value_name = "SPEC",
-        required_unless_present = "configs"
-    )]
-    limiters: Vec<String>,
-
-    /// An nginx or HAProxy config, or `-`; repeat it to compare several
-    #[arg(long = "config", value_name = "FILE")]
-    configs: Vec<PathBuf>,
-
     #[command(flatten)]
-    layering: LayeringFlags,
+    policies: PolicyFlags,
 
     /// Traffic, such as 'burst count=25 at=1s' or 'steady rate=2/s'; several are merged
     #[arg(short, long, value_name = "SPEC", required = true)]
@@ -72,10 +58,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> anyhow::Result<Status> {
         let options = r#try::Options {
-            limiters: self.limiters,
-            configs: self.configs,
+            limiters: self.policies.limiters,
+            configs: self.policies.configs,
             given: self.given.given(),
-            layering: self.layering.layering(),
+            layering: self.policies.layering.layering(),
             traffic: self.traffic,
             duration: self.duration,
             service_time: self.service_time,

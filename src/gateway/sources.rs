@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 
+use super::word::unfilled;
 use crate::config::printable;
 
 /// The most text in a config, counting a file each time that it is included.
@@ -134,6 +135,20 @@ impl Sources {
     /// An error at a line. The line itself is never quoted, because it may hold a secret.
     pub fn error(&self, at: Position, message: impl fmt::Display) -> anyhow::Error {
         anyhow!("{}: {}", self.name(at), printable(&message.to_string()))
+    }
+
+    /// The error for a value that `product` would refuse. It does not quote the value, because
+    /// that may be a secret.
+    pub fn bad_value(
+        &self,
+        text: &str,
+        at: Position,
+        product: &str,
+        expected: &str,
+    ) -> anyhow::Error {
+        let message =
+            unfilled(text).unwrap_or_else(|| format!("{product} expects {expected} here"));
+        self.error(at, message)
     }
 
     /// Counts one more use of a file against the limits.

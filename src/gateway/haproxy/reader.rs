@@ -266,7 +266,7 @@ impl Reader<'_> {
             .collect())
     }
 
-    /// A value that `parse` accepts. The error does not quote it, because it may be a secret.
+    /// A value that `parse` accepts.
     pub fn value<'t, T>(
         &self,
         text: &'t str,
@@ -274,9 +274,7 @@ impl Reader<'_> {
         expected: &str,
         parse: impl FnOnce(&'t str) -> Option<T>,
     ) -> anyhow::Result<T> {
-        let message =
-            || unfilled(text).unwrap_or_else(|| format!("HAProxy expects {expected} here"));
-        parse(text).ok_or_else(|| self.sources.error(at, message()))
+        parse(text).ok_or_else(|| self.sources.bad_value(text, at, "HAProxy", expected))
     }
 }
 

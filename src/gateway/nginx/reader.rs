@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
         Ok(&directive.args.get(index).ok_or_else(missing)?.text)
     }
 
-    /// A value that `parse` accepts. The error does not quote it, because it may be a secret.
+    /// A value that `parse` accepts.
     pub fn value<'t, T>(
         &self,
         text: &'t str,
@@ -185,8 +185,7 @@ impl<'a> Reader<'a> {
         expected: &str,
         parse: impl FnOnce(&'t str) -> Option<T>,
     ) -> anyhow::Result<T> {
-        let message = || unfilled(text).unwrap_or_else(|| format!("nginx expects {expected} here"));
-        parse(text).ok_or_else(|| self.sources.error(at, message()))
+        parse(text).ok_or_else(|| self.sources.bad_value(text, at, "nginx", expected))
     }
 
     /// A text in which nginx would not replace variables, so that any is a placeholder.

@@ -4,11 +4,20 @@ use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::sim::graph::StageId;
 use crate::sim::{Action, Call, Context, Response, Stage, Ticket};
 
-pub const MAX_REPLICAS: u16 = 1_000;
+const MAX_REPLICAS: u16 = 1_000;
+
+pub fn check_replicas(replicas: u16) -> Result<(), Invalid> {
+    Invalid::unless(
+        replicas <= MAX_REPLICAS,
+        "replicas",
+        "is above the limit of 1,000",
+    )
+}
 
 /// Which replica a request goes to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::balancer::{Balance, Balancer, MAX_REPLICAS};
+use super::balancer::{Balance, Balancer, check_replicas};
 use crate::config::Invalid;
 use crate::limiter::{AlgorithmConfig, Key, Limiter, RunInfo, Verdict};
 use crate::rng::Seed;
@@ -29,11 +29,7 @@ impl Replication {
     }
 
     pub(in crate::sim) fn validate(&self, is_rate_limiter: bool) -> Result<(), Invalid> {
-        Invalid::unless(
-            self.replicas() <= MAX_REPLICAS,
-            "replicas",
-            "is above the limit of 1,000",
-        )?;
+        check_replicas(self.replicas())?;
         Invalid::unless(
             self.replicas() == 1 || is_rate_limiter,
             "replicas",

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::Invalid;
-use crate::sim::stages::balancer::{Balance, MAX_REPLICAS};
+use crate::sim::stages::balancer::{Balance, check_replicas};
 use crate::traffic::TimeDistribution;
 use crate::units::{Cost, Nanos, Period};
 
@@ -107,11 +107,7 @@ impl ServerConfig {
             "queue",
             "is above the limit of 50,000,000",
         )?;
-        Invalid::unless(
-            self.replicas() <= MAX_REPLICAS,
-            "replicas",
-            "is above the limit of 1,000",
-        )?;
+        check_replicas(self.replicas())?;
         Invalid::unless(
             self.balance.is_none() || self.replicas.is_some(),
             "balance",
