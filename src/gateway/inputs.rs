@@ -49,6 +49,8 @@ pub struct InputNames {
     names: IndexSet<String>,
     /// Only these are read from a log, since every column costs time and memory.
     used: IndexSet<Input>,
+    /// Whether the query string of [`Input::TARGET`] is needed.
+    pub reads_query: bool,
 }
 
 impl Default for InputNames {
@@ -56,6 +58,7 @@ impl Default for InputNames {
         Self {
             names: FIXED_NAMES.into_iter().map(String::from).collect(),
             used: IndexSet::new(),
+            reads_query: false,
         }
     }
 }
@@ -88,6 +91,10 @@ impl InputNames {
         input
     }
 
+    pub fn all(&self) -> impl Iterator<Item = Input> {
+        (0..self.names.len() as u32).map(Input)
+    }
+
     pub fn name(&self, input: Input) -> &str {
         &self.names[input.index()]
     }
@@ -110,7 +117,8 @@ impl InputNames {
                 named("remote_addr"),
                 Field::Address,
             ],
-            (Input::TARGET, _) => vec![Field::Uri],
+            (Input::TARGET, _) if self.reads_query => vec![Field::Uri],
+            (Input::TARGET, _) => vec![Field::UriPath],
             (Input::METHOD, _) => vec![Field::Method],
             // The header keeps its port, which the field drops.
             (Input::HOST, _) => vec![named("http_host"), Field::Host],
@@ -159,7 +167,7 @@ impl InputNames {
                 },
             )
         };
-        (0..self.names.len() as u32).map(Input).map(bind).collect()
+        self.all().map(bind).collect()
     }
 }
 

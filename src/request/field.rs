@@ -24,6 +24,8 @@ pub enum Field {
     Path,
     /// The path and query string as they were sent. Only a gateway config asks for it.
     Uri,
+    /// The same without the query string, for a config that reads none. It has far fewer values.
+    UriPath,
     Method,
     Host,
     Status,
@@ -96,6 +98,7 @@ impl fmt::Display for Field {
             Self::Subnet { v4, v6 } => return write!(out, "subnet/{v4}/{v6}"),
             Self::Path => "path",
             Self::Uri => "request_uri",
+            Self::UriPath => "request_path",
             Self::Method => "method",
             Self::Host => "host",
             Self::Status => "status",

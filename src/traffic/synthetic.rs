@@ -329,10 +329,10 @@ impl Generator {
             (Field::Client, _) => per_client(None),
             (Field::Address, _) => per_client(self.settings.addresses),
             (Field::Account, _) => per_client(self.settings.accounts),
-            (Field::Path | Field::Uri, []) => {
+            (Field::Path | Field::Uri | Field::UriPath, []) => {
                 constant(self.settings.field(&Field::Path).unwrap_or("/"))
             }
-            (Field::Path | Field::Uri, paths) => Values::of(paths).into(),
+            (Field::Path | Field::Uri | Field::UriPath, paths) => Values::of(paths).into(),
             (Field::Method, _) => constant("GET"),
             (Field::UserAgent, _) => constant(self.shape.user_agent()?),
             (Field::Class, _) => constant(&self.client_names.source),

@@ -1,7 +1,5 @@
 //! A running HAProxy: the order of its rules, and what each does to the tables.
 
-use std::convert::Infallible;
-
 use itertools::Itertools;
 
 use super::request::{Reading, Request, Sample};
@@ -32,6 +30,8 @@ pub struct Haproxy<'a> {
     pub now: Nanos,
     /// The first reading of a table since this was last cleared.
     pub reading: Option<Reading>,
+    /// The frontend for requests that name none.
+    only_frontend: Known<usize>,
     /// The variables as the global section leaves them.
     globals: Vec<(Known<Option<Sample>>, Option<Reading>)>,
 }
@@ -56,6 +56,9 @@ impl<'a> Haproxy<'a> {
             request: Request::default(),
             now: Nanos::ZERO,
             reading: None,
+            only_frontend: config
+                .only_frontend()
+                .map_err(|at| Cause::NoFrontend.at(at)),
             globals: Vec::new(),
         };
         haproxy.request.variables = vec![(Ok(None), None); config.counted_variables.len()];
@@ -173,22 +176,20 @@ impl<'a> Haproxy<'a> {
             .optional_input(Input::FRONTEND, self.request.id)
             .unwrap_or_default();
         let memo = config.memos.nth(Step::Frontend as usize);
-        let Ok(found) = self.values.choose(memo, logged, |name| {
+        let found = self.values.choose(memo, logged, |name| {
             let bare = name.strip_suffix(b"~").unwrap_or(name);
             let mut proxies = config.proxies.iter();
-            let place =
+            let named =
                 proxies.position(|proxy| proxy.is_frontend && proxy.name.as_bytes() == bare);
-            Ok::<_, Infallible>(place.map(|place| 2 * place + name.len() - bare.len()))
-        });
-        let is_named = logged != Value::EMPTY && config.given.var("frontend").is_none();
+            Ok(named.map(|place| 2 * place + name.len() - bare.len()))
+        })?;
+        let is_named = logged != Value::EMPTY && self.values.varies(Input::FRONTEND);
         self.request.is_tls = found
             .map(|found| found % 2 == 1)
             .filter(|&is_tls| is_tls || is_named);
         self.request.frontend = match found {
             Some(found) => found / 2,
-            None => config
-                .only_frontend()
-                .map_err(|at| Cause::NoFrontend.at(at))?,
+            None => self.only_frontend?,
         };
         Ok(())
     }

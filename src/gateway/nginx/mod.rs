@@ -4,6 +4,7 @@
 //! keys once, and a run only does the limiters' arithmetic.
 
 mod blocks;
+mod cache;
 mod check;
 mod describe;
 mod explain;

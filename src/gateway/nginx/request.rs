@@ -23,7 +23,8 @@ pub enum Step {
     RequestUri,
     Host,
     Listeners,
-
+    IsZero,
+    EndsWithSlash,
     FileExists,
     FolderExists,
 }
@@ -83,6 +84,12 @@ impl<'a> Request<'a> {
 
     pub fn memo(&self, step: Step) -> MemoId {
         self.config.memos.nth(step as usize)
+    }
+
+    /// Tests a text as a step, so that requests whose texts give the same answer stay alike.
+    pub fn test(&mut self, step: Step, value: Value, test: impl FnOnce(&[u8]) -> bool) -> bool {
+        let memo = self.memo(step);
+        (self.values).memo(memo, value, |values| test(&values.text(value)).into()) == 1
     }
 
     pub fn input(&self, input: Input, at: Position) -> Known<Value> {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Config;
+use super::cache::RouteCache;
 use super::keys::Keys;
 use super::limits::{LimitKind, Line};
 use super::phases::Route;
@@ -70,17 +71,11 @@ impl Routes {
         let threads = rayon::current_num_threads().min(MAX_THREADS);
         let share = rows.len().div_ceil(threads).max(MIN_ROWS_PER_THREAD);
         let route_part = |(part, cells): (usize, &mut [u32])| -> Known<_> {
-            let (mut router, mut routes) = (
-                Router::new(config, bindings),
-                IndexSet::<_, RandomState>::default(),
-            );
+            let mut cache = RouteCache::new(config, bindings);
             for (row, cells) in (part * share..).zip(cells.chunks_exact_mut(width)) {
-                router.route(rows.request(row))?;
-                cells[0] = routes.insert_full(router.outcome.route).0 as u32;
-                (cells[1..].iter_mut().zip(&router.outcome.keys))
-                    .for_each(|(cell, key)| *cell = key.0);
+                cells[0] = cache.route(rows.request(row), &mut cells[1..])?;
             }
-            Ok((router, routes))
+            Ok(cache)
         };
         let parts: Vec<_> = cells
             .par_chunks_mut(share * width)
@@ -99,9 +94,10 @@ impl Routes {
             notes: Vec::new(),
         };
         let (mut counts, mut stray_hosts) = (Vec::new(), Vec::new());
+        let mut field_keys = found.keys.iter().map(|_| Memo::default()).collect_vec();
         for (part, cells) in parts.into_iter().zip(cells.chunks_mut(share * width)) {
-            let (router, routes) = part.map_err(explained)?;
-            found.merge(&router, &routes, cells, &mut counts);
+            let RouteCache { router, routes, .. } = part.map_err(explained)?;
+            found.merge(&router, &routes, cells, &mut field_keys, &mut counts);
             let strays = router
                 .hosts
                 .iter()
@@ -125,11 +121,13 @@ impl Routes {
     }
 
     /// Replaces one thread's own numbers of routes and keys with those of all threads.
+    /// `field_keys` has for each zone the keys of those values that all threads number alike.
     fn merge(
         &mut self,
         router: &Router<'_>,
         routes: &IndexSet<Route, RandomState>,
         cells: &mut [u32],
+        field_keys: &mut [Memo],
         counts: &mut Vec<u64>,
     ) {
         let (config, values) = (router.request.config, &router.request.values);
@@ -141,16 +139,24 @@ impl Routes {
         };
         let routes = routes.iter().map(shared).collect_vec();
         counts.resize(self.routes.len(), 0);
-        let mut memos = self.keys.iter().map(|_| Memo::default()).collect_vec();
+        let mut own_keys = self.keys.iter().map(|_| Memo::default()).collect_vec();
         for cells in cells.chunks_exact_mut(self.width) {
             let (route, zones) = &routes[cells[0] as usize];
             cells[0] = *route as u32;
             counts[*route] += 1;
             for (cell, &zone) in cells[1..].iter_mut().zip(zones) {
                 let value = Value(*cell);
-                *cell = memos[zone].get(value).unwrap_or_else(|| {
+                if value == Value::EMPTY {
+                    continue;
+                }
+                let memo = if values.is_of_field(value) {
+                    &mut field_keys[zone]
+                } else {
+                    &mut own_keys[zone]
+                };
+                *cell = memo.get(value).unwrap_or_else(|| {
                     let key = self.keys[zone].intern(&values.text(value));
-                    memos[zone].insert(value, key);
+                    memo.insert(value, key);
                     key
                 });
             }
@@ -235,10 +241,22 @@ impl Routes {
         ))
     }
 
-    /// The place of a request's route, and its keys.
     #[inline]
-    pub fn of(&self, request: RequestId) -> (usize, &[Key]) {
-        let cells = &self.cells[self.rows.row(request) * self.width..][..self.width];
+    pub fn row(&self, request: RequestId) -> usize {
+        self.rows.row(request)
+    }
+
+    /// The place of a row's route, and its keys.
+    #[inline]
+    pub fn of(&self, row: usize) -> (usize, &[Key]) {
+        let cells = &self.cells[row * self.width..][..self.width];
         (cells[0] as usize, &cells[1..])
+    }
+
+    /// The same for each row from `first` on.
+    #[inline]
+    pub fn starting_at(&self, first: usize) -> impl Iterator<Item = (usize, &[Key])> {
+        let rows = self.cells[first * self.width..].chunks_exact(self.width);
+        rows.map(|cells| (cells[0] as usize, &cells[1..]))
     }
 }

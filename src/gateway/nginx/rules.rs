@@ -183,7 +183,9 @@ impl Reader<'_> {
             regex,
             groups,
             path: self.template(path, at)?,
-            query: query.map(|query| self.template(query, at)).transpose()?,
+            query: query
+                .map(|query| self.query_template(query, at))
+                .transpose()?,
             keeps_query: without_mark.is_none(),
             then,
         })

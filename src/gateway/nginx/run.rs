@@ -1,6 +1,6 @@
 //! A running nginx: its zones, and the verdict on a request whose route is known.
 
-use itertools::Itertools;
+use itertools::izip;
 
 use super::Config;
 use super::limits::{Allowance, Level, LimitKind, Limits};
@@ -9,7 +9,7 @@ use crate::gateway::running::{Decision, Running, Verdict};
 use crate::gateway::unknown::Known;
 use crate::gateway::usage::{Hit, Usage};
 use crate::gateway::values::RequestId;
-use crate::limiter::{self, Key, nginx};
+use crate::limiter::{self, FETCHED_TOGETHER, Key, nginx};
 use crate::units::Nanos;
 
 pub struct Nginx<'a> {
@@ -22,6 +22,9 @@ pub struct Nginx<'a> {
     zones: Vec<Option<nginx::Zone>>,
     open: Vec<Vec<u32>>,
     usage: Usage,
+    /// The first row whose keys have not been fetched, and for each zone a list to fetch them with.
+    fetched_until: usize,
+    next_keys: Vec<Vec<Key>>,
 }
 
 /// The limits of one route.
@@ -31,6 +34,8 @@ struct Plan {
     /// By kind of limit.
     checks: [Check; 2],
     has_connections_first: bool,
+    /// The zone of each of a request's keys.
+    zones: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -61,42 +66,60 @@ impl<'a> Nginx<'a> {
                 has_connections_first: matches!(route.checks[0], Some((LimitKind::Connections, _))),
                 ..Plan::default()
             };
-            let mut first_key = 0;
             for (kind, block) in route.checks.into_iter().flatten() {
                 let level = config.blocks[block as usize].level(kind).clone();
-                let lines = level.lines.len();
+                let (first_key, lines) = (plan.zones.len(), &limits.lines[level.lines.clone()]);
+                plan.zones.extend(lines.iter().map(|line| line.zone));
                 plan.checks[kind as usize] = Check { level, first_key };
-                first_key += lines;
             }
             plan
         };
-        let mut zones = limits.zones.iter().map(|_| None).collect_vec();
-        let (mut open, mut lines) = (vec![Vec::new(); zones.len()], Vec::new());
+        let mut largest: Vec<Option<&nginx::Config>> = vec![None; limits.zones.len()];
+        let (mut open, mut lines) = (vec![Vec::new(); limits.zones.len()], Vec::new());
         for line in &limits.lines {
-            let keys = &routes.keys[line.zone];
             lines.push(match &line.allowance {
                 Allowance::Requests(settings) => {
-                    let zone = &limits.zones[line.zone];
-                    let capacity = || zone.capacity(config.key_bytes(&zone.key, keys));
-                    zones[line.zone]
-                        .get_or_insert_with(|| nginx::Zone::new(settings, keys.len(), capacity()));
+                    let both = largest[line.zone].into_iter().chain([settings]);
+                    largest[line.zone] = both.max_by_key(|settings| settings.burst);
                     Some(settings.algorithm())
                 }
                 Allowance::Connections(_) => {
-                    open[line.zone].resize(keys.len() as usize, 0);
+                    open[line.zone].resize(routes.keys[line.zone].len() as usize, 0);
                     None
                 }
             });
         }
+        let zones = izip!(&limits.zones, &routes.keys, largest).map(|(zone, keys, largest)| {
+            let capacity = zone.capacity(config.key_bytes(&zone.key, keys));
+            Some(nginx::Zone::new(largest?, keys.len(), capacity))
+        });
         Self {
             limits,
             routes,
             plans: routes.routes.iter().map(plan).collect(),
             lines,
-            zones,
+            zones: zones.collect(),
             open,
             usage: Usage::new(limits.zones.len(), config.blocks.len()),
+            fetched_until: 0,
+            next_keys: vec![Vec::new(); limits.zones.len()],
         }
+    }
+
+    /// Brings the states for the next rows into the processor's cache. A log's rows arrive nearly
+    /// in order.
+    #[inline(never)]
+    fn fetch(&mut self, first: usize) {
+        for (route, keys) in self.routes.starting_at(first).take(FETCHED_TOGETHER) {
+            for (&zone, &key) in self.plans[route].zones.iter().zip(keys) {
+                self.next_keys[zone].push(key);
+            }
+        }
+        for (zone, keys) in self.zones.iter().zip(&mut self.next_keys) {
+            zone.iter().for_each(|zone| zone.fetch(keys));
+            keys.clear();
+        }
+        self.fetched_until = first + FETCHED_TOGETHER;
     }
 
     /// The first zone over its burst refuses, and then none is charged. Otherwise all are, and the
@@ -192,7 +215,11 @@ impl Running for Nginx<'_> {
         has_waited: bool,
         mut reason: Option<&mut Vec<String>>,
     ) -> Known<Decision> {
-        let (route, keys) = self.routes.of(request);
+        let row = self.routes.row(request);
+        if row >= self.fetched_until {
+            self.fetch(row);
+        }
+        let (route, keys) = self.routes.of(row);
         let Plan {
             location,
             has_connections_first,
@@ -236,7 +263,7 @@ impl Running for Nginx<'_> {
                         connection: None,
                     });
                 }
-                _ if kind == LimitKind::Connections => decision.connection = Some(request.packed()),
+                _ if kind == LimitKind::Connections => decision.connection = Some(row as u64),
                 (_, Some(place)) if !is_dry_run => {
                     self.usage.record(Hit::Delayed, request, place, location);
                     (decision.verdict, decision.limit) = (verdict, limit);
@@ -248,13 +275,13 @@ impl Running for Nginx<'_> {
     }
 
     fn close(&mut self, connection: u64, _: Nanos) -> Known<()> {
-        let (route, keys) = self.routes.of(RequestId::unpacked(connection));
+        let (route, keys) = self.routes.of(connection as usize);
         self.count_open(route, keys, -1);
         Ok(())
     }
 
     fn retry_after(&self, request: RequestId, now: Nanos) -> Option<Nanos> {
-        let (route, keys) = self.routes.of(request);
+        let (route, keys) = self.routes.of(self.routes.row(request));
         let waits = self.plans[route].checks[LimitKind::Requests as usize]
             .keyed(keys)
             .filter_map(|(line, key)| {

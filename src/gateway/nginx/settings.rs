@@ -209,7 +209,7 @@ impl Reader<'_> {
     fn error_page(&mut self, directive: &Directive) -> anyhow::Result<ErrorPage> {
         self.argument(directive, 1)?;
         let (at, mut words) = (directive.at, directive.texts());
-        let target = Target::Uri(self.template(words.pop().unwrap_or_default(), at)?);
+        let target = Target::Uri(self.target_template(words.pop().unwrap_or_default(), at)?);
         let changes_status = words.pop_if(|word| word.starts_with('=')).is_some();
         let statuses = words.into_iter().map(|word| self.status(word, at));
         Ok(ErrorPage {
@@ -223,7 +223,7 @@ impl Reader<'_> {
     pub fn target(&mut self, text: &str, at: Position) -> anyhow::Result<Target> {
         Ok(match text.strip_prefix('=') {
             Some(status) => Target::Status(self.status(status, at)?),
-            None => Target::Uri(self.template(text, at)?),
+            None => Target::Uri(self.target_template(text, at)?),
         })
     }
 

@@ -118,6 +118,11 @@ pub struct Geo {
     pub memo: MemoId,
 }
 
+fn is_of_query(variable: &str) -> bool {
+    ["args", "query_string", "is_args", "request_uri"].contains(&variable)
+        || variable.starts_with("arg_")
+}
+
 impl<'a> Reader<'a> {
     pub fn variable(&mut self, name: &str) -> VariableId {
         let name = name.trim_start_matches('$').to_ascii_lowercase();
@@ -154,12 +159,31 @@ impl<'a> Reader<'a> {
                         .error(at, "a `$` is not followed by a variable"));
                 }
                 [digit @ b'1'..=b'9'] => Part::Capture((digit - b'0').into()),
-                _ => Part::Variable(self.variable(name)),
+                _ => {
+                    let variable = self.variable(name);
+                    self.inputs.reads_query |= is_of_query(&self.variables[variable]);
+                    Part::Variable(variable)
+                }
             });
             parts.push(Part::Text(self.constants.value(rest)));
         }
         parts.retain(|part| *part != Part::Text(Value::EMPTY));
         Ok(Template { parts, at })
+    }
+
+    /// A template that becomes the request's new query, which matters only where another reads it.
+    pub fn query_template(&mut self, text: &str, at: Position) -> anyhow::Result<Template> {
+        let reads_query = self.inputs.reads_query;
+        let template = self.template(text, at);
+        self.inputs.reads_query = reads_query;
+        template
+    }
+
+    /// The target of an internal redirect: a path, and perhaps a new query.
+    pub fn target_template(&mut self, text: &str, at: Position) -> anyhow::Result<Template> {
+        let path = text.split_once('?').map_or(text, |(path, _)| path);
+        self.template(path.strip_suffix("$is_args$args").unwrap_or(path), at)?;
+        self.query_template(text, at)
     }
 
     pub fn regex(&mut self, pattern: &str, ignores_case: bool, at: Position) -> (Regex, Groups) {

@@ -16,17 +16,19 @@ pub struct Zone {
     /// Only its rate is used, to tell which keys have drained.
     nginx: Nginx,
     states: Vec<State>,
-    recent: RecentKeys,
+    /// `None` if forgetting cannot change a verdict.
+    recent: Option<RecentKeys>,
     capacity: u32,
 }
 
 impl Zone {
-    /// A zone for keys numbered below `keys`, with memory for `capacity` of them.
+    /// A zone for keys numbered below `keys`, with memory for `capacity` of them. `config` is its
+    /// line with the largest burst.
     pub fn new(config: &Config, keys: u32, capacity: u32) -> Self {
         Self {
             nginx: config.algorithm(),
             states: vec![State::default(); keys as usize],
-            recent: RecentKeys::new(keys),
+            recent: (keys > capacity || config.forgetting_matters()).then(|| RecentKeys::new(keys)),
             capacity,
         }
     }
@@ -36,9 +38,19 @@ impl Zone {
         line.check(self.look_up(now, key), now, 1)
     }
 
+    /// Call it after [`Self::check`], which looks the key up.
     #[inline]
     pub fn charge(&mut self, line: &Nginx, now: Nanos, key: Key) {
-        line.charge(self.look_up(now, key), now, 1);
+        line.charge(&mut self.states[key as usize], now, 1);
+    }
+
+    /// Brings the states of the keys that come next into the processor's cache.
+    #[inline(never)]
+    pub fn fetch(&self, keys: &[Key]) {
+        for &key in keys {
+            black_box(self.states[key as usize]);
+        }
+        self.recent.iter().for_each(|recent| recent.prefetch(keys));
     }
 
     pub fn retry_after(&self, line: &Nginx, now: Nanos, key: Key) -> Option<Nanos> {
@@ -52,37 +64,35 @@ impl Zone {
     /// Makes `key` the most recently used, adding it if it is new.
     #[inline]
     fn look_up(&mut self, now: Nanos, key: Key) -> &mut State {
-        if !self.recent.remove(key) {
-            self.make_room(now);
+        if let Some(recent) = &mut self.recent {
+            if !recent.remove(key) {
+                make_room(recent, &mut self.states, self.capacity, |state| {
+                    self.nginx.may_forget(state, now)
+                });
+            }
+            recent.push(key);
         }
-        self.recent.push(key);
         &mut self.states[key as usize]
     }
+}
 
-    fn make_room(&mut self, now: Nanos) {
-        self.forget_idle_keys(now);
-        if self.recent.len() >= self.capacity
-            && let Some(oldest) = self.recent.oldest()
-        {
-            self.forget(oldest);
-            self.forget_idle_keys(now);
-        }
-    }
-
-    fn forget_idle_keys(&mut self, now: Nanos) {
-        for _ in 0..FORGOTTEN_PER_NEW_KEY {
-            match self.recent.oldest() {
-                Some(key) if self.nginx.may_forget(self.states[key as usize], now) => {
-                    self.forget(key)
-                }
-                _ => return,
-            }
-        }
-    }
-
-    fn forget(&mut self, key: Key) {
-        self.recent.remove(key);
-        self.states[key as usize] = State::default();
+/// Forgets a few idle keys. If the zone is still full, it forgets the oldest key and a few more
+/// idle ones.
+fn make_room(
+    recent: &mut RecentKeys,
+    states: &mut [State],
+    capacity: u32,
+    is_idle: impl Fn(State) -> bool,
+) {
+    let mut forget_oldest = |recent: &mut RecentKeys, is_forced: bool| {
+        let key = (recent.oldest()).filter(|&key| is_forced || is_idle(states[key as usize]))?;
+        recent.remove(key);
+        states[key as usize] = State::default();
+        Some(())
+    };
+    _ = (0..FORGOTTEN_PER_NEW_KEY).try_for_each(|_| forget_oldest(recent, false));
+    if recent.len() >= capacity {
+        _ = (0..=FORGOTTEN_PER_NEW_KEY).try_for_each(|count| forget_oldest(recent, count == 0));
     }
 }
 
@@ -98,7 +108,7 @@ impl Limiter for (Nginx, Zone) {
     }
 
     fn charge(&mut self, now: Nanos, key: Key, _: Cost) {
-        self.1.charge(&self.0, now, key);
+        self.0.charge(self.1.look_up(now, key), now, 1);
     }
 
     fn retry_after(&self, now: Nanos, key: Key, _: Cost) -> Option<Nanos> {
@@ -109,11 +119,7 @@ impl Limiter for (Nginx, Zone) {
         self.1.explain(&self.0, now, key)
     }
 
-    #[inline(never)]
     fn fetch(&self, keys: &[Key]) {
-        for &key in keys {
-            black_box(self.1.states[key as usize]);
-        }
-        self.1.recent.prefetch(keys);
+        self.1.fetch(keys);
     }
 }

@@ -60,6 +60,7 @@ impl Layout {
             Field::Account => columns.account.map(Source::Key),
             Field::Path => columns.target.map(Source::Path),
             Field::Uri => sent.map(Source::Uri),
+            Field::UriPath => sent.map(Source::UriPath),
             Field::Method => {
                 let line = self.schema.columns.first_of("request").or(columns.target);
                 columns
@@ -150,6 +151,7 @@ impl Layout {
             Source::Method(_) => Field::Method,
             Source::Path(_) => Field::Path,
             Source::Uri(_) => Field::Uri,
+            Source::UriPath(_) => Field::UriPath,
             Source::Argument(_, ref name) => Field::Named(format!("arg_{name}")),
             Source::Cookie(_, ref name) => Field::Named(format!("cookie_{name}")),
             Source::Text(column) if Some(column) == columns.method => Field::Method,

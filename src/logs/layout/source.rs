@@ -37,6 +37,7 @@ pub enum Source {
     UrlHost(usize),
     Path(usize),
     Uri(usize),
+    UriPath(usize),
     Argument(usize, String),
     Cookie(usize, String),
 }
@@ -55,6 +56,7 @@ impl Source {
             | Self::UrlHost(column)
             | Self::Path(column)
             | Self::Uri(column)
+            | Self::UriPath(column)
             | Self::Argument(column, _)
             | Self::Cookie(column, _) => Some(column),
         }
@@ -115,6 +117,9 @@ impl FieldReader {
                     out.push(b'?');
                     out.extend_from_slice(query);
                 }
+            }
+            Source::UriPath(column) => {
+                out.extend_from_slice(url::uri_path(row.text, range(column)))
             }
             Source::Argument(column, ref name) => {
                 let uri = url::uri(row.text, range(column));

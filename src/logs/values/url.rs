@@ -18,6 +18,12 @@ pub fn uri(text: &[u8], cell: Range<usize>) -> &[u8] {
     split_host(target(text, cell, *b" ")).1
 }
 
+/// [`uri`] up to its query string.
+#[inline]
+pub fn uri_path(text: &[u8], cell: Range<usize>) -> &[u8] {
+    split_host(target(text, cell, *b" ?")).1
+}
+
 /// The host in the `cell` of `text`, if it holds a whole URL.
 pub fn host(text: &[u8], cell: Range<usize>) -> &[u8] {
     let authority = split_host(target(text, cell, *b" ?#")).0;

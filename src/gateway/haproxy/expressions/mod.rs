@@ -197,6 +197,7 @@ impl Reader<'_> {
         let first = arguments.first().copied().unwrap_or_default();
         let mut uses = |input, fetch| {
             self.inputs.using(input);
+            self.inputs.reads_query |= input == Input::TARGET && !matches!(fetch, Fetch::Path);
             (fetch, Method::Str)
         };
         Some(match name.strip_prefix("req.").unwrap_or(name) {

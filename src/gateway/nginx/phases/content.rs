@@ -94,16 +94,15 @@ impl<'a> Pass<'_, 'a> {
                 return self.exists(path, FileKind::File) || self.exists(path, FileKind::Folder);
             }
         };
-        let (memo, files) = (self.request.memo(step), &self.request.config.files);
-        let exists = self.request.values.memo(memo, path, |values| {
-            let mut path = values.text(path).into_owned();
+        let files = &self.request.config.files;
+        self.request.test(step, path, |path| {
+            let mut path = path.to_vec();
             if kind == FileKind::Folder && !path.ends_with(b"/") {
                 path.push(b'/');
             }
             let is_of_kind = path.ends_with(b"/") == (kind == FileKind::Folder);
-            (is_of_kind && files.iter().any(|files| files.is_match(&path))).into()
-        });
-        exists == 1
+            is_of_kind && files.iter().any(|files| files.is_match(&path))
+        })
     }
 
     pub(super) fn try_files(&mut self) -> Known<Phase> {
@@ -160,7 +159,7 @@ impl<'a> Pass<'_, 'a> {
             return Ok(Phase::Error(405));
         }
         let has_files = self.request.config.files.is_some();
-        if self.request.values.text(uri).ends_with(b"/") {
+        if (self.request).test(Step::EndsWithSlash, uri, |uri| uri.ends_with(b"/")) {
             for index in block.settings.index.iter() {
                 let name = self.request.text(index)?;
                 let is_absolute = self.request.values.text(name).starts_with(b"/");

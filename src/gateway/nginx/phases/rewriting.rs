@@ -2,6 +2,7 @@
 
 use super::{Exit, Pass, Phase};
 use crate::gateway::nginx::blocks::BlockId;
+use crate::gateway::nginx::request::Step;
 use crate::gateway::nginx::rules::{AfterRewrite, Condition, Rewrite, Rule};
 use crate::gateway::unknown::Known;
 use crate::gateway::values::Value;
@@ -90,7 +91,10 @@ impl<'a> Pass<'_, 'a> {
         match condition {
             Condition::IsSet(variable) => {
                 let value = request.text(variable)?;
-                Ok(value != Value::EMPTY && *request.values.text(value) != *b"0")
+                Ok(
+                    value != Value::EMPTY
+                        && !request.test(Step::IsZero, value, |text| text == b"0"),
+                )
             }
             Condition::Equals(left, right) => {
                 let (left, right) = (request.text(left)?, request.text(right)?);

@@ -3,12 +3,16 @@
 //! A log's fields arrive interned. Their values are numbered here without being hashed again, and
 //! a step such as a `map` remembers its result by that number.
 
+mod facts;
+mod interner;
+mod memo;
+
 use std::borrow::Cow;
-use std::hash::BuildHasher;
 
-use foldhash::fast::RandomState;
-use hashbrown::{HashMap, HashTable};
-
+use self::facts::FactTable;
+pub use self::facts::Facts;
+pub use self::interner::Interner;
+pub use self::memo::Memo;
 use super::inputs::{Binding, Input};
 use super::sources::Position;
 use super::unknown::{Cause, Known};
@@ -26,59 +30,8 @@ impl Value {
     pub const EMPTY: Self = Self(0);
 }
 
-/// Distinct texts, numbered from the empty one.
-#[derive(Debug, Clone)]
-pub struct Interner {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-    table: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl Default for Interner {
-    fn default() -> Self {
-        Self {
-            bytes: Vec::new(),
-            ends: vec![0, 0],
-            table: HashTable::new(),
-            hasher: RandomState::default(),
-        }
-    }
-}
-
-impl Interner {
-    pub fn len(&self) -> u32 {
-        self.ends.len() as u32 - 1
-    }
-
-    pub fn mean_bytes(&self) -> usize {
-        self.bytes.len() / (self.len() as usize - 1).max(1)
-    }
-
-    pub fn text(&self, index: u32) -> &[u8] {
-        &self.bytes[self.ends[index as usize]..self.ends[index as usize + 1]]
-    }
-
-    pub fn intern(&mut self, text: &[u8]) -> u32 {
-        if text.is_empty() {
-            return 0;
-        }
-        let (bytes, ends, new) = (&self.bytes, &self.ends, self.len());
-        let of = |&index: &u32| &bytes[ends[index as usize]..ends[index as usize + 1]];
-        let rehash = |index: &u32| self.hasher.hash_one(of(index));
-        let hash = self.hasher.hash_one(text);
-        let entry = self.table.entry(hash, |index| of(index) == text, rehash);
-        let index = *entry.or_insert(new).get();
-        if index == new {
-            self.bytes.extend_from_slice(text);
-            self.ends.push(self.bytes.len());
-        }
-        index
-    }
-}
-
 /// Names the remembered results of one step of a config.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct MemoId(u32);
 
 impl MemoId {
@@ -114,40 +67,6 @@ impl Constants {
     }
 }
 
-/// A number for each value. It is an array as far as that stays an eighth full, and then a table.
-#[derive(Debug, Default)]
-pub struct Memo {
-    /// Each result plus one.
-    dense: Vec<u32>,
-    sparse: HashMap<u32, u32, RandomState>,
-    count: usize,
-}
-
-impl Memo {
-    #[inline]
-    pub fn get(&self, value: Value) -> Option<u32> {
-        match self.dense.get(value.0 as usize) {
-            Some(stored) => stored.checked_sub(1),
-            None => self.sparse.get(&value.0).copied(),
-        }
-    }
-
-    pub fn insert(&mut self, value: Value, result: u32) {
-        self.count += 1;
-        let (index, room) = (value.0 as usize, 8 * (self.count + 128));
-        if index >= self.dense.len() && index < room && 2 * self.dense.len() <= room {
-            self.dense.resize(room, 0);
-            for (value, result) in self.sparse.extract_if(|&value, _| (value as usize) < room) {
-                self.dense[value as usize] = result + 1;
-            }
-        }
-        match self.dense.get_mut(index) {
-            Some(stored) => *stored = result + 1,
-            None => _ = self.sparse.insert(value.0, result),
-        }
-    }
-}
-
 /// A request, as the traffic identifies it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RequestId {
@@ -161,17 +80,6 @@ impl RequestId {
         Self {
             client: request.client,
             entry: request.entry,
-        }
-    }
-
-    pub fn packed(self) -> u64 {
-        u64::from(self.client) << 32 | u64::from(self.entry)
-    }
-
-    pub fn unpacked(number: u64) -> Self {
-        Self {
-            client: (number >> 32) as u32,
-            entry: number as u32,
         }
     }
 }
@@ -197,6 +105,7 @@ pub struct Values<'a> {
     field_values: u32,
     sources: Vec<Source<'a>>,
     memos: Vec<Memo>,
+    facts: FactTable,
     scratch: Vec<u8>,
 }
 
@@ -238,8 +147,25 @@ impl<'a> Values<'a> {
             fields,
             sources,
             memos: (0..constants.memos).map(|_| Memo::default()).collect(),
+            facts: FactTable::default(),
             scratch: Vec::new(),
         }
+    }
+
+    /// Starts to track what is found out about the values of fields.
+    pub fn track_facts(&mut self) {
+        self.facts = FactTable::new(self.first_field_value, self.field_values);
+    }
+
+    #[inline]
+    pub fn facts(&self, value: Value) -> Facts {
+        self.facts.of(value)
+    }
+
+    /// Whether an input can differ between requests.
+    #[inline]
+    pub fn varies(&self, input: Input) -> bool {
+        matches!(self.sources[input.index()], Source::Field { .. })
     }
 
     #[inline]
@@ -268,7 +194,9 @@ impl<'a> Values<'a> {
         (self.optional_input(input, request)).ok_or(Cause::Missing(input).at(at))
     }
 
-    fn is_of_field(&self, value: Value) -> bool {
+    /// Such a value has the same number in all `Values` of the same config and bindings.
+    #[inline]
+    pub fn is_of_field(&self, value: Value) -> bool {
         value.0.wrapping_sub(self.first_field_value) < self.field_values
     }
 
@@ -280,6 +208,7 @@ impl<'a> Values<'a> {
         if !self.is_of_field(value) {
             return self.interned.text(value.0 - self.field_values).into();
         }
+        self.facts.note_text(value);
         let field = self.fields.iter().rfind(|(first, _)| *first <= value.0);
         field.map_or(Cow::default(), |(first, values)| {
             values.raw(value.0 - first)
@@ -312,8 +241,10 @@ impl<'a> Values<'a> {
         if let Some(result) = self.memos[memo.0 as usize].get(value) {
             return Ok(result);
         }
+        let before = self.facts.of(value);
         let result = compute(self)?;
         self.memos[memo.0 as usize].insert(value, result);
+        self.facts.note_result(value, before, memo, result);
         Ok(result)
     }
 
@@ -352,19 +283,26 @@ impl<'a> Values<'a> {
         value: Value,
         change: impl for<'t> FnOnce(&'t [u8]) -> Option<Cow<'t, [u8]>>,
     ) -> Option<Value> {
+        // An unchanged text is stored as such, so that it is the same fact about every value.
+        const NONE: u32 = u32::MAX - 1;
+        const UNCHANGED: u32 = u32::MAX - 2;
         let stored = self.memo(memo, value, |values| {
             let text = values.text(value);
             match change(&text) {
-                None => 0,
-                Some(Cow::Borrowed(same)) if same == &*text => value.0 + 1,
+                None => NONE,
+                Some(same) if same == text => UNCHANGED,
                 Some(changed) => {
                     let changed = changed.into_owned();
                     drop(text);
-                    values.intern(&changed).0 + 1
+                    values.intern(&changed).0
                 }
             }
         });
-        stored.checked_sub(1).map(Value)
+        match stored {
+            NONE => None,
+            UNCHANGED => Some(value),
+            changed => Some(Value(changed)),
+        }
     }
 
     /// The whole number that a value spells.
