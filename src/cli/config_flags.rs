@@ -15,8 +15,9 @@ pub struct ConfigFlags {
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     vars: Vec<(String, String)>,
 
-    /// Leave out a directive that cannot be evaluated, such as Lua or a missing include
-    #[arg(long, value_name = "FILE:LINE", value_parser = place)]
+    /// Leave out a directive that cannot be evaluated, such as Lua or a missing include. Name its
+    /// line, or a word of it such as access_by_lua_file
+    #[arg(long, value_name = "FILE:LINE|WORD")]
     skip: Vec<String>,
 
     /// The paths that exist as files, for try_files, such as '*.css,/img/*' [default: none]
@@ -39,14 +40,6 @@ fn assignment(text: &str) -> anyhow::Result<(String, String)> {
         .split_once('=')
         .context("expected NAME=VALUE, as in host=example.com")?;
     Ok((name.into(), value.into()))
-}
-
-fn place(text: &str) -> anyhow::Result<String> {
-    let line = text
-        .rsplit_once(':')
-        .and_then(|(_, line)| line.parse::<u32>().ok());
-    line.map(|_| text.into())
-        .context("expected FILE:LINE, as in nginx.conf:12")
 }
 
 /// Splits a list of patterns at its commas. A regular expression may hold commas, so it is never

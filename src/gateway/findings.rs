@@ -50,8 +50,9 @@ impl MistakeKind {
 pub struct Mistake {
     pub kind: MistakeKind,
     pub at: Position,
-    /// The zone or route that it concerns. With `kind`, it identifies the mistake when lines move.
-    pub subject: String,
+    /// The names of the routes and the zone that it concerns. With `kind`, they identify the mistake
+    /// when lines move.
+    pub subject: Vec<String>,
     pub effect: String,
     pub fix: String,
 }
@@ -60,14 +61,14 @@ impl MistakeKind {
     pub(super) fn found(
         self,
         at: Position,
-        subject: &str,
+        subject: impl IntoIterator<Item = impl Into<String>>,
         effect: String,
         fix: impl Into<String>,
     ) -> Mistake {
         Mistake {
             kind: self,
             at,
-            subject: subject.into(),
+            subject: subject.into_iter().map(Into::into).collect(),
             effect,
             fix: fix.into(),
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use regex::bytes::RegexSet;
 
+use super::inputs::InputNames;
 use super::sources::{Position, Sources};
 use crate::request::Pattern;
 
@@ -12,7 +13,7 @@ use crate::request::Pattern;
 pub struct Given {
     /// Values of variables, headers, environment variables and a template's placeholders.
     pub vars: BTreeMap<String, String>,
-    /// Directives to leave out, each as `file:line`.
+    /// What to leave out because it cannot be evaluated, each as `file:line` or a word of the line.
     pub skip: Vec<String>,
     /// The paths that exist as files, for `try_files` and `index`.
     pub files: Vec<Pattern>,
@@ -20,7 +21,7 @@ pub struct Given {
 
 impl Given {
     /// Names are matched as nginx matches them, without regard to case.
-    pub(super) fn var(&self, name: &str) -> Option<&str> {
+    pub fn var(&self, name: &str) -> Option<&str> {
         let is_it = |given: &str| given.trim_start_matches('$').eq_ignore_ascii_case(name);
         let found = self.vars.iter().find(|(given, _)| is_it(given));
         found.map(|(_, value)| value.as_str())
@@ -38,10 +39,48 @@ impl Given {
             .transpose()?)
     }
 
-    pub(super) fn skips(&self, sources: &Sources, at: Position) -> bool {
-        let mut places = self.skip.iter().filter_map(|place| place.rsplit_once(':'));
-        places.any(|(file, line)| {
-            line.parse() == Ok(at.line) && sources.file(at.file).path.ends_with(Path::new(file))
-        })
+    /// Whether the user leaves out the line with these words. Ask only about a line that cannot be
+    /// evaluated: lines move, and a stale `file:line` must never remove a limit.
+    pub(super) fn skips(&self, sources: &mut Sources, at: Position, words: &[&str]) -> bool {
+        let is_place = |entry: &str| {
+            entry.rsplit_once(':').is_some_and(|(file, line)| {
+                line.parse() == Ok(at.line) && sources.file(at.file).path.ends_with(Path::new(file))
+            })
+        };
+        let entries = self.skip.iter();
+        let entries: Vec<String> = entries
+            .filter(|entry| words.contains(&entry.as_str()) || is_place(entry))
+            .cloned()
+            .collect();
+        let is_skipped = !entries.is_empty();
+        if is_skipped {
+            sources.skipped.entry(at).or_default().extend(entries);
+        }
+        is_skipped
+    }
+
+    /// A note for each value that means nothing to a config, such as a misspelt one.
+    pub(super) fn unused(&self, sources: &Sources, inputs: &InputNames) -> Vec<String> {
+        let is_known = |name: &str| {
+            inputs
+                .all()
+                .any(|input| inputs.name(input).eq_ignore_ascii_case(name))
+                || sources.mentions(name)
+        };
+        let vars = (self.vars.keys())
+            .filter(|name| !is_known(name.trim_start_matches('$')))
+            .map(|name| format!("--var {name} has no effect: the config reads no such value"));
+        let skips = (self.skip.iter())
+            .filter(|entry| {
+                !sources
+                    .skipped
+                    .values()
+                    .flatten()
+                    .any(|used| used == *entry)
+            })
+            .map(|entry| {
+                format!("--skip {entry} has no effect: it names nothing that cannot be evaluated")
+            });
+        vars.chain(skips).collect()
     }
 }

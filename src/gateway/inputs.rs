@@ -51,6 +51,8 @@ pub struct InputNames {
     used: IndexSet<Input>,
     /// Whether the query string of [`Input::TARGET`] is needed.
     pub reads_query: bool,
+    /// Whether it needs its scheme and host too, where a request was sent with them.
+    pub reads_url: bool,
 }
 
 impl Default for InputNames {
@@ -59,6 +61,7 @@ impl Default for InputNames {
             names: FIXED_NAMES.into_iter().map(String::from).collect(),
             used: IndexSet::new(),
             reads_query: false,
+            reads_url: false,
         }
     }
 }
@@ -80,10 +83,13 @@ impl InputNames {
     }
 
     pub fn header(&mut self, header: &str) -> Input {
-        match header.to_ascii_lowercase().replace('-', "_").as_str() {
-            "host" => self.using(Input::HOST),
-            name => self.named(&format!("http_{name}")),
-        }
+        self.named(&header_variable(header))
+    }
+
+    /// The input that a header is, if the config reads it.
+    pub fn find_header(&self, header: &str) -> Option<Input> {
+        let place = self.names.get_index_of(&header_variable(header))?;
+        Some(Input(place as u32))
     }
 
     pub fn using(&mut self, input: Input) -> Input {
@@ -117,6 +123,7 @@ impl InputNames {
                 named("remote_addr"),
                 Field::Address,
             ],
+            (Input::TARGET, _) if self.reads_url => vec![named("request_target"), Field::Uri],
             (Input::TARGET, _) if self.reads_query => vec![Field::Uri],
             (Input::TARGET, _) => vec![Field::UriPath],
             (Input::METHOD, _) => vec![Field::Method],
@@ -142,7 +149,10 @@ impl InputNames {
             Input::TARGET => Some("/"),
             Input::METHOD => Some("GET"),
             Input::HOST => Some(""),
-            _ if ["status", "upstream_status"].contains(&self.name(input)) => Some("200"),
+            _ if ["status", "upstream_status", "auth_status"].contains(&self.name(input)) => {
+                Some("200")
+            }
+            _ if self.name(input) == "server_protocol" => Some("HTTP/1.1"),
             _ => is_optional(self.name(input)).then_some(""),
         }
     }
@@ -168,6 +178,13 @@ impl InputNames {
             )
         };
         self.all().map(bind).collect()
+    }
+}
+
+fn header_variable(header: &str) -> String {
+    match header.to_ascii_lowercase().replace('-', "_").as_str() {
+        "host" => "host".into(),
+        name => format!("http_{name}"),
     }
 }
 

@@ -22,6 +22,7 @@ mod usage;
 mod values;
 mod word;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -45,6 +46,9 @@ use crate::request::Field;
 
 /// The most zones or tables in a config. Each is a row of the results.
 const MAX_LIMITS: usize = 1_000;
+
+/// The start of a comment that names the mistakes which a line makes on purpose.
+pub const ALLOW: &str = "# limsim: allow ";
 
 /// A config that has been read. It is cheap to clone.
 #[derive(Debug, Clone)]
@@ -125,6 +129,22 @@ impl Gateway {
         }
     }
 
+    /// What makes the product take a client's address from a proxy's header.
+    pub fn forwarding_directive(&self) -> &'static str {
+        match self.product {
+            Product::Nginx(..) => "set_real_ip_from",
+            Product::Haproxy(..) => "http-request set-src",
+        }
+    }
+
+    /// Whether a limit counts the requests that are in progress.
+    pub fn limits_connections(&self) -> bool {
+        match &self.product {
+            Product::Nginx(config, _) => config.limits_connections(),
+            Product::Haproxy(config, _) => config.open_connections_read().is_some(),
+        }
+    }
+
     /// Each zone or table, in the order of [`Usage::limits`].
     pub fn limits(&self) -> Vec<(&str, Position)> {
         match &self.product {
@@ -156,25 +176,94 @@ impl Gateway {
         }
     }
 
-    /// In the order of the files and their lines, each once.
+    /// In the order of the files and their lines, each once, without those that a comment allows.
     pub fn mistakes(&self) -> Vec<Mistake> {
         let found = match &self.product {
             Product::Nginx(config, _) => nginx::mistakes(config),
             Product::Haproxy(config, _) => config.mistakes(),
         };
+        let comments = self.sources().comments(ALLOW);
+        let allowed: HashSet<(Position, &str)> = (comments.iter())
+            .flat_map(|(at, names)| names.split([' ', ',', '\t', '\r']).map(|name| (*at, name)))
+            .collect();
         let place = |mistake: &Mistake| (mistake.at, mistake.kind);
         found
             .into_iter()
+            .filter(|mistake| !allowed.contains(&(mistake.at, mistake.kind.name())))
             .unique_by(place)
             .sorted_by_key(place)
             .collect()
+    }
+
+    /// Its mistakes, as those that `old` has too and those that it adds.
+    pub fn mistakes_since(&self, old: &Self) -> (Vec<Mistake>, Vec<Mistake>) {
+        let (own_names, old_names) = (self.names(), old.names());
+        // A name that only one config has may be a renaming, so it stands for any such name.
+        let identity = |mistake: &Mistake| {
+            let is_shared = |name: &&String| own_names.contains(*name) && old_names.contains(*name);
+            let shared = |name| Some(name).filter(is_shared).cloned();
+            (
+                mistake.kind,
+                mistake.subject.iter().map(shared).collect_vec(),
+            )
+        };
+        let mut known = old.mistakes().iter().map(identity).counts();
+        self.mistakes().into_iter().partition(|mistake| {
+            let left = known.get_mut(&identity(mistake)).filter(|left| **left > 0);
+            left.map(|left| *left -= 1).is_some()
+        })
+    }
+
+    /// All names that can be in the subject of a mistake.
+    fn names(&self) -> HashSet<String> {
+        let routes = match &self.product {
+            Product::Nginx(config, _) => config.block_names(),
+            Product::Haproxy(config, _) => config.section_names(),
+        };
+        let limits = self.limits().into_iter().map(|(name, _)| name.into());
+        limits.chain(routes).collect()
+    }
+
+    /// What [`Self::mistakes`] and [`Self::routes`] cannot take into account, as notes.
+    pub fn unchecked(&self) -> Vec<String> {
+        let (scripts, zones) = match &self.product {
+            Product::Nginx(config, _) => (config.scripts(), config.undefined_zones()),
+            Product::Haproxy(config, _) => (config.scripts(), Vec::new()),
+        };
+        let script = |at| {
+            let place = self.place(at);
+            format!(
+                "{place}: this line may limit or redirect requests in a way that is not checked"
+            )
+        };
+        let zone = |(name, at)| {
+            let place = self.place(at);
+            format!(
+                "{place}: the zone {name} is not defined here, so its key and rate are not checked"
+            )
+        };
+        let scripts = scripts.into_iter().unique().map(script);
+        scripts.chain(zones.into_iter().map(zone)).collect()
+    }
+
+    /// A note for each `--var` and `--skip` that means nothing to any of the configs.
+    pub fn unused_flags<'a>(gateways: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
+        let unused = gateways.into_iter().map(|gateway| {
+            let (sources, inputs, given) = gateway.parts();
+            given.unused(sources, inputs)
+        });
+        let common = unused.reduce(|mut common, own| {
+            common.retain(|note| own.contains(note));
+            common
+        });
+        common.unwrap_or_default()
     }
 
     /// What a user should know about how the config was read.
     pub fn notes(&self) -> Vec<String> {
         match &self.product {
             Product::Nginx(config, _) => config.notes(),
-            Product::Haproxy(..) => Vec::new(),
+            Product::Haproxy(config, _) => config.notes(),
         }
     }
 
@@ -190,7 +279,8 @@ impl Gateway {
             log.client.is_none() && log.key_column.is_none() && log.trusted_proxy.is_empty();
         match &self.product {
             Product::Nginx(config, _) => {
-                log.candidate_formats.extend(config.log_formats.clone());
+                log.candidate_formats
+                    .extend(config.log_formats.iter().map(|(text, _)| text.clone()));
                 if names_no_client {
                     log.trusted_proxy = config.forwarding_proxies();
                 }
@@ -220,6 +310,23 @@ impl Gateway {
         Ok((place, settings))
     }
 
+    /// Ends the dry run of a zone that is enforced nowhere, since any values would then reject
+    /// nothing. Returns what to say about a dry run. The config must not have been cloned.
+    pub fn enforce(&mut self, limit: usize) -> Option<String> {
+        let Product::Nginx(config, _) = &mut self.product else {
+            return None;
+        };
+        (Arc::get_mut(config).expect("the config has one owner")).enforce(limit)
+    }
+
+    /// A warning if a change does more than its values suggest.
+    pub fn side_effect(&self, limit: usize, change: Change<'_>) -> Option<String> {
+        match &self.product {
+            Product::Nginx(config, _) => config.side_effect(limit, change),
+            Product::Haproxy(config, _) => config.side_effect(limit, change),
+        }
+    }
+
     /// The same config with other values in one zone or table.
     pub fn changed(&self, limit: usize, change: Change<'_>) -> Self {
         let mut changed = self.clone();
@@ -242,8 +349,12 @@ impl Gateway {
     }
 }
 
-/// A key as output shows it.
-fn shown_key(key: &[u8], may_be_secret: bool) -> String {
+/// A key as output shows it. `peer` is the request's address.
+fn shown_key(key: &[u8], peer: &[u8], may_be_secret: bool) -> String {
+    // A made-up client has a name in place of an address.
+    if key == peer && lookup::address(peer).is_none() {
+        return "the client's address".into();
+    }
     if may_be_secret {
         return short_hash(b"", key);
     }

@@ -89,7 +89,7 @@ impl fmt::Display for Regex {
 }
 
 /// Respells what PCRE takes literally and Rust's syntax does not: escaped punctuation, `\Q..\E`,
-/// and brackets or set operators within a class.
+/// and brackets or set operators within a class. PCRE's `$` also matches before a final line break.
 fn from_pcre(pattern: &str) -> String {
     let (mut out, mut rest) = (String::new(), pattern);
     let mut class_start = None;
@@ -113,6 +113,7 @@ fn from_pcre(pattern: &str) -> String {
                     rest = &rest[1..];
                 }
             }
+            ('$', _, None) => out.push_str(r"(?:\n?$)"),
             ('[', next, None) => {
                 out.push('[');
                 class_start = Some(out.len() + usize::from(next == Some('^')));
@@ -246,6 +247,7 @@ mod tests {
             (r"\.(png|jpe?g)$", "/a.jpg", "/a.jpgx"),
             (r"(?i)bot|^$", "", "b"),
             (r"a{b}", "a{b}", "ab"),
+            (r"\.pl$", "/a.pl\n", "/a.pl\n\n"),
             (r"(x)?yz", "yz", "xy"),
         ] {
             let mut list = RegexList::default();

@@ -1,6 +1,6 @@
 //! The files of a config: finding them, reading them, and naming a place in them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
+use memchr::memmem;
 
 use super::word::unfilled;
 use crate::config::printable;
@@ -51,6 +52,12 @@ pub struct File {
     pub part: Range<usize>,
 }
 
+impl File {
+    pub fn text(&self) -> &[u8] {
+        &self.bytes[self.part.clone()]
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Sources {
     files: Vec<File>,
@@ -62,6 +69,8 @@ pub struct Sources {
     opened: Option<PathBuf>,
     bytes_used: usize,
     files_used: usize,
+    /// The lines that the user has left out, each with the entries of `skip` that name it.
+    pub skipped: HashMap<Position, HashSet<String>>,
 }
 
 impl Sources {
@@ -115,6 +124,32 @@ impl Sources {
             .chain(included.map(|file| &file.path))
             .cloned()
             .collect()
+    }
+
+    /// Whether a file has this text, in any letter case.
+    pub fn mentions(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase();
+        (self.files.iter())
+            .any(|file| memmem::find(&file.text().to_ascii_lowercase(), text.as_bytes()).is_some())
+    }
+
+    /// The rest of each comment that starts with `opening`, and the line that it is about: its own,
+    /// or the next one if it stands alone.
+    pub fn comments(&self, opening: &str) -> Vec<(Position, String)> {
+        let (finder, mut found) = (memmem::Finder::new(opening), Vec::new());
+        for (file, id) in self.files.iter().zip(0..) {
+            for (text, line) in file.text().split(|&byte| byte == b'\n').zip(1..) {
+                if let Some(start) = finder.find(text) {
+                    let at = Position {
+                        file: FileId(id),
+                        line: line + u32::from(text.trim_ascii_start().starts_with(b"#")),
+                    };
+                    let rest = String::from_utf8_lossy(&text[start + opening.len()..]);
+                    found.push((at, rest.into()));
+                }
+            }
+        }
+        found
     }
 
     /// `file:line`.
@@ -187,7 +222,7 @@ impl Sources {
         }
         for (folder, rest) in self.places(Path::new(written), is_glob) {
             let path = folder.join(&rest);
-            if !is_glob && path.is_file() {
+            if !is_glob && (path.is_file() || path.is_symlink()) {
                 return Ok(Some(vec![self.load(path)?]));
             }
             let is_plain = |part: &&Path| !part.to_string_lossy().contains(['*', '?', '[']);
@@ -233,7 +268,27 @@ impl Sources {
         places
     }
 
+    /// The file that a path stands for. In a copy, an absolute link still leads to the original.
+    fn followed(&self, path: PathBuf) -> anyhow::Result<PathBuf> {
+        let is_of_original = |target: &PathBuf| {
+            let is_installed = INSTALLED.iter().any(|root| target.starts_with(root));
+            is_installed || target.is_absolute() && !target.exists()
+        };
+        let Some(target) = path.read_link().ok().filter(is_of_original) else {
+            return Ok(path);
+        };
+        let places = self.places(&target, false).into_iter();
+        let mut copies = places.map(|(folder, rest)| folder.join(rest));
+        let copy = copies
+            .find(|copy| copy.is_file() && *copy != path && Some(copy) != self.opened.as_ref());
+        copy.with_context(|| {
+            let [link, target] = [&path, &target].map(|path| path.display());
+            format!("{link} is a link to {target}, which is not here. Copy that file in its place")
+        })
+    }
+
     fn load(&mut self, path: PathBuf) -> anyhow::Result<FileId> {
+        let path = self.followed(path)?;
         if let Some(&id) = self.by_path.get(&path) {
             return Ok(id);
         }

@@ -55,8 +55,8 @@ impl Gateway {
         stage
     }
 
-    /// Reads configs as stages, each named by its file, and by its folder if that is needed too.
-    pub fn read_stages(paths: &[PathBuf], given: &Given) -> anyhow::Result<Vec<StageSpec>> {
+    /// Names each config by its file, and by its folder if that is needed too.
+    pub fn stage_names(paths: &[PathBuf]) -> Vec<String> {
         let last = |path: &PathBuf, parts: usize| match path.to_str() {
             Some("-") => "config".to_owned(),
             _ => path
@@ -71,10 +71,13 @@ impl Gateway {
             2
         };
         let names = paths.iter().map(|path| last(path, parts)).collect_vec();
-        let names = unique_names(names.iter().map(|name| (None, name.as_str())));
+        unique_names(names.iter().map(|name| (None, name.as_str())))
+    }
+
+    pub fn read_stages(paths: &[PathBuf], given: &Given) -> anyhow::Result<Vec<StageSpec>> {
         paths
             .iter()
-            .zip(names)
+            .zip(Self::stage_names(paths))
             .map(|(path, name)| Ok(Self::read(path, given)?.into_stage(&name)))
             .collect()
     }
@@ -104,13 +107,24 @@ impl Gateway {
         let has_durations = !matches!(bindings[Input::DURATION.index()], Binding::Missing);
         let is_made_up = traffic.traces().next().is_none();
         let routes = match &self.product {
-            Product::Nginx(config, _) => Some(nginx::Routes::find(config, traffic, &bindings)?),
-            Product::Haproxy(config, _) => match config.open_connections_read() {
-                Some(at) if !has_durations && !is_made_up => {
-                    return Err(self.explained(Cause::Missing(Input::DURATION).at(at)));
-                }
-                _ => None,
-            },
+            Product::Nginx(config, _) => {
+                config.ensure_zones()?;
+                let notes = traffic
+                    .traces()
+                    .map(|log| config.check_stand_ins(log, &bindings));
+                let notes: Vec<_> = notes.flatten_ok().try_collect()?;
+                let mut routes = nginx::Routes::find(config, traffic, &bindings)?;
+                routes.notes.extend(notes);
+                Some(routes)
+            }
+            Product::Haproxy(config, _) => {
+                let timed = config.open_connections_read();
+                let untimed = timed.filter(|_| !has_durations && !is_made_up);
+                let unknown = (untimed.map(|at| Cause::Missing(Input::DURATION).at(at)))
+                    .or_else(|| config.unmodelled_counter())
+                    .or_else(|| config.cut_capture(&bindings).filter(|_| !is_made_up));
+                unknown.map_or(Ok(None), |unknown| Err(self.explained(unknown)))?
+            }
         };
         Ok(Prepared {
             traffic: Arc::downgrade(traffic),

@@ -17,8 +17,9 @@ pub enum Cause {
     Placeholder(Input),
     /// A list or a map that the line names.
     MissingFile,
-    /// Lua, or anything else that is not modelled.
-    Unsupported,
+    Unsupported(Feature),
+    /// A `capture` has cut a header short in the log.
+    CutCapture,
     /// The log names no host, and the config has several servers.
     NoHost,
     /// The log names no port, and the host has different limits on different ports.
@@ -32,6 +33,40 @@ pub enum Cause {
     Runaway,
 }
 
+/// The parts of a config that are not modelled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Feature {
+    Script,
+    ScriptOrMapChange,
+    Replacement,
+    Password,
+    Counter,
+    Converter,
+    HostName,
+    NumberList,
+    Predicate,
+}
+
+impl Feature {
+    pub fn at(self, at: Position) -> Unknown {
+        Cause::Unsupported(self).at(at)
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Script => "a script",
+            Self::ScriptOrMapChange => "a script, a change to a map or ACL, or sc-add-gpc",
+            Self::Replacement => "a replace- action, set-query or normalize-uri",
+            Self::Password => "http_auth, which checks a password",
+            Self::Counter => "a counter that is not modelled, such as bytes",
+            Self::Converter => "a converter that is not modelled",
+            Self::HostName => "a host name in place of an address",
+            Self::NumberList => "a file of numbers",
+            Self::Predicate => "an .if that is not modelled",
+        }
+    }
+}
+
 pub type Known<T> = Result<T, Unknown>;
 
 impl Cause {
@@ -42,21 +77,22 @@ impl Cause {
 
 impl Unknown {
     pub fn error(self, sources: &Sources, inputs: &InputNames) -> anyhow::Error {
-        let skip = format!("--skip {}", sources.short_name(self.at));
+        let skip = format!("--skip {}", sources.name(self.at));
         let message = match self.cause {
             Cause::Missing(input) => {
                 let name = inputs.name(input);
                 let assignment = format!("{name}=VALUE");
                 let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
-                let or_none = if name.starts_with("http_") {
-                    " (it may be empty)"
-                } else {
-                    ""
+                let values = match name {
+                    "scheme" => " (http or https)",
+                    "auth_status" => " (200 if authentication passed)",
+                    _ if name.starts_with("http_") => " (it may be empty)",
+                    _ => "",
                 };
                 let quote = if name.chars().all(is_plain) { "" } else { "'" };
                 format!(
-                    "a verdict depends on {}, which the requests lack. Log it, or give every \
-                     request one value with --var {quote}{assignment}{quote}{or_none}",
+                    "a verdict depends on {}, which the requests lack. Give them all one value \
+                     with --var {quote}{assignment}{quote}{values}, or replay a log that has it",
                     inputs.description(input)
                 )
             }
@@ -67,11 +103,16 @@ impl Unknown {
             ),
             Cause::MissingFile => format!(
                 "a verdict depends on the file that this line names, which cannot be found. Copy \
-                 it beside the config, or leave the line out with {skip}"
+                 it beside the config, or take it as empty with {skip}"
             ),
-            Cause::Unsupported => format!(
-                "a verdict depends on this line, and limsim cannot evaluate Lua, scripts or this \
-                 directive. If it changes no limit, leave it out with {skip}"
+            Cause::Unsupported(feature) => format!(
+                "a verdict depends on this line, and limsim cannot evaluate it: it has {}. If it \
+                 changes no limit, leave it out with {skip}",
+                feature.words()
+            ),
+            Cause::CutCapture => format!(
+                "some logged values fill this capture, so they may be cut short, and a verdict \
+                 depends on the rest. Log them with a higher `len`, or take them as whole with {skip}"
             ),
             Cause::NoHost => "the config has several servers, and the log does not say which host \
                  each request was for. Log $host, or name the log's host with --var host=NAME"
@@ -83,16 +124,16 @@ impl Unknown {
             Cause::NoFrontend => "the config has several frontends, and the requests do not name \
                  one of them. Name it with --var frontend=NAME"
                 .into(),
-            Cause::InvalidRegex => format!(
-                "limsim cannot read this regular expression. Correct it, or leave it out with {skip}"
-            ),
-            Cause::SlowRegex => format!(
-                "this regular expression is over the limit of 1,000,000 backtracking steps on a \
-                 request. Simplify it, or leave it out with {skip}"
-            ),
+            Cause::InvalidRegex => {
+                "limsim cannot read this regular expression. Correct it, or spell it another way"
+                    .into()
+            }
+            Cause::SlowRegex => "this regular expression is over the limit of 1,000,000 \
+                 backtracking steps on a request. Simplify it"
+                .into(),
             Cause::RewriteLoop => format!(
                 "this rewrite loops: nginx stops after 10 rounds and answers 500. Correct it, or \
-                 leave it out with {skip}"
+                 let such requests end there with {skip}"
             ),
             Cause::Runaway => {
                 "the variables here refer to each other in a cycle, or grow past 64 KB".into()

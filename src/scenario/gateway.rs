@@ -21,7 +21,7 @@ pub(super) struct ConfigKeys {
     /// Values for the config's variables, headers and placeholders.
     #[serde(default)]
     vars: BTreeMap<String, String>,
-    /// Lines of the config to leave out, each as file:line.
+    /// Lines of the config that cannot be evaluated and are left out, each as file:line or a word of it.
     #[serde(default)]
     skip: Vec<String>,
     /// The paths that exist as files, for the config's try_files.
@@ -77,6 +77,7 @@ impl Plan {
             let own = gateway.prepare(traffic);
             notes.extend(own.map_err(|error| SpecError::unplaced(format!("{error:#}")))?);
         }
+        notes.extend(Gateway::unused_flags(self.gateways()));
         Ok(notes.into_iter().collect())
     }
 }

@@ -8,7 +8,7 @@ use crate::commands::replay::{LogInput, introduction};
 use crate::commands::workflow::{Job, Printout, Status, has_spread_stamps};
 use crate::gateway::{Gateway, Usage};
 use crate::logs::{Spread, TraceConfig};
-use crate::metrics::{ChangeCounts, Requirement, Results, Value, metric};
+use crate::metrics::{ChangeCounts, Event, Requirement, Results, Value, metric};
 use crate::output::folder::Kind;
 use crate::output::report::files;
 use crate::output::table::{Cell, Table};
@@ -18,7 +18,7 @@ use crate::scenario::Scenario;
 use crate::sim;
 use crate::units::{counted, grouped};
 
-/// The most clients in the list of those who are newly hit.
+/// The most clients in a list of those whom the change affects.
 const MOST_SHOWN: usize = 10;
 
 #[derive(Debug, Clone)]
@@ -30,7 +30,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn run(&self, old: &Gateway, new: &Gateway, job: &Job<'_>) -> anyhow::Result<Printout> {
+    /// Returns the notes on how the log was read too.
+    pub fn run(
+        &self,
+        old: &Gateway,
+        new: &Gateway,
+        job: &Job<'_>,
+    ) -> anyhow::Result<(Printout, Vec<String>)> {
         let stages = vec![old.clone().into_stage("old"), new.clone().into_stage("new")];
         let mut plan = LogInput::new(self.log.clone()).plan(&stages);
         plan.seed = self.seed;
@@ -38,7 +44,6 @@ impl Comparison {
         let folder = job.open(&plan.name, &plan.files(), files(&plan, false))?;
         let mut scenario = LogInput::load(plan)?;
         scenario.settings.is_change = true;
-        job.console.notes(&scenario.notes);
         for requirement in &self.requirements {
             requirement
                 .metric
@@ -87,10 +92,13 @@ impl Comparison {
                 clients::first_hit(&table, MOST_SHOWN),
             );
         }
+        if let Some(table) = newly_admitted(&scenario, &results) {
+            printout.captioned_table("Rejected less often, the most first:", table);
+        }
         printout
             .footer
             .push(folder.save(&report, Kind::Simulation)?);
-        Ok(printout)
+        Ok((printout, scenario.notes.clone()))
     }
 
     fn failures(&self, results: &Results, circumstance: &str) -> Vec<String> {
@@ -111,6 +119,36 @@ fn newly_hit(results: &Results) -> impl Iterator<Item = ClientId> {
     results
         .active_clients()
         .filter(|&client| new.is_hit(client) && !old.is_hit(client))
+}
+
+/// The clients that the new config rejects less often than the old one, if there are any.
+fn newly_admitted(scenario: &Scenario, results: &Results) -> Option<Table> {
+    let rejected = |policy: usize, client| {
+        results.policies[policy]
+            .clients
+            .get(Event::Rejected, client)
+    };
+    let gain = |client| rejected(0, client).saturating_sub(rejected(1, client));
+    let listed = (results.active_clients())
+        .filter(|&client| gain(client) > 0)
+        .k_smallest_by_key(MOST_SHOWN, |&client| (Reverse(gain(client)), client))
+        .collect_vec();
+    let mut table = clients::listed(scenario, results, vec![listed.clone(), Vec::new()]);
+    table
+        .columns
+        .extend(["old_rejected".into(), "new_rejected".into()]);
+    for (row, client) in table.rows.iter_mut().zip(listed) {
+        row.extend([0, 1].map(|policy| Cell::Count(rejected(policy, client))));
+    }
+    let shown = [
+        "client",
+        "offered",
+        "old_rejected",
+        "new_rejected",
+        "user_agent",
+        "top_paths",
+    ];
+    (!table.rows.is_empty()).then(|| table.select(&shown))
 }
 
 /// Adds to the new config's results how they differ from the old one's.

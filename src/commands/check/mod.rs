@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 pub use self::change::Comparison;
 use super::workflow::{Job, Printout, Status};
-use crate::gateway::{Gateway, Given, Mistake};
+use crate::gateway::{ALLOW, Gateway, Given, Mistake};
 use crate::output::table::{Cell, Table};
 use crate::privacy::hide_credentials;
 use crate::units::counted;
@@ -25,28 +25,35 @@ pub struct Options {
 
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let new = Gateway::read(&options.config, &options.given)?;
-    let Some(against) = &options.against else {
-        job.console.notes(&new.notes());
-        return Ok(check_one(&new, &options.config));
+    let old = (options.against.as_ref())
+        .map(|path| Gateway::read(path, &options.given))
+        .transpose()?;
+    let (mut printout, log_notes) = match (&old, &options.comparison) {
+        (Some(old), Some(comparison)) => comparison.run(old, &new, job)?,
+        _ => Default::default(),
     };
-    let old = Gateway::read(against, &options.given)?;
-    let identity = |mistake: &Mistake| (mistake.kind, mistake.subject.clone());
-    let mut known = old.mistakes().iter().map(identity).counts();
-    let (kept, added): (Vec<_>, Vec<_>) = new.mistakes().into_iter().partition(|mistake| {
-        let left = known.get_mut(&identity(mistake)).filter(|left| **left > 0);
-        left.map(|left| *left -= 1).is_some()
-    });
-    let mut printout = match &options.comparison {
-        Some(comparison) => comparison.run(&old, &new, job)?,
-        None => Printout {
-            data: Some(mistake_table(&new, &added)),
-            ..Printout::default()
-        },
-    };
+    match &old {
+        Some(old) => check_change(&mut printout, old, &new),
+        None => printout = check_one(&new, &options.config),
+    }
+    // The notes are part of the output, so that a comment on a pull request has them too.
+    let unused = Gateway::unused_flags(old.iter().chain([&new]));
+    let notes = [new.notes(), new.unchecked(), unused, log_notes].concat();
+    printout.text(notes.iter().unique().map(|note| format!("note: {note}")));
+    Ok(printout)
+}
+
+/// Adds the mistakes that the new config adds, and the limits that change.
+fn check_change(printout: &mut Printout, old: &Gateway, new: &Gateway) {
+    let (kept, added) = new.mistakes_since(old);
+    let has_log = printout.data.is_some();
+    printout
+        .data
+        .get_or_insert_with(|| mistake_table(new, &added));
     let also = match kept.len() {
         0 => String::new(),
         count => format!(
-            " It keeps {} of the old one, which `limsim check` lists.",
+            " It keeps {} of the old one, which a check without --against lists.",
             counted(count as u64, "mistake")
         ),
     };
@@ -54,14 +61,19 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         "The new config adds {}.{also}",
         mistake_count(&added)
     )]);
-    add_mistakes(&mut printout, &new, &added);
-    if let Some(table) = changed_routes(&old, &new) {
+    add_mistakes(printout, new, &added);
+    if let Some(table) = changed_routes(old, new) {
         printout.captioned_table("The limits that change:", table);
+    }
+    if !has_log {
+        printout.text([
+            "A change to whom a limit counts, as in a map, a geo or an ACL, shows only with --log."
+                .into(),
+        ]);
     }
     if !added.is_empty() {
         printout.status = Status::CheckFailed;
     }
-    Ok(printout)
 }
 
 /// Lists the mistakes and the limits of a config that is not compared with another.
@@ -118,6 +130,12 @@ fn add_mistakes(printout: &mut Printout, gateway: &Gateway, mistakes: &[Mistake]
         ];
         printout.text(lines.map(|line| hide_credentials(&line).into_owned()));
     }
+    printout.text(mistakes.last().map(|last| {
+        format!(
+            "If one is deliberate, end its line with a comment such as: {ALLOW}{}",
+            last.kind.name()
+        )
+    }));
 }
 
 fn mistake_table(gateway: &Gateway, mistakes: &[Mistake]) -> Table {

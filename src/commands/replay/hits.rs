@@ -7,6 +7,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use super::spreads::has_whole_seconds;
+use crate::gateway::Usage;
 use crate::metrics::{Defence, Event, PolicyResults, Results};
 use crate::output::clients::first_hit;
 use crate::output::report::Report;
@@ -70,6 +71,15 @@ pub fn effect(scenario: &Scenario, policy: &PolicyResults) -> Vec<String> {
         let (hit, clients) = (grouped(total.clients_hit), counted(total.clients, "client"));
         lines.push(format!("It hits {hit} of {clients}."));
     }
+    let zones = Usage::of(policy)
+        .into_iter()
+        .flat_map(|usage| &usage.limits);
+    if let spared @ 1.. = zones.map(|zone| zone.would_reject).sum() {
+        lines.push(format!(
+            "Its limits in dry run would have rejected {} more.",
+            grouped(spared)
+        ));
+    }
     if policy.refused_in_log[Event::Offered] > 0 {
         let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
         lines.push(format!(
@@ -116,9 +126,9 @@ fn dominant_client(scenario: &Scenario, results: &Results) -> Option<[String; 2]
         [
             format!("One client, {client}, sends {share} of the requests. If it is a proxy, log X-Forwarded-For"),
             match scenario.plan.gateways().next() {
- Some(_) => "and have the config take the client from it, as nginx's set_real_ip_from does.".into(),
- None => "and pass --key x-forwarded-for, with --trusted-proxy for your own proxies.".into(),
- },
+                Some(gateway) => format!("and have the config take the client from it, with {}.", gateway.forwarding_directive()),
+                None => "and pass --key x-forwarded-for, with --trusted-proxy for your own proxies.".into(),
+            },
         ]
     })
 }

@@ -126,6 +126,12 @@ impl Options {
         let scenario = plan.load()?;
         ensure_at_most(MAX_REQUESTS, &scenario, "`try`")?;
         console.notes(&scenario.notes);
+        let is_instant = self.service_time.is_none()
+            && self.given.var("request_time").is_none()
+            && scenario.traffic.traces().next().is_none();
+        if is_instant && scenario.plan.gateways().any(Gateway::limits_connections) {
+            console.notes(&["requests take no time, so no limit on connections is reached. Give them a time with --service-time".into()]);
+        }
         Ok(scenario)
     }
 

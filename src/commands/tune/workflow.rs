@@ -234,6 +234,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         spec = spec_with(&spec, key, Some(&value.text));
     }
     let mut verdict = advice(&sweep, &spec, measured);
+    verdict.extend(zone.and_then(|zone| zone.dry_run));
     verdict.extend(holdout.iter().flat_map(|section| section.lines.clone()));
     let overview = Section {
         title: "The sweep".into(),

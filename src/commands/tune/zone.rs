@@ -33,16 +33,16 @@ pub struct ZoneSlot {
     keys: Vec<String>,
     /// The zone as a limiter, without those keys.
     pub spec: String,
+    /// What the user must know if the zone is in dry run.
+    pub dry_run: Option<String>,
     policy: Policy,
 }
 
 impl Zone {
     pub fn read(&self, vary: &[Vary]) -> anyhow::Result<ZoneSlot> {
-        let stages = Gateway::read_stages(std::slice::from_ref(&self.config), &self.given)?;
-        let gateway = Gateway::of(&stages[0])
-            .expect("the stage is a config")
-            .clone();
+        let mut gateway = Gateway::read(&self.config, &self.given)?;
         let (place, settings) = gateway.tunable(&self.name)?;
+        let dry_run = gateway.enforce(place);
         let tunable: &[&str] = match settings {
             AlgorithmConfig::Nginx(_) => &["rate", "burst", "delay", "nodelay"],
             _ => &["limit", "window"],
@@ -66,12 +66,14 @@ impl Zone {
         };
         let spec = settings.to_string().split(' ').filter(is_kept).join(" ");
         let mut plan = Plan::new(String::new(), Vec::new());
-        plan.compare(stages);
+        let names = Gateway::stage_names(std::slice::from_ref(&self.config));
+        plan.compare(vec![gateway.clone().into_stage(&names[0])]);
         Ok(ZoneSlot {
             gateway,
             place,
             keys,
             spec,
+            dry_run,
             policy: plan.policies.remove(0),
         })
     }
@@ -85,15 +87,15 @@ impl ZoneSlot {
         slot
     }
 
+    fn change<'a>(&'a self, limiter: &'a StageSpec) -> anyhow::Result<Change<'a>> {
+        Ok(Change {
+            values: limiter.algorithm().context("a zone is a rate limiter")?,
+            keys: &self.keys,
+        })
+    }
+
     fn changed(&self, limiter: &StageSpec) -> anyhow::Result<Gateway> {
-        let values = limiter.algorithm().context("a zone is a rate limiter")?;
-        Ok(self.gateway.changed(
-            self.place,
-            Change {
-                values,
-                keys: &self.keys,
-            },
-        ))
+        Ok(self.gateway.changed(self.place, self.change(limiter)?))
     }
 
     /// Writes the patch for a candidate, and says what it changes. The section quotes no line,
@@ -111,6 +113,7 @@ impl ZoneSlot {
                 ),
             },
         );
+        lines.extend(self.gateway.side_effect(self.place, self.change(limiter)?));
         Ok(Section {
             title: "The patch".into(),
             lines,

@@ -234,8 +234,7 @@ impl Config {
 
     /// A rule that reads `conn_cur`, which takes the duration of each request.
     pub fn open_connections_read(&self) -> Option<Position> {
-        let mut rules = self.proxies.iter().flat_map(|proxy| &proxy.rules);
-        rules
+        self.rules()
             .find(|rule| {
                 self.table_tests(rule)
                     .any(|(_, used, _)| used.counter == Some(Counter::OpenConnections))

@@ -82,21 +82,20 @@ impl Config {
                 "Add a track-sc rule above it, or test the slot that is tracked.",
             ),
         };
-        Some(MistakeKind::TrackAfterDeny.found(
-            rule.at,
-            &format!("{} {slot}", proxy.name),
-            effect,
-            fix,
-        ))
+        Some(MistakeKind::TrackAfterDeny.found(rule.at, [&proxy.name], effect, fix))
     }
 
     pub fn routes(&self) -> Vec<RouteLimits> {
         let route = |(place, proxy): (usize, &super::Proxy)| {
-            let mut limits = proxy
-                .rules
-                .iter()
-                .filter_map(|rule| self.rule_words(place, rule))
-                .collect_vec();
+            let mut limits =
+                proxy
+                    .rules
+                    .iter()
+                    .filter_map(|rule| self.rule_words(place, rule))
+                    .chain(proxy.limits_without_table.iter().map(|&at| {
+                        format!("one without a table ({})", self.sources.short_name(at))
+                    }))
+                    .collect_vec();
             if limits.is_empty() && proxy.is_frontend {
                 limits.push(
                     if proxy.has_limits {
@@ -187,6 +186,7 @@ impl Config {
                 Event::Failure => "server errors".into(),
                 _ => format!("marks ({counter})"),
             },
+            Some(Counter::Unmodelled) => "of a counter that is not modelled".into(),
             None => "entries".to_owned(),
         };
         let is_direct = matches!(test.expression.fetch, Fetch::Counter { .. })
@@ -250,7 +250,7 @@ fn short_expiry(table: &Table) -> Option<Mistake> {
     );
     Some(MistakeKind::ExpireShorterThanPeriod.found(
         table.at,
-        &table.name,
+        [&table.name],
         effect,
         format!("Set expire to at least {period}."),
     ))

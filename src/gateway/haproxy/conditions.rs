@@ -6,15 +6,20 @@ use super::expressions::{Expression, Fetch};
 use super::patterns::{Method, Patterns};
 use super::reader::Reader;
 use crate::gateway::inputs::Input;
+use crate::gateway::lookup::AddressRange;
 use crate::gateway::sources::{Position, Span};
-use crate::gateway::unknown::{Cause, Known, Unknown};
+use crate::gateway::unknown::{Cause, Feature, Known, Unknown};
 use crate::gateway::values::MemoId;
 use crate::gateway::word::{Word, placeholders};
 
-const PREDEFINED: [(&str, &str); 15] = [
+const PREDEFINED: [(&str, &str); 19] = [
     ("TRUE", "always_true"),
     ("FALSE", "always_false"),
     ("HTTP", "always_true"),
+    ("HTTP_1.0", "req.ver 1.0"),
+    ("HTTP_1.1", "req.ver 1.1"),
+    ("HTTP_2.0", "req.ver 2.0"),
+    ("HTTP_3.0", "req.ver 3.0"),
     ("LOCALHOST", "src 127.0.0.0/8 ::1"),
     ("HTTP_URL_SLASH", "url_beg /"),
     ("HTTP_URL_STAR", "url *"),
@@ -104,6 +109,10 @@ pub struct Condition {
 impl Condition {
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.clauses.iter().flatten().copied()
+    }
+
+    pub fn tests<'a>(&'a self, acls: &'a [Acl]) -> impl Iterator<Item = &'a Test> {
+        self.terms().flat_map(|term| &acls[term.acl].tests)
     }
 }
 
@@ -203,7 +212,7 @@ impl Reader<'_> {
             }
             Method::Found => Ok(Matcher::Found),
             Method::Bool => Ok(Matcher::True),
-            Method::Int | Method::Len if !files.is_empty() => Err(Cause::Unsupported.at(at)),
+            Method::Int | Method::Len if !files.is_empty() => Err(Feature::NumberList.at(at)),
             Method::Int | Method::Len => {
                 let list = self.value("", at, "a comparison such as `gt 10`", |_| {
                     comparisons(rest)
@@ -239,6 +248,10 @@ impl Reader<'_> {
             .flatten()
             .map(|(text, at)| (text.as_str(), *at));
         let patterns = listed.chain(words.iter().map(|word| (word.text.as_str(), at)));
+        let patterns = patterns.filter(|&(text, at)| {
+            let is_host_name = method == Method::Ip && AddressRange::parse(text).is_none();
+            !(is_host_name && self.skips(at))
+        });
         let patterns = Patterns::new(method, ignores_case, &patterns.collect_vec())?;
         Ok(Matcher::Text(patterns, self.constants.memo()))
     }

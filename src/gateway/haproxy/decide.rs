@@ -4,6 +4,7 @@ use super::request::{Reading, Request};
 use super::rules::Action;
 use super::run::{Haproxy, Outcome};
 use super::tables::KeyType;
+use crate::gateway::inputs::Input;
 use crate::gateway::running::{Decision, Running, Step, Verdict};
 use crate::gateway::shown_key;
 use crate::gateway::unknown::Known;
@@ -147,7 +148,10 @@ impl Haproxy<'_> {
                     let table = &self.limits.tables[entry.table];
                     let is_secret = !matches!(table.key_type, KeyType::Ipv4 | KeyType::Ipv6)
                         && !["src", "path"].contains(&key.shown.as_str());
-                    let shown = shown_key(&self.values.text(entry.key), is_secret);
+                    let peer = self
+                        .values
+                        .text(self.input(Input::PEER, rule.at).unwrap_or_default());
+                    let shown = shown_key(&self.values.text(entry.key), &peer, is_secret);
                     steps.push(step(
                         "key",
                         format!("{shown} in {}, from {}", table.name, key.shown),

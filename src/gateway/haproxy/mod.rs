@@ -4,6 +4,7 @@
 //! the requests arrive. Each request is taken to have a connection of its own.
 
 mod analysis;
+mod captures;
 mod check;
 mod conditions;
 mod decide;
@@ -16,12 +17,14 @@ mod run;
 mod syntax;
 mod tables;
 mod tuning;
+mod unmodelled;
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
 use self::analysis::TableUse;
+use self::captures::Capture;
 use self::conditions::{Acl, Comparison};
 pub use self::decide::Decider;
 pub use self::reader::{is_config, read};
@@ -79,7 +82,9 @@ struct Proxy {
     has_limits: bool,
     /// Each port, if it is a plain number, and whether it takes TLS.
     binds: Vec<(Option<u16>, bool)>,
-    captures: Vec<String>,
+    captures: Vec<Capture>,
+    /// The lines that limit requests without a table.
+    limits_without_table: Vec<Position>,
     log_format: Option<String>,
 }
 
@@ -97,6 +102,17 @@ impl Proxy {
 impl Config {
     pub fn route(&self, proxy: usize) -> (String, Position) {
         (self.proxies[proxy].label(), self.proxies[proxy].at)
+    }
+
+    pub fn section_names(&self) -> Vec<String> {
+        self.proxies
+            .iter()
+            .map(|proxy| proxy.name.clone())
+            .collect()
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.proxies.iter().flat_map(|proxy| &proxy.rules)
     }
 
     fn backend_named(&self, name: &[u8]) -> Option<usize> {
@@ -132,19 +148,5 @@ impl Config {
             .iter()
             .filter_map(|&place| self.proxies[place].log_format.clone());
         formats.unique().collect()
-    }
-
-    /// The captured request headers, if the frontends agree on what each place in the log holds.
-    pub fn captures(&self) -> Vec<String> {
-        let lists = || {
-            self.frontends
-                .iter()
-                .map(|&place| &self.proxies[place].captures)
-        };
-        let longest = lists().max_by_key(|list| list.len());
-        longest
-            .filter(|longest| lists().all(|list| longest.starts_with(list)))
-            .cloned()
-            .unwrap_or_default()
     }
 }

@@ -6,7 +6,7 @@ use crate::gateway::http::lowercase;
 use crate::gateway::lookup::{AddressRange, Networks, Prefixes};
 use crate::gateway::regex::{Regex, RegexList};
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::unknown::{Feature, Known};
 
 /// A way to match, by its name after `-m`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +51,8 @@ impl Method {
 pub struct Patterns {
     index: Index,
     ignores_case: bool,
+    /// How many bytes at the start of a text decide whether it matches.
+    pub reach: usize,
 }
 
 #[derive(Debug)]
@@ -93,7 +95,7 @@ impl Patterns {
             Method::Ip => {
                 // HAProxy would look a host name up.
                 let network = |&(text, at): &(&str, _)| {
-                    AddressRange::parse(text).ok_or(Cause::Unsupported.at(at))
+                    AddressRange::parse(text).ok_or(Feature::HostName.at(at))
                 };
                 let networks = patterns
                     .iter()
@@ -103,7 +105,13 @@ impl Patterns {
             }
             _ => Index::Exact(folded.rev().collect()),
         };
+        let longest = patterns.iter().map(|(text, _)| text.len()).max();
         Ok(Self {
+            reach: match index {
+                Index::Exact(_) => longest.map_or(0, |length| length + 1),
+                Index::Prefixes(_) => longest.unwrap_or_default(),
+                _ => usize::MAX,
+            },
             index,
             ignores_case,
         })

@@ -1,11 +1,12 @@
 //! From lines to a [`Config`]: sections, and the state of that work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::captures::Capture;
 use super::conditions::Acl;
-use super::syntax::{self, Line, call};
+use super::syntax::{self, Line};
 use super::tables::TableId;
 use super::{Config, Limits, Proxy};
 use crate::gateway::given::Given;
@@ -39,6 +40,10 @@ const SECTIONS: [&str; 18] = [
 
 pub struct Reader<'a> {
     pub sources: &'a mut Sources,
+    given: &'a Given,
+    lines: &'a [Line],
+    /// The names of all captures.
+    pub captured: HashSet<String>,
     pub constants: Constants,
     pub inputs: InputNames,
     pub limits: Limits,
@@ -60,7 +65,8 @@ struct Section<'l> {
 /// Whether the first line starts a section. In nginx, such a line would end in `;` or open a block.
 pub fn is_config(sources: &Sources) -> bool {
     let file = sources.file(Sources::MAIN);
-    let lines = file.bytes[file.part.clone()]
+    let lines = file
+        .text()
         .split(|&byte| byte == b'\n')
         .map(<[u8]>::trim_ascii);
     let mut lines = lines.filter(|line| !line.is_empty() && !b"#.{<".contains(&line[0]));
@@ -87,6 +93,13 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         .collect();
     let mut reader = Reader {
         sources: &mut sources,
+        given,
+        lines: &lines,
+        captured: lines
+            .iter()
+            .filter_map(Capture::of)
+            .map(|own| own.name)
+            .collect(),
         constants: Constants::default(),
         inputs,
         limits: Limits::default(),
@@ -184,6 +197,11 @@ impl Reader<'_> {
         self.sources
             .count_bytes(inherited.map(|word| word.text.len() + 1).sum())?;
         for line in defaults.iter().chain(body) {
+            if let Some(capture) = Capture::of(line) {
+                proxy.captures.push(capture);
+                // Skipping a capture only accepts that it may have cut a value.
+                self.skips(line.at);
+            }
             match (line.keyword(), line.text(1)) {
                 ("acl", name) => {
                     let test =
@@ -207,20 +225,7 @@ impl Reader<'_> {
                         .map(|address| address.rsplit(':').next()?.parse().ok());
                     proxy.binds.extend(ports.map(|port| (port, is_tls)));
                 }
-                ("capture", "request") => proxy.captures.push(line.text(3).into()),
-                ("http-request", "capture") | ("tcp-request", "content")
-                    if line.words.iter().any(|word| word.text == "len") =>
-                {
-                    let sample = line
-                        .words
-                        .iter()
-                        .skip_while(|word| word.text != "capture")
-                        .nth(1);
-                    proxy
-                        .captures
-                        .extend(sample.map(|sample| captured_name(&sample.text)));
-                    proxy.rules.extend(self.rule(line)?);
-                }
+                ("rate-limit", "sessions") => proxy.limits_without_table.push(line.at),
                 (keyword, _) if let Some(message) = unfilled(keyword) => {
                     return Err(self.sources.error(line.at, message));
                 }
@@ -233,8 +238,25 @@ impl Reader<'_> {
                 ));
             }
         }
+        proxy.rules.retain(|rule| {
+            let lines = rule.unsupported_lines(&self.acls);
+            lines.into_iter().filter(|&at| self.skips(at)).count() == 0
+        });
+        let by_load =
+            (proxy.rules.iter()).filter(|rule| rule.limits_without_table(&self.acls, &self.inputs));
+        proxy
+            .limits_without_table
+            .extend(by_load.map(|rule| rule.at));
         proxy.rules.sort_by_key(|rule| rule.phase);
         Ok(proxy)
+    }
+
+    /// See [`Given::skips`].
+    pub fn skips(&mut self, at: Position) -> bool {
+        let line = self.lines.binary_search_by_key(&at, |line| line.at).ok();
+        let words = line.iter().flat_map(|&line| &self.lines[line].words);
+        let words: Vec<&str> = words.map(|word| word.text.as_str()).collect();
+        self.given.skips(self.sources, at, &words)
     }
 
     pub fn variable(&mut self, name: &str) -> usize {
@@ -256,9 +278,14 @@ impl Reader<'_> {
         let id = found
             .and_then(|ids| ids.first().copied())
             .filter(|&id| self.sources.count_use(id).is_ok());
-        let id = id.ok_or(Cause::MissingFile.at(at))?;
+        let Some(id) = id else {
+            return self
+                .skips(at)
+                .then(Vec::new)
+                .ok_or(Cause::MissingFile.at(at));
+        };
         let file = self.sources.file(id);
-        let text = String::from_utf8_lossy(&file.bytes[file.part.clone()]);
+        let text = String::from_utf8_lossy(file.text());
         let lines = text.lines().map(str::trim).zip(1..);
         let entries = lines.filter(|(text, _)| !text.is_empty() && !text.starts_with('#'));
         Ok(entries
@@ -275,13 +302,5 @@ impl Reader<'_> {
         parse: impl FnOnce(&'t str) -> Option<T>,
     ) -> anyhow::Result<T> {
         parse(text).ok_or_else(|| self.sources.bad_value(text, at, "HAProxy", expected))
-    }
-}
-
-/// The header that a captured sample is, or else a name that no header has.
-fn captured_name(sample: &str) -> String {
-    match call(sample) {
-        ("req.hdr" | "hdr" | "req.fhdr", arguments) if arguments.len() == 1 => arguments[0].into(),
-        (name, _) => format!("captured-{name}"),
     }
 }

@@ -129,7 +129,7 @@ impl Reader<'_> {
             text: text.into(),
             ..line.words[0].clone()
         };
-        let words = ["if", "{", "url", line.text(1), "}"].map(as_word);
+        let words = ["if", "{", "pathq", line.text(1), "}"].map(as_word);
         Ok(Rule {
             phase: Phase::Monitor,
             action: Action::End {

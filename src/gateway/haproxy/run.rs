@@ -9,7 +9,7 @@ use super::{Config, Limits};
 use crate::gateway::http::split_query;
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::unknown::{Cause, Feature, Known};
 use crate::gateway::values::{RequestId, Value, Values};
 use crate::units::Nanos;
 
@@ -319,7 +319,7 @@ impl<'a> Haproxy<'a> {
                     self.tables[entry.table].change(entry, *tag, now, |_| value);
                 }
             }
-            _ => return Err(Cause::Unsupported.at(rule.at)),
+            _ => return Err(Feature::ScriptOrMapChange.at(rule.at)),
         }
         Ok(())
     }
@@ -336,7 +336,9 @@ impl<'a> Haproxy<'a> {
             );
             let new = sample.map_or(Value::EMPTY, |sample| self.text(sample));
             let parts = match rule.action {
-                Action::SetInput { value: None, .. } => return Err(Cause::Unsupported.at(rule.at)),
+                Action::SetInput { value: None, .. } => {
+                    return Err(Feature::Replacement.at(rule.at));
+                }
                 _ if input == Input::PEER
                     && crate::gateway::lookup::address(&self.values.text(new)).is_none() =>
                 {

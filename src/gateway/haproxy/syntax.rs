@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::gateway::given::Given;
 use crate::gateway::inputs::InputNames;
 use crate::gateway::sources::{Position, Sources, Span};
-use crate::gateway::unknown::{Cause, Unknown};
+use crate::gateway::unknown::{Cause, Feature, Unknown};
 use crate::gateway::word::{Word, fill_placeholders, placeholder_length, placeholders};
 
 #[derive(Debug)]
@@ -66,7 +66,7 @@ pub fn parse(
             .words(text, start)
             .map_err(|why| sources.error(at, why))?;
         start += text.len();
-        if words.is_empty() || given.skips(sources, at) {
+        if words.is_empty() {
             continue;
         }
         let guard = open.iter().find_map(|branch| branch.applies.err());
@@ -208,7 +208,7 @@ impl Parser<'_> {
             ("", _) => Some(false),
             _ => name.parse::<i64>().ok().map(|number| number != 0),
         };
-        Ok(holds.ok_or(Cause::Unsupported.at(line.at))? != is_negated)
+        Ok(holds.ok_or(Feature::Predicate.at(line.at))? != is_negated)
     }
 }
 

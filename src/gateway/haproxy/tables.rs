@@ -35,6 +35,8 @@ pub enum Counter {
     Total(Event),
     Rate(Event),
     OpenConnections,
+    /// Bytes, and the other things that a table can count and limsim does not.
+    Unmodelled,
 }
 
 const EVENTS: [(&str, Event); 5] = [
@@ -50,6 +52,12 @@ impl Counter {
     pub fn named(name: &str, index: impl FnOnce() -> Option<u8>) -> Option<Self> {
         if name == "conn_cur" {
             return Some(Self::OpenConnections);
+        }
+        if ["bytes_", "kbytes_", "glitch_", "trackers", "updt_"]
+            .iter()
+            .any(|start| name.starts_with(start))
+        {
+            return Some(Self::Unmodelled);
         }
         let rated = name.strip_suffix("_rate");
         let event = match rated.or(name.strip_suffix("_cnt")).unwrap_or(name) {
@@ -68,6 +76,7 @@ impl fmt::Display for Counter {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (event, ending) = match *self {
             Self::OpenConnections => return out.write_str("conn_cur"),
+            Self::Unmodelled => return out.write_str("a counter"),
             Self::Total(event @ (Event::Custom(_) | Event::Tag(_))) => (event, ""),
             Self::Total(event) => (event, "_cnt"),
             Self::Rate(event) => (event, "_rate"),
@@ -215,6 +224,7 @@ impl Reader<'_> {
             .and_then(|count| count.parse().ok());
         for counter in (0..count.unwrap_or(1).min(MAX_ARRAY))
             .filter_map(|index| Counter::named(name, || Some(index)))
+            .filter(|&counter| counter != Counter::Unmodelled)
         {
             let mut period = None;
             if let Counter::Rate(_) = counter {

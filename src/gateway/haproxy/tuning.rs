@@ -11,8 +11,18 @@ use super::tables::{Counter, Event, TableId};
 use super::{Config, Limits};
 use crate::gateway::change::Change;
 use crate::gateway::patch::Edit;
+use crate::gateway::sources::Position;
 use crate::limiter::{AlgorithmConfig, haproxy};
 use crate::units::{Nanos, Period};
+
+struct Threshold {
+    counter: Counter,
+    /// The highest rate that passes.
+    limit: i64,
+    /// Its place in [`Limits::comparisons`].
+    list: usize,
+    at: Position,
+}
 
 /// What to add to a `limit`, the highest rate that passes, to get the number that a rule writes.
 fn offset(comparison: &Comparison) -> Option<i64> {
@@ -39,9 +49,8 @@ fn spelled(duration: Nanos) -> String {
 }
 
 impl Config {
-    /// The rate that rules compare, with that of requests preferred, and the comparisons that have
-    /// the same threshold as its first.
-    fn thresholds(&self, table: TableId) -> Option<(Counter, Vec<usize>)> {
+    /// Each comparison of one of a table's rates with a number, with those of requests first.
+    fn thresholds(&self, table: TableId) -> Vec<Threshold> {
         let rules = self
             .proxies
             .iter()
@@ -62,20 +71,50 @@ impl Config {
                 return None;
             };
             let only = self.limits.comparisons[*list].iter().exactly_one().ok()?;
-            Some((counter, only.number.checked_sub(offset(only)?)?, *list))
+            Some(Threshold {
+                counter,
+                limit: only.number.checked_sub(offset(only)?)?,
+                list: *list,
+                at: test.expression.at,
+            })
         });
-        let compared = compared
-            .sorted_by_key(|(counter, ..)| *counter != Counter::Rate(Event::Request))
-            .collect_vec();
-        let &(counter, limit, _) = compared.first()?;
-        let alike = compared
-            .iter()
-            .filter(|(other, own, _)| (*other, *own) == (counter, limit));
-        Some((counter, alike.map(|(.., list)| *list).unique().collect()))
+        compared
+            .sorted_by_key(|own| own.counter != Counter::Rate(Event::Request))
+            .collect()
+    }
+
+    /// The rate of the first threshold, and the comparisons that equal that threshold.
+    fn tuned(&self, table: TableId) -> Option<(Counter, Vec<usize>)> {
+        let all = self.thresholds(table);
+        let &Threshold { counter, limit, .. } = all.first()?;
+        let alike = (all.iter()).filter(|own| (own.counter, own.limit) == (counter, limit));
+        Some((counter, alike.map(|own| own.list).unique().collect()))
+    }
+
+    /// A warning if a new period also changes a threshold that is not tuned.
+    pub fn side_effect(&self, table: TableId, change: Change<'_>) -> Option<String> {
+        let (AlgorithmConfig::Haproxy(wanted), all) = (change.values, self.thresholds(table))
+        else {
+            return None;
+        };
+        let first = all.first()?;
+        let other =
+            (all.iter()).find(|own| own.counter == first.counter && own.limit != first.limit)?;
+        let (period, _) = self.limits.tables[table]
+            .store(first.counter)?
+            .period
+            .as_ref()?;
+        (*period != wanted.window.get()).then(|| {
+            format!(
+                "{} tests the same rate and keeps its number, which now counts over {} and not {period}.",
+                self.sources.short_name(other.at),
+                wanted.window.get()
+            )
+        })
     }
 
     pub fn settings(&self, limits: &Limits, table: TableId) -> anyhow::Result<AlgorithmConfig> {
-        let settings = self.thresholds(table).and_then(|(counter, lists)| {
+        let settings = self.tuned(table).and_then(|(counter, lists)| {
             let (comparison, store) = (
                 &limits.comparisons[lists[0]][0],
                 limits.tables[table].store(counter)?,
@@ -91,7 +130,7 @@ impl Config {
 
     pub fn change(&self, limits: &mut Limits, table: TableId, change: Change<'_>) -> Vec<Edit> {
         let (AlgorithmConfig::Haproxy(wanted), Some((counter, lists))) =
-            (change.values, self.thresholds(table))
+            (change.values, self.tuned(table))
         else {
             return Vec::new();
         };

@@ -161,6 +161,11 @@ impl Reader<'_> {
             return self.add_server(server, &[]);
         }
         for directive in servers {
+            let names = directive
+                .children()
+                .iter()
+                .filter(|own| own.name == "server_name");
+            self.server_names = names.flat_map(Directive::texts).map(String::from).collect();
             let server = self.block(BlockKind::Server, http, directive.children(), directive.at)?;
             self.contents(server, directive.children())?;
             self.add_server(server, directive.children())?;
@@ -218,6 +223,10 @@ impl Reader<'_> {
     /// Reads what a block does with a request, and the blocks within it.
     pub fn contents(&mut self, id: BlockId, directives: &[Directive]) -> anyhow::Result<()> {
         let (mut locations, mut prefixes) = (Locations::default(), Vec::new());
+        let referers = self.referers(directives)?;
+        self.blocks[id]
+            .rules
+            .extend(referers.map(|own| Rule::CheckReferer(own.into())));
         for directive in directives {
             let (at, children) = (directive.at, directive.children());
             match directive.name.as_str() {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Config;
 use super::blocks::{BlockId, BlockKind, Found, find_location};
 use super::limits::{Allowance, LimitKind, Limits, Line};
-use super::rules::{AfterRewrite, Return, Rule};
+use super::rules::{AfterRewrite, Return, Rewrite, Rule};
 use super::servers::Server;
 use super::settings::Target;
 use super::variables::{Definition, Part, Template};
@@ -13,11 +13,6 @@ use crate::gateway::findings::RouteLimits;
 use crate::gateway::http::split_query;
 use crate::gateway::sources::Position;
 use crate::units::{Period, counted, grouped};
-
-/// The patterns of a `rewrite` that every path matches.
-const MATCH_ALL: [&str; 8] = [
-    "^", "^/", ".*", "^.*$", "(.*)", "^(.*)", "^(.*)$", "^/(.*)$",
-];
 
 impl Config {
     /// The location or server that an `if` or a `limit_except` is in, or else the block itself.
@@ -66,6 +61,15 @@ impl Config {
         }
     }
 
+    /// The label of each block. A server without a name has none.
+    pub fn block_names(&self) -> Vec<String> {
+        let is_named = |&id: &BlockId| {
+            self.blocks[id].kind != BlockKind::Server || self.server(id).name().is_some()
+        };
+        let named = (0..self.blocks.len()).filter(is_named);
+        named.map(|id| self.label(id)).collect()
+    }
+
     /// A location with its server's name, if there are several servers.
     pub fn route_name(&self, id: BlockId) -> String {
         let (server, location) = (self.server_of(id), self.location_of(id));
@@ -85,44 +89,84 @@ impl Config {
         }
     }
 
-    /// The answer that a block gives to every request before any limit applies, if it does.
-    pub fn always_returns(&self, block: BlockId) -> Option<Return> {
-        let escapes = |rule: &Rule| match rule {
+    /// Whether a rewrite matches every path that comes to a block.
+    fn always_matches(&self, rewrite: &Rewrite, block: BlockId) -> bool {
+        let matches = |path: &str| rewrite.regex.is_match(path.as_bytes()) == Ok(true);
+        let prefix = match &self.blocks[block].kind {
+            BlockKind::Exact(path) => return matches(path),
+            BlockKind::Prefix { path, .. } => path,
+            _ => "/",
+        };
+        // What matches a prefix matches all that follows it, unless it looks ahead or for the end.
+        let pattern = rewrite.regex.pattern.as_str();
+        let mut any_end = ["(.*)$", ".*$"].into_iter();
+        let start = any_end.find_map(|end| pattern.strip_suffix(end));
+        let looks_further = ["$", "(?!", "(?=", r"\b", r"\B", r"\z", r"\Z"]
+            .iter()
+            .any(|mark| start.unwrap_or(pattern).contains(mark));
+        !looks_further && matches(prefix)
+    }
+
+    /// The rules of a block up to the first that can keep a request there.
+    fn rules_before_break(&self, block: BlockId) -> impl Iterator<Item = &Rule> {
+        let is_server = self.blocks[block].kind == BlockKind::Server;
+        let breaks = move |rule: &Rule| match rule {
             Rule::Rewrite(rewrite) => {
-                let is_server = self.blocks[block].kind == BlockKind::Server;
                 rewrite.then == AfterRewrite::Break
                     || is_server && rewrite.then == AfterRewrite::Last
             }
             rule => matches!(rule, Rule::Break),
         };
-        for rule in &self.blocks[block].rules {
-            match rule {
-                Rule::Return(answer) => return Some(*answer),
-                Rule::Rewrite(rewrite)
-                    if let AfterRewrite::Redirect(status) = rewrite.then
-                        && MATCH_ALL.contains(&rewrite.regex.pattern.as_str()) =>
-                {
-                    return Some(Return {
-                        status,
-                        is_final: false,
-                        at: rewrite.regex.at,
-                    });
-                }
-                Rule::If { block, .. } if self.blocks[*block].rules.iter().any(escapes) => {
-                    return None;
-                }
-                rule if escapes(rule) => return None,
-                _ => {}
+        (self.blocks[block].rules.iter()).take_while(move |rule| match rule {
+            Rule::If { block, .. } => !self.blocks[*block].rules.iter().any(breaks),
+            rule => !breaks(rule),
+        })
+    }
+
+    /// The answer that a block gives to every request before any limit applies, if it does.
+    pub fn always_returns(&self, block: BlockId) -> Option<Return> {
+        self.rules_before_break(block).find_map(|rule| match rule {
+            Rule::Return(answer) => Some(*answer),
+            Rule::Rewrite(rewrite)
+                if let AfterRewrite::Redirect(status) = rewrite.then
+                    && self.always_matches(rewrite, block) =>
+            {
+                Some(Return {
+                    status,
+                    is_final: false,
+                    at: rewrite.regex.at,
+                })
             }
-        }
-        None
+            _ => None,
+        })
+    }
+
+    /// The `rewrite ... last` that takes every request out of a location before its limits apply.
+    pub fn always_leaves(&self, block: BlockId) -> Option<&Rewrite> {
+        self.rules_before_break(block).find_map(|rule| match rule {
+            Rule::Rewrite(rewrite)
+                if rewrite.then == AfterRewrite::Last && self.always_matches(rewrite, block) =>
+            {
+                Some(&**rewrite)
+            }
+            _ => None,
+        })
     }
 
     /// The location that `try_files` or `error_page` leads to, if no request changes that.
     pub fn destination(&self, from: BlockId, target: &Target) -> Option<BlockId> {
-        let Target::Uri(Template { parts, .. }) = target else {
-            return None;
-        };
+        match target {
+            Target::Uri(uri) => self.location_for(from, uri),
+            Target::Status(_) => None,
+        }
+    }
+
+    /// The same for the URI of any internal redirect.
+    pub fn location_for(
+        &self,
+        from: BlockId,
+        Template { parts, .. }: &Template,
+    ) -> Option<BlockId> {
         let (Part::Text(start), rest) = parts.split_first().map(|(first, rest)| (*first, rest))?
         else {
             return None;
@@ -167,7 +211,12 @@ impl Config {
 
     /// Such as "10 a second per client address; a burst of 20 more passes at once".
     pub fn line_words(&self, limits: &Limits, line: &Line) -> String {
-        let key = self.key_words(&limits.zones[line.zone].key);
+        let zone = &limits.zones[line.zone];
+        let key = if zone.is_defined {
+            self.key_words(&zone.key)
+        } else {
+            "per key".into()
+        };
         let config = match &line.allowance {
             Allowance::Connections(count) => {
                 return format!("{} at a time {key}", counted((*count).into(), "request"));
@@ -189,6 +238,9 @@ impl Config {
                 grouped(undelayed)
             ),
         };
+        if !zone.is_defined {
+            return format!("the zone's rate, {excess}");
+        }
         format!("{} a {unit} {key}, {excess}", config.rate.count())
     }
 
@@ -208,6 +260,11 @@ impl Config {
     fn limits_in(&self, id: BlockId) -> Vec<String> {
         if let Some(answer) = self.always_returns(id) {
             return vec![format!("none: it answers {} first", answer.status)];
+        }
+        if let Some(rewrite) = self.always_leaves(id) {
+            let next = self.location_for(id, &rewrite.path);
+            let next = next.map_or("the location".into(), |next| self.label(next));
+            return vec![format!("those of {next}, where it is rewritten to")];
         }
         let try_files = self.blocks[id].try_files.as_ref();
         let fallback = try_files.and_then(|try_files| self.destination(id, &try_files.fallback));
@@ -229,21 +286,33 @@ impl Config {
         }
     }
 
+    /// Whether a block is a location, or a server that keeps some requests from all its locations.
+    pub fn is_route(&self, id: BlockId) -> bool {
+        let block = &self.blocks[id];
+        let is_answered = self.always_returns(self.server_of(id)).is_some();
+        match block.kind {
+            BlockKind::Http | BlockKind::If | BlockKind::LimitExcept => false,
+            BlockKind::Server => is_answered || !block.locations.covers_every_path(),
+            _ => !is_answered,
+        }
+    }
+
+    /// The scripts that may change a verdict.
+    pub fn scripts(&self) -> Vec<Position> {
+        let blocks = self.blocks.iter();
+        blocks
+            .flat_map(|block| block.settings.scripts)
+            .flatten()
+            .collect()
+    }
+
     pub fn routes(&self) -> Vec<RouteLimits> {
-        let route = |id: BlockId| {
-            let (block, server) = (&self.blocks[id], self.server_of(id));
-            let is_answered = self.always_returns(server).is_some();
-            let is_listed = match block.kind {
-                BlockKind::Http | BlockKind::If | BlockKind::LimitExcept => false,
-                BlockKind::Server => is_answered || !block.locations.covers_every_path(),
-                _ => !is_answered,
-            };
-            is_listed.then(|| RouteLimits {
-                route: self.route_name(id),
-                at: block.at,
-                limits: self.limits_in(id),
-            })
+        let route = |id: BlockId| RouteLimits {
+            route: self.route_name(id),
+            at: self.blocks[id].at,
+            limits: self.limits_in(id),
         };
-        (0..self.blocks.len()).filter_map(route).collect()
+        let routes = (0..self.blocks.len()).filter(|&id| self.is_route(id));
+        routes.map(route).collect()
     }
 }

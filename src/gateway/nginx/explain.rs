@@ -20,6 +20,7 @@ impl Config {
         let mut router = Router::new(self, bindings);
         router.route(request)?;
         let (route, mut keys) = (router.outcome.route, router.outcome.keys.iter());
+        let values = &router.request.values;
         let server = self.server_of(route.block as usize);
         let step = |what: &str, detail, at| Step {
             what: what.into(),
@@ -67,7 +68,8 @@ impl Config {
                 let key = match key {
                     Value::EMPTY => "empty, so the zone does not count it".into(),
                     key => shown_key(
-                        &router.request.values.text(key),
+                        &values.text(key),
+                        &values.text(router.request.address.unwrap_or_default()),
                         Keys::of(self).may_be_secret(&zone.key),
                     ),
                 };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Config;
 use super::blocks::BlockId;
 use super::reader::Reader;
 use super::syntax::Directive;
@@ -37,6 +38,8 @@ pub struct Zone {
     pub bytes: u64,
     /// The rate and its word. A zone of connections has none.
     pub rate: Option<(Rate, Span)>,
+    /// If not, a fragment uses it at `at`, and only its name and kind mean anything.
+    pub is_defined: bool,
     pub at: Position,
 }
 
@@ -96,6 +99,29 @@ impl Zone {
     }
 }
 
+impl Config {
+    /// Each zone that another file must define, and its first use.
+    pub fn undefined_zones(&self) -> Vec<(&str, Position)> {
+        let zones = self.limits.zones.iter().filter(|zone| !zone.is_defined);
+        zones.map(|zone| (zone.name.as_str(), zone.at)).collect()
+    }
+
+    pub fn ensure_zones(&self) -> anyhow::Result<()> {
+        match self.limits.zones.iter().find(|zone| !zone.is_defined) {
+            Some(zone) => Err((self.sources).error(zone.at, no_zone(zone.kind(), &zone.name))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn no_zone(kind: LimitKind, name: &str) -> String {
+    format!(
+        "no {}_zone defines the zone {name}. If another file does, pass the whole config or the \
+         output of `nginx -T`",
+        kind.directive()
+    )
+}
+
 fn size(text: &str) -> Option<u64> {
     let digits = text.trim_end_matches(char::is_alphabetic);
     let shift = match text[digits.len()..].to_ascii_lowercase().as_str() {
@@ -152,9 +178,28 @@ impl Reader<'_> {
             key,
             bytes,
             rate,
+            is_defined: true,
             at,
         });
         Ok(())
+    }
+
+    /// Stands in for a zone of another file, so that a fragment can be checked without it.
+    fn add_undefined_zone(&mut self, name: &str, kind: LimitKind, directive: &Directive) {
+        let (at, span) = (directive.at, directive.args[0].span.clone());
+        self.zone_places
+            .insert(name.into(), self.limits.zones.len());
+        self.limits.zones.push(Zone {
+            name: name.into(),
+            key: Template {
+                parts: Vec::new(),
+                at,
+            },
+            bytes: 0,
+            rate: rate("1r/s").zip((kind == LimitKind::Requests).then_some(span)),
+            is_defined: false,
+            at,
+        });
     }
 
     /// The block's own limits of a kind, which replace all inherited ones if there are any.
@@ -187,7 +232,12 @@ impl Reader<'_> {
         Ok(level)
     }
 
-    fn line(&self, kind: LimitKind, directive: &Directive, block: BlockId) -> anyhow::Result<Line> {
+    fn line(
+        &mut self,
+        kind: LimitKind,
+        directive: &Directive,
+        block: BlockId,
+    ) -> anyhow::Result<Line> {
         let (at, words) = (directive.at, directive.texts());
         let name = match kind {
             LimitKind::Requests => words.iter().find_map(|word| word.strip_prefix("zone=")),
@@ -196,14 +246,12 @@ impl Reader<'_> {
         let name = self.value(name.unwrap_or_default(), at, "the name of a zone", |name| {
             Some(name).filter(|name| !name.is_empty() && !name.contains(['$', '{', '<']))
         })?;
+        if self.is_fragment && !self.zone_places.contains_key(name) {
+            self.add_undefined_zone(name, kind, directive);
+        }
         let zone = self.zone_places.get(name).copied();
         let Some(zone) = zone.filter(|&zone| self.limits.zones[zone].kind() == kind) else {
-            let message = format!(
-                "no {}_zone defines the zone {name}. If another file does, pass the whole config \
-                 or the output of `nginx -T`",
-                kind.directive()
-            );
-            return Err(self.sources.error(at, message));
+            return Err(self.sources.error(at, no_zone(kind, name)));
         };
         let count = |text| self.value(text, at, "a whole number", |text| text.parse::<u32>().ok());
         let allowance = match self.limits.zones[zone].rate {

@@ -14,6 +14,7 @@ mod limits;
 mod phases;
 mod reader;
 mod real_ip;
+mod referers;
 mod request;
 mod router;
 mod routes;
@@ -21,6 +22,7 @@ mod rules;
 mod run;
 mod servers;
 mod settings;
+mod stand_ins;
 mod syntax;
 mod tuning;
 mod uri;
@@ -50,7 +52,7 @@ pub struct Config {
     pub inputs: InputNames,
     pub limits: Limits,
     /// Each `log_format` directive, with those that an `access_log` names first.
-    pub log_formats: Vec<String>,
+    pub log_formats: Vec<(String, Position)>,
     /// The paths that exist as files, if the user named any.
     files: Option<regex::bytes::RegexSet>,
     constants: Constants,
@@ -65,7 +67,7 @@ pub struct Config {
     /// Whether it has no `http` block, like a file of `conf.d`.
     is_fragment: bool,
     has_servers: bool,
-    /// The includes of a glob whose folder does not exist.
+    /// The includes of a glob in a folder such as `conf.d` that does not exist.
     missing_folders: Vec<(Position, String)>,
 }
 
@@ -97,7 +99,7 @@ impl Config {
     pub fn notes(&self) -> Vec<String> {
         let note = |(at, glob): &(Position, String)| {
             format!(
-                "{}: the folder of {glob} is not here, so nothing was included from it",
+                "{}: the folder of {glob} is not here, so it was taken to be empty",
                 self.sources.short_name(*at)
             )
         };
@@ -105,7 +107,7 @@ impl Config {
         let unused = "no limit in this file uses its zones. If other files do, pass the whole config or the output of `nginx -T`";
         let notes = self.missing_folders.iter().map(note);
         notes
-            .chain((is_unused && self.is_fragment).then(|| unused.into()))
+            .chain((is_unused && (self.is_fragment || !self.has_servers)).then(|| unused.into()))
             .collect()
     }
 

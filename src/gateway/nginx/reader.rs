@@ -20,6 +20,7 @@ use crate::gateway::word::unfilled;
 pub struct Reader<'a> {
     pub sources: &'a Sources,
     pub given: &'a Given,
+    pub is_fragment: bool,
     pub constants: Constants,
     pub inputs: InputNames,
     pub variables: IndexSet<String>,
@@ -30,6 +31,8 @@ pub struct Reader<'a> {
     pub zone_places: HashMap<String, usize>,
     pub blocks: Vec<Block>,
     pub servers: Servers,
+    /// The names of the server that is being read.
+    pub server_names: Vec<String>,
     pub log_formats: Vec<&'a Directive>,
     /// The formats that an `access_log` names.
     pub used_formats: HashSet<&'a str>,
@@ -45,6 +48,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
     let mut reader = Reader {
         sources: &sources,
         given,
+        is_fragment: http.is_none(),
         constants: Constants::default(),
         inputs: InputNames::default(),
         variables: IndexSet::new(),
@@ -54,6 +58,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         zone_places: HashMap::new(),
         blocks: Vec::new(),
         servers: Servers::default(),
+        server_names: Vec::new(),
         log_formats: Vec::new(),
         used_formats: HashSet::new(),
     };
@@ -85,7 +90,10 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
     let mut formats = reader.log_formats.clone();
     formats.sort_by_key(is_unused);
     Ok(Config {
-        log_formats: formats.into_iter().map(as_written).collect(),
+        log_formats: formats
+            .into_iter()
+            .map(|format| (as_written(format), format.at))
+            .collect(),
         has_limits: LimitKind::ALL.map(|kind| {
             reader
                 .limits
@@ -139,7 +147,6 @@ impl<'a> Reader<'a> {
                     None
                 }
                 "map" | "geo" | "split_clients" => words.last(),
-                "valid_referers" => Some(&"$invalid_referer"),
                 _ if sets_by_script(name) => words.first(),
                 _ if let Some(message) = unfilled(name) => {
                     return Err(self.sources.error(directive.at, message));

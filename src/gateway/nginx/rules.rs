@@ -2,6 +2,7 @@
 
 use super::blocks::{BlockId, BlockKind};
 use super::reader::{Reader, sets_by_script};
+use super::referers::Referers;
 use super::syntax::Directive;
 use super::variables::{Groups, Template, VariableId};
 use crate::gateway::regex::Regex;
@@ -12,6 +13,8 @@ pub enum Rule {
     Set(VariableId, Template),
     /// A script sets the variable, so only the log or the user can say to what.
     SetByScript(VariableId),
+    /// Comes first in a block with `valid_referers`.
+    CheckReferer(Box<Referers>),
     If {
         condition: Box<Condition>,
         is_negated: bool,

@@ -10,6 +10,7 @@ use super::hosts::HostNames;
 use super::reader::Reader;
 use super::syntax::Directive;
 use super::variables::{Choices, Definition};
+use crate::gateway::http::host_name;
 use crate::gateway::inputs::Input;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::Known;
@@ -169,7 +170,14 @@ impl Reader<'_> {
             {
                 for &(name, at) in &names {
                     match name.strip_prefix('~') {
-                        Some(pattern) => socket.regexes.push(self.regex(pattern, true, at), server),
+                        Some(pattern) => {
+                            socket.regexes.push(self.regex(pattern, true, at), server);
+                            // A log of `$server_name` has the name as it is written.
+                            let logged = host_name(name.as_bytes());
+                            socket
+                                .names
+                                .insert_exact(&String::from_utf8_lossy(&logged), server);
+                        }
                         None => socket.names.insert(name, server),
                     }
                 }

@@ -31,6 +31,8 @@ pub struct Settings {
     pub access: Option<Arc<Access>>,
     pub has_auth_basic: bool,
     pub auth_request: Option<Template>,
+    /// The input that has the status of an authentication, if an `error_page` hides it from the log.
+    pub auth_status: Option<Input>,
     pub satisfies_any: bool,
     pub index: Arc<[Template]>,
     /// Scripts that may change a verdict: one before the limits, and one after them.
@@ -71,6 +73,15 @@ pub struct ErrorPage {
 pub enum Target {
     Uri(Template),
     Status(u16),
+}
+
+impl Settings {
+    /// The statuses of a failed authentication that an `error_page` replaces, each with that line.
+    pub fn hidden_refusals(&self) -> impl Iterator<Item = (u16, Position)> {
+        let pages = self.error_pages.iter().filter(|page| page.changes_status);
+        let all = pages.flat_map(|page| page.statuses.iter().map(|&status| (status, page.at)));
+        all.filter(|&(status, _)| status == 401 || status == 403 && self.auth_request.is_some())
+    }
 }
 
 impl Access {
@@ -129,11 +140,13 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        if own.has_auth_basic || own.auth_request.is_some() {
-            self.inputs.using(Input::STATUS);
-        }
         if !error_pages.is_empty() {
             own.error_pages = error_pages.into();
+        }
+        if own.has_auth_basic || own.auth_request.is_some() {
+            self.inputs.using(Input::STATUS);
+            let is_hidden = own.hidden_refusals().next().is_some();
+            own.auth_status = is_hidden.then(|| self.inputs.named("auth_status"));
         }
         if !index.is_empty() {
             own.index = index.into();

@@ -1,12 +1,62 @@
 //! Changing the values of one zone, both in the model and in the text.
 
 use anyhow::Context;
+use itertools::Itertools;
 
-use super::limits::{Allowance, Limits, Line};
+use super::Config;
+use super::limits::{Allowance, Level, LimitKind, Limits, Line};
 use crate::gateway::change::Change;
 use crate::gateway::patch::Edit;
 use crate::gateway::sources::Span;
 use crate::limiter::{AlgorithmConfig, nginx};
+
+impl Config {
+    /// See [`crate::gateway::Gateway::enforce`].
+    pub fn enforce(&mut self, zone: usize) -> Option<String> {
+        let has_zone = |level: &Level| {
+            let mut lines = self.limits.lines[level.lines.clone()].iter();
+            lines.any(|line| line.zone == zone)
+        };
+        let level = |id: usize| self.blocks[id].level(LimitKind::Requests);
+        let (dry, enforced): (Vec<_>, Vec<_>) = (0..self.blocks.len())
+            .filter(|&id| has_zone(level(id)) && self.is_route(id))
+            .filter(|&id| self.always_returns(id).is_none())
+            .partition(|&id| level(id).is_dry_run);
+        let (name, first) = (&self.limits.zones[zone].name, self.blocks[*dry.first()?].at);
+        if !enforced.is_empty() {
+            return Some(format!(
+                "The zone {name} is in dry run in some locations, such as {}, so their requests count as admitted.",
+                self.sources.short_name(first)
+            ));
+        }
+        for block in &mut self.blocks {
+            let level = &mut block.levels[LimitKind::Requests as usize];
+            level.is_dry_run &= !has_zone(level);
+        }
+        Some(format!(
+            "The zone {name} is in dry run. These figures are for `limit_req_dry_run off`, which the patch leaves to you."
+        ))
+    }
+
+    /// A warning if a change gives one burst to lines that had several.
+    pub fn side_effect(&self, zone: usize, change: Change<'_>) -> Option<String> {
+        let bursts = self
+            .limits
+            .lines
+            .iter()
+            .filter_map(|line| match &line.allowance {
+                Allowance::Requests(config) if line.zone == zone => Some((config.burst, line.at)),
+                _ => None,
+            });
+        let ((least, strictest), (most, loosest)) = bursts.minmax().into_option()?;
+        let [strictest, loosest] = [strictest, loosest].map(|at| self.sources.short_name(at));
+        (change.has("burst") && least < most).then(|| {
+            format!(
+                "It gives one burst to lines that had from {least} ({strictest}) to {most} ({loosest}). To keep a line strict, give it a zone of its own."
+            )
+        })
+    }
+}
 
 impl Limits {
     /// The zone's first `limit_req`.

@@ -55,6 +55,8 @@ pub struct Format {
     /// A request line, a URL or a path.
     pub target: &'static str,
     /// The query string, if `target` lacks it.
+    /// The target with its scheme and host only if the client sent those.
+    pub target_as_sent: &'static str,
     pub query: &'static str,
     pub method: &'static str,
     pub host: &'static str,
@@ -99,6 +101,7 @@ impl Format {
         key: "",
         account: "",
         target: "",
+        target_as_sent: "",
         query: "",
         method: "",
         host: "",

@@ -24,6 +24,7 @@ pub const FORMAT: Format = Format {
     duration_unit: |_| TimeUnit::Ms,
     address: "client_ip",
     target: "request",
+    target_as_sent: "request request_uri",
     host: "http_host",
     status: "status",
     has_messages: true,

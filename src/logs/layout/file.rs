@@ -94,6 +94,14 @@ impl Layout {
                 ("remote", "addr") => columns.address.map(|_| Source::Address),
                 ("request", "uri") => self.source(&Field::Uri),
                 ("request", "method") => self.source(&Field::Method),
+                ("request", "target") => {
+                    (self.schema.columns.first_of(self.format.target_as_sent)).map(Source::Target)
+                }
+                ("server", "protocol") => self
+                    .schema
+                    .columns
+                    .first_of("request")
+                    .map(Source::Protocol),
                 ("http", "user_agent") => self.source(&Field::UserAgent),
                 ("http", "x_forwarded_for") => columns.forwarded.map(Source::Text),
                 ("arg", argument) => Some(Source::Argument(target?, argument.into())),
@@ -121,10 +129,12 @@ impl Layout {
 
     /// Whether the file is known to have the value of `source`, even if it is empty in every row.
     pub fn is_known(&self, source: &Source) -> bool {
-        !matches!(source, Source::Method(_) | Source::UrlHost(_))
-            && source
-                .column()
-                .is_none_or(|column| column < self.schema.known)
+        !matches!(
+            source,
+            Source::Method(_) | Source::Protocol(_) | Source::UrlHost(_)
+        ) && source
+            .column()
+            .is_none_or(|column| column < self.schema.known)
     }
 
     /// Whether the value of `source` is a secret, whatever it looks like.
@@ -150,7 +160,8 @@ impl Layout {
             Source::Duration(_) => Field::Duration,
             Source::Method(_) => Field::Method,
             Source::Path(_) => Field::Path,
-            Source::Uri(_) => Field::Uri,
+            Source::Uri(_) | Source::Target(_) => Field::Uri,
+            Source::Protocol(_) => Field::Named("server_protocol".into()),
             Source::UriPath(_) => Field::UriPath,
             Source::Argument(_, ref name) => Field::Named(format!("arg_{name}")),
             Source::Cookie(_, ref name) => Field::Named(format!("cookie_{name}")),

@@ -34,6 +34,8 @@ pub enum Source {
     Duration(usize),
     // The parts of a request line or a URL.
     Method(usize),
+    Target(usize),
+    Protocol(usize),
     UrlHost(usize),
     Path(usize),
     Uri(usize),
@@ -53,6 +55,8 @@ impl Source {
             | Self::Host(column)
             | Self::Duration(column)
             | Self::Method(column)
+            | Self::Target(column)
+            | Self::Protocol(column)
             | Self::UrlHost(column)
             | Self::Path(column)
             | Self::Uri(column)
@@ -106,6 +110,8 @@ impl FieldReader {
                 }
             }
             Source::Method(column) => out.extend_from_slice(url::method(row.cell(column))),
+            Source::Target(column) => out.extend_from_slice(url::as_sent(row.text, range(column))),
+            Source::Protocol(column) => out.extend_from_slice(url::protocol(row.cell(column))),
             Source::UrlHost(column) => {
                 out.extend_from_slice(address::without_port(url::host(row.text, range(column))));
             }

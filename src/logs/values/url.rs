@@ -24,6 +24,18 @@ pub fn uri_path(text: &[u8], cell: Range<usize>) -> &[u8] {
     split_host(target(text, cell, *b" ?")).1
 }
 
+/// The whole target in the `cell` of `text`, with any scheme and host.
+pub fn as_sent(text: &[u8], cell: Range<usize>) -> &[u8] {
+    target(text, cell, *b" ")
+}
+
+/// The protocol of a request line such as `GET / HTTP/1.1`.
+pub fn protocol(line: &[u8]) -> &[u8] {
+    let last = line.rsplit(|&c| c == b' ').next();
+    last.filter(|word| word.starts_with(b"HTTP/"))
+        .unwrap_or_default()
+}
+
 /// The host in the `cell` of `text`, if it holds a whole URL.
 pub fn host(text: &[u8], cell: Range<usize>) -> &[u8] {
     let authority = split_host(target(text, cell, *b" ?#")).0;

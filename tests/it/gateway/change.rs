@@ -33,7 +33,12 @@ fn a_change_is_judged_by_who_it_newly_hits_and_lets_in() {
         "location /a { limit_req zone=slow; }",
         "location /b { limit_req zone=slow burst=1 nodelay; }",
     );
-    sandbox.limsim(&AGAINST).exits(0).says("192.0.2.2");
+    sandbox
+        .limsim(&AGAINST)
+        .exits(0)
+        .says("192.0.2.2")
+        .says("Rejected less often")
+        .says("192.0.2.1");
     for file in ["out/summary.csv", "out/classes.csv"] {
         let rows = sandbox.csv(file);
         let new = rows
@@ -77,6 +82,61 @@ fn only_a_mistake_that_the_old_config_lacks_fails_a_change() {
         .limsim(&AGAINST[..4])
         .exits(1)
         .says("adds 1 mistake");
+}
+
+#[test]
+fn a_renaming_adds_no_mistake() {
+    let old = "server { location /a { limit_req zone=slow; } } server { listen 81; limit_req zone=fast burst=1; }";
+    for new in [
+        old.replace("{ location", "{ server_name a.test; location"),
+        old.replace("/a", "= /a"),
+    ] {
+        two_configs(old, &new).limsim(&AGAINST[..4]).exits(0);
+    }
+    let moved = "location /a { } location /b { limit_req zone=slow; }";
+    two_configs(
+        "location /a { limit_req zone=slow; } location /b { }",
+        moved,
+    )
+    .limsim(&AGAINST[..4])
+    .exits(1);
+}
+
+#[test]
+fn a_skipped_line_that_moves_takes_no_limit_with_it() {
+    let sandbox = two_configs(
+        "access_by_lua_file a.lua;\nlimit_req zone=slow burst=9 nodelay;",
+        "limit_req zone=slow burst=1 nodelay;\naccess_by_lua_file a.lua; include conf.d/*.conf;",
+    );
+    std::fs::create_dir(sandbox.path("old")).unwrap();
+    std::fs::rename(sandbox.path("old.conf"), sandbox.path("old/new.conf")).unwrap();
+    let check = |flags: &str| {
+        let command =
+            format!("check new.conf --against old/new.conf --log a.log --format markdown {flags}");
+        sandbox.limsim(&command.split_whitespace().collect::<Vec<_>>())
+    };
+    check("").exits(2).says("--skip old/new.conf:2");
+    let finished = check("--skip new.conf:2 --skip a.lua --require newly_rejected<=0").exits(1);
+    assert!(finished.stdout.contains("newly rejects 2 requests"));
+    assert!(finished.stdout.contains("taken to be empty"));
+}
+
+#[test]
+fn a_zone_in_dry_run_is_tuned_as_if_it_were_enforced() {
+    let sandbox = two_configs(
+        "location /a { limit_req zone=slow burst=9 nodelay; } location /b { limit_req zone=slow burst=1 nodelay; }\nlimit_req_dry_run on;",
+        "",
+    );
+    let tune = "tune a.log --config old.conf --zone slow --vary burst=0..9 --require rejected<=0 --out out";
+    sandbox
+        .limsim(&tune.split(' ').collect::<Vec<_>>())
+        .exits(0)
+        .says("burst=9 becomes burst=2")
+        .says("The zone slow is in dry run")
+        .says("one burst to lines that had from 1");
+    sandbox
+        .limsim(&["replay", "a.log", "--config", "old.conf"])
+        .says("in dry run would have rejected 1 more");
 }
 
 /// Tunes a recording's config, applies the patch to a copy, and returns the lines that changed.

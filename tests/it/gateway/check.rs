@@ -19,7 +19,8 @@ fn finds_the_marked_mistakes(config: &str) {
     let marked = config
         .lines()
         .zip(1..)
-        .filter_map(|(text, line)| Some(format!("{line} {}", text.split_once("# ")?.1)));
+        .filter_map(|(text, line)| Some(format!("{line} {}", text.split_once("# ")?.1)))
+        .filter(|mark| !mark.contains("limsim:"));
     let marked: Vec<String> = marked.collect();
     let finished = Sandbox::new()
         .write("a.conf", &config)
@@ -58,6 +59,48 @@ fn a_return_before_the_limit() {
 }
 
 #[test]
+fn a_rewrite_or_a_servers_return_before_the_limit() {
+    finds_the_marked_mistakes(
+        "server {
+           location /a/ { SLOW rewrite ^/a/(.*)$ /i.php?q=$1 last; } # return-before-limit
+           location /b/ { SLOW rewrite ^/b/(.*) https://b.test/$1; } # return-before-limit
+           location /c/ { SLOW rewrite ^/c/(?!own) /i.php last; PASS }
+           location /d/ { SLOW rewrite ^/d/$ /i.php last; PASS }
+           location /e/ { SLOW rewrite ^ /same last; }
+           location = /same { SLOW PASS } location = /i.php { PASS } }
+         server { server_name b; return 301 https://b.test;
+           location /a { SLOW PASS } } # return-before-limit
+         server { server_name c; error_page 503 @a; return 503; location @a { SLOW PASS } }",
+    );
+}
+
+#[test]
+fn a_comment_allows_a_deliberate_mistake() {
+    finds_the_marked_mistakes(
+        "server { SLOW
+           location /a { FAST } # limsim: allow no-burst, inherited-limit-replaced
+           location /b { FAST } # inherited-limit-replaced
+           # limsim: allow inherited-limit-replaced
+           location /c { FAST } }",
+    );
+}
+
+#[test]
+fn a_config_in_part_is_checked_as_far_as_it_goes() {
+    finds_the_marked_mistakes(
+        r"server { limit_req zone=site burst=5; limit_conn open 5;
+            location /a/ { limit_req zone=api; } # no-burst
+            location /b/ { limit_req zone=api burst=5; PASS }
+            location ~ ^/b/v1 { limit_req zone=other burst=5; PASS } }",
+    );
+    let zone = "limit_req_zone $binary_remote_addr zone=a:1m rate=1r/s;";
+    finds_the_marked_mistakes(&format!("http {{ {zone} }}"));
+    finds_the_marked_mistakes(&format!(
+        "http {{ {zone} server {{ }} include conf.d/*.conf; }}"
+    ));
+}
+
+#[test]
 fn zones_without_a_burst_a_user_or_room() {
     finds_the_marked_mistakes(
         "limit_req_zone $binary_remote_addr zone=small:32k rate=1r/s; # zone-too-small
@@ -79,6 +122,7 @@ fn a_proxy_that_is_not_trusted() {
          server { SLOW real_ip_header X-Forwarded-For; } # real-ip-missing
          server { server_name b; SLOW listen 81 proxy_protocol; } # real-ip-missing
          server { server_name c; SLOW real_ip_header X-Real-IP; set_real_ip_from 10.0.0.0/8; }
+         server { server_name e; SLOW listen 82 proxy_protocol; set_real_ip_from 10.0.0.0/8; } # real-ip-missing
          server { server_name d; limit_req zone=host burst=1; real_ip_header X-Real-IP; }",
     );
 }
@@ -94,7 +138,10 @@ fn a_key_that_a_client_can_leave_out() {
            limit_req_zone $anonymous zone=anonymous:1m rate=9r/s;
            limit_req_zone $binary_remote_addr$arg_id zone=both:1m rate=1r/s;
            limit_req_zone $http_host zone=host:1m rate=1r/s;
+           limit_req_zone $http_authorization zone=user:1m rate=1r/s;
            server {
+             location /f { limit_req zone=user burst=1; auth_basic a; }
+             location /g { limit_req zone=required burst=1; auth_request /auth; }
              location /a { limit_req zone=a burst=1; FAST }
              location /b { limit_req zone=b burst=1; }
              location /c { limit_req zone=required burst=1; if ($http_x_key = "") { return 401; } }

@@ -56,6 +56,21 @@ fn what_cannot_be_evaluated_is_named_with_its_line_and_can_be_supplied() {
             "--skip a.conf:2",
         ),
         (
+            format!("{ZONES}include /etc/nginx/limits.d/*.conf;{limit}"),
+            "a.conf:2: ",
+            "--skip a.conf:2",
+        ),
+        (
+            format!("{haproxy} acl ok http_auth(users)\n http-request auth unless ok{count}"),
+            "a.conf:3: a verdict depends on this line, and limsim cannot evaluate it: it has http_auth",
+            "--skip a.conf:3",
+        ),
+        (
+            format!("{haproxy} acl ok src -f missing.lst{count} !ok"),
+            "a.conf:3: ",
+            "--skip a.conf:3",
+        ),
+        (
             "limit_req_zone $host zone=a:1m rate=1r/m; limit_req zone=a;".into(),
             "a.conf:1: ",
             "--var host=a.test",
@@ -128,6 +143,33 @@ fn what_cannot_be_evaluated_is_named_with_its_line_and_can_be_supplied() {
 }
 
 #[test]
+fn skipping_leaves_out_only_what_cannot_be_evaluated() {
+    let nginx = format!("{ZONES}access_by_lua_file a.lua; limit_req zone=slow;");
+    let haproxy =
+        "listen a\n stick-table type ip size 1k store http_req_cnt\n http-request lua.decide
+        http-request track-sc0 src\n http-request deny if { sc0_http_req_cnt gt 1 }";
+    for (config, flags) in [
+        (&*nginx, "--skip a.conf:2"),
+        (&nginx, "--skip access_by_lua_file --skip limit_req"),
+        (haproxy, "--skip lua.decide --skip a.conf:4 --skip a.conf:5"),
+    ] {
+        assert_eq!(
+            rejected(config, &flags.split(' ').collect::<Vec<_>>()),
+            Ok(2),
+            "{flags}"
+        );
+    }
+    let looping = format!("{ZONES}location / {{ limit_req zone=slow; rewrite ^ /x last; }}");
+    assert_eq!(rejected(&looping, &["--skip", "a.conf:2"]), Ok(0));
+    Sandbox::new()
+        .write("a.conf", nginx)
+        .limsim(&["check", "a.conf", "--skip", "a.conf:9", "--var", "hots=1"])
+        .says("--skip a.conf:9 has no effect")
+        .says("--var hots has no effect")
+        .says("a.conf:2: this line may limit or redirect requests");
+}
+
+#[test]
 fn what_cannot_affect_a_verdict_is_skipped() {
     let nginx = "map $a $unused { include missing.map; }
         server { include mime.types; include /etc/letsencrypt/options-ssl-nginx.conf;
@@ -172,6 +214,33 @@ fn absolute_includes_are_found_in_a_copied_tree() {
         .limsim(&["check", "copy/nginx.conf"])
         .exits(1)
         .says("copy/snippets/limit.conf:2: no-burst");
+}
+
+#[cfg(unix)]
+#[test]
+fn absolute_links_are_followed_within_a_copied_tree() {
+    let sandbox = Sandbox::new();
+    let main = "include modules-enabled/*.conf; http { include /etc/nginx/sites-enabled/*; }";
+    sandbox
+        .write("copy/nginx.conf", main)
+        .write("copy/sites-enabled/.keep", "")
+        .write("copy/modules-enabled/.keep", "")
+        .write(
+            "copy/sites-available/a",
+            ZONES.to_owned() + "server { limit_req zone=slow; }",
+        );
+    let link = |target, name| std::os::unix::fs::symlink(target, sandbox.path(name)).unwrap();
+    link(
+        "/usr/share/nginx/modules-available/none.conf",
+        "copy/modules-enabled/none.conf",
+    );
+    link("/etc/nginx/sites-available/a", "copy/sites-enabled/a");
+    let check = || sandbox.limsim(&["check", "copy/nginx.conf"]);
+    check().exits(1).says("copy/sites-available/a:2: no-burst");
+    link("/etc/nginx/sites-available/b", "copy/sites-enabled/b");
+    check()
+        .exits(2)
+        .says("sites-enabled/b is a link to /etc/nginx/sites-available/b");
 }
 
 #[test]
@@ -220,6 +289,10 @@ fn cycles_and_runaway_configs_get_clear_errors() {
         (
             "http { include /etc/nginx/conf.d/*.conf; }".into(),
             "cannot find the included file",
+        ),
+        (
+            format!("{ZONES}server_name a\n  limit_req zone=slow;"),
+            "a.conf:2: a `;` is missing",
         ),
         ("# nothing".into(), "has no directive"),
         ("server { listen 80 }".into(), "a.conf:1: a `;` is missing"),

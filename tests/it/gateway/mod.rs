@@ -4,6 +4,7 @@ mod change;
 mod check;
 mod fuzz;
 mod inputs;
+mod logs;
 mod random_haproxy;
 mod random_nginx;
 mod real;

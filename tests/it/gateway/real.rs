@@ -313,6 +313,7 @@ fn replay(sandbox: &Sandbox) -> anyhow::Result<Vec<Option<String>>> {
     let existing = random_nginx::FILES.iter().chain(&random_nginx::FOLDERS);
     let given = Given {
         files: existing.map(|path| path.parse().unwrap()).collect(),
+        vars: [("auth_status".into(), "200".into())].into(),
         ..Given::default()
     };
     let gateway = Gateway::read(&sandbox.path("gateway.conf"), &given)?;

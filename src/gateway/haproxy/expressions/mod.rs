@@ -2,13 +2,14 @@
 
 mod converters;
 
+use super::captures::cookie_name;
 use super::patterns::{Method, Patterns};
 use super::reader::Reader;
 use super::syntax::{call, comma_separated};
 use super::tables::{Counter, TableId};
 use crate::gateway::inputs::Input;
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Unknown};
+use crate::gateway::unknown::{Feature, Unknown};
 use crate::gateway::values::{MemoId, Value};
 
 /// The most `track-sc` slots that HAProxy can be given.
@@ -48,7 +49,10 @@ pub enum Fetch {
         occurrence: Option<i64>,
         reading: HeaderReading,
     },
-    Cookie(String),
+    /// A log may have captured the cookie itself instead of the whole header.
+    Cookie(String, Option<Input>),
+    /// The number in an input such as `HTTP/1.1`.
+    Version(Input),
     Parameter(String),
     Variable(usize),
     IsTls,
@@ -145,7 +149,7 @@ impl Reader<'_> {
             let (name, arguments) = call(part);
             shown.extend([",", name]);
             let converter = self.converter(name, &arguments, is_key, at);
-            converters.push(converter.unwrap_or(Converter::Unknown(Cause::Unsupported.at(at))));
+            converters.push(converter.unwrap_or(Converter::Unknown(Feature::Converter.at(at))));
             method = match converters.last() {
                 _ if ["not", "bool", "in_table"].contains(&name) => Method::Bool,
                 Some(Converter::Arithmetic(..) | Converter::Length | Converter::Table(..)) => {
@@ -195,6 +199,12 @@ impl Reader<'_> {
 
     fn fetch(&mut self, name: &str, arguments: &[&str], at: Position) -> Option<(Fetch, Method)> {
         let first = arguments.first().copied().unwrap_or_default();
+        let cookie = cookie_name(first);
+        let captured = self
+            .captured
+            .contains(&cookie)
+            .then(|| self.inputs.header(&cookie));
+        self.inputs.reads_url |= name == "url";
         let mut uses = |input, fetch| {
             self.inputs.using(input);
             self.inputs.reads_query |= input == Input::TARGET && !matches!(fetch, Fetch::Path);
@@ -216,7 +226,11 @@ impl Reader<'_> {
                 uses(Input::TARGET, Fetch::Parameter(first.into())).0,
                 Method::Int,
             ),
-            "cook" | "cookie" => uses(Input::COOKIES, Fetch::Cookie(first.into())),
+            "cook" | "cookie" => uses(Input::COOKIES, Fetch::Cookie(first.into(), captured)),
+            "ver" | "req_ver" => (
+                Fetch::Version(self.inputs.named("server_protocol")),
+                Method::Str,
+            ),
             "dst_port" => (uses(Input::PORT, Fetch::Port).0, Method::Int),
             "ssl_fc" => (uses(Input::SCHEME, Fetch::IsTls).0, Method::Bool),
             "base" | "baseq" | "base32" | "base32+src" | "url32" | "url32+src" => {
@@ -256,10 +270,11 @@ impl Reader<'_> {
             ),
             "always_true" | "proto_http" | "req_proto_http" => (Fetch::Number(1), Method::Bool),
             "always_false" => (Fetch::Number(0), Method::Bool),
-            _ if name.starts_with("lua.")
-                || name.starts_with("http_auth") && name != "http_auth_user" =>
-            {
-                (Fetch::Unknown(Cause::Unsupported.at(at)), Method::Unstated)
+            _ if name.starts_with("lua.") => {
+                (Fetch::Unknown(Feature::Script.at(at)), Method::Unstated)
+            }
+            _ if name.starts_with("http_auth") && name != "http_auth_user" => {
+                (Fetch::Unknown(Feature::Password.at(at)), Method::Unstated)
             }
             _ => return self.counter_fetch(name, arguments, at),
         })
@@ -309,7 +324,7 @@ impl Reader<'_> {
                 Method::Int,
             ),
             (None, Some(slot)) if name == "tracked" => (Fetch::IsTracked(slot), Method::Bool),
-            _ => (Fetch::Unknown(Cause::Unsupported.at(at)), Method::Int),
+            _ => (Fetch::Unknown(Feature::Counter.at(at)), Method::Int),
         })
     }
 }

@@ -188,6 +188,11 @@ impl Haproxy<'_> {
         value
     }
 
+    fn unless_empty(&self, input: Input, at: Position) -> Known<Option<Sample>> {
+        let text = self.input(input, at)?;
+        Ok((text != Value::EMPTY).then_some(Sample::Text(text)))
+    }
+
     fn fetch(&mut self, expression: &Expression) -> Known<Option<Sample>> {
         let (at, memo) = (expression.at, expression.memos);
         let mut part_of = |input, part: &dyn Fn(&[u8]) -> Option<&[u8]>| {
@@ -209,9 +214,11 @@ impl Haproxy<'_> {
                 })
                 .next()
             }),
-            Fetch::Cookie(name) => part_of(Input::COOKIES, &|header| {
+            Fetch::Cookie(name, captured) => part_of(Input::COOKIES, &|header| {
                 pairs(header, b";", |other| other == name.as_bytes()).last()
-            }),
+            })
+            .or_else(|unknown| self.unless_empty(captured.ok_or(unknown)?, at)),
+            Fetch::Version(input) => part_of(*input, &|text| text.strip_prefix(b"HTTP/")),
             Fetch::Header {
                 input,
                 reading: HeaderReading::Count,
@@ -233,9 +240,7 @@ impl Haproxy<'_> {
             }
             Fetch::Text(text) => Ok(Some(Sample::Text(*text))),
             Fetch::Number(number) => Ok(Some(Sample::Number(*number))),
-            Fetch::Input(input) => Ok(Some(self.input(*input, at)?)
-                .filter(|&text| text != Value::EMPTY)
-                .map(Sample::Text)),
+            Fetch::Input(input) => self.unless_empty(*input, at),
             Fetch::Source => Ok(Some(Sample::Address(self.input(Input::PEER, at)?))),
             Fetch::Base {
                 has_query,

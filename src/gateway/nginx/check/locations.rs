@@ -1,6 +1,6 @@
 //! The mistakes by which a request ends up under another location's limit.
 
-use super::{Checker, per_second};
+use super::Checker;
 use crate::gateway::findings::MistakeKind;
 use crate::gateway::nginx::blocks::{Block, BlockId, BlockKind, Content, find_location};
 use crate::gateway::nginx::limits::Line;
@@ -36,7 +36,7 @@ impl Checker<'_> {
                     .access
                     .as_ref()
                     .is_some_and(|access| access.denies_the_rest);
-            if !is_closed && self.lowest_rate(self.lines(regex)) > self.lowest_rate(own) {
+            if !is_closed && self.is_stricter(own, self.lines(regex)) {
                 let effect = format!(
                     "The location {} takes requests under {path} ({}), so the zone {} does not limit them.",
                     config.label(regex),
@@ -48,7 +48,7 @@ impl Checker<'_> {
                 );
                 self.found.push(MistakeKind::RegexShadowsLimit.found(
                     config.blocks[regex].at,
-                    &self.subject(id),
+                    self.subject(id, first),
                     effect,
                     fix,
                 ));
@@ -133,7 +133,7 @@ impl Checker<'_> {
             let is_general = next == config.server_of(id)
                 || matches!(&config.blocks[next].kind, BlockKind::Prefix { path, .. } if path == "/");
             let is_meant = |line: &Line| {
-                let is_stricter = per_second(self.zone_of(line)) < self.lowest_rate(lines);
+                let is_stricter = self.is_stricter(std::slice::from_ref(line), lines);
                 line.block == next && !is_general || is_stricter && directive == "try_files"
             };
             let is_skipped =
@@ -146,9 +146,9 @@ impl Checker<'_> {
                     self.line_of(skipped.at)
                 );
                 let fix = format!("Repeat that limit_req in {from}, or take the limit off {from}.");
-                let subject = format!("{} {name}", self.subject(id));
+                let subject = self.subject(id, skipped);
                 self.found
-                    .push(MistakeKind::LimitAfterRedirect.found(at, &subject, effect, fix));
+                    .push(MistakeKind::LimitAfterRedirect.found(at, subject, effect, fix));
             }
         }
     }

@@ -1,15 +1,16 @@
 //! The mistakes in an nginx config that pass `nginx -t`.
 
+mod keys;
 mod locations;
 
-use itertools::Itertools;
+use std::collections::HashSet;
 
 use super::Config;
-use super::blocks::{Block, BlockId, BlockKind};
+use super::blocks::{BlockId, BlockKind};
 use super::keys::{Keys, Reach};
 use super::limits::{Allowance, LimitKind, Line, Zone};
-use super::rules::{Condition, Rule};
-use super::variables::{Definition, Part, VariableId};
+use super::rules::Return;
+use super::variables::Definition;
 use crate::gateway::findings::{Mistake, MistakeKind};
 use crate::gateway::sources::Position;
 use crate::units::{Rate, grouped};
@@ -22,13 +23,22 @@ struct Checker<'a> {
     keys: Keys<'a>,
     /// By zone: whether any line names it.
     is_used: Vec<bool>,
+    /// The limits in servers that do more than answer. An included file can be in both kinds.
+    served: HashSet<Position>,
     found: Vec<Mistake>,
 }
 
 pub fn mistakes(config: &Config) -> Vec<Mistake> {
     let mut is_used = vec![false; config.limits.zones.len()];
     (config.limits.lines.iter()).for_each(|line| is_used[line.zone] = true);
+    let is_served = |line: &&Line| {
+        config
+            .always_returns(config.server_of(line.block))
+            .is_none()
+    };
+    let served = config.limits.lines.iter().filter(is_served);
     let mut checker = Checker {
+        served: served.map(|line| line.at).collect(),
         config,
         keys: Keys::of(config),
         is_used,
@@ -43,6 +53,7 @@ pub fn mistakes(config: &Config) -> Vec<Mistake> {
     for id in 0..config.blocks.len() {
         checker.replaced_limit(id);
         checker.early_return(id);
+        checker.early_rewrite(id);
         let is_route = !matches!(
             config.blocks[id].kind,
             BlockKind::Http | BlockKind::If | BlockKind::LimitExcept
@@ -88,25 +99,28 @@ impl<'a> Checker<'a> {
         &self.config.limits.zones[line.zone]
     }
 
-    fn lowest_rate(&self, lines: &[Line]) -> f64 {
-        lines
-            .iter()
-            .map(|line| per_second(self.zone_of(line)))
-            .fold(f64::INFINITY, f64::min)
+    /// Whether some limits are known to have a lower rate than all of some others.
+    fn is_stricter(&self, lines: &[Line], others: &[Line]) -> bool {
+        let zone = |line| self.zone_of(line);
+        let is_below = |own: &Zone, other: &Zone| {
+            own.is_defined && other.is_defined && per_second(own) < per_second(other)
+        };
+        (lines.iter().map(zone))
+            .any(|own| others.iter().map(zone).all(|other| is_below(own, other)))
     }
 
     fn zone(&mut self, place: usize) {
         let zone = &self.config.limits.zones[place];
         let (name, directive) = (&zone.name, zone.kind().directive());
         if !self.is_used[place] {
-            // A file of zones alone is used by other files.
-            if !self.config.is_fragment || self.config.has_servers {
+            // Where servers may be missing, other files may use the zone.
+            if self.config.has_servers && self.config.missing_folders.is_empty() {
                 let effect = format!("No {directive} names the zone {name}, so it limits nothing.");
                 let fix = format!(
                     "Add a {directive} with it to a server or location, or delete the zone."
                 );
                 self.found
-                    .push(MistakeKind::ZoneUnused.found(zone.at, name, effect, fix));
+                    .push(MistakeKind::ZoneUnused.found(zone.at, [name], effect, fix));
             }
             return;
         }
@@ -120,7 +134,7 @@ impl<'a> Checker<'a> {
             );
             let fix = format!("Write zone={name}:10m, which holds 80,000.");
             self.found
-                .push(MistakeKind::ZoneTooSmall.found(zone.at, name, effect, fix));
+                .push(MistakeKind::ZoneTooSmall.found(zone.at, [name], effect, fix));
         }
         for variable in self.keys.variables(&zone.key, Reach::Carried) {
             let Definition::Geo(geo) = &self.config.definitions[variable] else {
@@ -129,7 +143,7 @@ impl<'a> Checker<'a> {
             self.found.extend(geo.literal_variables.iter().map(|&at| {
                 let effect = format!("A geo value is plain text and never a variable, so all these clients share one key in the zone {name}.");
                 let fix = "Let geo give 0 or 1, and turn that into the key with a map.";
-                MistakeKind::GeoValueIsLiteral.found(at, name, effect, fix)
+                MistakeKind::GeoValueIsLiteral.found(at, [name], effect, fix)
             }));
         }
     }
@@ -139,25 +153,29 @@ impl<'a> Checker<'a> {
             return;
         };
         if config.burst == 0 {
-            let gap = config.rate.time_for(1).rounded();
+            let gap = if self.zone_of(line).is_defined {
+                format!("within {} of", config.rate.time_for(1).rounded())
+            } else {
+                "soon after".into()
+            };
             let effect = format!(
-                "Without burst=, a request that comes within {gap} of the one before is rejected, however few there are."
+                "Without burst=, a request that comes {gap} the one before is rejected, however few there are."
             );
             let burst = (config.rate.per_second() as u64).max(5);
             let fix = format!("Add a burst, such as burst={burst} nodelay.");
-            let subject = format!("{} {}", self.subject(line.block), self.zone_of(line).name);
+            let subject = self.subject(line.block, line);
             self.found
-                .push(MistakeKind::NoBurst.found(line.at, &subject, effect, fix));
+                .push(MistakeKind::NoBurst.found(line.at, subject, effect, fix));
         }
     }
 
-    /// Names a block in a way that adding servers or locations does not change.
-    fn subject(&self, block: BlockId) -> String {
-        format!(
-            "{} {}",
+    /// Names a limit in a block, in a way that adding servers or locations does not change.
+    fn subject(&self, block: BlockId, line: &Line) -> [String; 3] {
+        [
             self.config.label(self.config.server_of(block)),
-            self.config.label(block)
-        )
+            self.config.label(block),
+            self.zone_of(line).name.clone(),
+        ]
     }
 
     fn replaced_limit(&mut self, id: BlockId) {
@@ -170,7 +188,7 @@ impl<'a> Checker<'a> {
             return;
         }
         let mut inherited = self.lines(parent).iter();
-        let is_dropped = |line: &&Line| per_second(self.zone_of(line)) < self.lowest_rate(own);
+        let is_dropped = |line: &&Line| self.is_stricter(std::slice::from_ref(line), own);
         if let Some(dropped) = inherited.find(is_dropped) {
             let (name, label) = (&self.zone_of(dropped).name, self.config.label(id));
             let effect = format!(
@@ -179,136 +197,64 @@ impl<'a> Checker<'a> {
             );
             let fix =
                 format!("Repeat that limit_req here, or move it into the blocks that need {name}.");
-            let subject = format!("{} {name}", self.subject(id));
+            let subject = self.subject(id, dropped);
             self.found
-                .push(MistakeKind::InheritedLimitReplaced.found(own[0].at, &subject, effect, fix));
+                .push(MistakeKind::InheritedLimitReplaced.found(own[0].at, subject, effect, fix));
         }
+    }
+
+    /// Whether a location's limits apply in a location within it.
+    fn is_inherited(&self, id: BlockId) -> bool {
+        let inherits =
+            |inner| self.own_lines(inner).is_empty() && self.config.always_returns(inner).is_none();
+        self.config.blocks[id].locations.blocks().any(inherits)
     }
 
     fn early_return(&mut self, id: BlockId) {
-        let (block, Some(first)) = (&self.config.blocks[id], self.own_lines(id).first()) else {
+        let (config, Some(first)) = (self.config, self.own_lines(id).first()) else {
             return;
         };
-        let Some(answer) = self.config.always_returns(id) else {
-            return;
+        let server = config.server_of(id);
+        // An `error_page` can take a server's answer to a location.
+        let ends_request = |answer: &Return| {
+            let mut pages = config.blocks[server].settings.error_pages.iter();
+            answer.is_final || !pages.any(|page| page.statuses.contains(&answer.status))
         };
-        // The limit may be there for the locations that inherit it.
-        let is_inherited = if block.kind == BlockKind::Server {
-            let mut pages = block.settings.error_pages.iter();
-            !answer.is_final && pages.any(|page| page.statuses.contains(&answer.status))
-        } else {
-            let inherits = |inner| {
-                self.own_lines(inner).is_empty() && self.config.always_returns(inner).is_none()
-            };
-            block.locations.blocks().any(inherits)
+        let (answering, answer) = match (config.always_returns(server), config.always_returns(id)) {
+            (Some(answer), _) if ends_request(&answer) && !self.served.contains(&first.at) => {
+                (server, answer)
+            }
+            (_, Some(answer)) if id != server && !self.is_inherited(id) => (id, answer),
+            _ => return,
         };
-        if !is_inherited {
-            let effect = format!(
-                "{} answers {} ({}) before limit_req runs, so nothing is limited.",
-                self.config.label(id),
-                answer.status,
-                self.line_of(answer.at)
-            );
-            let fix = "Move the answer to a named location and reach it with `try_files /none @name;`, or delete the limit.";
-            self.found.push(MistakeKind::ReturnBeforeLimit.found(
-                first.at,
-                &self.subject(id),
-                effect,
-                fix,
-            ));
-        }
-    }
-
-    fn real_ip(&mut self, id: BlockId) {
-        let block = &self.config.blocks[id];
-        let (real_ip, proxy_protocol) = (
-            &block.settings.real_ip,
-            self.config.server(id).proxy_protocol,
+        let effect = format!(
+            "{} answers {} ({}) before limit_req runs, so nothing is limited.",
+            config.label(answering),
+            answer.status,
+            self.line_of(answer.at)
         );
-        let sign = real_ip
-            .header
-            .as_ref()
-            .map(|(_, at)| *at)
-            .or(proxy_protocol);
-        let Some(at) = sign.filter(|_| real_ip.proxies.is_none()) else {
+        let fix = "Move the answer to a named location and reach it with `try_files /none @name;`, or delete the limit.";
+        let subject = self.subject(id, first);
+        (self.found).push(MistakeKind::ReturnBeforeLimit.found(first.at, subject, effect, fix));
+    }
+
+    fn early_rewrite(&mut self, id: BlockId) {
+        let config = self.config;
+        let Some(rewrite) = config.always_leaves(id).filter(|_| !self.is_inherited(id)) else {
             return;
         };
-        let lines = block
-            .levels
-            .iter()
-            .flat_map(|level| &self.config.limits.lines[level.lines.clone()]);
-        if let Some(zone) = lines
-            .map(|line| self.zone_of(line))
-            .find(|zone| self.keys.has_address(&zone.key))
-        {
+        let next = config.location_for(id, &rewrite.path);
+        let repeated = next.map_or(&[][..], |next| self.lines(next));
+        let is_lost = |line: &&Line| repeated.iter().all(|other| other.zone != line.zone);
+        if let Some(lost) = self.own_lines(id).iter().find(is_lost) {
             let effect = format!(
-                "Requests come through a proxy, but no set_real_ip_from trusts it, so all its clients share one key in the zone {}.",
-                zone.name
+                "`rewrite ... last` ({}) takes every request out of {} before limit_req runs, so this line limits nothing.",
+                self.line_of(rewrite.regex.at),
+                config.label(id)
             );
-            let fix = "Add set_real_ip_from with the proxy's network, beside real_ip_header.";
-            self.found
-                .push(MistakeKind::RealIpMissing.found(at, &zone.name, effect, fix));
+            let fix = "Use try_files in place of the rewrite, or move the limit to where the rewrite leads.";
+            let subject = self.subject(id, lost);
+            (self.found).push(MistakeKind::ReturnBeforeLimit.found(lost.at, subject, effect, fix));
         }
-    }
-
-    fn empty_key(&mut self, id: BlockId) {
-        let (block, lines) = (&self.config.blocks[id], self.lines(id));
-        if block.kind == BlockKind::Server && block.locations.covers_every_path() {
-            return;
-        }
-        let is_optional = |part: &Part| matches!(part, Part::Variable(variable) if self.keys.is_optional(*variable));
-        for zone in lines.iter().map(|line| self.zone_of(line)).collect_vec() {
-            let parts = &zone.key.parts;
-            if parts.is_empty() || !parts.iter().all(is_optional) {
-                continue;
-            }
-            let variables = zone.key.variables().collect_vec();
-            // Another limit may be there for the requests that leave the key out.
-            let is_covered = lines.iter().map(|line| self.zone_of(line)).any(|other| {
-                let consulted = self.keys.variables(&other.key, Reach::Consulted);
-                let is_fallback = variables
-                    .iter()
-                    .any(|variable| consulted.contains(variable));
-                !other.key.parts.iter().all(is_optional)
-                    && (is_fallback || per_second(other) <= per_second(zone))
-            });
-            let is_required = [id, self.config.server_of(id)]
-                .into_iter()
-                .any(|id| self.requires(&self.config.blocks[id], &variables));
-            if !is_covered && !is_required {
-                let key = variables
-                    .iter()
-                    .map(|&variable| format!("${}", self.config.variables[variable]))
-                    .join(" and ");
-                let effect = format!(
-                    "A request without {key} has an empty key, so the zone {} does not limit it.",
-                    zone.name
-                );
-                let fix = "Fall back on $binary_remote_addr with a map, or refuse such requests.";
-                self.found
-                    .push(MistakeKind::EmptyKey.found(zone.at, &zone.name, effect, fix));
-            }
-        }
-    }
-
-    /// Whether a block answers requests by what one of these variables is.
-    fn requires(&self, block: &Block, variables: &[VariableId]) -> bool {
-        block.rules.iter().any(|rule| {
-            let Rule::If {
-                condition, block, ..
-            } = rule
-            else {
-                return false;
-            };
-            let (Condition::IsSet(tested)
-            | Condition::Equals(tested, _)
-            | Condition::Matches(tested, ..)
-            | Condition::Exists(tested, _)) = &**condition;
-            let consulted = self.keys.variables(tested, Reach::Consulted);
-            self.config.always_returns(*block).is_some()
-                && variables
-                    .iter()
-                    .any(|variable| consulted.contains(variable))
-        })
     }
 }

@@ -1,5 +1,7 @@
 //! The phases after the limits, which matter where they lead to another location.
 
+use itertools::Itertools;
+
 use super::{Pass, Phase};
 use crate::gateway::http::split_query;
 use crate::gateway::inputs::Input;
@@ -43,12 +45,26 @@ impl<'a> Pass<'_, 'a> {
         if let Some(uri) = &settings.auth_request {
             self.subrequest(uri)?;
         }
-        Ok(
-            match self.logged_status(Input::STATUS).filter(|_| has_auth) {
-                Some(status @ (401 | 403)) => Phase::Error(status),
-                _ => Phase::TryFiles,
-            },
-        )
+        if !has_auth {
+            return Ok(Phase::TryFiles);
+        }
+        let own = settings
+            .auth_status
+            .and_then(|input| self.logged_status(input));
+        if let Some(status @ (401 | 403)) = own.or(self.logged_status(Input::STATUS)) {
+            return Ok(Phase::Error(status));
+        }
+        for ((status, at), input) in settings
+            .hidden_refusals()
+            .cartesian_product(settings.auth_status)
+        {
+            if let Err(unknown) = self.request.input(input, at)
+                && self.assume(unknown)
+            {
+                return Ok(Phase::Error(status));
+            }
+        }
+        Ok(Phase::TryFiles)
     }
 
     fn subrequest(&mut self, uri: &Template) -> Known<()> {

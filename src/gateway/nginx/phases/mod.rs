@@ -8,7 +8,7 @@ use super::limits::LimitKind;
 use super::request::Request;
 use super::servers::Listener;
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Known, Unknown};
+use crate::gateway::unknown::{Cause, Feature, Known, Unknown};
 use crate::gateway::values::Value;
 
 /// How often nginx lets a request change its URI.
@@ -135,7 +135,12 @@ impl<'r, 'a> Pass<'r, 'a> {
     }
 
     fn phases(&mut self) -> Known<()> {
-        let mut phase = Phase::ServerRules;
+        // nginx refuses these as soon as it has read the request.
+        let mut phase = if self.has_method(&["TRACE", "CONNECT"]) == Ok(true) {
+            Phase::Error(405)
+        } else {
+            Phase::ServerRules
+        };
         loop {
             phase = match phase {
                 Phase::ServerRules => {
@@ -226,9 +231,12 @@ impl<'r, 'a> Pass<'r, 'a> {
         let Some(at) = self.rewritten_at else {
             return Ok(Phase::Limits);
         };
+        let sources = &self.request.config.sources;
         match self.changing_uri(Phase::FindLocation) {
             // After `try_files`, the loop may come only from taking a file to be missing.
-            Phase::Done if !self.has_redirected => Err(Cause::RewriteLoop.at(at)),
+            Phase::Done if !self.has_redirected && !sources.skipped.contains_key(&at) => {
+                Err(Cause::RewriteLoop.at(at))
+            }
             phase => Ok(phase),
         }
     }
@@ -246,7 +254,7 @@ impl<'r, 'a> Pass<'r, 'a> {
     fn limits(&mut self) -> Known<Phase> {
         let (block, config) = (self.here(), self.request.config);
         if let Some(&script) = block.settings.scripts.iter().flatten().next() {
-            return Err(Cause::Unsupported.at(script));
+            return Err(Feature::Script.at(script));
         }
         self.real_ip();
         let mut is_pending = false;

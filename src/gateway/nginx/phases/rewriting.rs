@@ -20,6 +20,11 @@ impl<'a> Pass<'_, 'a> {
                     self.request.unset(*variable);
                     None
                 }
+                Rule::CheckReferer(referers) => {
+                    let value = referers.value(self.request.id, &mut self.request.values);
+                    self.request.set(referers.variable, value);
+                    None
+                }
                 Rule::If {
                     condition,
                     is_negated,

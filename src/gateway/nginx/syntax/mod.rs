@@ -1,8 +1,11 @@
-//! nginx's syntax: words, blocks and includes.
+//! nginx's syntax: directives, blocks and includes.
 
+mod lexer;
+
+use self::lexer::{End, Lexer};
 use crate::gateway::given::Given;
-use crate::gateway::sources::{FileId, Position, Sources, Span};
-use crate::gateway::word::{Word, fill_placeholders, placeholder_length, unfilled};
+use crate::gateway::sources::{FileId, Position, Sources};
+use crate::gateway::word::{Word, fill_placeholders, unfilled};
 
 /// The deepest nesting of blocks and includes together.
 const MAX_DEPTH: usize = 64;
@@ -21,6 +24,17 @@ const STOCK_FILES: [&str; 12] = [
     "options-ssl-nginx.conf",
     "snakeoil.conf",
     "fastcgi-php.conf",
+];
+
+/// Folders that packages install empty, so that a copy in Git lacks them.
+const STOCK_FOLDERS: [&str; 3] = ["conf.d", "default.d", "sites-enabled"];
+
+/// The directives that must not be lost to a missing `;` on the line above.
+const LIMIT_DIRECTIVES: [&str; 4] = [
+    "limit_req",
+    "limit_conn",
+    "limit_req_zone",
+    "limit_conn_zone",
 ];
 
 /// Blocks whose contents cannot affect a limit on HTTP requests.
@@ -50,6 +64,10 @@ impl Directive {
         self.args.iter().map(|word| word.text.as_str()).collect()
     }
 
+    fn words(&self) -> Vec<&str> {
+        [vec![self.name.as_str()], self.texts()].concat()
+    }
+
     pub fn children(&self) -> &[Directive] {
         self.block.as_deref().unwrap_or_default()
     }
@@ -58,7 +76,7 @@ impl Directive {
 /// The directives of a config, with its includes put in their places.
 pub struct Parsed {
     pub directives: Vec<Directive>,
-    /// The includes of a glob whose folder does not exist, which nginx accepts.
+    /// The includes of a glob in one of [`STOCK_FOLDERS`] that does not exist.
     pub missing_folders: Vec<(Position, String)>,
 }
 
@@ -82,7 +100,7 @@ pub fn missing_include(sources: &Sources, path: &str, at: Position) -> anyhow::E
         format!(
             "cannot find the included file {path}. Copy it beside the config or pass the output of \
              `nginx -T`; if it affects no limit, leave it out with --skip {}",
-            sources.short_name(at)
+            sources.name(at)
         )
     });
     sources.error(at, message)
@@ -149,6 +167,14 @@ impl Parser<'_> {
                 (_, true, _) => return fail(at, "a directive is missing before `;` or `{`"),
                 _ => {}
             }
+            let is_lost =
+                |word: &Word| LIMIT_DIRECTIVES.contains(&&*word.text) && lexer.starts_line(word);
+            if contents == Contents::Directives && words[1..].iter().any(is_lost) {
+                return fail(
+                    at,
+                    "a `;` is missing here, so the limit below is read as an argument",
+                );
+            }
             (words.iter_mut()).for_each(|word| fill_placeholders(&mut word.text, self.given));
             let mut directive = Directive {
                 name: words.remove(0).text,
@@ -156,7 +182,7 @@ impl Parser<'_> {
                 block: None,
                 at,
             };
-            let is_kept = contents != Contents::Unread && !self.given.skips(self.sources, at);
+            let is_kept = contents != Contents::Unread && !self.leaves_out(&directive);
             if end == End::Open && directive.name.ends_with("_by_lua_block") {
                 let unclosed = || self.sources.error(at, "this block has no closing `}`");
                 directive.args.push(lexer.lua().ok_or_else(unclosed)?);
@@ -177,6 +203,16 @@ impl Parser<'_> {
         }
     }
 
+    /// Whether a directive is a script that the user leaves out. Skipping a `rewrite` only accepts
+    /// its loop, and skipping a `log_format` accepts what that lacks.
+    fn leaves_out(&mut self, directive: &Directive) -> bool {
+        let name = directive.name.as_str();
+        let is_script = name.contains("_by_lua") || name == "js_access";
+        let is_skipped = (is_script || ["rewrite", "log_format"].contains(&name))
+            && (self.given).skips(self.sources, directive.at, &directive.words());
+        is_script && is_skipped
+    }
+
     fn include(
         &mut self,
         include: Directive,
@@ -187,17 +223,23 @@ impl Parser<'_> {
         let (at, [path]) = (include.at, &include.texts()[..]) else {
             return Err(self.sources.error(include.at, "`include` takes one path"));
         };
+        // These are links to files outside the config, which only load modules.
+        if path.contains("modules-enabled/") {
+            return Ok(());
+        }
         let found = self.sources.find(path);
         let Some(files) = found.map_err(|why| self.sources.error(at, format_args!("{why:#}")))?
         else {
-            let name = path.rsplit('/').next().unwrap_or_default();
+            let mut parts = path.rsplit('/');
+            let [name, folder] = [(); 2].map(|()| parts.next().unwrap_or_default());
             if STOCK_FILES.contains(&name)
                 || path.contains("modules-")
                 || path.contains("nginx/modules/")
+                || self.given.skips(self.sources, at, &include.words())
             {
                 return Ok(());
             }
-            if path.contains(['*', '?', '[']) {
+            if name.contains(['*', '?', '[']) && STOCK_FOLDERS.contains(&folder) {
                 self.missing_folders.push((at, (*path).into()));
                 return Ok(());
             }
@@ -222,144 +264,5 @@ impl Parser<'_> {
             self.file(file, depth + 1, contents, out)?;
         }
         Ok(())
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum End {
-    Semicolon,
-    Open,
-    Close,
-    File,
-}
-
-struct Lexer<'a> {
-    text: &'a [u8],
-    offset: usize,
-    at: Position,
-}
-
-type Fault = (Position, &'static str);
-
-impl Lexer<'_> {
-    fn rest(&self) -> &[u8] {
-        &self.text[self.offset..]
-    }
-
-    fn advance(&mut self, bytes: usize) {
-        let passed = &self.rest()[..bytes.min(self.rest().len())];
-        let lines = passed.iter().filter(|&&byte| byte == b'\n').count();
-        self.offset += passed.len();
-        self.at.line += lines as u32;
-    }
-
-    /// Moves just past the next `end`, or to the end of the file.
-    fn advance_past(&mut self, end: &[u8]) {
-        let found = memchr::memmem::find(self.rest(), end);
-        self.advance(found.map_or(usize::MAX, |start| start + end.len()));
-    }
-
-    /// The words up to the next `;` or brace, and the line on which they start.
-    fn statement(&mut self) -> Result<(Vec<Word>, Position, End), Fault> {
-        let (mut words, mut start) = (Vec::new(), self.at);
-        loop {
-            if words.is_empty() {
-                start = self.at;
-            }
-            let end = match self.rest() {
-                [] => End::File,
-                [b'{' | b'<', b'%', next, ..] if *next != b'=' => {
-                    return Err((
-                        self.at,
-                        "this is a template's code: render the template first",
-                    ));
-                }
-                [b';', ..] => End::Semicolon,
-                [b'{', ..] if placeholder_length(self.rest()).is_none() => End::Open,
-                [b'}', ..] => End::Close,
-                [b'#', ..] => {
-                    self.advance_past(b"\n");
-                    continue;
-                }
-                [space, ..] if space.is_ascii_whitespace() => {
-                    self.advance(1);
-                    continue;
-                }
-                _ => {
-                    words.push(self.word()?);
-                    continue;
-                }
-            };
-            self.advance(1);
-            return Ok((words, start, end));
-        }
-    }
-
-    fn word(&mut self) -> Result<Word, Fault> {
-        let rest = self.rest();
-        let quote = Some(rest[0]).filter(|first| b"\"'".contains(first));
-        let (mut length, mut text) = (usize::from(quote.is_some()), Vec::new());
-        loop {
-            let (taken, meant): (usize, &[u8]) = match (&rest[length..], quote) {
-                ([], Some(_)) => return Err((self.at, "this quote is never closed")),
-                ([last, ..], Some(quote)) if *last == quote => {
-                    length += 1;
-                    break;
-                }
-                ([b'\\', b'n', ..], _) => (2, b"\n"),
-                ([b'\\', b'r', ..], _) => (2, b"\r"),
-                ([b'\\', b't', ..], _) => (2, b"\t"),
-                ([b'\\', b'"' | b'\'' | b'\\', ..], _) => (2, &rest[length + 1..length + 2]),
-                ([b'\\', _, ..] | [b'$', b'{', ..], _) => (2, &rest[length..length + 2]),
-                (ahead, None) if let Some(taken) = placeholder_length(ahead) => {
-                    (taken, &ahead[..taken])
-                }
-                ([] | [b';' | b'{', ..], None) => break,
-                ([space, ..], None) if space.is_ascii_whitespace() => break,
-                (ahead, _) => (1, &ahead[..1]),
-            };
-            text.extend_from_slice(meant);
-            length += taken;
-        }
-        let start = self.offset;
-        self.advance(length);
-        Ok(self.word_since(start, &text))
-    }
-
-    fn word_since(&self, start: usize, text: &[u8]) -> Word {
-        Word {
-            text: String::from_utf8_lossy(text).into_owned(),
-            span: Span {
-                file: self.at.file,
-                bytes: start..self.offset,
-            },
-        }
-    }
-
-    /// The Lua up to the brace that closes its block. Braces in strings and comments do not count.
-    fn lua(&mut self) -> Option<Word> {
-        let (start, mut depth) = (self.offset, 1);
-        while depth > 0 {
-            let code = self.rest().strip_prefix(b"--").unwrap_or(self.rest());
-            let level = code
-                .iter()
-                .skip(1)
-                .take_while(|&&byte| byte == b'=')
-                .count();
-            if code.first() == Some(&b'[') && code.get(level + 1) == Some(&b'[') {
-                self.advance_past(format!("]{}]", "=".repeat(level)).as_bytes());
-                continue;
-            }
-            match *self.rest() {
-                [] => return None,
-                [b'-', b'-', ..] => self.advance_past(b"\n"),
-                [b'"' | b'\'', ..] => _ = self.word().ok()?,
-                [first, ..] => {
-                    depth += i32::from(first == b'{') - i32::from(first == b'}');
-                    self.advance(if first == b'=' { level + 1 } else { 1 });
-                }
-            }
-        }
-        Some(self.word_since(start, &self.text[start..self.offset - 1]))
     }
 }

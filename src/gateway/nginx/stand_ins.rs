@@ -1,0 +1,117 @@
+//! Logs that have a variable like the one that the config needs, but not that one.
+
+use std::collections::HashSet;
+
+use super::Config;
+use super::blocks::BlockKind;
+use super::rules::{AfterRewrite, Rule};
+use super::variables::Definition;
+use crate::gateway::inputs::{Binding, Input};
+use crate::gateway::sources::Position;
+use crate::logs::Trace;
+
+fn is_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_name(c))
+}
+
+impl Config {
+    /// The variables and the line of the `log_format` that names all of a log's columns.
+    fn format_of(&self, log: &Trace) -> Option<(HashSet<&str>, Position)> {
+        let fits = |(text, _): &&(String, Position)| {
+            let own: HashSet<&str> = words(text).chain([""]).collect();
+            let mut columns = log.field_names.iter().flat_map(|name| words(name));
+            columns.all(|word| own.contains(word))
+        };
+        let formats = self.log_formats.iter().filter(fits);
+        let (text, at) = formats.min_by_key(|(text, _)| text.matches('$').count())?;
+        let variables = text.split('$').skip(1);
+        let variables = variables.filter_map(|rest| words(rest.trim_start_matches('{')).next());
+        Some((variables.collect(), *at))
+    }
+
+    /// Whether nginx can end a request under another `$uri` than it began with.
+    fn changes_uris(&self) -> bool {
+        let is_internal = |rule: &Rule| matches!(rule, Rule::Rewrite(rewrite) if !matches!(rewrite.then, AfterRewrite::Redirect(_)));
+        self.blocks.iter().enumerate().any(|(id, block)| {
+            let fallback = block.try_files.as_ref();
+            let next = fallback.and_then(|tried| self.destination(id, &tried.fallback));
+            block.rules.iter().any(is_internal)
+                || next.is_some_and(|next| !matches!(self.blocks[next].kind, BlockKind::Named(_)))
+        })
+    }
+
+    /// Fails if a verdict may depend on the difference. Returns a note if that is unlikely.
+    pub fn check_stand_ins(
+        &self,
+        log: &Trace,
+        bindings: &[Binding],
+    ) -> anyhow::Result<Option<String>> {
+        let format = self.format_of(log);
+        let Some((logged, at)) = format.filter(|(_, at)| !self.sources.skipped.contains_key(at))
+        else {
+            return Ok(None);
+        };
+        let lacks = |input: Input, names: &[&str]| {
+            matches!(bindings[input.index()], Binding::Field(..))
+                && !names.iter().any(|name| logged.contains(name))
+        };
+        let reads = |test: fn(&Definition) -> bool| self.definitions.iter().any(test);
+        let reads_address = reads(|own| match own {
+            Definition::Geo(geo) => geo.source.is_none(),
+            own => matches!(own, Definition::Address),
+        });
+        let mut proxies = self
+            .blocks
+            .iter()
+            .flat_map(|block| &block.settings.real_ip.proxies);
+        let logs_real_ip = proxies.any(|proxies| logged.contains(self.inputs.name(proxies.header)));
+        let reads_header = reads(|own| {
+            matches!(
+                own,
+                Definition::Input {
+                    input: Input::HOST,
+                    ..
+                }
+            )
+        });
+        let mut names = self
+            .servers
+            .sockets
+            .values()
+            .flat_map(|socket| &socket.regexes.entries);
+        let reads_host = reads_header
+            || reads(|own| matches!(own, Definition::Host))
+            || names.any(|(groups, _)| !groups.named.is_empty());
+
+        let (wanted, found) = if reads_address
+            && !logs_real_ip
+            && lacks(Input::PEER, &["remote_addr", "realip_remote_addr"])
+        {
+            ("$remote_addr", "another address")
+        } else if self.changes_uris()
+            && logged.contains("uri")
+            && lacks(Input::TARGET, &["request", "request_uri"])
+        {
+            ("$request_uri", "$uri, which is the path after rewrites")
+        } else if reads_host
+            && logged.contains("server_name")
+            && lacks(Input::HOST, &["host", "http_host"])
+        {
+            ("$host", "$server_name")
+        } else {
+            let place = self.sources.short_name(at);
+            return Ok((reads_header && lacks(Input::HOST, &["http_host"])).then(|| {
+                format!("{place}: the log has $host in place of $http_host, so a host with a port counts as the one without")
+            }));
+        };
+        let message = format!(
+            "a verdict depends on {wanted}, but this log_format has only {found}. Log {wanted}, or take the one for the other with --skip {}",
+            self.sources.name(at)
+        );
+        Err(self.sources.error(at, message))
+    }
+}
