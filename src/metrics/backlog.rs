@@ -55,27 +55,48 @@ fn total(rows: &[TimelineRow]) -> Counts {
     rows.iter().map(|row| row.counts).sum()
 }
 
-fn is_growing(rows: &[TimelineRow]) -> bool {
-    let last_empty = rows.iter().rposition(|row| row.backlog() == 0);
-    let busy = &rows[last_empty.map_or(0, |row| row + 1)..];
-    let Some(level) = busy.last().map(TimelineRow::backlog) else {
+/// `levels` is the backlog at the end of each of the `rows`.
+fn is_growing(levels: &[u64], rows: &[TimelineRow]) -> bool {
+    let last_empty = levels.iter().rposition(|&level| level == 0);
+    let start = last_empty.map_or(0, |row| row + 1);
+    let busy = &levels[start..];
+    let Some(&level) = busy.last() else {
         return false;
     };
     // A queue that is full or shrinking was at least this long earlier in its busy spell.
     let earlier = &busy[busy.len() * 2 / 5..busy.len() * 4 / 5];
-    let is_rising = earlier.iter().all(|row| row.backlog() < level);
-    let is_lasting = busy.len() * 5 >= rows.len();
-    level >= SMALL_BACKLOG / 2
-        && is_rising
-        && (is_lasting || level >= chance_backlog(total(busy).attempts()).max(SMALL_BACKLOG))
+    let is_rising = earlier.iter().all(|&earlier| earlier < level);
+    let is_lasting = busy.len() * 5 >= levels.len();
+    let by_chance = chance_backlog(total(&rows[start..]).attempts()).max(SMALL_BACKLOG);
+    level >= SMALL_BACKLOG / 2 && is_rising && (is_lasting || level >= by_chance)
 }
 
 impl PolicyResults {
+    /// The backlog at the end of each of the fine `rows`. What waits behind the backend, in a queue
+    /// or a limiter, is known only at the duration. Until then it is taken to be the unanswered
+    /// attempts, less as many as were being served at the duration.
+    fn backlog_levels(&self, rows: &[TimelineRow]) -> Vec<u64> {
+        let being_served = match rows.last() {
+            Some(last) if self.services.len() > 1 => {
+                (last.unanswered).saturating_sub(self.counts()[Event::Backlogged])
+            }
+            _ => u64::MAX,
+        };
+        let level = |row: &TimelineRow| {
+            row.backlog()
+                .max(row.unanswered.saturating_sub(being_served))
+        };
+        rows.iter().map(level).collect()
+    }
+
     pub fn backlog(&self) -> Backlog {
         let counts = self.counts();
         let attempts = counts[Event::Backlogged];
         let usual = (counts.attempts() / 100).min(chance_backlog(counts.attempts()));
-        let is_growing = attempts > 0 && is_growing(&self.timeline.fine_rows().collect::<Vec<_>>());
+        let is_growing = attempts > 0 && {
+            let rows = Vec::from_iter(self.timeline.fine_rows());
+            is_growing(&self.backlog_levels(&rows), &rows)
+        };
         Backlog {
             attempts,
             drain: self.cleared_at.saturating_sub(self.settings.duration()),
@@ -99,10 +120,8 @@ impl PolicyResults {
         let before = &rows[..rows.partition_point(|row| row.start + step <= faulty.start)];
         let usual_share = good_share(total(before));
         let enough = usual_share.unwrap_or(1.0) * (1.0 - RECOVERY_MARGIN);
-        let usual_backlog = before
-            .iter()
-            .map(TimelineRow::backlog)
-            .fold(SMALL_BACKLOG, u64::max);
+        let levels = self.backlog_levels(&rows);
+        let usual_backlog = (levels[..before.len()].iter().copied()).fold(SMALL_BACKLOG, u64::max);
         let holds_from = |index: usize| {
             let mut counts = Counts::default();
             for (taken, row) in rows[index..].iter().enumerate() {
@@ -125,7 +144,7 @@ impl PolicyResults {
             if let Some(share) = good_share(rows[index].counts) {
                 is_healthy = share >= enough && holds_from(index);
             }
-            if is_healthy && rows[index.saturating_sub(1)].backlog() <= usual_backlog {
+            if is_healthy && levels[index.saturating_sub(1)] <= usual_backlog {
                 recovered = Some(Recovery::After(rows[index].start - faulty.end));
             }
         }

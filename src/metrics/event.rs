@@ -103,6 +103,11 @@ impl Counts {
         self[Event::Offered] + self[Event::Retried] - self[Event::Unanswered]
     }
 
+    pub fn attempts_ended(&self) -> u64 {
+        use Event::{Dropped, Errored, Rejected, Succeeded, TimedOut};
+        self[Rejected] + self[Dropped] + self[Errored] + self[TimedOut] + self[Succeeded]
+    }
+
     /// The attempts that were admitted without a wait.
     pub fn immediate(&self) -> u64 {
         self[Event::Admitted] - self[Event::Delayed]

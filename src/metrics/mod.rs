@@ -4,6 +4,7 @@
 //! [`Results`], from which any [`Metric`] can be read.
 
 mod backlog;
+mod call_series;
 mod clients;
 mod counters;
 mod event;
@@ -27,6 +28,7 @@ mod states;
 mod timeline;
 
 pub use backlog::{Backlog, Recovery};
+pub use call_series::{CallSeries, CallTotals, Harm};
 pub use clients::ClientCounts;
 pub use counters::Counters;
 pub use event::{Counts, Defence, Event, LayerEvent};

@@ -147,6 +147,19 @@ impl PolicyResults {
         length.clamp(Nanos(1), self.settings.measured_length())
     }
 
+    /// When a batch job ended, unless the duration cut it short.
+    pub fn job_finish(&self) -> Option<Nanos> {
+        (self.finish).filter(|_| self.settings.is_batch_job() && self.unsent() == 0)
+    }
+
+    /// The attempts and the calls between services that any limiter rejected.
+    pub fn rejections(&self) -> u64 {
+        let layers = self.layers.iter();
+        layers
+            .map(|layer| layer.count(LayerEvent::Rejected, None))
+            .sum()
+    }
+
     /// How many requests of a batch job were not sent before the duration.
     pub fn unsent(&self) -> u64 {
         let sent = || {

@@ -1,25 +1,17 @@
-//! What each service of a policy did: its calls, where their time went, and when it gave way, which
-//! is when most of its calls began to fail, be abandoned or wait long.
+//! What each service of a policy did: its calls, and where their time went.
 
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use super::Latency;
+use super::{CallSeries, Latency};
 use crate::units::Nanos;
-
-/// The run is cut into at most this many steps to find when a service gave way.
-const MAX_STEPS: u64 = 512;
-/// A call that waits this many times as long as the service works on average is in trouble.
-const LONG_WAIT: u64 = 10;
-/// A service has given way once half of the calls in a step, and at least this many, are in trouble.
-const MIN_TROUBLED: u64 = 5;
-/// With replicas, half of one replica's calls are enough, but never fewer than one call in this many.
-const MAX_TROUBLED_ONE_IN: u64 = 10;
 
 /// How a service answered a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CallResult {
     Succeeded,
+    /// It succeeded without the answer to an optional call, or with a lesser one.
+    Degraded,
     /// Its own work failed, or a call that it made did.
     Error,
     /// Its queue turned the call away, or it skipped the call because nobody waited for it.
@@ -50,6 +42,7 @@ pub struct FinishedCall {
 #[derive(Debug, Clone, Default)]
 pub struct ServiceResults {
     pub name: String,
+    /// Includes the degraded calls.
     pub succeeded: u64,
     pub errors: u64,
     /// Includes the rejected calls.
@@ -70,8 +63,8 @@ pub struct ServiceResults {
     pub wasted: u128,
     /// The share of the workers' time in which they were working, or blocked on a call.
     pub utilization: f64,
-    /// When most calls began to fail, be abandoned or wait long, and the step to which that is known.
-    pub gave_way: Option<(Nanos, Nanos)>,
+    /// All calls over time, including those that are not measured.
+    pub series: CallSeries,
 }
 
 impl ServiceResults {
@@ -84,14 +77,6 @@ impl ServiceResults {
         let first_tries = self.calls() - self.repeats;
         (first_tries > 0).then(|| self.calls() as f64 / first_tries as f64)
     }
-}
-
-/// The calls that arrived in one step of the run.
-#[derive(Debug, Clone, Copy, Default)]
-struct Step {
-    calls: u64,
-    troubled: u64,
-    first_trouble: Option<Nanos>,
 }
 
 /// What has happened at the services, each with the index of its service, until it is recorded.
@@ -123,49 +108,31 @@ pub struct ServiceRecorder {
     results: ServiceResults,
     workers: NonZeroU32,
     measured: Range<Nanos>,
-    /// The service has given way once one in this many calls is in trouble.
-    troubled_one_in: u64,
-    long_wait: Nanos,
     busy: u128,
-    /// A step lasts two to this power of nanoseconds.
-    step_bits: u32,
-    steps: Vec<Step>,
 }
 
 impl ServiceRecorder {
-    pub fn new(
-        name: String,
-        workers: NonZeroU32,
-        replicas: u16,
-        mean_work: Nanos,
-        measured: Range<Nanos>,
-    ) -> Self {
-        // A step must be long enough to hold several calls of a slow service.
-        let step = (measured.end.0.div_ceil(MAX_STEPS))
-            .max(mean_work.saturating_mul(LONG_WAIT).min(measured.end).0);
-        let step_bits = step.next_power_of_two().ilog2();
+    pub fn new(name: String, workers: NonZeroU32, measured: Range<Nanos>) -> Self {
         Self {
             results: ServiceResults {
                 name,
+                series: CallSeries::new(measured.end),
                 ..ServiceResults::default()
             },
             workers,
-            troubled_one_in: (2 * u64::from(replicas)).min(MAX_TROUBLED_ONE_IN),
-            long_wait: mean_work.saturating_mul(LONG_WAIT),
-            busy: 0,
-            step_bits,
-            steps: vec![Step::default(); (measured.end.0 >> step_bits) as usize + 1],
             measured,
+            busy: 0,
         }
     }
 
     fn record(&mut self, call: FinishedCall) {
+        self.results.series.record(&call);
         if call.request_arrived < self.measured.start {
             return;
         }
         let (results, wait) = (&mut self.results, call.started - call.arrived);
         match call.result {
-            CallResult::Succeeded => {
+            CallResult::Succeeded | CallResult::Degraded => {
                 results.succeeded += 1;
                 results.queued += u128::from(wait.0);
                 results.worked += u128::from(call.work.0);
@@ -178,19 +145,6 @@ impl ServiceRecorder {
         results.abandoned += u64::from(call.abandoned);
         results.retries += u64::from(call.is_retry);
         results.repeats += u64::from(call.is_repeat);
-        if let Some(step) = self
-            .steps
-            .get_mut((call.arrived.0 >> self.step_bits) as usize)
-        {
-            step.calls += 1;
-            if call.result != CallResult::Succeeded || call.abandoned || wait > self.long_wait {
-                step.troubled += 1;
-                step.first_trouble = Some(
-                    step.first_trouble
-                        .map_or(call.arrived, |first| first.min(call.arrived)),
-                );
-            }
-        }
     }
 
     fn record_busy(&mut self, span: Range<Nanos>) {
@@ -207,31 +161,12 @@ impl ServiceRecorder {
         }
     }
 
-    /// When the service gave way, if it did so in this step, and how precisely that is known.
-    /// Where calls are few, the steps that follow are taken in until there are enough to judge.
-    fn gave_way_in(&self, first: usize) -> Option<(Nanos, Nanos)> {
-        let at = self.steps[first].first_trouble?;
-        let (mut calls, mut troubled) = (0, 0);
-        for (count, step) in (1..).zip(&self.steps[first..]) {
-            (calls, troubled) = (calls + step.calls, troubled + step.troubled);
-            if self.troubled_one_in * troubled < calls {
-                break;
-            }
-            if troubled >= MIN_TROUBLED {
-                return Some((at, Nanos(1 << self.step_bits).saturating_mul(count)));
-            }
-        }
-        None
-    }
-
     pub fn finish(mut self) -> ServiceResults {
         self.results.latency.sort();
         let capacity = u128::from(self.workers.get())
             * u128::from((self.measured.end - self.measured.start).0);
-        let gave_way = (0..self.steps.len()).find_map(|first| self.gave_way_in(first));
         ServiceResults {
             utilization: self.busy as f64 / capacity as f64,
-            gave_way,
             ..self.results
         }
     }

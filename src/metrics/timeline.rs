@@ -102,6 +102,8 @@ pub struct TimelineRow {
     pub waiting: u64,
     /// The attempts in the backend's queue at the row's end.
     pub queued: u64,
+    /// The attempts whose clients were still waiting for an answer at the row's end.
+    pub unanswered: u64,
     /// The mean number of busy workers.
     pub busy: f64,
 }
@@ -280,6 +282,7 @@ impl Timeline {
                 } else {
                     0
                 },
+                unanswered: total.attempts().saturating_sub(total.attempts_ended()),
                 busy: busy as f64 / step.0 as f64,
             }
         })

@@ -4,8 +4,11 @@ use std::io::{self, Write};
 
 use super::table::{Cell, Table};
 use crate::gateway::{Gateway, Usage};
-use crate::metrics::{Event, Latency, LayerEvent, PolicyResults, Results, TimelineRow, metric};
-use crate::scenario::Scenario;
+use crate::metrics::{
+    Event, Latency, LayerEvent, LayerResults, PolicyResults, Results, TimelineRow, metric,
+};
+use crate::scenario::{Policy, Scenario};
+use crate::sim::Limit;
 
 const TIMELINE_EVENTS: [(&str, Event); 10] = [
     ("admitted", Event::Admitted),
@@ -45,6 +48,36 @@ pub fn write_timeline(results: &Results, out: &mut dyn Write) -> io::Result<()> 
     super::table::write_csv(columns, rows, out)
 }
 
+/// Whether a policy has a limiter on a call or on a dependency, which users' attempts do not meet.
+pub fn has_limiter_behind(policy: &Policy) -> bool {
+    (policy.limits().iter()).any(|limit| !limit.path.carries_users())
+}
+
+/// Each limit of a policy, with how many attempts reached it and what it did with them.
+pub fn limits_reached<'a>(
+    policy: &'a Policy,
+    measured: &'a PolicyResults,
+) -> impl Iterator<Item = (Limit<'a>, u64, &'a LayerResults)> {
+    let (mut last_layer, mut reached) = (None, measured.counts().attempts());
+    let mut zones = Usage::of(measured)
+        .into_iter()
+        .flat_map(|usage| &usage.limits);
+    let limits = policy.limits().into_iter().zip(&measured.layers);
+    limits.map(move |(limit, layer)| {
+        // A user's attempt reaches a limit unless an earlier one rejects it. For a call between
+        // services, the engine counts those that arrive.
+        let place = Some((limit.path, limit.layer));
+        if !limit.path.carries_users() && std::mem::replace(&mut last_layer, place) != place {
+            reached = layer.count(LayerEvent::Reached, None);
+        }
+        // A zone of a config sees only the requests that are routed to it.
+        let zone = Gateway::of(limit.stage).and_then(|_| zones.next());
+        let seen = zone.map_or(reached, |zone| zone.requests);
+        reached -= layer.count(LayerEvent::Rejected, None);
+        (limit, seen, layer)
+    })
+}
+
 /// The table of `layers.csv`: how many attempts each layer admitted, delayed and rejected.
 pub fn layers(scenario: &Scenario, results: &Results) -> Table {
     let mut table = Table::new([
@@ -58,32 +91,16 @@ pub fn layers(scenario: &Scenario, results: &Results) -> Table {
         "acceptance_rate",
     ]);
     for (policy, measured) in scenario.plan.policies.iter().zip(&results.policies) {
-        let mut last_layer = None;
-        let mut reached = measured.counts().attempts();
-        let mut zones = Usage::of(measured)
-            .into_iter()
-            .flat_map(|usage| &usage.limits);
-        for (limit, layer) in policy.limits().into_iter().zip(&measured.layers) {
-            let [delayed, rejected, answered, calls] =
+        for (limit, seen, layer) in limits_reached(policy, measured) {
+            let [delayed, rejected, answered, _] =
                 LayerEvent::ALL.map(|event| layer.count(event, None));
-            // A user's attempt reaches a limit unless an earlier one rejects it. For a call between
-            // services, the engine counts those that arrive.
-            if !limit.path.carries_users()
-                && last_layer.replace((limit.path, limit.layer)) != Some((limit.path, limit.layer))
-            {
-                reached = calls;
-            }
-            // A zone of a config sees only the requests that are routed to it.
-            let zone = Gateway::of(limit.stage).and_then(|_| zones.next());
-            let (name, seen) = (limit.name, zone.map_or(reached, |zone| zone.requests));
             let counts = [seen, seen - rejected, delayed, rejected, answered].map(Cell::Count);
             table.push(
-                [policy.name.as_str().into(), name.into()]
+                [policy.name.as_str().into(), limit.name.into()]
                     .into_iter()
                     .chain(counts)
                     .chain([Cell::share(seen - rejected, seen)]),
             );
-            reached -= rejected;
         }
     }
     table

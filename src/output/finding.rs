@@ -33,10 +33,11 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             counted(spikes, "spike")
         ))
     });
-    let gave_way = (scenario.plan.policies.iter().zip(policies))
-        .filter_map(|(policy, measured)| super::services::finding(policy, measured));
+    let gave_way = super::services::systems(scenario, results)
+        .filter_map(|system| system.finding(policies.len() > 1));
     [
         gave_way.take(MAX_ALIKE).collect(),
+        each(&|policy| unfinished_job(policy).or_else(|| finished_job(policy))),
         each(&backlog),
         limits.take(MAX_ALIKE).collect(),
         each(&against_target),
@@ -59,6 +60,20 @@ pub fn unfinished_job(policy: &PolicyResults) -> Option<String> {
     ))
 }
 
+/// How long a batch job took, what it lost, and how often it was rejected.
+fn finished_job(policy: &PolicyResults) -> Option<String> {
+    let (finish, counts) = (policy.job_finish()?.rounded(), policy.counts());
+    let outcome = match counts[Event::Failed] {
+        0 => format!("finished the job in {finish}"),
+        failed => {
+            let lost = percent(failed as f64 / counts.ended() as f64);
+            format!("lost {lost} of the job, and ended after {finish}")
+        }
+    };
+    let rejections = counted(policy.rejections(), "rejection");
+    Some(format!("{} {outcome}, with {rejections}.", policy.name))
+}
+
 /// A ratio such as `2.0x`. It has as many digits as it takes to show that it is above 1.
 pub fn times(ratio: f64) -> String {
     let fewest = if (ratio * 10.0).fract() == 0.0 || ratio >= 10.0 {
@@ -71,10 +86,13 @@ pub fn times(ratio: f64) -> String {
     format!("{ratio:.decimals$}x")
 }
 
-/// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.
 pub(super) fn names(policies: &[&PolicyResults]) -> String {
-    let names = policies.iter().map(|policy| &*policy.name).collect_vec();
-    match names[..] {
+    listed(&policies.iter().map(|policy| &*policy.name).collect_vec())
+}
+
+/// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.
+pub(super) fn listed(names: &[&str]) -> String {
+    match names {
         [a, b] => format!("{a} and {b}"),
         [a, b, c] => format!("{a}, {b} and {c}"),
         [a, b, ..] => format!("{a}, {b} and {} others", names.len() - 2),

@@ -54,11 +54,13 @@ pub const FILES: [&str; 11] = [
 ];
 
 /// The files that only some runs have.
-pub const OCCASIONAL_FILES: [&str; 8] = [
+pub const OCCASIONAL_FILES: [&str; 10] = [
+    "job.png",
     "states.csv",
     "states.png",
     "services.csv",
     "services.png",
+    "services-timeline.png",
     "backend.png",
     "layers.png",
     "classes.png",

@@ -31,7 +31,7 @@ impl Report<'_> {
             "layers.csv",
             &details::layers(self.scenario, self.results),
         )?;
-        if let Some(table) = super::services::table(self.results) {
+        if let Some(table) = super::services::table(self.scenario, self.results) {
             write_table(staging, "services.csv", &table)?;
         }
         let by_config = gateway::tables(self.scenario, self.results)

@@ -46,7 +46,7 @@ pub use registration::Registration;
 pub use service::{BACKEND, CallConfig, Service, ServiceCall, ServiceId};
 pub use spec::{Behind, Enforcement, KeyUse, Setup, StageConfig, StageSpec};
 pub use stage::{Action, Call, Outcome, Response, Stage, Ticket};
-pub use stages::{ClientConfig, Effect, Fault, Replication, STAGES, ServerConfig};
+pub use stages::{ClientConfig, Discipline, Effect, Fault, Replication, STAGES, ServerConfig};
 
 use self::generator::{Arrivals, Generator};
 use self::pipeline::Pipeline;

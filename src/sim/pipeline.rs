@@ -117,8 +117,6 @@ impl<'a> Pipeline<'a> {
                         ServiceRecorder::new(
                             service.name.clone(),
                             service.server.total_workers(),
-                            service.server.replicas(),
-                            service.server.service.mean(),
                             settings.measured.clone(),
                         )
                     };

@@ -4,6 +4,7 @@ mod answers;
 mod bench;
 mod checks;
 mod compare;
+mod diagnosis;
 mod engine;
 mod fields;
 mod folder;

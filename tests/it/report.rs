@@ -211,6 +211,38 @@ fn a_graph_of_fifty_services_fits_its_chart_and_marks_the_one_that_gave_way() {
 }
 
 #[test]
+fn a_limiter_on_a_call_is_drawn_against_the_calls_that_reached_it() {
+    // Of 30 requests, 10 make their three calls, and the first call of each other one is rejected.
+    let sandbox = run(&format!(
+        "{BURST}[backend]\nworkers = 9\nservice = '1ms'\ncalls = [{{ to = 'db', count = 3, layers = ['quota'] }}]\n\
+         [[dependency]]\nname = 'db'\nworkers = 9\nservice = '1ms'\n{}",
+        counter("quota", "limit = 30\nwindow = '1m'")
+    ));
+    let image = Image::read(&sandbox, "layers.png");
+    let width =
+        |row: &[Colour], colour| row.iter().filter(|&&pixel| pixel == colour).count() as f64;
+    let bars = (image
+        .0
+        .iter()
+        .filter(|row| width(row, colour::ALARM) > 100.0))
+    .map(|row| (2.0 * width(row, colour::policy(0)) / width(row, colour::ALARM)).round() as u8);
+    // Halves of what was lost: the backend served 10 and lost 20, and the quota passed 30 of 50.
+    assert_eq!(BTreeSet::from_iter(bars), [1, 3].into());
+    assert!(Image::read(&sandbox, "services-timeline.png").has_clear_edges());
+}
+
+#[test]
+fn a_batch_job_gets_a_chart_of_its_progress() {
+    let job = format!("[[traffic]]\nshape = 'closed-loop'\nclients = 2\ncount = 50\n{BACKEND}");
+    for duration in ["", "duration = '100ms'\n"] {
+        let image = Image::read(&run(&format!("{duration}{job}")), "job.png");
+        // Only a job that finishes has a bar for its time.
+        assert_eq!(image.tallest(colour::policy(0)) > 20, duration.is_empty());
+        assert!(image.has_clear_edges());
+    }
+}
+
+#[test]
 fn smoothing_does_not_flatten_a_burst_in_the_timeline() {
     // The burst doubles the load for one row, which merging five rows would make 1.2 times.
     let steady = "duration = '15m'\n[[traffic]]\nshape = 'steady'\nrate = '100/s'\n";

@@ -288,19 +288,6 @@ fn a_queue_at_a_dependency_is_backlog() {
 }
 
 #[test]
-fn a_service_gives_way_when_one_of_its_replicas_does() {
-    let run = Run::new(
-        "duration='20s'; [[traffic]]; shape='steady'; rate='30/s'; [backend]; workers=99; service='1ms'; \
-         calls=[{to='db', timeout='50ms'}]; [[dependency]]; name='db'; replicas=3; workers=1; service='10ms'; \
-         [[fault]]; on='db'; replica=1; kind='slowdown'; factor=20; start='5s'",
-    );
-    assert_eq!(
-        db(&run).gave_way.map(|(at, _)| at.0 / 1_000_000_000),
-        Some(5)
-    );
-}
-
-#[test]
 fn reordering_calls_changes_no_service_time() {
     let work = |calls| {
         let other = "[[dependency]]; name='cache'; workers=1; service='1ms'";

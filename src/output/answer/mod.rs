@@ -13,20 +13,29 @@ use ranking::{Ranking, main_class};
 use super::summary::{by_class, by_policy};
 use super::table::Table;
 use super::{finding, services};
-use crate::metrics::{Counts, Event, Metric, PolicyResults, Results};
+use crate::metrics::{Counts, Event, Harm, Metric, PolicyResults, Results};
 use crate::scenario::Scenario;
 use crate::units::Nanos;
 
 /// In a run with a backend, a burst is reported only above this multiple of its limit.
 const NOTABLE_BURST: f64 = 1.5;
 
-/// Why an attempt does not succeed in time, by the event that ends it.
-const CAUSES: [(Event, &str); 5] = [
-    (Event::Rejected, "rejections"),
-    (Event::Dropped, "a full queue at the backend"),
-    (Event::Errored, "errors of the backend"),
-    (Event::TimedOut, "timeouts"),
-    (Event::Slow, "answers that are slower than the target"),
+/// Why an attempt does not succeed in time: the event that ends it, the harms at the backend that
+/// can tell more, and the words to use otherwise.
+const CAUSES: [(Event, &[Harm], &str); 5] = [
+    (Event::Rejected, &[], "rejections"),
+    (
+        Event::Dropped,
+        &[Harm::DroppedOnArrival, Harm::DroppedFromQueue],
+        "a full queue at the backend",
+    ),
+    (
+        Event::Errored,
+        &[Harm::Error, Harm::Degraded],
+        "errors of the backend",
+    ),
+    (Event::TimedOut, &[], "timeouts"),
+    (Event::Slow, &[], "answers that are slower than the target"),
 ];
 
 pub struct Answer {
@@ -58,11 +67,22 @@ fn verdict(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec
     if let [policy] = &results.policies[..] {
         let counts = policy.counts();
         if counts.good() == counts[Event::Offered] {
-            return vec!["Every request succeeds.".into()];
+            return vec![match policy.job_finish() {
+                Some(end) => format!(
+                    "Every request succeeds, and the job takes {}.",
+                    end.rounded()
+                ),
+                None => "Every request succeeds.".into(),
+            }];
         }
-        let cause = CAUSES.iter().filter(|(event, _)| counts[*event] > 0);
-        let cause = cause.max_by_key(|(event, _)| counts[*event]);
-        let cause = cause.map_or("degraded answers", |(_, cause)| cause);
+        let causes = CAUSES.iter().filter(|(event, ..)| counts[*event] > 0);
+        let (_, harms, words) = (causes.max_by_key(|(event, ..)| counts[*event])).unwrap_or(&(
+            Event::Degraded,
+            &[],
+            "degraded answers",
+        ));
+        let traced = services::systems(scenario, results).find_map(|system| system.cause(harms));
+        let cause = traced.as_deref().unwrap_or(words);
         return vec![format!("Most of the harm comes from {cause}.")];
     }
     let lenient = Ranking::new(scenario, &results.policies, |counts| {
@@ -112,11 +132,11 @@ fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Ve
         let [_, people] = policy.bots_and_people(&scenario.traffic.table);
         Reverse(people.clients_stopped.iter().sum::<u64>())
     });
-    let by_service = (scenario.plan.policies.iter().zip(policies()))
-        .sorted_by_key(|(_, measured)| measured.counts().good());
+    let mut by_service =
+        services::systems(scenario, results).sorted_by_key(|system| system.results.counts().good());
     let worst_cases = [
         policies().find_map(finding::unfinished_job),
-        (by_service.filter_map(|(policy, measured)| services::finding(policy, measured))).next(),
+        by_service.find_map(|system| system.finding(results.policies.len() > 1)),
         by_backlog.filter_map(finding::backlog).next(),
         finding::no_recovery(results),
         policies().find_map(finding::retry_storm),

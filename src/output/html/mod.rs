@@ -40,10 +40,14 @@ pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
         ("Who was hit", who_was_hit(report)),
     ];
     let (scenario, target) = (report.scenario, report.scenario.settings.target);
-    if (scenario.plan.policies.iter()).any(|policy| policy.stages().count() > 1) {
+    if (scenario.plan.policies.iter())
+        .any(|policy| policy.stages().count() > 1 || details::has_limiter_behind(policy))
+    {
         parts.push(("Layers", table(&details::layers(scenario, report.results))));
     }
-    parts.extend(super::services::table(report.results).map(|all| ("Services", table(&all))));
+    parts.extend(
+        super::services::table(scenario, report.results).map(|all| ("Services", table(&all))),
+    );
     if target.availability.is_some() || target.latency.is_some() {
         parts.push(("SLA verdict", sla(report)));
     }

@@ -3,13 +3,21 @@
 use super::{Run, share};
 use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Picture};
+use crate::output::details::has_limiter_behind;
 use crate::units::grouped;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
-    let mut canvas = run.canvas(
-        "Admitted at once, delayed or rejected",
-        "the limiters' verdicts, as shares of all attempts. An admitted attempt can still fail.",
-    );
+    let explanation = if run
+        .policies
+        .iter()
+        .flat_map(|policy| policy.config)
+        .any(has_limiter_behind)
+    {
+        "the verdicts on the users' attempts. layers.png has those on the calls between services."
+    } else {
+        "the limiters' verdicts, as shares of all attempts. An admitted attempt can still fail."
+    };
+    let mut canvas = run.canvas("Admitted at once, delayed or rejected", explanation);
     run.stacked_legend(&mut canvas, ["immediate", "delayed", "rejected"]);
     let mut bars = Bars::default();
     bars.column("Share of attempts", Axis::share());

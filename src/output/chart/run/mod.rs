@@ -4,6 +4,7 @@ mod acceptance;
 mod backend;
 mod boundary;
 mod classes;
+mod job;
 mod latency;
 mod layers;
 mod policy;
@@ -19,6 +20,7 @@ use self::policy::{LABEL_WIDTH, PolicyView, lanes, most, ratio, share, time_text
 use super::area::shorten;
 use super::{Canvas, Font, Picture, Swatch, colour};
 use crate::metrics::{Event, Results};
+use crate::output::services::System;
 use crate::scenario::{Policy, Scenario};
 use crate::units::grouped;
 
@@ -26,10 +28,12 @@ use crate::units::grouped;
 const MOST_SHOWN: usize = 12;
 
 /// Each returns nothing for a run to which it does not apply.
-const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 10] = [
+const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 12] = [
     boundary::draw,
+    job::draw,
     timeline::draw,
     services::draw,
+    services::draw_timeline,
     acceptance::draw,
     latency::draw,
     backend::draw,
@@ -49,6 +53,9 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
     let view = |(place, index): (usize, usize)| PolicyView {
         results: &results.policies[index],
         config: scenario.plan.policies.get(index),
+        system: (scenario.plan.policies.get(index)).and_then(|policy| {
+            System::new(policy, &results.policies[index], &scenario.plan.faults)
+        }),
         colour: colour::policy(place),
         total: &results.policies[index].total,
     };
@@ -60,9 +67,9 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
     };
     let charts = CHARTS.par_iter().with_max_len(1);
     let mut pictures: Vec<Picture> = charts.filter_map(|draw| draw(&run)).collect();
-    // With a fault, or with no limit to break, the worst burst matters least.
+    // With a fault or a batch job, or with no limit to break, the worst burst matters least.
     let has_limit = (run.policies.iter()).any(|policy| policy.results.limit_ratio().is_some());
-    if scenario.settings.faulty.is_some() || !has_limit {
+    if scenario.settings.faulty.is_some() || scenario.settings.is_batch_job() || !has_limit {
         pictures.rotate_left(1);
     }
     pictures
@@ -74,7 +81,8 @@ pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
     let keys = policies
         .clone()
         .flat_map(|results| &results.limit_usage.terms.key);
-    let layered = (scenario.plan.policies.iter()).filter(|policy| policy.limits().len() > 1);
+    let layered = (scenario.plan.policies.iter())
+        .filter(|policy| policy.limits().len() > 1 || policy.services.len() > 1);
     let classes = &scenario.traffic.table.class_names;
     std::iter::once(&scenario.plan.name)
         .chain(

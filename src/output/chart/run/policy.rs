@@ -4,6 +4,7 @@ use itertools::{Itertools, Position};
 
 use crate::metrics::{ClassResults, Event, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Bar, Canvas, Colour, Plot, Style, Swatch, colour};
+use crate::output::services::System;
 use crate::scenario::Policy;
 use crate::units::{Nanos, Period, percent};
 
@@ -14,6 +15,8 @@ pub struct PolicyView<'a> {
     pub results: &'a PolicyResults,
     /// The policy's settings. A real server has none.
     pub config: Option<&'a Policy>,
+    /// Its services, if they were measured one by one.
+    pub system: Option<System<'a>>,
     pub colour: Colour,
     pub total: &'a ClassResults,
 }

@@ -8,8 +8,9 @@ use super::{PolicyView, Run, most};
 use crate::metrics::{Event, TimelineRow};
 use crate::output::chart::axis::round_times;
 use crate::output::chart::{Area, Axis, Canvas, Colour, Plot, Steps, Swatch, colour};
-use crate::sim::{Effect, Fault};
-use crate::units::{Nanos, percent, significant};
+use crate::output::services::fault_name;
+use crate::sim::Fault;
+use crate::units::Nanos;
 
 /// A chart has at most about this many steps, so that random variation does not look like spikes.
 const SMOOTH_STEPS: u64 = 200;
@@ -151,6 +152,19 @@ impl<'a> TimeRange<'a> {
         }
     }
 
+    /// The whole run up to its duration, for series that have their own steps.
+    pub fn until_duration(run: &'a Run<'a>, step: Nanos, ticks: u64) -> Self {
+        let span = Nanos::ZERO..run.scenario.settings.duration();
+        Self {
+            run,
+            rows: Rows::new(run),
+            step,
+            axis: Axis::time(span.clone(), ticks),
+            span,
+            caveat: "",
+        }
+    }
+
     /// For each step, the mean over its rows.
     pub fn means(&self, policy: &PolicyView<'_>, of_row: impl Fn(&TimelineRow) -> f64) -> Steps {
         let in_rows = |time: Nanos| time.0.div_ceil(self.rows.length.0) as usize;
@@ -177,11 +191,10 @@ impl<'a> TimeRange<'a> {
     }
 
     pub fn legend(&self, canvas: &mut Canvas) {
-        let kinds = self.faults().map(|fault| match fault.effect {
-            Effect::Errors(ratio) => format!("{} errors", percent(ratio.get())),
-            Effect::Outage => "outage".into(),
-            Effect::Slowdown(factor) => format!("{}x slowdown", significant(factor, 3)),
-            Effect::Stall => "stall".into(),
+        let has_graph = self.run.scenario.plan.services.len() > 1;
+        let kinds = self.faults().map(|fault| {
+            let place = has_graph.then(|| format!(" at {}", fault.service));
+            fault_name(fault) + &place.unwrap_or_default()
         });
         if self.faults().next().is_some() {
             canvas.legend(FAULT, &format!("fault: {}", kinds.unique().join(", ")));

@@ -8,7 +8,7 @@ use crate::metrics::{Counts, Event, Recovery};
 use crate::output::chart::{Axis, Colour, Picture, Plot, Steps, Swatch, colour};
 use crate::units::{Nanos, grouped};
 
-const RETRIES: Colour = Colour(244, 190, 176);
+pub(super) const RETRIES: Colour = Colour(244, 190, 176);
 
 /// Unless some step has this many requests, the chart shows counts, because a rate would exaggerate
 /// single requests.

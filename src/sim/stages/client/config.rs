@@ -102,7 +102,7 @@ impl ClientConfig {
         (self.retries + 1) * (self.hedges() + 1)
     }
 
-    pub(super) fn hedges(&self) -> u32 {
+    pub fn hedges(&self) -> u32 {
         self.hedge
             .map_or(0, |_| self.hedges.map_or(1, NonZeroU32::get))
     }

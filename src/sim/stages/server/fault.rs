@@ -57,7 +57,7 @@ pub struct Fault {
     pub effect: Effect,
     pub span: Range<Nanos>,
     pub service: String,
-    replica: Option<u16>,
+    pub replica: Option<u16>,
 }
 
 impl Fault {

@@ -156,6 +156,7 @@ impl<'a> Replica<'a> {
     #[inline(always)]
     fn record_end(&self, job: &Job, context: &mut Context) -> Response {
         let result = match job.outcome {
+            Outcome::Success if job.degraded => CallResult::Degraded,
             Outcome::Success => CallResult::Succeeded,
             Outcome::Dropped => CallResult::Dropped,
             _ => CallResult::Error,
@@ -270,6 +271,8 @@ impl<'a> Replica<'a> {
                     SHARED_WORK_DONE,
                 );
             }
+            // The calls beyond one for each worker count as waiting.
+            context.attempts[self.jobs[job].id].waited_until = busy_since;
             self.record_busy(busy_since, context);
             self.finish_own_work(job, context);
         }

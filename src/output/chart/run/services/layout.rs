@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::metrics::ServiceResults;
-use crate::sim::Policy;
+use crate::output::chart::run::most;
+use crate::output::services::System;
+use crate::sim::{BACKEND, Policy};
 
 const MAX_COLUMNS: usize = 5;
 const MAX_ROWS: usize = 3;
@@ -18,12 +19,12 @@ pub struct Layout {
     pub left_out: usize,
 }
 
-fn callees(policy: &Policy, service: usize) -> impl Iterator<Item = usize> {
+pub fn callees(policy: &Policy, service: usize) -> impl Iterator<Item = usize> {
     policy.services[service].calls.iter().map(|call| call.to)
 }
 
 /// For each service that users reach, the most calls that lead from the backend to it.
-fn depths(policy: &Policy) -> BTreeMap<usize, usize> {
+pub fn depths(policy: &Policy) -> BTreeMap<usize, usize> {
     let (mut depths, mut level) = (BTreeMap::new(), BTreeSet::from([0]));
     for depth in 0..policy.services.len() {
         depths.extend(level.iter().map(|&service| (service, depth)));
@@ -32,23 +33,48 @@ fn depths(policy: &Policy) -> BTreeMap<usize, usize> {
     depths
 }
 
+/// The services of these systems, the most important first, each with whether it matters at all.
+/// Those that gave way first lead, then those on the way to them, and then others in trouble.
+pub fn by_importance(systems: &[System<'_>]) -> Vec<(usize, bool)> {
+    let paths = systems
+        .iter()
+        .filter_map(|system| Some(system.diagnose()?.path));
+    let paths = paths.collect_vec();
+    let importance = |id: usize| {
+        let is_first = paths.iter().any(|path| path.last() == Some(&id));
+        let is_on_path = paths.iter().any(|path| path.contains(&id));
+        let is_troubled = (systems.iter()).any(|it| it.worst_spell(id).is_some());
+        let busiest = most(systems.iter().map(|it| it.results.services[id].utilization));
+        (
+            [id == BACKEND, is_first, is_on_path, is_troubled],
+            (busiest * 1e3) as u32,
+        )
+    };
+    let reached = systems.iter().flat_map(|it| depths(it.policy).into_keys());
+    let ranked = reached.unique().map(|id| (Reverse(importance(id)), id));
+    let ranked = ranked.sorted();
+    ranked
+        .map(|(Reverse((reasons, _)), id)| (id, reasons.contains(&true)))
+        .collect()
+}
+
 impl Layout {
-    /// Chooses the services to draw. The backend and the service that gave way `first` are always
-    /// drawn. The others that gave way come next, and then those that wasted most or were busiest.
-    pub fn new(policy: &Policy, services: &[ServiceResults], first: Option<usize>) -> Self {
-        let depths = depths(policy);
-        let importance = |&id: &usize| {
-            let service = &services[id];
-            let (is_needed, gave_way) = (id == 0 || Some(id) == first, service.gave_way.is_some());
-            Reverse((
-                is_needed,
-                gave_way,
-                service.wasted,
-                (service.utilization * 1e3) as u32,
-            ))
-        };
+    /// Chooses the services to draw for `systems` that all have the same calls. If not all fit and
+    /// some are in trouble, only those are drawn.
+    pub fn new(systems: &[System<'_>]) -> Self {
+        let (depths, ranked) = (depths(systems[0].policy), by_importance(systems));
+        let all = Self::of(&depths, ranked.iter().map(|&(id, _)| id));
+        let important = ranked.iter().filter(|(_, matters)| *matters);
+        if all.left_out == 0 || important.clone().count() == 1 {
+            return all;
+        }
+        Self::of(&depths, important.map(|&(id, _)| id))
+    }
+
+    /// Places as many of the `services` as fit, in a column for each depth.
+    fn of(depths: &BTreeMap<usize, usize>, services: impl Iterator<Item = usize>) -> Self {
         let mut columns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for id in depths.keys().copied().sorted_by_key(importance) {
+        for id in services {
             let rows = columns.get(&depths[&id]).map(Vec::len);
             if rows.map_or(columns.len() < MAX_COLUMNS, |rows| rows < MAX_ROWS) {
                 columns.entry(depths[&id]).or_default().push(id);
@@ -63,14 +89,13 @@ impl Layout {
         Self { places, left_out }
     }
 
-    /// The drawn services that one calls, directly or through services that are left out.
-    pub fn callees(&self, policy: &Policy, from: usize) -> BTreeSet<usize> {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![from]);
-        while let Some(service) = pending.pop() {
-            let new = callees(policy, service).filter(|&callee| reached.insert(callee));
-            pending.extend(new.filter(|callee| !self.places.contains_key(callee)));
-        }
-        reached.retain(|callee| self.places.contains_key(callee));
-        reached
+    /// The nearest drawn service that reaches this one, if it does so only through others that are
+    /// left out.
+    pub fn distant_caller(&self, system: &System<'_>, id: usize) -> Option<usize> {
+        let callers = system.leading_to(id).into_iter().rev().skip(1);
+        let nearest = callers
+            .into_iter()
+            .find(|caller| self.places.contains_key(caller))?;
+        (!callees(system.policy, nearest).contains(&id)).then_some(nearest)
     }
 }

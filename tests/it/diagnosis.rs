@@ -1,0 +1,237 @@
+//! What a run says about its services: whether their backlog grows, and which of them is to blame.
+
+use limsim::output::answer::Answer;
+
+use crate::simulated::Run;
+
+/// 50 requests a second into a backend that works for 1 ms, and a `db` that works for 20 ms.
+fn system(backend: &str, db: &str) -> String {
+    format!(
+        "duration='30s'; [[traffic]]; shape='poisson'; rate='50/s'; [backend]; service='1ms'; {backend}; \
+         [[dependency]]; name='db'; service={{ distribution='exponential', mean='20ms' }}; {db}"
+    )
+}
+
+const SLOWDOWN: &str = "[[fault]]; on='db'; kind='slowdown'; factor=10; start='10s'; end='20s'";
+
+fn limiter(settings: &str) -> String {
+    format!("[[limiter]]; name='quota'; algorithm='token-bucket'; rate='25/s'; burst=5; {settings}")
+}
+
+/// The sentences that `run` prints.
+fn answer(text: &str) -> String {
+    let run = Run::new(text);
+    let answer = Answer::new(&run.scenario, &run.results);
+    [answer.verdict, answer.problems].concat().join(" ")
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &str) {
+    let answer = answer(text);
+    assert!(answer.contains(words), "{answer}");
+}
+
+#[test]
+fn a_backlog_grows_wherever_it_waits() {
+    let (free, twice) = ("workers=4; blocking=false", "calls=[{to='db', count=2}]");
+    let paced = format!("workers=9; {}", limiter("max_wait='forever'"));
+    for (backend, db, is_growing) in [
+        (format!("{free}; {twice}"), "workers=1", true),
+        (format!("workers=9999; {twice}"), "workers=1", true),
+        (
+            format!("{free}; {twice}"),
+            "workers=1; discipline='shared'",
+            true,
+        ),
+        (
+            "workers=1; discipline='shared'; [[fault]]; kind='slowdown'; factor=40".into(),
+            "workers=1",
+            true,
+        ),
+        (
+            format!("{free}; calls=[{{to='db', layers=['quota']}}]"),
+            &paced,
+            true,
+        ),
+        (format!("{free}; {twice}"), "workers=3", false),
+        (format!("{free}; {twice}"), "workers=1; queue=50", false),
+        (
+            format!("{free}; calls=[{{to='db', latency='5s'}}]"),
+            "workers=9",
+            false,
+        ),
+    ] {
+        let run = Run::new(&system(&backend, db));
+        let backlog = run.results.policies[0].backlog();
+        assert_eq!(
+            (backlog.is_runaway, run.value(0, "nines").is_none()),
+            (is_growing, is_growing),
+            "{backend} {db}"
+        );
+    }
+}
+
+#[test]
+fn a_system_has_not_recovered_while_a_dependency_has_a_backlog() {
+    let text = system(
+        "workers=4; blocking=false; calls=[{to='db'}]",
+        &format!("workers=3; {SLOWDOWN}"),
+    );
+    let [recovery] = Run::new(&text).figures(["recovery_s"]);
+    assert!((2.5..5.0).contains(&recovery), "{recovery}");
+}
+
+#[test]
+fn a_caller_that_waits_for_a_slow_service_is_not_blamed() {
+    let slow_db = |backend: &str, timeout: &str| {
+        let rest = format!("workers=50; {SLOWDOWN}; [client]; timeout='{timeout}'");
+        system(&format!("{backend}; calls=[{{to='db'}}]"), &rest)
+    };
+    assert_says(
+        &slow_db("workers=5", "1s"),
+        "db gave way first, at 10s, and blocked the workers of backend.",
+    );
+    assert_says(
+        &slow_db("workers=99", "200ms"),
+        "db gave way first, at 10s.",
+    );
+    let fan_out = system(
+        "workers=999; calls=[{to='db', count=5}]",
+        "workers=4; [client]; timeout='1s'",
+    );
+    assert_says(&fan_out, "db gave way first");
+    assert_says(&fan_out, "It got 5.0x load from fan-out.");
+}
+
+#[test]
+fn a_caller_with_too_few_workers_is_blamed() {
+    let text = system("workers=1; calls=[{to='db', count=2}]", "workers=9");
+    assert_says(&text, "backend gave way first");
+    assert_says(&text, "with its workers blocked on its calls.");
+}
+
+#[test]
+fn the_service_that_did_most_harm_is_blamed_and_not_an_earlier_one() {
+    let other = "[[dependency]]; name='other'; workers=1; service='0.2ms'";
+    let db = "{to='db', timeout='200ms', retries=2}";
+    for (calls, fault) in [
+        ("{to='other', count=40}", ""),
+        (
+            "{to='other', optional=true}",
+            "[[fault]]; on='other'; kind='outage'; start='1s'; end='2s'",
+        ),
+    ] {
+        let backend = format!("workers=999; parallel=true; calls=[{calls}, {db}]");
+        let text = system(
+            &backend,
+            &format!("workers=2; {other}; {SLOWDOWN}; {fault}"),
+        );
+        assert_says(
+            &text,
+            "db gave way first, at 10s. It got 3.0x load from retries by backend.",
+        );
+    }
+}
+
+#[test]
+fn a_service_gives_way_when_one_of_its_replicas_does() {
+    let db = format!("replicas=3; workers=2; {SLOWDOWN}; replica=1");
+    let text = system("workers=99; calls=[{to='db', timeout='200ms'}]", &db);
+    assert_says(&text, "db gave way first, at 10s.");
+}
+
+#[test]
+fn hedges_that_lose_are_load_but_no_trouble() {
+    let hedge = "hedge='5ms', hedges=2";
+    let by_backend = system(
+        &format!("workers=99; calls=[{{to='db', {hedge}}}]"),
+        "workers=40",
+    );
+    assert_eq!(
+        answer(&by_backend),
+        "Every request succeeds. db got 2.3x load from hedges by backend."
+    );
+    let client = format!("workers=40; [client]; {}", hedge.replace(',', ";"));
+    let by_users = answer(&system("workers=99; calls=[{to='db'}]", &client));
+    assert!(
+        by_users.contains("from hedges by users") && !by_users.contains("gave way"),
+        "{by_users}"
+    );
+}
+
+#[test]
+fn harm_is_traced_to_where_it_began() {
+    let quota = format!("workers=9; {}", limiter(""));
+    for (call, db, cause) in [
+        (
+            "layers=['quota']",
+            &*quota,
+            "`quota` rejecting calls from backend to db",
+        ),
+        (
+            "count=1",
+            &format!("layers=['quota']; {quota}"),
+            "`quota` rejecting calls at db",
+        ),
+        (
+            "timeout='50ms', optional=true",
+            "workers=1",
+            "timeouts of calls to db",
+        ),
+        (
+            "count=2",
+            "workers=1; max_wait='30ms'",
+            "waits past `max_wait` at db",
+        ),
+        ("count=2", "workers=1; queue=1", "a full queue at db"),
+        (
+            "count=1",
+            "workers=9; [[fault]]; on='db'; kind='errors'; ratio=0.01",
+            "errors of db",
+        ),
+        (
+            "timeout='90ms'",
+            "workers=9; [[fault]]; kind='errors'; ratio=0.5",
+            "errors of the backend",
+        ),
+    ] {
+        let answer = answer(&system(
+            &format!("workers=99; calls=[{{to='db', {call}}}]"),
+            db,
+        ));
+        assert!(
+            answer.starts_with(&format!("Most of the harm comes from {cause}.")),
+            "{answer}"
+        );
+        assert!(
+            !(cause.contains("quota") && answer.contains("gave way")),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn a_breaker_is_not_blamed_for_the_service_that_opened_it() {
+    let db = "workers=9; [[fault]]; on='db'; kind='outage'; start='10s'; end='20s'; \
+              [[limiter]]; name='cb'; algorithm='resilience4j-breaker'; wait_duration_in_open_state='2s'";
+    let text = system("workers=99; calls=[{to='db', layers=['cb']}]", db);
+    assert_says(
+        &text,
+        "`cb` rejecting calls from backend to db. db gave way first, at 10s.",
+    );
+}
+
+#[test]
+fn a_batch_job_is_said_to_finish_or_to_lose_requests() {
+    let run = Run::new(
+        "[[traffic]]; shape='closed-loop'; clients=2; count=10; [backend]; workers=2; service='1s'; \
+         [[limiter]]; algorithm='none'; [[limiter]]; algorithm='counter'; limit=4; window='1m'",
+    );
+    assert_eq!(
+        run.finding()[..2],
+        [
+            "none finished the job in 5s, with 0 rejections.",
+            "counter lost 60% of the job, and ended after 2s, with 6 rejections."
+        ]
+    );
+}
