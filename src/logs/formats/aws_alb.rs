@@ -1,6 +1,6 @@
 //! The access logs of AWS load balancers.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 
 /// The columns that both kinds of load balancer start with, and then the `rest`.
 macro_rules! template {
@@ -24,7 +24,7 @@ pub const CLASSIC: Format = Format {
     target: "request",
     status: "elb_status_code",
     // The load balancer answers 503 itself when no target is up.
-    is_outage: Some(Rule {
+    is_outage: Some(Predicate {
         columns: "elb_status_code target_status_code",
         holds: |[own, target, _]| own == b"503" && target != b"503",
     }),

@@ -1,6 +1,6 @@
 //! The log of AWS WAF, which sees a request as it arrives and never sees its response.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 
 pub const FORMAT: Format = Format {
     title: "AWS WAF log",
@@ -12,7 +12,7 @@ pub const FORMAT: Format = Format {
     method: "httpRequest.httpMethod",
     host: "httpRequest.host httpRequest.headers.host",
     header_prefix: Some("httpRequest.headers."),
-    is_denial: Some(Rule {
+    is_denial: Some(Predicate {
         columns: "action",
         holds: |[action, ..]| action == b"BLOCK",
     }),

@@ -1,6 +1,6 @@
 //! Caddy's access log.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 
 pub const FORMAT: Format = Format {
     title: "Caddy JSON log",
@@ -17,7 +17,7 @@ pub const FORMAT: Format = Format {
     header_prefix: Some("request.headers."),
     has_messages: true,
     // A failed request is logged twice: by the access logger, and as an error.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "request.uri logger",
         holds: |[uri, logger, _]| {
             !uri.is_empty() && (logger.is_empty() || logger.starts_with(b"http.log.access"))

@@ -1,6 +1,6 @@
 //! The HTTP requests of Cloudflare's Logpush and Logpull.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 
 pub const FORMAT: Format = Format {
     title: "Cloudflare log",
@@ -13,11 +13,11 @@ pub const FORMAT: Format = Format {
     status: "EdgeResponseStatus",
     user_agent: "ClientRequestUserAgent",
     // A Worker's own requests are logged too, but no client sent them.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "WorkerSubrequest",
         holds: |[is_subrequest, ..]| is_subrequest != b"true",
     }),
-    is_denial: Some(Rule {
+    is_denial: Some(Predicate {
         columns: "SecurityAction",
         holds: |[action, ..]| action == b"block",
     }),

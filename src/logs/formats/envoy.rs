@@ -1,6 +1,6 @@
 //! The default formats of Envoy and Istio. Their stamp is `%START_TIME%`.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 /// The columns that every version has, with those that only some have in the middle and last.
@@ -36,12 +36,12 @@ pub const ENVOY: Format = Format {
     status: "status response_code",
     has_messages: true,
     // A TCP connection is logged in the same format, without a method.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "method",
         holds: |[method, ..]| !matches!(method, b"" | b"-"),
     }),
     // `RL` is a rate limit, and `UO` a circuit breaker's limit. Other flags name a failure.
-    is_outage: Some(Rule {
+    is_outage: Some(Predicate {
         columns: "response_flags",
         holds: |[flags, ..]| {
             let is_limit = |flag: &[u8]| matches!(flag, b"" | b"-" | b"RL" | b"UO" | b"OM");

@@ -26,7 +26,7 @@ pub enum Time {
 
 /// A test of a line by the values of up to three columns. A missing column is empty.
 #[derive(Clone, Copy)]
-pub struct Rule {
+pub struct Predicate {
     pub columns: &'static str,
     pub holds: fn([&[u8]; 3]) -> bool,
 }
@@ -72,12 +72,12 @@ pub struct Format {
     pub decode_user_agent: Option<Decode>,
     /// Whether the program writes its own messages to the same log, as plain text.
     pub has_messages: bool,
-    /// Which of the lines that fit are requests. Without a rule, all are.
-    pub is_request: Option<Rule>,
+    /// Which of the lines that fit are requests. Without a predicate, all are.
+    pub is_request: Option<Predicate>,
     /// Which requests the server refused, whatever their status.
-    pub is_denial: Option<Rule>,
+    pub is_denial: Option<Predicate>,
     /// Which requests failed because no server was up, though their status suggests a refusal.
-    pub is_outage: Option<Rule>,
+    pub is_outage: Option<Predicate>,
     /// Files in this format, each with its one request. The tests read them.
     #[cfg_attr(not(test), expect(dead_code))]
     pub samples: &'static [(&'static str, &'static str)],

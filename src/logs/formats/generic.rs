@@ -1,6 +1,6 @@
 //! Any table or JSON Lines log, read by the usual names of its columns.
 
-use super::format::{Format, Rule};
+use super::format::{Format, Predicate};
 
 pub const FORMAT: Format = Format {
     key: "key client client_id",
@@ -20,7 +20,7 @@ pub const FORMAT: Format = Format {
     cost: "cost weight",
     user_agent: "agent ua user_agent.original",
     forwarded: "xff forwarded_for x_forwarded proxy_add_x_forwarded_for",
-    is_denial: Some(Rule {
+    is_denial: Some(Predicate {
         columns: "limit_req_status limit_conn_status",
         holds: |verdicts| verdicts.contains(&&b"REJECTED"[..]),
     }),

@@ -1,6 +1,6 @@
 //! The request logs of Google Cloud's load balancers. `timestamp` is when the request began.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 
 pub const FORMAT: Format = Format {
     title: "Google Cloud request log",
@@ -12,15 +12,15 @@ pub const FORMAT: Format = Format {
     method: "httpRequest.requestMethod",
     status: "httpRequest.status",
     user_agent: "httpRequest.userAgent",
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "httpRequest.requestUrl",
         holds: |[url, ..]| !url.is_empty(),
     }),
-    is_denial: Some(Rule {
+    is_denial: Some(Predicate {
         columns: "jsonPayload.statusDetails",
         holds: |[details, ..]| details.ends_with(b"by_security_policy"),
     }),
-    is_outage: Some(Rule {
+    is_outage: Some(Predicate {
         columns: "jsonPayload.statusDetails",
         holds: |[details, ..]| details.starts_with(b"failed_") || details.starts_with(b"backend_"),
     }),

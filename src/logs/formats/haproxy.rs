@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memrchr};
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 use crate::logs::syntax::Schema;
 use crate::logs::syntax::words::{Cells, bracketed_date, word_before};
@@ -29,12 +29,12 @@ pub const FORMAT: Format = Format {
     status: "status",
     has_messages: true,
     // The state is `PR` for a denial and `PT` for a tarpit. A malformed request is `PR` too.
-    is_denial: Some(Rule {
+    is_denial: Some(Predicate {
         columns: "termination_state status",
         holds: |[state, status, _]| matches!(state, [b'P', b'R' | b'T', ..]) && status != b"400",
     }),
     // HAProxy answers 503 itself when a server is down or slow, or the client has given up.
-    is_outage: Some(Rule {
+    is_outage: Some(Predicate {
         columns: "termination_state status",
         holds: |[state, status, _]| {
             matches!(state, [b'S' | b's' | b'C' | b'D', ..]) && status == b"503"

@@ -1,6 +1,6 @@
 //! An HTTP archive, as a browser saves it. It names the server's address, but no client.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 pub const FORMAT: Format = Format {
@@ -14,7 +14,7 @@ pub const FORMAT: Format = Format {
     status: "response.status",
     header_prefix: Some("request.headers."),
     // What the browser took from its cache or from a `data:` URL never reached a server.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "request.url _fromCache",
         holds: |[url, cache, _]| {
             (url.starts_with(b"http") || url.starts_with(b"ws")) && cache.is_empty()

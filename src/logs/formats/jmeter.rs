@@ -1,6 +1,6 @@
 //! The results of JMeter, as CSV or as XML. By default, `timeStamp` is when a request began.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 const TRANSACTION: &[u8] = b"Number of samples in transaction";
@@ -15,7 +15,7 @@ pub const HTTP: Format = Format {
     method: "method",
     status: "responseCode",
     // A transaction's row sums other rows. It has no URL, and nor has a step that sends nothing.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "URL responseMessage",
         holds: |[url, message, _]| {
             !matches!(url, b"" | b"null") && !message.starts_with(TRANSACTION)
@@ -46,7 +46,7 @@ pub const HTTP: Format = Format {
 /// No row has a URL if JMeter was told not to save it, or tested another protocol such as gRPC.
 pub const OTHER: Format = Format {
     target: "label",
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "responseMessage",
         holds: |[message, ..]| !message.starts_with(TRANSACTION),
     }),

@@ -1,7 +1,7 @@
 //! The results of k6, from `--out csv` or `--out json`. A row is one sample of one metric, and the
 //! samples of a request are stamped when it ends.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 /// Each request has one sample of `http_req_duration`, which also shows when it began.
@@ -15,7 +15,7 @@ pub const DURATIONS: Format = Format {
     method: "method data.tags.method",
     status: "status data.tags.status",
     has_messages: true,
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "metric_name metric type",
         holds: |row| is_sample_of(b"http_req_duration", row),
     }),
@@ -31,7 +31,7 @@ pub const DURATIONS: Format = Format {
 /// Results that have been filtered down to `http_reqs` show only when requests ended.
 pub const COUNTS: Format = Format {
     duration: "",
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "metric_name metric type",
         holds: |row| is_sample_of(b"http_reqs", row),
     }),

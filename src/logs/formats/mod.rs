@@ -27,7 +27,7 @@ mod w3c;
 pub mod haproxy_log_format;
 pub mod log_format;
 
-pub use format::{Decode, Format, Rule, Shape, Time};
+pub use format::{Decode, Format, Predicate, Shape, Time};
 
 /// Where several formats fit a file, the first is used, so a special one precedes a general one.
 pub const FORMATS: &[&Format] = &[

@@ -1,6 +1,6 @@
 //! The request logs of Node.js servers that use pino.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 /// pino-http logs a request when its response ends.
@@ -18,7 +18,7 @@ pub const HTTP: Format = Format {
     header_prefix: Some("req.headers."),
     has_messages: true,
     // Every message that a handler logs has the request too, but no response.
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "req.url res.statusCode responseTime",
         holds: |[url, status, time]| !url.is_empty() && (!status.is_empty() || !time.is_empty()),
     }),
@@ -37,7 +37,7 @@ pub const FASTIFY: Format = Format {
     time: Time::Start("time"),
     duration: "",
     status: "",
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "msg",
         holds: |[message, ..]| message == b"incoming request",
     }),

@@ -1,6 +1,6 @@
 //! The server access log of Amazon S3. Its time is when the request was received.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 pub const FORMAT: Format = Format {
@@ -20,7 +20,7 @@ pub const FORMAT: Format = Format {
     // S3 also logs its own work, such as expiring objects, and each object of a batch or a copy.
     // Such a line has a dash for its request, with or without quotes.
     has_messages: true,
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "request",
         holds: |[request, ..]| request != b"-",
     }),

@@ -1,6 +1,6 @@
 //! Traefik's access log in JSON.
 
-use super::format::{Format, Rule, Shape, Time};
+use super::format::{Format, Predicate, Shape, Time};
 use crate::logs::config::TimeUnit;
 
 pub const FORMAT: Format = Format {
@@ -19,12 +19,12 @@ pub const FORMAT: Format = Format {
     status: "DownstreamStatus",
     header_prefix: Some("request_"),
     has_messages: true,
-    is_request: Some(Rule {
+    is_request: Some(Predicate {
         columns: "ClientHost RequestPath",
         holds: |[client, path, _]| !client.is_empty() || !path.is_empty(),
     }),
     // Traefik's own limits answer 429. A 503 that no server sent means that none was up.
-    is_outage: Some(Rule {
+    is_outage: Some(Predicate {
         columns: "DownstreamStatus OriginStatus",
         holds: |[sent, origin, _]| sent == b"503" && origin == b"0",
     }),

@@ -4,7 +4,7 @@ use anyhow::bail;
 
 use super::fields::FieldColumns;
 use super::file::Layout;
-use super::filter::{BoundRule, FieldCount, RequestFilter};
+use super::filter::{BoundPredicate, FieldCount, RequestFilter};
 use super::intervals;
 use super::recognise::{Recognised, recognise};
 use super::sample::Sample;
@@ -39,13 +39,14 @@ impl Layout {
                 schema.expect(&format!("{prefix}{header}"));
             }
         }
-        let mut bind = |rule| BoundRule::new(rule, |name| schema.expect(name));
+        let mut bind = |predicate| BoundPredicate::new(predicate, |name| schema.expect(name));
         let [is_request, is_denial, is_outage] =
-            [format.is_request, format.is_denial, format.is_outage].map(|rule| {
-                rule.map(&mut bind)
-                    .filter(|rule| rule.columns().next().is_some())
+            [format.is_request, format.is_denial, format.is_outage].map(|predicate| {
+                predicate
+                    .map(&mut bind)
+                    .filter(|predicate| predicate.columns().next().is_some())
             });
-        let mut filter = is_request.map_or(RequestFilter::All, RequestFilter::Rule);
+        let mut filter = is_request.map_or(RequestFilter::All, RequestFilter::Predicate);
         if is_generic && let Some(mut count) = field_count(&schema, chosen.as_ref(), config) {
             is_tentative |= !count.calibrate(&schema, &head) && count.message.is_some();
             filter = RequestFilter::FieldCount(count);

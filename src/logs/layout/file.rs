@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::fields::FieldColumns;
-use super::filter::{BoundRule, RequestFilter};
+use super::filter::{BoundPredicate, RequestFilter};
 use super::source::{FieldReader, Source};
 use crate::logs::formats::Format;
 use crate::logs::syntax::{Schema, Syntax};
@@ -20,8 +20,8 @@ pub struct Layout {
     pub reader: FieldReader,
     pub costs: Vec<usize>,
     pub refused_statuses: Vec<u16>,
-    pub is_denial: Option<BoundRule>,
-    pub is_outage: Option<BoundRule>,
+    pub is_denial: Option<BoundPredicate>,
+    pub is_outage: Option<BoundPredicate>,
     pub client: Option<Source>,
     /// Whether the logged address is the client only because the user has not said otherwise.
     pub is_client_assumed: bool,
@@ -204,12 +204,12 @@ impl Layout {
             status,
             ..
         } = self.reader.columns;
-        let rules = self.is_denial.iter().chain(&self.is_outage);
+        let predicates = self.is_denial.iter().chain(&self.is_outage);
         ([address, connection, forwarded, query, status]
             .into_iter()
             .flatten())
         .chain(sources.iter().flatten().filter_map(Source::column))
-        .chain(rules.flat_map(BoundRule::columns))
+        .chain(predicates.flat_map(BoundPredicate::columns))
         .chain(self.reader.timing.columns())
         .chain(self.filter.columns())
         .chain(self.costs.iter().copied())

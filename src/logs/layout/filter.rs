@@ -1,22 +1,22 @@
 //! Telling the requests in a log from the other lines that have the same format.
 
-use crate::logs::formats::Rule;
+use crate::logs::formats::Predicate;
 use crate::logs::syntax::{Row, Schema};
 use crate::logs::values::address;
 
-/// A [`Rule`] with its columns found in one file.
+/// A [`Predicate`] with its columns found in one file.
 #[derive(Debug, Clone, Copy)]
-pub struct BoundRule {
+pub struct BoundPredicate {
     columns: [Option<usize>; 3],
     holds: fn([&[u8]; 3]) -> bool,
 }
 
-impl BoundRule {
-    pub fn new(rule: Rule, mut find: impl FnMut(&str) -> Option<usize>) -> Self {
-        let mut names = rule.columns.split(' ');
+impl BoundPredicate {
+    pub fn new(predicate: Predicate, mut find: impl FnMut(&str) -> Option<usize>) -> Self {
+        let mut names = predicate.columns.split(' ');
         Self {
             columns: std::array::from_fn(|_| find(names.next()?)),
-            holds: rule.holds,
+            holds: predicate.holds,
         }
     }
 
@@ -82,7 +82,7 @@ impl FieldCount {
 #[derive(Debug, Clone)]
 pub enum RequestFilter {
     All,
-    Rule(BoundRule),
+    Predicate(BoundPredicate),
     FieldCount(FieldCount),
 }
 
@@ -90,7 +90,7 @@ impl RequestFilter {
     pub fn columns(&self) -> Vec<usize> {
         match self {
             Self::All => Vec::new(),
-            Self::Rule(rule) => rule.columns().collect(),
+            Self::Predicate(predicate) => predicate.columns().collect(),
             Self::FieldCount(filter) => filter.columns(),
         }
     }
@@ -99,7 +99,7 @@ impl RequestFilter {
     pub fn accepts(&self, row: Row) -> bool {
         match self {
             Self::All => true,
-            Self::Rule(rule) => rule.holds(row),
+            Self::Predicate(predicate) => predicate.holds(row),
             Self::FieldCount(filter) => match filter.count(row) {
                 0 => false,
                 1 => !filter.needs_two || row.get(filter.message).is_empty(),

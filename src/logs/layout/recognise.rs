@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use anyhow::anyhow;
 use itertools::Itertools;
 
-use super::filter::{BoundRule, RequestFilter};
+use super::filter::{BoundPredicate, RequestFilter};
 use super::sample::Sample;
 use crate::logs::config::{TraceConfig, setting};
 use crate::logs::formats::{FORMATS, Format, Shape, Time, generic, haproxy_log_format, log_format};
@@ -211,11 +211,13 @@ impl Candidate {
     }
 }
 
-/// How many lines split, pass the format's rule and have a time where the format expects one.
+/// How many lines split, pass the format's predicate and have a time where the format expects one.
 fn count_requests(format: &Format, schema: &Schema, head: &[u8], config: &TraceConfig) -> usize {
     let columns = &schema.columns;
-    let filter = format.is_request.map_or(RequestFilter::All, |rule| {
-        RequestFilter::Rule(BoundRule::new(rule, |name| columns.first_of(name)))
+    let filter = format.is_request.map_or(RequestFilter::All, |predicate| {
+        RequestFilter::Predicate(BoundPredicate::new(predicate, |name| {
+            columns.first_of(name)
+        }))
     });
     let time = match (format.time, &schema.syntax) {
         (Time::Start(names) | Time::End(names), _) => columns.first_of(names),

@@ -121,8 +121,13 @@ impl Batch {
         self.counts.has_status |= status.is_some();
         let has_refusal_status = status.is_some_and(|code| layout.refused_statuses.contains(&code));
         self.refused.push(
-            layout.is_denial.is_some_and(|rule| rule.holds(row))
-                || (has_refusal_status && !layout.is_outage.is_some_and(|rule| rule.holds(row))),
+            layout
+                .is_denial
+                .is_some_and(|predicate| predicate.holds(row))
+                || (has_refusal_status
+                    && !layout
+                        .is_outage
+                        .is_some_and(|predicate| predicate.holds(row))),
         );
         for (field, source) in self.fields.iter_mut().zip(sources) {
             field.texts.push_with(|out| {
