@@ -14,6 +14,8 @@ const MAX_MADE_UP: usize = 20_000_000;
 #[derive(Debug)]
 pub struct Rows {
     sources: Vec<SourceRows>,
+    /// Whether all sources are logs, so that each entry is a row.
+    are_entries: bool,
 }
 
 #[derive(Debug)]
@@ -51,7 +53,10 @@ impl Rows {
             made_up <= MAX_MADE_UP,
             "for an nginx config, made-up clients times their paths are limited to 20,000,000"
         );
-        Ok(Self { sources })
+        Ok(Self {
+            are_entries: traffic.traces().count() == sources.len(),
+            sources,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -60,6 +65,9 @@ impl Rows {
 
     #[inline]
     pub fn row(&self, request: RequestId) -> usize {
+        if self.are_entries {
+            return request.entry as usize;
+        }
         let source = &self.sources[self
             .sources
             .partition_point(|source| source.entries.end <= request.entry)];

@@ -250,7 +250,7 @@ impl<'a, R: Running> GatewayStage<'a, R> {
             .ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn decide(
         &mut self,
         request: RequestId,
@@ -306,10 +306,10 @@ impl<R: Running> Stage for GatewayStage<'_, R> {
     #[inline]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
         let (request, now) = (RequestId::of(&call.request), call.now());
-        let decision = self
-            .explained
-            .take()
-            .unwrap_or_else(|| self.decide(request, now, false, None));
+        let decision = match self.explained.take() {
+            Some(decision) => decision,
+            None => self.decide(request, now, false, None),
+        };
         decision.limit.inspect(|&limit| context.attribute_to(limit));
         match decision.verdict {
             Verdict::Reject => Action::REJECT,

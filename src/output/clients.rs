@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::table::{Cell, Table};
 use crate::metrics::{Event, PolicyResults, Results};
 use crate::privacy::remove_queries;
-use crate::request::{ClientId, Field};
+use crate::request::{ClientId, Dictionary, Field};
 use crate::scenario::Scenario;
 use crate::traffic::LoadedSource;
 
@@ -66,6 +67,49 @@ const COMMONEST: [Commonest; 2] = [
     },
 ];
 
+/// Counts the values of a field by their texts without query strings.
+struct TextCounter<'a> {
+    dictionary: &'a dyn Dictionary,
+    /// For each value that has been seen, the place of its text in `texts`.
+    places: Vec<Option<u32>>,
+    texts: IndexSet<String, RandomState>,
+    /// By text. All are 0 between calls.
+    counts: Vec<u64>,
+}
+
+impl<'a> TextCounter<'a> {
+    fn new(dictionary: &'a dyn Dictionary) -> Self {
+        Self {
+            dictionary,
+            places: vec![None; dictionary.len() as usize],
+            texts: IndexSet::default(),
+            counts: vec![0; dictionary.len() as usize],
+        }
+    }
+
+    fn commonest(
+        &mut self,
+        ids: &[u32],
+        most: usize,
+    ) -> impl Iterator<Item = (Reverse<u64>, &str)> {
+        let mut counted = Vec::new();
+        for &id in ids {
+            let place = *self.places[id as usize].get_or_insert_with(|| {
+                let text = self.dictionary.raw(id);
+                let text = remove_queries(&String::from_utf8_lossy(&text)).into_owned();
+                self.texts.insert_full(text).0 as u32
+            }) as usize;
+            counted.extend((self.counts[place] == 0).then_some(place));
+            self.counts[place] += 1;
+        }
+        let ranked = counted.into_iter().map(|place| {
+            let count = std::mem::take(&mut self.counts[place]);
+            (Reverse(count), self.texts[place].as_str())
+        });
+        ranked.k_smallest(most)
+    }
+}
+
 impl Commonest {
     /// The text for each of the `listed` clients, unless no trace has the field.
     fn texts(
@@ -76,33 +120,27 @@ impl Commonest {
         let of_source = |source: &LoadedSource| {
             let (trace, first) = (source.trace()?, source.clients.start);
             let (clients, values) = (trace.clients().ids, trace.field(&self.field)?);
-            let mut is_listed = vec![false; source.clients.len()];
-            for client in listed
+            let own = listed
                 .iter()
-                .filter(|client| source.clients.contains(client))
-            {
-                is_listed[(client - first) as usize] = true;
+                .filter(|client| source.clients.contains(client));
+            let own = own.unique().collect_vec();
+            let mut places = vec![u32::MAX; source.clients.len()];
+            for (place, &client) in (0..).zip(&own) {
+                places[(client - first) as usize] = place;
             }
-            let mut counts = HashMap::<(u32, u32), u64>::default();
+            let mut sent = vec![Vec::new(); own.len()];
             for row in 0..source.expected(scenario.settings.duration()) as usize {
-                let client = clients.get(row);
-                if is_listed[client as usize] {
-                    *counts.entry((client, values.ids.get(row))).or_default() += 1;
+                if let Some(ids) = sent.get_mut(places[clients.get(row) as usize] as usize) {
+                    ids.push(values.ids.get(row));
                 }
             }
-            let mut shown = HashMap::<_, u64>::default();
-            for ((client, id), count) in counts {
-                let text = values.dictionary.raw(id);
-                let text = remove_queries(&String::from_utf8_lossy(&text)).into_owned();
-                *shown.entry((client, text)).or_default() += count;
-            }
-            let ranked =
-                (shown.iter()).map(|((client, text), &count)| (*client, (Reverse(count), &**text)));
-            let texts = ranked.into_group_map().into_iter().map(|(client, all)| {
-                let top = all.into_iter().k_smallest(self.most);
+            let mut counter = TextCounter::new(&*values.dictionary);
+            let texts = own.into_iter().zip(sent).filter(|(_, ids)| !ids.is_empty());
+            let texts = texts.map(|(&client, ids)| {
+                let top = counter.commonest(&ids, self.most);
                 let mut top =
                     top.map(|(count, text)| (self.format)(&trace.describe(text), count.0));
-                (first + client, top.join(", "))
+                (client, top.join(", "))
             });
             Some(texts.collect_vec())
         };

@@ -47,6 +47,8 @@ pub struct Test {
     pub matcher: Known<Matcher>,
     /// An `.if` around the line whose answer is not known.
     pub guard: Option<Unknown>,
+    /// The input that alone decides the test, if one does, and a memo of its answers.
+    pub memo: Option<(Input, MemoId)>,
 }
 
 #[derive(Debug)]
@@ -228,6 +230,9 @@ impl Reader<'_> {
             _ => self.text_matcher(method, ignores_case, &files, rest, at),
         };
         Ok(Test {
+            memo: expression
+                .only_input()
+                .map(|input| (input, self.constants.memo())),
             expression,
             matcher,
             guard,

@@ -4,6 +4,7 @@
 //! and their keys differ only where a key is an input itself.
 
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -31,14 +32,14 @@ struct Entry {
     route: u32,
     /// Where its facts and its keys start in the cache's lists.
     first_fact: u32,
-    keys: std::ops::Range<u32>,
+    keys: Range<u32>,
 }
 
 pub struct RouteCache<'a> {
     pub router: Router<'a>,
     pub routes: IndexSet<Route, RandomState>,
     inputs: Vec<Input>,
-    /// The current request's value of each of `inputs`, and the facts of each.
+    /// For each request of the current batch, its value of each of `inputs`, and their facts.
     values: Vec<Value>,
     facts: Vec<Facts>,
     entries: HashTable<Entry>,
@@ -54,8 +55,8 @@ impl<'a> RouteCache<'a> {
         let varies = |&input: &Input| router.request.values.varies(input);
         let inputs: Vec<_> = config.inputs.all().filter(varies).collect();
         Self {
-            values: vec![Value::EMPTY; inputs.len()],
-            facts: vec![router.request.values.facts(Value::EMPTY); inputs.len()],
+            values: Vec::new(),
+            facts: Vec::new(),
             router,
             routes: IndexSet::default(),
             inputs,
@@ -66,72 +67,85 @@ impl<'a> RouteCache<'a> {
         }
     }
 
-    /// Returns the place of the request's route in `self.routes`, and writes its keys' values.
-    #[inline]
-    pub fn route(&mut self, id: RequestId, keys: &mut [u32]) -> Known<u32> {
-        let values = &self.router.request.values;
-        for (value, &input) in self.values.iter_mut().zip(&self.inputs) {
-            *value = values.optional_input(input, id).unwrap_or_default();
+    /// Writes a row of `cells` for each request: the place of its route in `self.routes`, and then
+    /// the values of its keys.
+    pub fn route(&mut self, requests: &[RequestId], cells: &mut [u32]) -> Known<()> {
+        // Loops that only read overlap their waits for memory.
+        let (values, count) = (&self.router.request.values, self.inputs.len());
+        self.values.resize(requests.len() * count, Value::EMPTY);
+        for (place, &input) in self.inputs.iter().enumerate() {
+            for (row, &id) in self.values.chunks_exact_mut(count).zip(requests) {
+                row[place] = values.optional_input(input, id).unwrap_or_default();
+            }
         }
-        let hash = self.look_up_facts();
-        let Some(entry) = self.find(hash) else {
-            return self.route_anew(id, keys);
-        };
-        let sources = &self.all_keys[entry.keys.start as usize..entry.keys.end as usize];
-        for (key, source) in keys.iter_mut().zip(sources) {
-            *key = match *source {
-                KeySource::Fixed(value) => value.0,
-                KeySource::Input(place) => self.values[place as usize].0,
+        self.facts.clear();
+        (self.facts).extend(self.values.iter().map(|&value| values.facts(value)));
+
+        let rows = cells.chunks_exact_mut(cells.len() / requests.len());
+        for (row, (&id, cells)) in requests.iter().zip(rows).enumerate() {
+            let own = row * count..(row + 1) * count;
+            let Some(entry) = self.find(&self.facts[own.clone()]) else {
+                self.route_anew(id, own, cells)?;
+                continue;
             };
+            cells[0] = entry.route;
+            let sources = &self.all_keys[entry.keys.start as usize..entry.keys.end as usize];
+            for (key, source) in cells[1..].iter_mut().zip(sources) {
+                *key = match *source {
+                    KeySource::Fixed(value) => value.0,
+                    KeySource::Input(place) => self.values[own.start + place as usize].0,
+                };
+            }
         }
-        Ok(entry.route)
+        Ok(())
     }
 
-    /// Fills `self.facts`, and returns their hash.
     #[inline]
-    fn look_up_facts(&mut self) -> u64 {
+    fn hash(&self, facts: &[Facts]) -> u64 {
         let mut hasher = self.hasher.build_hasher();
-        for (facts, &value) in self.facts.iter_mut().zip(&self.values) {
-            *facts = self.router.request.values.facts(value);
-            facts.hash(&mut hasher);
-        }
+        facts.iter().for_each(|facts| facts.hash(&mut hasher));
         hasher.finish()
     }
 
     #[inline]
-    fn find(&self, hash: u64) -> Option<&Entry> {
-        self.entries.find(hash, |entry| {
+    fn find(&self, facts: &[Facts]) -> Option<&Entry> {
+        self.entries.find(self.hash(facts), |entry| {
             let own = &self.all_facts[entry.first_fact as usize..];
-            own.iter().zip(&self.facts).all(|(own, other)| own == other)
+            own.iter().zip(facts).all(|(own, other)| own == other)
         })
     }
 
+    /// `own` is the request's part of `self.values` and `self.facts`.
     #[inline(never)]
-    fn route_anew(&mut self, id: RequestId, keys: &mut [u32]) -> Known<u32> {
+    fn route_anew(&mut self, id: RequestId, own: Range<usize>, cells: &mut [u32]) -> Known<()> {
         self.router.route(id)?;
         let outcome = &self.router.outcome;
-        let route = self.routes.insert_full(outcome.route).0 as u32;
-        for (key, value) in keys.iter_mut().zip(&outcome.keys) {
+        cells[0] = self.routes.insert_full(outcome.route).0 as u32;
+        for (key, value) in cells[1..].iter_mut().zip(&outcome.keys) {
             *key = value.0;
         }
         // Routing has added the facts that the route depends on.
-        let hash = self.look_up_facts();
-        if self.find(hash).is_none() {
-            self.insert(hash, route);
+        for place in own.clone() {
+            self.facts[place] = self.router.request.values.facts(self.values[place]);
         }
-        Ok(route)
+        if self.find(&self.facts[own.clone()]).is_none() {
+            self.insert(own, cells[0]);
+        }
+        Ok(())
     }
 
-    fn insert(&mut self, hash: u64, route: u32) {
+    fn insert(&mut self, own: Range<usize>, route: u32) {
+        let (values, facts) = (&self.values[own.clone()], &self.facts[own]);
+        let hash = self.hash(facts);
         if self.entries.len() == MAX_ENTRIES {
             self.entries.clear();
             self.all_facts.clear();
             self.all_keys.clear();
         }
         let (first_fact, first_key) = (self.all_facts.len() as u32, self.all_keys.len() as u32);
-        self.all_facts.extend(&self.facts);
+        self.all_facts.extend(facts);
         let source = |&key: &Value| {
-            let place = self.values.iter().position(|&value| value == key);
+            let place = values.iter().position(|&value| value == key);
             // An empty field has a constant for its value, which the config may also give itself.
             let place = place.filter(|_| self.router.request.values.is_of_field(key));
             place.map_or(KeySource::Fixed(key), |place| {

@@ -27,6 +27,7 @@ mod syntax;
 mod tuning;
 mod uri;
 mod variables;
+mod zones;
 
 use indexmap::IndexSet;
 use itertools::Itertools;

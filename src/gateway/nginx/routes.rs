@@ -15,7 +15,7 @@ use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::rows::Rows;
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{Interner, Memo, RequestId, Value};
-use crate::limiter::Key;
+use crate::limiter::{FETCHED_TOGETHER, Key};
 use crate::traffic::Traffic;
 use crate::units::counted;
 
@@ -72,8 +72,12 @@ impl Routes {
         let share = rows.len().div_ceil(threads).max(MIN_ROWS_PER_THREAD);
         let route_part = |(part, cells): (usize, &mut [u32])| -> Known<_> {
             let mut cache = RouteCache::new(config, bindings);
-            for (row, cells) in (part * share..).zip(cells.chunks_exact_mut(width)) {
-                cells[0] = cache.route(rows.request(row), &mut cells[1..])?;
+            let (mut numbers, mut requests) = (part * share.., Vec::new());
+            for cells in cells.chunks_mut(FETCHED_TOGETHER * width) {
+                let numbers = numbers.by_ref().take(cells.len() / width);
+                requests.clear();
+                requests.extend(numbers.map(|row| rows.request(row)));
+                cache.route(&requests, cells)?;
             }
             Ok(cache)
         };
@@ -239,6 +243,10 @@ impl Routes {
             config.sources.short_name(zone.at),
             zone.name
         ))
+    }
+
+    pub fn keys_per_row(&self) -> usize {
+        self.width - 1
     }
 
     #[inline]

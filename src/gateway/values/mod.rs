@@ -230,6 +230,12 @@ impl<'a> Values<'a> {
         value
     }
 
+    /// For a step that needs more than these values to compute, and so cannot use [`Self::memo`].
+    #[inline]
+    pub fn results(&mut self, memo: MemoId) -> &mut Memo {
+        &mut self.memos[memo.0 as usize]
+    }
+
     /// A number that depends only on `value`, computed once.
     #[inline]
     pub fn try_memo<E>(

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use super::{Config, Nginx, State};
+use super::{Config, Nginx, REQUEST, State};
 use crate::limiter::recent_keys::RecentKeys;
 use crate::limiter::{Algorithm, Key, Limiter, Verdict};
 use crate::units::{Cost, Nanos};
@@ -16,19 +16,70 @@ pub struct Zone {
     /// Only its rate is used, to tell which keys have drained.
     nginx: Nginx,
     states: Vec<State>,
-    /// `None` if forgetting cannot change a verdict.
-    recent: Option<RecentKeys>,
+    order: Order,
     capacity: u32,
+}
+
+/// What a zone keeps to know which key to forget. The full order is slow to maintain, and is needed
+/// only once a key can be forgotten before it has drained.
+enum Order {
+    Unneeded,
+    /// While these are fewer than the zone holds, it has room for every key that has not drained.
+    Lookups(Lookups),
+    Full(RecentKeys),
+}
+
+/// The keys that were looked up in the current period and in the one before it.
+struct Lookups {
+    /// Any key drains within a period.
+    period: Nanos,
+    period_end: Nanos,
+    keys: Vec<Key>,
+    earlier: usize,
+}
+
+impl Lookups {
+    #[inline]
+    fn push(&mut self, now: Nanos, key: Key) {
+        if now >= self.period_end {
+            self.keys.drain(..self.earlier);
+            (self.earlier, self.period_end) = (self.keys.len(), now.saturating_add(self.period));
+        }
+        self.keys.push(key);
+    }
+
+    #[cold]
+    fn in_order(&self, keys: u32) -> RecentKeys {
+        let mut recent = RecentKeys::new(keys);
+        for &key in &self.keys {
+            recent.remove(key);
+            recent.push(key);
+        }
+        recent
+    }
 }
 
 impl Zone {
     /// A zone for keys numbered below `keys`, with memory for `capacity` of them. `config` is its
     /// line with the largest burst.
     pub fn new(config: &Config, keys: u32, capacity: u32) -> Self {
+        let order = if config.forgetting_matters() {
+            Order::Full(RecentKeys::new(keys))
+        } else if keys > capacity {
+            let drain_ms = ((config.burst + 1) * REQUEST * 1000).div_ceil(config.drain_rate());
+            Order::Lookups(Lookups {
+                period: Nanos::from_millis(drain_ms + 1),
+                period_end: Nanos::ZERO,
+                keys: Vec::new(),
+                earlier: 0,
+            })
+        } else {
+            Order::Unneeded
+        };
         Self {
             nginx: config.algorithm(),
             states: vec![State::default(); keys as usize],
-            recent: (keys > capacity || config.forgetting_matters()).then(|| RecentKeys::new(keys)),
+            order,
             capacity,
         }
     }
@@ -44,13 +95,10 @@ impl Zone {
         line.charge(&mut self.states[key as usize], now, 1);
     }
 
-    /// Brings the states of the keys that come next into the processor's cache.
-    #[inline(never)]
-    pub fn fetch(&self, keys: &[Key]) {
-        for &key in keys {
-            black_box(self.states[key as usize]);
-        }
-        self.recent.iter().for_each(|recent| recent.prefetch(keys));
+    /// Brings the state of a key that comes soon into the processor's cache.
+    #[inline]
+    pub fn fetch(&self, key: Key) {
+        black_box(self.states[key as usize].0);
     }
 
     pub fn retry_after(&self, line: &Nginx, now: Nanos, key: Key) -> Option<Nanos> {
@@ -64,13 +112,21 @@ impl Zone {
     /// Makes `key` the most recently used, adding it if it is new.
     #[inline]
     fn look_up(&mut self, now: Nanos, key: Key) -> &mut State {
-        if let Some(recent) = &mut self.recent {
-            if !recent.remove(key) {
-                make_room(recent, &mut self.states, self.capacity, |state| {
-                    self.nginx.may_forget(state, now)
-                });
+        match &mut self.order {
+            Order::Unneeded => {}
+            Order::Lookups(lookups) => {
+                lookups.push(now, key);
+                if lookups.keys.len() >= self.capacity as usize {
+                    self.order = Order::Full(lookups.in_order(self.states.len() as u32));
+                }
             }
-            recent.push(key);
+            Order::Full(recent) => {
+                if !recent.remove(key) {
+                    let is_idle = |state| self.nginx.may_forget(state, now);
+                    make_room(recent, &mut self.states, self.capacity, is_idle);
+                }
+                recent.push(key);
+            }
         }
         &mut self.states[key as usize]
     }
@@ -78,6 +134,7 @@ impl Zone {
 
 /// Forgets a few idle keys. If the zone is still full, it forgets the oldest key and a few more
 /// idle ones.
+#[inline(never)]
 fn make_room(
     recent: &mut RecentKeys,
     states: &mut [State],
@@ -119,7 +176,43 @@ impl Limiter for (Nginx, Zone) {
         self.1.explain(&self.0, now, key)
     }
 
+    #[inline(never)]
     fn fetch(&self, keys: &[Key]) {
-        self.1.fetch(keys);
+        keys.iter().for_each(|&key| self.1.fetch(key));
+        if let Order::Full(recent) = &self.1.order {
+            recent.prefetch(keys);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::rng::Seed;
+
+    #[test]
+    fn a_zone_that_starts_without_the_full_order_gives_the_same_verdicts() {
+        let config = Config {
+            rate: "1/s".parse().unwrap(),
+            burst: 1,
+            nodelay: false,
+            delay: 0,
+        };
+        for seed in 0..200 {
+            let mut rng = Seed::new(seed).stream();
+            let [mut lazy, mut full] =
+                [(); 2].map(|()| (config.algorithm(), Zone::new(&config, 30, 12)));
+            full.1.order = Order::Full(RecentKeys::new(30));
+            let mut now = Nanos::ZERO;
+            // The requests come ever faster, until the zone is too small for them.
+            for longest_gap in (1..1_200).rev().step_by(3) {
+                now += Nanos::from_millis(rng.random_range(0..longest_gap));
+                let key = rng.random_range(0..30);
+                assert_eq!(lazy.decide(now, key, 1), full.decide(now, key, 1));
+            }
+            assert!(matches!(lazy.1.order, Order::Full(_)));
+        }
     }
 }

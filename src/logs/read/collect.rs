@@ -49,7 +49,8 @@ impl FieldColumn {
             ..
         } = self;
         interner.prefetch(&batch.fingerprints);
-        let add = |interner: &mut Interner, row: usize, fingerprint| {
+        let mut summary = Vec::new();
+        let mut add = |interner: &mut Interner, row: usize, fingerprint| {
             let text = batch.texts.get(row);
             let is_kept = *keep == Keep::All
                 || interner.bytes() < budget
@@ -57,7 +58,7 @@ impl FieldColumn {
             if is_kept {
                 return interner.add(fingerprint, text);
             }
-            let summary = summary(text, *keep);
+            summarize(text, *keep, &mut summary);
             let has_room = interner.bytes() < budget + SUMMARY_BYTES || summary == OTHER_BOT;
             let known = interner.find(Fingerprint::of(&summary));
             known.unwrap_or_else(|| interner.intern(if has_room { &summary } else { OTHERS }))
@@ -75,11 +76,12 @@ impl FieldColumn {
     }
 }
 
-fn summary(text: &[u8], keep: Keep) -> Vec<u8> {
+fn summarize(text: &[u8], keep: Keep, summary: &mut Vec<u8>) {
+    summary.clear();
     match (keep, text.iter().skip(1).position(|&c| c == b'/')) {
-        (Keep::SomePaths, Some(slash)) => [&text[..slash + 2], b"*"].concat(),
-        (Keep::SomeUserAgents, _) if declares_a_bot(text) => OTHER_BOT.into(),
-        _ => OTHERS.into(),
+        (Keep::SomePaths, Some(slash)) => summary.extend(text[..slash + 2].iter().chain(b"*")),
+        (Keep::SomeUserAgents, _) if declares_a_bot(text) => summary.extend(OTHER_BOT),
+        _ => summary.extend(OTHERS),
     }
 }
 

@@ -38,6 +38,9 @@ pub fn protocol(line: &[u8]) -> &[u8] {
 
 /// The host in the `cell` of `text`, if it holds a whole URL.
 pub fn host(text: &[u8], cell: Range<usize>) -> &[u8] {
+    if text[cell.start + method(&text[cell.clone()]).len()..cell.end].starts_with(b" /") {
+        return b"";
+    }
     let authority = split_host(target(text, cell, *b" ?#")).0;
     authority.rsplit(|&c| c == b'@').next().unwrap_or_default()
 }

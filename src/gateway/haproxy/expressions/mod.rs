@@ -124,6 +124,29 @@ pub enum Operand {
     Variable(usize),
 }
 
+impl Expression {
+    /// The input that its result depends on, if it depends on nothing else.
+    pub fn only_input(&self) -> Option<Input> {
+        let input = match self.fetch {
+            Fetch::Input(input) | Fetch::Header { input, .. } => input,
+            Fetch::Source => Input::PEER,
+            Fetch::Path | Fetch::PathAndQuery | Fetch::Query | Fetch::Parameter(_) => Input::TARGET,
+            Fetch::Cookie(_, None) => Input::COOKIES,
+            _ => return None,
+        };
+        let is_fixed = |converter: &Converter| {
+            matches!(
+                converter,
+                Converter::Text(_)
+                    | Converter::Mask(..)
+                    | Converter::Map { .. }
+                    | Converter::Length
+            )
+        };
+        self.converters.iter().all(is_fixed).then_some(input)
+    }
+}
+
 /// A text with `%[expression]` in it.
 pub type Format = Vec<Expression>;
 

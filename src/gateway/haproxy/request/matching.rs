@@ -55,8 +55,22 @@ impl Haproxy<'_> {
         answer
     }
 
-    /// An ACL tries every part of a header, where other uses take the last.
+    #[inline]
     fn passes(&mut self, test: &Test) -> Known<bool> {
+        let Some((input, memo)) = test.memo else {
+            return self.evaluate(test);
+        };
+        let value = self.input(input, test.expression.at)?;
+        if let Some(answer) = self.values.results(memo).get(value) {
+            return Ok(answer == 1);
+        }
+        let answer = self.evaluate(test)?;
+        self.values.results(memo).insert(value, answer.into());
+        Ok(answer)
+    }
+
+    /// An ACL tries every part of a header, where other uses take the last.
+    fn evaluate(&mut self, test: &Test) -> Known<bool> {
         let expression = &test.expression;
         if let Fetch::Header {
             input,

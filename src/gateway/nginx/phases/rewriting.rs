@@ -2,7 +2,7 @@
 
 use super::{Exit, Pass, Phase};
 use crate::gateway::nginx::blocks::BlockId;
-use crate::gateway::nginx::request::Step;
+use crate::gateway::nginx::request::{Request, Step};
 use crate::gateway::nginx::rules::{AfterRewrite, Condition, Rewrite, Rule};
 use crate::gateway::unknown::Known;
 use crate::gateway::values::Value;
@@ -123,24 +123,9 @@ impl<'a> Pass<'_, 'a> {
             return Ok(Some(Exit::To(Phase::Error(status))));
         }
         let uri = request.text(&rewrite.path)?;
-        let kept = if rewrite.keeps_query {
-            request.args()
-        } else {
-            Ok(Value::EMPTY)
-        };
-        request.args = Some(
-            match (
-                rewrite.query.as_ref().map(|query| request.query(query)),
-                kept,
-            ) {
-                (None, kept) => kept,
-                (Some(new), Ok(Value::EMPTY)) => new,
-                (Some(Ok(new)), Ok(kept)) => Ok(request.values.build(|values, out| {
-                    out.extend([values.text(new), values.text(kept)].join(&b'&'));
-                })),
-                (Some(new), kept) => new.and(kept),
-            },
-        );
+        if request.config.inputs.reads_query {
+            request.args = Some(rewritten_query(request, rewrite));
+        }
         request.uri = uri;
         self.is_internal = true;
         self.rewritten_at = (rewrite.then != AfterRewrite::Break).then_some(rewrite.regex.at);
@@ -149,5 +134,24 @@ impl<'a> Pass<'_, 'a> {
             AfterRewrite::NextRule => None,
             _ => Some(Exit::Stop),
         })
+    }
+}
+
+fn rewritten_query(request: &mut Request<'_>, rewrite: &Rewrite) -> Known<Value> {
+    let kept = if rewrite.keeps_query {
+        request.args()
+    } else {
+        Ok(Value::EMPTY)
+    };
+    match (
+        rewrite.query.as_ref().map(|query| request.query(query)),
+        kept,
+    ) {
+        (None, kept) => kept,
+        (Some(new), Ok(Value::EMPTY)) => new,
+        (Some(Ok(new)), Ok(kept)) => Ok(request.values.build(|values, out| {
+            out.extend([values.text(new), values.text(kept)].join(&b'&'));
+        })),
+        (Some(new), kept) => new.and(kept),
     }
 }
