@@ -1,14 +1,55 @@
 //! What `check` says about a config: each route's limits, and its mistakes.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use super::sources::Position;
+use super::usage::Usage;
 
 /// The limits that apply to one kind of request.
 #[derive(Debug, Clone)]
 pub struct RouteLimits {
     pub route: String,
+    /// Its place in [`super::Usage::routes`].
+    pub place: usize,
     pub at: Position,
     /// In plain words. A route without a limit has one sentence that says so.
+    pub limits: Vec<(String, Counted)>,
+}
+
+/// Where a run counts the requests that meet one limit of a route.
+#[derive(Debug, Clone, Copy)]
+pub enum Counted {
+    Route(usize),
+    Limit(usize),
+    Nowhere,
+}
+
+impl Counted {
+    pub fn requests(self, usage: &Usage) -> Option<u64> {
+        match self {
+            Self::Route(place) => Some(usage.routes[place].requests),
+            Self::Limit(place) => Some(usage.limits[place].requests),
+            Self::Nowhere => None,
+        }
+    }
+}
+
+/// A directive that can decide which limit a request meets, or with which key.
+#[derive(Debug, Clone)]
+pub struct Fingerprint {
+    /// Such as `geo $office` or `rewrite`.
+    pub name: String,
+    /// The route or server that it is in, if it is in one.
+    pub within: Option<String>,
+    /// The zones or tables that are known to depend on it.
     pub limits: Vec<String>,
+    pub at: Position,
+    /// A hash of all that it says, which shows a change without quoting a secret.
+    pub hash: u64,
+}
+
+pub fn hash(contents: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(contents)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -4,6 +4,8 @@
 //! error names the line, and what to put in [`Given`].
 
 mod change;
+mod checking;
+mod comparison;
 mod findings;
 mod given;
 mod haproxy;
@@ -17,19 +19,19 @@ mod rows;
 mod running;
 mod sources;
 mod stage;
+mod tuning;
 mod unknown;
 mod usage;
 mod values;
 mod word;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use itertools::Itertools;
-
 pub use self::change::Change;
-pub use self::findings::{Mistake, MistakeKind, RouteLimits};
+pub use self::checking::ALLOW;
+pub use self::comparison::{ChangedDirective, ChangedRoute, Differences};
+pub use self::findings::{Counted, Mistake, MistakeKind, RouteLimits};
 pub use self::given::Given;
 use self::inputs::InputNames;
 use self::patch::Edit;
@@ -37,18 +39,12 @@ pub use self::running::Step;
 pub use self::sources::Position;
 use self::sources::Sources;
 pub use self::usage::{Counts, Usage};
-use crate::config::SpecError;
-use crate::limiter::AlgorithmConfig;
-
 use crate::logs::TraceConfig;
 use crate::privacy::{hide_credentials, short_hash};
 use crate::request::Field;
 
 /// The most zones or tables in a config. Each is a row of the results.
 const MAX_LIMITS: usize = 1_000;
-
-/// The start of a comment that names the mistakes which a line makes on purpose.
-pub const ALLOW: &str = "# limsim: allow ";
 
 /// A config that has been read. It is cheap to clone.
 #[derive(Debug, Clone)]
@@ -169,83 +165,6 @@ impl Gateway {
         }
     }
 
-    pub fn routes(&self) -> Vec<RouteLimits> {
-        match &self.product {
-            Product::Nginx(config, _) => config.routes(),
-            Product::Haproxy(config, _) => config.routes(),
-        }
-    }
-
-    /// In the order of the files and their lines, each once, without those that a comment allows.
-    pub fn mistakes(&self) -> Vec<Mistake> {
-        let found = match &self.product {
-            Product::Nginx(config, _) => nginx::mistakes(config),
-            Product::Haproxy(config, _) => config.mistakes(),
-        };
-        let comments = self.sources().comments(ALLOW);
-        let allowed: HashSet<(Position, &str)> = (comments.iter())
-            .flat_map(|(at, names)| names.split([' ', ',', '\t', '\r']).map(|name| (*at, name)))
-            .collect();
-        let place = |mistake: &Mistake| (mistake.at, mistake.kind);
-        found
-            .into_iter()
-            .filter(|mistake| !allowed.contains(&(mistake.at, mistake.kind.name())))
-            .unique_by(place)
-            .sorted_by_key(place)
-            .collect()
-    }
-
-    /// Its mistakes, as those that `old` has too and those that it adds.
-    pub fn mistakes_since(&self, old: &Self) -> (Vec<Mistake>, Vec<Mistake>) {
-        let (own_names, old_names) = (self.names(), old.names());
-        // A name that only one config has may be a renaming, so it stands for any such name.
-        let identity = |mistake: &Mistake| {
-            let is_shared = |name: &&String| own_names.contains(*name) && old_names.contains(*name);
-            let shared = |name| Some(name).filter(is_shared).cloned();
-            (
-                mistake.kind,
-                mistake.subject.iter().map(shared).collect_vec(),
-            )
-        };
-        let mut known = old.mistakes().iter().map(identity).counts();
-        self.mistakes().into_iter().partition(|mistake| {
-            let left = known.get_mut(&identity(mistake)).filter(|left| **left > 0);
-            left.map(|left| *left -= 1).is_some()
-        })
-    }
-
-    /// All names that can be in the subject of a mistake.
-    fn names(&self) -> HashSet<String> {
-        let routes = match &self.product {
-            Product::Nginx(config, _) => config.block_names(),
-            Product::Haproxy(config, _) => config.section_names(),
-        };
-        let limits = self.limits().into_iter().map(|(name, _)| name.into());
-        limits.chain(routes).collect()
-    }
-
-    /// What [`Self::mistakes`] and [`Self::routes`] cannot take into account, as notes.
-    pub fn unchecked(&self) -> Vec<String> {
-        let (scripts, zones) = match &self.product {
-            Product::Nginx(config, _) => (config.scripts(), config.undefined_zones()),
-            Product::Haproxy(config, _) => (config.scripts(), Vec::new()),
-        };
-        let script = |at| {
-            let place = self.place(at);
-            format!(
-                "{place}: this line may limit or redirect requests in a way that is not checked"
-            )
-        };
-        let zone = |(name, at)| {
-            let place = self.place(at);
-            format!(
-                "{place}: the zone {name} is not defined here, so its key and rate are not checked"
-            )
-        };
-        let scripts = scripts.into_iter().unique().map(script);
-        scripts.chain(zones.into_iter().map(zone)).collect()
-    }
-
     /// A note for each `--var` and `--skip` that means nothing to any of the configs.
     pub fn unused_flags<'a>(gateways: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
         let unused = gateways.into_iter().map(|gateway| {
@@ -292,60 +211,6 @@ impl Gateway {
                 }
             }
         }
-    }
-
-    /// The place of a zone or table, and its values as those of a limiter.
-    pub fn tunable(&self, name: &str) -> anyhow::Result<(usize, AlgorithmConfig)> {
-        let names = self
-            .limits()
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect_vec();
-        let place = names.iter().position(|own| *own == name);
-        let place = place.ok_or_else(|| SpecError::unknown(self.terms()[0], name, &names))?;
-        let settings = match &self.product {
-            Product::Nginx(_, limits) => limits.settings(place)?,
-            Product::Haproxy(config, limits) => config.settings(limits, place)?,
-        };
-        Ok((place, settings))
-    }
-
-    /// Ends the dry run of a zone that is enforced nowhere, since any values would then reject
-    /// nothing. Returns what to say about a dry run. The config must not have been cloned.
-    pub fn enforce(&mut self, limit: usize) -> Option<String> {
-        let Product::Nginx(config, _) = &mut self.product else {
-            return None;
-        };
-        (Arc::get_mut(config).expect("the config has one owner")).enforce(limit)
-    }
-
-    /// A warning if a change does more than its values suggest.
-    pub fn side_effect(&self, limit: usize, change: Change<'_>) -> Option<String> {
-        match &self.product {
-            Product::Nginx(config, _) => config.side_effect(limit, change),
-            Product::Haproxy(config, _) => config.side_effect(limit, change),
-        }
-    }
-
-    /// The same config with other values in one zone or table.
-    pub fn changed(&self, limit: usize, change: Change<'_>) -> Self {
-        let mut changed = self.clone();
-        changed.edits = match &mut changed.product {
-            Product::Nginx(_, limits) => limits.change(limit, change),
-            Product::Haproxy(config, limits) => config.change(limits, limit, change),
-        };
-        changed
-    }
-
-    /// Each change in words, with its line.
-    pub fn changes(&self) -> Vec<String> {
-        let described = self.edits.iter().map(|edit| edit.described(self.sources()));
-        described.unique().collect()
-    }
-
-    /// What turns the files into this config, for `patch -p1` in their folder.
-    pub fn patch(&self) -> Vec<u8> {
-        patch::unified_diff(self.sources(), &self.edits)
     }
 }
 

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use crate::commands::replay::{LogInput, introduction};
+use super::{add_new_mistakes, differences};
+use crate::commands::replay::{LogInput, introduction, with_short_texts};
 use crate::commands::workflow::{Job, Printout, Status, has_spread_stamps};
 use crate::gateway::{Gateway, Usage};
 use crate::logs::{Spread, TraceConfig};
@@ -72,6 +73,8 @@ impl Comparison {
             )],
             _ => failures.clone(),
         });
+        let (differences, usages) = (new.differences_since(old), usages(&results));
+        verdict.extend(differences::untested(&differences, usages));
         let mut report = folder.report(&scenario, &results);
         report.finding.splice(0..0, verdict.clone());
         let mut printout = Printout {
@@ -87,13 +90,26 @@ impl Comparison {
         let listed = newly_hit.take(MOST_SHOWN).collect_vec();
         if !listed.is_empty() {
             let table = clients::listed(&scenario, &results, vec![Vec::new(), listed]);
+            let shown = [
+                "client",
+                "offered",
+                "delayed",
+                "rejected",
+                "user_agent",
+                "top_paths",
+            ];
             printout.captioned_table(
                 "Newly hit, the most first:",
-                clients::first_hit(&table, MOST_SHOWN),
+                with_short_texts(table.select(&shown)),
             );
         }
         if let Some(table) = newly_admitted(&scenario, &results) {
             printout.captioned_table("Rejected less often, the most first:", table);
+        }
+        add_new_mistakes(&mut printout, old, new);
+        differences::add(&mut printout, new, &differences, Some(usages));
+        if let Some(table) = differences::reach(old, new, usages) {
+            printout.captioned_table("The requests that each limit counts:", table);
         }
         printout
             .footer
@@ -111,6 +127,10 @@ impl Comparison {
         };
         self.requirements.iter().filter_map(failure).collect()
     }
+}
+
+fn usages(results: &Results) -> [&Usage; 2] {
+    [0, 1].map(|policy| Usage::of(&results.policies[policy]).expect("both policies are configs"))
 }
 
 /// The clients that the new config delays or rejects, and that the old one left alone.
@@ -148,15 +168,14 @@ fn newly_admitted(scenario: &Scenario, results: &Results) -> Option<Table> {
         "user_agent",
         "top_paths",
     ];
-    (!table.rows.is_empty()).then(|| table.select(&shown))
+    (!table.rows.is_empty()).then(|| with_short_texts(table.select(&shown)))
 }
 
 /// Adds to the new config's results how they differ from the old one's.
 fn with_changes(scenario: &Scenario, mut results: Results) -> Results {
     let (traffic, class_of) = (&scenario.traffic, scenario.traffic.client_classes());
     let mut changes = vec![ChangeCounts::default(); traffic.table.class_names.len()];
-    let [old, new] = [0, 1]
-        .map(|policy| Usage::of(&results.policies[policy]).expect("both policies are configs"));
+    let [old, new] = usages(&results);
     for entry in traffic
         .sources
         .iter()

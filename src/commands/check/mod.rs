@@ -1,6 +1,7 @@
 //! `limsim check`: a config's limits and mistakes, and what a change to it does to a log.
 
 mod change;
+mod differences;
 
 use std::path::{Path, PathBuf};
 
@@ -30,12 +31,14 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         .transpose()?;
     let (mut printout, log_notes) = match (&old, &options.comparison) {
         (Some(old), Some(comparison)) => comparison.run(old, &new, job)?,
-        _ => Default::default(),
+        (Some(old), None) => {
+            let mut printout = Printout::default();
+            add_new_mistakes(&mut printout, old, &new);
+            differences::add(&mut printout, &new, &new.differences_since(old), None);
+            (printout, Vec::new())
+        }
+        (None, _) => (check_one(&new, &options.config), Vec::new()),
     };
-    match &old {
-        Some(old) => check_change(&mut printout, old, &new),
-        None => printout = check_one(&new, &options.config),
-    }
     // The notes are part of the output, so that a comment on a pull request has them too.
     let unused = Gateway::unused_flags(old.iter().chain([&new]));
     let notes = [new.notes(), new.unchecked(), unused, log_notes].concat();
@@ -43,10 +46,9 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     Ok(printout)
 }
 
-/// Adds the mistakes that the new config adds, and the limits that change.
-fn check_change(printout: &mut Printout, old: &Gateway, new: &Gateway) {
+/// Adds the mistakes that the old config lacks.
+fn add_new_mistakes(printout: &mut Printout, old: &Gateway, new: &Gateway) {
     let (kept, added) = new.mistakes_since(old);
-    let has_log = printout.data.is_some();
     printout
         .data
         .get_or_insert_with(|| mistake_table(new, &added));
@@ -62,15 +64,6 @@ fn check_change(printout: &mut Printout, old: &Gateway, new: &Gateway) {
         mistake_count(&added)
     )]);
     add_mistakes(printout, new, &added);
-    if let Some(table) = changed_routes(old, new) {
-        printout.captioned_table("The limits that change:", table);
-    }
-    if !has_log {
-        printout.text([
-            "A change to whom a limit counts, as in a map, a geo or an ACL, shows only with --log."
-                .into(),
-        ]);
-    }
     if !added.is_empty() {
         printout.status = Status::CheckFailed;
     }
@@ -87,7 +80,7 @@ fn check_one(gateway: &Gateway, path: &Path) -> Printout {
     let mut routes = Table::new([gateway.terms()[1], "line", "limits"]);
     for route in gateway.routes() {
         let mut heading = [shown(&route.route), gateway.place(route.at).into()].into_iter();
-        for limit in &route.limits {
+        for (limit, _) in &route.limits {
             let mut next = || heading.next().unwrap_or("".into());
             routes.push([next(), next(), shown(limit)]);
         }
@@ -157,24 +150,4 @@ fn mistake_table(gateway: &Gateway, mistakes: &[Mistake]) -> Table {
         ]);
     }
     table
-}
-
-/// The routes whose limits differ, if any do.
-fn changed_routes(old: &Gateway, new: &Gateway) -> Option<Table> {
-    let [before, after] = [old, new].map(|gateway| {
-        let routes = gateway.routes().into_iter();
-        routes
-            .map(|route| (route.route, route.limits.join("; ")))
-            .collect::<indexmap::IndexMap<_, _>>()
-    });
-    let mut table = Table::new([new.terms()[1], "old", "new"]);
-    for route in after.keys().chain(before.keys()).unique() {
-        let [before, after] = [&before, &after].map(|limits| limits.get(route).map(String::as_str));
-        if before != after {
-            table.push(
-                [Some(route.as_str()), before, after].map(|text| text.map_or(Cell::Empty, shown)),
-            );
-        }
-    }
-    (!table.rows.is_empty()).then_some(table)
 }

@@ -172,7 +172,12 @@ pub fn most_hit(report: &Report<'_>) -> Option<Table> {
         "delayed" | "rejected" => table.has_nonzero(name),
         _ => true,
     });
-    table = table.select(&names);
+    table = with_short_texts(table.select(&names));
+    (has_clients(report.scenario) && !table.rows.is_empty()).then(|| table.for_screen())
+}
+
+/// A table of clients with their user agents and paths cut down to fit a terminal.
+pub fn with_short_texts(mut table: Table) -> Table {
     let (agents, paths) = (table.column("user_agent"), table.column("top_paths"));
     for row in &mut table.rows {
         if let Some(column) = agents {
@@ -182,7 +187,7 @@ pub fn most_hit(report: &Report<'_>) -> Option<Table> {
             row[column] = shortened(&row[column].plain(), PATHS_CHARS).into();
         }
     }
-    (has_clients(report.scenario) && !table.rows.is_empty()).then(|| table.for_screen())
+    table
 }
 
 /// A user agent without the opening that nearly all of them share.

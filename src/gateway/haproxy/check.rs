@@ -8,7 +8,7 @@ use super::conditions::{Matcher, Operator, Test};
 use super::expressions::{Effect, Fetch};
 use super::rules::{Action, Phase, Rule};
 use super::tables::{Counter, Event, Table};
-use crate::gateway::findings::{Mistake, MistakeKind, RouteLimits};
+use crate::gateway::findings::{Counted, Mistake, MistakeKind, RouteLimits};
 
 impl Config {
     pub fn mistakes(&self) -> Vec<Mistake> {
@@ -87,27 +87,31 @@ impl Config {
 
     pub fn routes(&self) -> Vec<RouteLimits> {
         let route = |(place, proxy): (usize, &super::Proxy)| {
-            let mut limits =
-                proxy
-                    .rules
-                    .iter()
-                    .filter_map(|rule| self.rule_words(place, rule))
-                    .chain(proxy.limits_without_table.iter().map(|&at| {
-                        format!("one without a table ({})", self.sources.short_name(at))
-                    }))
-                    .collect_vec();
-            if limits.is_empty() && proxy.is_frontend {
-                limits.push(
-                    if proxy.has_limits {
-                        "none of its own"
-                    } else {
-                        "none"
-                    }
-                    .into(),
-                );
+            let limit = |rule| {
+                let words = self.rule_words(place, rule)?;
+                let (_, used, _) = self.table_tests(rule).next()?;
+                let table = self.tables_of(place, used).first().copied();
+                Some((words, table.map_or(Counted::Nowhere, Counted::Limit)))
+            };
+            let mut others = (proxy.limits_without_table.iter())
+                .map(|_| "one without a table, which is not modelled")
+                .collect_vec();
+            let mut limits = proxy.rules.iter().filter_map(limit).collect_vec();
+            if limits.is_empty() && others.is_empty() && proxy.is_frontend {
+                others.push(if proxy.has_limits {
+                    "none of its own"
+                } else {
+                    "none"
+                });
             }
+            limits.extend(
+                others
+                    .into_iter()
+                    .map(|words| (words.into(), Counted::Nowhere)),
+            );
             (!limits.is_empty()).then(|| RouteLimits {
                 route: proxy.label(),
+                place,
                 at: proxy.at,
                 limits,
             })

@@ -8,7 +8,9 @@ mod captures;
 mod check;
 mod conditions;
 mod decide;
+mod entries;
 mod expressions;
+mod fingerprints;
 mod patterns;
 mod reader;
 mod request;
@@ -31,6 +33,7 @@ pub use self::reader::{is_config, read};
 use self::rules::Rule;
 pub use self::run::Haproxy;
 use self::tables::Table;
+use super::findings::Fingerprint;
 use super::given::Given;
 use super::inputs::InputNames;
 use super::sources::{Position, Sources};
@@ -48,6 +51,8 @@ pub struct Config {
     /// For each variable, the reading of a table that its value can come from.
     counted_variables: Vec<Option<TableUse>>,
     global_rules: Vec<Rule>,
+    /// One for each line, of which [`Config::fingerprints`] picks and completes those that matter.
+    fingerprints: Vec<Fingerprint>,
     proxies: Vec<Proxy>,
     frontends: Vec<usize>,
     backend_places: HashMap<Vec<u8>, usize>,

@@ -9,6 +9,7 @@ use super::conditions::Acl;
 use super::syntax::{self, Line};
 use super::tables::TableId;
 use super::{Config, Limits, Proxy};
+use crate::gateway::findings::{Fingerprint, hash};
 use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
 use crate::gateway::sources::{Position, Sources};
@@ -50,6 +51,8 @@ pub struct Reader<'a> {
     pub acls: Vec<Acl>,
     /// The named ACLs of the current section.
     pub acl_places: HashMap<String, usize>,
+    /// A hash of the lists and maps that each line names.
+    list_hashes: HashMap<Position, u64>,
     variables: IndexSet<String>,
     table_places: HashMap<String, TableId>,
     section_name: String,
@@ -105,6 +108,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         limits: Limits::default(),
         acls: Vec::new(),
         acl_places: HashMap::new(),
+        list_hashes: HashMap::new(),
         variables: IndexSet::new(),
         table_places: HashMap::new(),
         section_name: String::new(),
@@ -118,7 +122,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         .try_for_each(|section| reader.tables_of(section))?;
     let (mut proxies, mut global) = (Vec::new(), Proxy::default());
     let mut defaults = IndexMap::<&str, &[Line]>::new();
-    for Section { heading, body } in sections {
+    for &Section { heading, body } in &sections {
         match heading.keyword() {
             "global" => global.rules.extend(reader.proxy(heading, &[], body)?.rules),
             "defaults" => {
@@ -138,6 +142,10 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         }
     }
     let mut config = Config {
+        fingerprints: sections
+            .iter()
+            .flat_map(|section| reader.fingerprints(section))
+            .collect(),
         memos: reader.constants.memos(super::run::MEMOS),
         constants: reader.constants,
         inputs: reader.inputs,
@@ -166,6 +174,27 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
 }
 
 impl Reader<'_> {
+    fn fingerprints(&self, Section { heading, body }: &Section<'_>) -> Vec<Fingerprint> {
+        let fingerprint = |line: &Line| {
+            let words: Vec<&String> = line.words.iter().map(|word| &word.text).collect();
+            Fingerprint {
+                name: match line.keyword() {
+                    "acl" => format!("acl {}", line.text(1)),
+                    keyword => keyword.into(),
+                },
+                within: Some(
+                    format!("{} {}", heading.keyword(), heading.text(1))
+                        .trim_end()
+                        .into(),
+                ),
+                limits: Vec::new(),
+                at: line.at,
+                hash: hash((words, self.list_hashes.get(&line.at))),
+            }
+        };
+        body.iter().map(fingerprint).collect()
+    }
+
     fn tables_of(&mut self, Section { heading, body }: &Section<'_>) -> anyhow::Result<()> {
         for line in *body {
             let (name, options) = match (heading.keyword(), line.keyword()) {
@@ -288,9 +317,13 @@ impl Reader<'_> {
         let text = String::from_utf8_lossy(file.text());
         let lines = text.lines().map(str::trim).zip(1..);
         let entries = lines.filter(|(text, _)| !text.is_empty() && !text.starts_with('#'));
-        Ok(entries
+        let entries: Vec<(String, Position)> = entries
             .map(|(text, line)| (text.into(), Position { file: id, line }))
-            .collect())
+            .collect();
+        let texts: Vec<&String> = entries.iter().map(|(text, _)| text).collect();
+        let known = self.list_hashes.entry(at).or_default();
+        *known = hash((*known, texts));
+        Ok(entries)
     }
 
     /// A value that `parse` accepts.

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::entries::Entries;
 use super::request::{Reading, Request, Sample};
 use super::rules::{Action, Phase, Rule};
-use super::tables::{Entries, Event};
+use super::tables::Event;
 use super::{Config, Limits};
 use crate::gateway::http::split_query;
 use crate::gateway::inputs::{Binding, Input};

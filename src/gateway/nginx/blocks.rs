@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use std::sync::Arc;
 
+use super::instructions::{FileKind, Instruction};
 use super::limits::{Level, LimitKind};
 use super::reader::Reader;
-use super::rules::{FileKind, Rule};
 use super::settings::{Settings, Target};
 use super::syntax::Directive;
 use super::variables::{Choices, Template};
@@ -42,7 +42,7 @@ pub struct Block {
     /// By [`LimitKind`].
     pub levels: [Level; 2],
     pub settings: Arc<Settings>,
-    pub rules: Vec<Rule>,
+    pub instructions: Vec<Instruction>,
     pub try_files: Option<TryFiles>,
     pub content: Content,
     /// The methods that `limit_except` lists, and the block for all others.
@@ -204,13 +204,14 @@ impl Reader<'_> {
             }
         }
         let settings = self.settings(directives, settings)?;
+        self.add_fingerprints(id, directives);
         self.blocks.push(Block {
             kind,
             parent,
             at,
             levels,
             settings,
-            rules: Vec::new(),
+            instructions: Vec::new(),
             try_files: None,
             content,
             limit_except: None,
@@ -223,10 +224,6 @@ impl Reader<'_> {
     /// Reads what a block does with a request, and the blocks within it.
     pub fn contents(&mut self, id: BlockId, directives: &[Directive]) -> anyhow::Result<()> {
         let (mut locations, mut prefixes) = (Locations::default(), Vec::new());
-        let referers = self.referers(directives)?;
-        self.blocks[id]
-            .rules
-            .extend(referers.map(|own| Rule::CheckReferer(own.into())));
         for directive in directives {
             let (at, children) = (directive.at, directive.children());
             match directive.name.as_str() {
@@ -242,8 +239,8 @@ impl Reader<'_> {
                     self.blocks[id].limit_except = Some((methods, block));
                 }
                 _ => {
-                    let rule = self.rule(directive, id)?;
-                    self.blocks[id].rules.extend(rule);
+                    let instruction = self.instruction(directive, id)?;
+                    self.blocks[id].instructions.extend(instruction);
                 }
             }
         }

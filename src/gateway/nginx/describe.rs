@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::Config;
 use super::blocks::{BlockId, BlockKind, Found, find_location};
+use super::instructions::{AfterRewrite, Instruction, Return, Rewrite};
 use super::limits::{Allowance, LimitKind, Limits, Line};
-use super::rules::{AfterRewrite, Return, Rewrite, Rule};
 use super::servers::Server;
 use super::settings::Target;
 use super::variables::{Definition, Part, Template};
-use crate::gateway::findings::RouteLimits;
+use crate::gateway::findings::{Counted, RouteLimits};
 use crate::gateway::http::split_query;
 use crate::gateway::sources::Position;
 use crate::units::{Period, counted, grouped};
@@ -107,50 +107,53 @@ impl Config {
         !looks_further && matches(prefix)
     }
 
-    /// The rules of a block up to the first that can keep a request there.
-    fn rules_before_break(&self, block: BlockId) -> impl Iterator<Item = &Rule> {
+    /// The instructions of a block up to the first that can keep a request there.
+    fn instructions_before_break(&self, block: BlockId) -> impl Iterator<Item = &Instruction> {
         let is_server = self.blocks[block].kind == BlockKind::Server;
-        let breaks = move |rule: &Rule| match rule {
-            Rule::Rewrite(rewrite) => {
+        let breaks = move |instruction: &Instruction| match instruction {
+            Instruction::Rewrite(rewrite) => {
                 rewrite.then == AfterRewrite::Break
                     || is_server && rewrite.then == AfterRewrite::Last
             }
-            rule => matches!(rule, Rule::Break),
+            instruction => matches!(instruction, Instruction::Break),
         };
-        (self.blocks[block].rules.iter()).take_while(move |rule| match rule {
-            Rule::If { block, .. } => !self.blocks[*block].rules.iter().any(breaks),
-            rule => !breaks(rule),
+        (self.blocks[block].instructions.iter()).take_while(move |instruction| match instruction {
+            Instruction::If { block, .. } => !self.blocks[*block].instructions.iter().any(breaks),
+            instruction => !breaks(instruction),
         })
     }
 
     /// The answer that a block gives to every request before any limit applies, if it does.
     pub fn always_returns(&self, block: BlockId) -> Option<Return> {
-        self.rules_before_break(block).find_map(|rule| match rule {
-            Rule::Return(answer) => Some(*answer),
-            Rule::Rewrite(rewrite)
-                if let AfterRewrite::Redirect(status) = rewrite.then
-                    && self.always_matches(rewrite, block) =>
-            {
-                Some(Return {
-                    status,
-                    is_final: false,
-                    at: rewrite.regex.at,
-                })
-            }
-            _ => None,
-        })
+        self.instructions_before_break(block)
+            .find_map(|instruction| match instruction {
+                Instruction::Return(answer) => Some(*answer),
+                Instruction::Rewrite(rewrite)
+                    if let AfterRewrite::Redirect(status) = rewrite.then
+                        && self.always_matches(rewrite, block) =>
+                {
+                    Some(Return {
+                        status,
+                        is_final: false,
+                        at: rewrite.regex.at,
+                    })
+                }
+                _ => None,
+            })
     }
 
     /// The `rewrite ... last` that takes every request out of a location before its limits apply.
     pub fn always_leaves(&self, block: BlockId) -> Option<&Rewrite> {
-        self.rules_before_break(block).find_map(|rule| match rule {
-            Rule::Rewrite(rewrite)
-                if rewrite.then == AfterRewrite::Last && self.always_matches(rewrite, block) =>
-            {
-                Some(&**rewrite)
-            }
-            _ => None,
-        })
+        self.instructions_before_break(block)
+            .find_map(|instruction| match instruction {
+                Instruction::Rewrite(rewrite)
+                    if rewrite.then == AfterRewrite::Last
+                        && self.always_matches(rewrite, block) =>
+                {
+                    Some(&**rewrite)
+                }
+                _ => None,
+            })
     }
 
     /// The location that `try_files` or `error_page` leads to, if no request changes that.
@@ -244,12 +247,16 @@ impl Config {
         format!("{} a {unit} {key}, {excess}", config.rate.count())
     }
 
-    fn own_limits(&self, block: BlockId, kind: LimitKind) -> Vec<String> {
+    fn own_limits(&self, block: BlockId, kind: LimitKind, remark: &str) -> Vec<(String, Counted)> {
         let level = self.blocks[block].level(kind);
         let words = |line: &Line| {
             let dry_run = if level.is_dry_run { " (dry run)" } else { "" };
             let name = &self.limits.zones[line.zone].name;
-            format!("{name}: {}{dry_run}", self.line_words(&self.limits, line))
+            let words = self.line_words(&self.limits, line);
+            (
+                format!("{name}: {words}{dry_run}{remark}"),
+                Counted::Route(block),
+            )
         };
         self.limits.lines[level.lines.clone()]
             .iter()
@@ -257,33 +264,37 @@ impl Config {
             .collect()
     }
 
-    fn limits_in(&self, id: BlockId) -> Vec<String> {
+    fn limits_in(&self, id: BlockId) -> Vec<(String, Counted)> {
         if let Some(answer) = self.always_returns(id) {
-            return vec![format!("none: it answers {} first", answer.status)];
+            return vec![(
+                format!("none: it answers {} first", answer.status),
+                Counted::Route(id),
+            )];
         }
-        if let Some(rewrite) = self.always_leaves(id) {
-            let next = self.location_for(id, &rewrite.path);
-            let next = next.map_or("the location".into(), |next| self.label(next));
-            return vec![format!("those of {next}, where it is rewritten to")];
-        }
-        let try_files = self.blocks[id].try_files.as_ref();
-        let fallback = try_files.and_then(|try_files| self.destination(id, &try_files.fallback));
+        let (rewrite, try_files) = (self.always_leaves(id), self.blocks[id].try_files.as_ref());
+        let (next, remark) = match rewrite.map(|rewrite| self.location_for(id, &rewrite.path)) {
+            Some(None) => {
+                return vec![("those of where it is rewritten to".into(), Counted::Nowhere)];
+            }
+            Some(next) => (next, " (after its rewrite)"),
+            None => (
+                try_files.and_then(|try_files| self.destination(id, &try_files.fallback)),
+                " (if there is no such file)",
+            ),
+        };
         let mut limits = Vec::new();
         for kind in LimitKind::ALL {
-            let own = self.own_limits(id, kind);
-            if let Some(fallback) =
-                fallback.filter(|&next| own.is_empty() && self.always_returns(next).is_none())
-            {
-                let later = self.own_limits(fallback, kind).into_iter();
-                limits.extend(later.map(|limit| format!("{limit} (if there is no such file)")));
+            let own = self.own_limits(id, kind, "");
+            if rewrite.is_none() && !own.is_empty() {
+                limits.extend(own);
+            } else if let Some(next) = next.filter(|&next| self.always_returns(next).is_none()) {
+                limits.extend(self.own_limits(next, kind, remark));
             }
-            limits.extend(own);
         }
         if limits.is_empty() {
-            vec!["none".into()]
-        } else {
-            limits
+            limits.push(("none".into(), Counted::Route(next.unwrap_or(id))));
         }
+        limits
     }
 
     /// Whether a block is a location, or a server that keeps some requests from all its locations.
@@ -306,13 +317,38 @@ impl Config {
             .collect()
     }
 
-    pub fn routes(&self) -> Vec<RouteLimits> {
-        let route = |id: BlockId| RouteLimits {
+    fn route_limits(&self, id: BlockId) -> RouteLimits {
+        RouteLimits {
             route: self.route_name(id),
+            place: id,
             at: self.blocks[id].at,
             limits: self.limits_in(id),
-        };
+        }
+    }
+
+    pub fn routes(&self) -> Vec<RouteLimits> {
         let routes = (0..self.blocks.len()).filter(|&id| self.is_route(id));
-        routes.map(route).collect()
+        routes.map(|id| self.route_limits(id)).collect()
+    }
+
+    /// The route here for the path of a location in another config.
+    pub fn taker_of(&self, other: &Self, location: BlockId) -> Option<RouteLimits> {
+        let (BlockKind::Exact(path) | BlockKind::Prefix { path, .. }) =
+            &other.blocks[location].kind
+        else {
+            return None;
+        };
+        let servers = self.servers.list.iter().filter(|server| {
+            server.name() == other.server(location).name()
+                && self.always_returns(server.block).is_none()
+        });
+        let server = servers.exactly_one().ok()?.block;
+        let taker = find_location(&self.blocks, server, path.as_bytes())
+            .ok()?
+            .block();
+        Some(RouteLimits {
+            route: self.label(taker),
+            ..self.route_limits(taker)
+        })
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::Config;
-use super::rules::Rule;
+use super::instructions::Instruction;
 use super::variables::{Definition, Template, VariableId};
 use crate::gateway::inputs::Input;
 use crate::gateway::values::Interner;
@@ -27,9 +27,9 @@ pub struct Keys<'a> {
 
 impl<'a> Keys<'a> {
     pub fn of(config: &'a Config) -> Self {
-        let rules = config.blocks.iter().flat_map(|block| &block.rules);
-        let sets = rules.filter_map(|rule| match rule {
-            Rule::Set(variable, value) => Some((*variable, value)),
+        let instructions = config.blocks.iter().flat_map(|block| &block.instructions);
+        let sets = instructions.filter_map(|instruction| match instruction {
+            Instruction::Set(variable, value) => Some((*variable, value)),
             _ => None,
         });
         Self {

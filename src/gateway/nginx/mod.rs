@@ -8,7 +8,9 @@ mod cache;
 mod check;
 mod describe;
 mod explain;
+mod fingerprints;
 mod hosts;
+mod instructions;
 mod keys;
 mod limits;
 mod phases;
@@ -18,7 +20,6 @@ mod referers;
 mod request;
 mod router;
 mod routes;
-mod rules;
 mod run;
 mod servers;
 mod settings;
@@ -32,7 +33,7 @@ mod zones;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use self::blocks::Block;
+use self::blocks::{Block, BlockId};
 pub use self::check::mistakes;
 pub use self::limits::Limits;
 pub use self::reader::read;
@@ -40,6 +41,7 @@ pub use self::routes::Routes;
 pub use self::run::Nginx;
 use self::servers::Servers;
 use self::variables::Definition;
+use super::findings::Fingerprint;
 use super::given::Given;
 use super::inputs::InputNames;
 use super::sources::{Position, Sources};
@@ -62,6 +64,8 @@ pub struct Config {
     definitions: Vec<Definition>,
     /// The `http` block comes first.
     blocks: Vec<Block>,
+    /// Each with its block, and otherwise incomplete.
+    fingerprints: Vec<(BlockId, Fingerprint)>,
     servers: Servers,
     /// By kind of limit: whether any line has it.
     has_limits: [bool; 2],
@@ -124,7 +128,7 @@ impl Config {
             )
         };
         let tests_path = |block: &Block| {
-            !block.rules.is_empty()
+            !block.instructions.is_empty()
                 || block.locations.blocks().count() > block.locations.covers_every_path().into()
         };
         self.definitions.iter().any(is_of_target) || self.blocks.iter().any(tests_path)

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::Config;
-use super::blocks::Block;
+use super::blocks::{Block, BlockId};
 use super::limits::{LimitKind, Limits};
 use super::servers::Servers;
 use super::syntax::{self, Directive};
 use super::variables::VariableId;
+use crate::gateway::findings::Fingerprint;
 use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
 use crate::gateway::lookup::AddressRange;
@@ -30,6 +31,7 @@ pub struct Reader<'a> {
     pub limits: Limits,
     pub zone_places: HashMap<String, usize>,
     pub blocks: Vec<Block>,
+    pub fingerprints: Vec<(BlockId, Fingerprint)>,
     pub servers: Servers,
     /// The names of the server that is being read.
     pub server_names: Vec<String>,
@@ -57,6 +59,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         limits: Limits::default(),
         zone_places: HashMap::new(),
         blocks: Vec::new(),
+        fingerprints: Vec::new(),
         servers: Servers::default(),
         server_names: Vec::new(),
         log_formats: Vec::new(),
@@ -110,6 +113,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         definitions,
         limits: reader.limits,
         blocks: reader.blocks,
+        fingerprints: reader.fingerprints,
         servers: reader.servers,
         missing_folders: parsed.missing_folders,
         files: given.file_matcher()?,

@@ -3,7 +3,6 @@
 use super::hosts::HostNames;
 use super::reader::Reader;
 use super::syntax::Directive;
-use super::variables::VariableId;
 use crate::gateway::http::lowercase;
 use crate::gateway::inputs::Input;
 use crate::gateway::regex::{Regex, RegexList};
@@ -13,7 +12,6 @@ use crate::gateway::values::{MemoId, RequestId, Value, Values};
 
 #[derive(Debug)]
 pub struct Referers {
-    pub variable: VariableId,
     header: Input,
     allows_none: bool,
     allows_blocked: bool,
@@ -67,7 +65,6 @@ impl Reader<'_> {
             return Ok(None);
         };
         let mut all = Referers {
-            variable: self.assigned("invalid_referer"),
             header: self.inputs.header("Referer"),
             allows_none: false,
             allows_blocked: false,

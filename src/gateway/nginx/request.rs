@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_encode;
 
+use super::referers::Referers;
 use super::servers::Listener;
 use super::variables::{Choices, Definition, Geo, Groups, Map, Part, Template, VariableId};
 use super::{Config, uri};
@@ -53,6 +54,8 @@ pub struct Request<'a> {
     /// The request's own, until an `error_page` makes it a GET.
     pub method: Option<Value>,
     pub captures: Known<Captures<'a>>,
+    /// The `valid_referers` of the current server or location.
+    pub referers: Option<&'a Referers>,
     /// Each variable's value, and the `serial` of the request that it belongs to.
     slots: Vec<(u64, Known<Value>)>,
     serial: u64,
@@ -74,6 +77,7 @@ impl<'a> Request<'a> {
             address: Ok(Value::EMPTY),
             method: None,
             captures: Ok(None),
+            referers: None,
             slots: vec![(0, Ok(Value::EMPTY)); config.definitions.len()],
             serial: 0,
             depth: 0,
@@ -104,7 +108,7 @@ impl<'a> Request<'a> {
         (self.listener, self.lookups) = (listener, 0);
         (self.args, self.method, self.captures) = (None, None, Ok(None));
         self.address = self.input(Input::PEER, server.at);
-        // Without locations or rules, no path is needed.
+        // Without locations or instructions, no path is needed.
         self.target = match self.input(Input::TARGET, server.at) {
             Err(_) if !self.config.reads_paths() => self.values.intern(b"/"),
             target => target?,
@@ -307,6 +311,9 @@ impl<'a> Request<'a> {
             Definition::ServerPort => self
                 .input(Input::PORT, at)
                 .or(Ok(config.servers.sockets[socket].port)),
+            Definition::InvalidReferer => {
+                (self.referers).map_or(Ok(Value::EMPTY), |own| own.value(self.id, &mut self.values))
+            }
             Definition::Scheme => Ok(self.by_tls(b"https", b"http")),
             Definition::Https => Ok(self.by_tls(b"on", b"")),
         };

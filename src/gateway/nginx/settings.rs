@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::reader::Reader;
 use super::real_ip::Proxies;
+use super::referers::Referers;
 use super::syntax::Directive;
 use super::variables::Template;
 use crate::gateway::inputs::Input;
@@ -26,6 +27,7 @@ pub struct Settings {
     pub has_recursive_error_pages: bool,
     /// The input that has the upstream's status, if `error_page` applies to that too.
     pub intercepts_errors: Option<Input>,
+    pub referers: Option<Arc<Referers>>,
     pub is_internal: bool,
     pub keeps_double_slashes: bool,
     pub access: Option<Arc<Access>>,
@@ -148,6 +150,7 @@ impl Reader<'_> {
             let is_hidden = own.hidden_refusals().next().is_some();
             own.auth_status = is_hidden.then(|| self.inputs.named("auth_status"));
         }
+        own.referers = self.referers(directives)?.map(Arc::new).or(own.referers);
         if !index.is_empty() {
             own.index = index.into();
         }

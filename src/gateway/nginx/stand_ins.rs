@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Config;
 use super::blocks::BlockKind;
-use super::rules::{AfterRewrite, Rule};
+use super::instructions::{AfterRewrite, Instruction};
 use super::variables::Definition;
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::sources::Position;
@@ -35,11 +35,11 @@ impl Config {
 
     /// Whether nginx can end a request under another `$uri` than it began with.
     fn changes_uris(&self) -> bool {
-        let is_internal = |rule: &Rule| matches!(rule, Rule::Rewrite(rewrite) if !matches!(rewrite.then, AfterRewrite::Redirect(_)));
+        let is_internal = |instruction: &Instruction| matches!(instruction, Instruction::Rewrite(rewrite) if !matches!(rewrite.then, AfterRewrite::Redirect(_)));
         self.blocks.iter().enumerate().any(|(id, block)| {
             let fallback = block.try_files.as_ref();
             let next = fallback.and_then(|tried| self.destination(id, &tried.fallback));
-            block.rules.iter().any(is_internal)
+            block.instructions.iter().any(is_internal)
                 || next.is_some_and(|next| !matches!(self.blocks[next].kind, BlockKind::Named(_)))
         })
     }

@@ -61,6 +61,7 @@ pub enum Definition {
     ServerPort,
     Scheme,
     Https,
+    InvalidReferer,
     Argument(String, MemoId),
     /// A log may have the cookie itself instead of the whole header.
     Cookie(String, Input, MemoId),
@@ -243,6 +244,7 @@ impl<'a> Reader<'a> {
             "is_args" => Definition::IsArgs,
             "server_name" => Definition::ServerName,
             "https" => Definition::Https,
+            "invalid_referer" => Definition::InvalidReferer,
             _ if let Some(directive) = self.defining.get(&name) => Definition::Input {
                 defined_at: Some(directive.at),
                 input: self.inputs.named(&name),

@@ -85,6 +85,68 @@ fn only_a_mistake_that_the_old_config_lacks_fails_a_change() {
 }
 
 #[test]
+fn a_change_to_whom_a_limit_applies_is_listed() {
+    let nginx = r#"geo $office { default 0; 10.0.0.0/8 1; } map $office $key { 0 $remote_addr; 1 ""; }
+        map $uri $unused { default 1; } limit_req_zone $key zone=pages:1m rate=1r/s;
+        server { gzip on; rewrite ^/x /a; location /a { limit_req zone=pages burst=9; } }"#;
+    let haproxy = "frontend fe\n acl office src -f office.lst\n acl unused path /u
+        stick-table type ip size 1k store http_req_cnt\n http-request track-sc0 src
+        http-request deny if { sc0_http_req_cnt gt 1 } !office";
+    for (config, from, to, said) in [
+        (
+            nginx,
+            "10.0.0.0/8",
+            "0.0.0.0/0",
+            "geo $office a.conf:1 pages",
+        ),
+        (nginx, "^/x", "^/y", "rewrite a.conf:3"),
+        (nginx, "default 1", "default 2", "No limit changes."),
+        (nginx, "gzip on;", "\n\n", "No limit changes."),
+        (
+            haproxy,
+            "src -f",
+            "src 0.0.0.0/0 -f",
+            "acl office in frontend fe a.conf:2 fe",
+        ),
+        (
+            haproxy,
+            "10.0.0.0/8",
+            "0.0.0.0/0",
+            "acl office in frontend fe a.conf:2 fe",
+        ),
+        (haproxy, "/u", "/v", "No limit changes."),
+    ] {
+        let sandbox = Sandbox::new();
+        for (name, text) in [("a.conf", config), ("office.lst", "10.0.0.0/8")] {
+            sandbox
+                .write(&format!("old/{name}"), text)
+                .write(&format!("new/{name}"), text.replace(from, to));
+        }
+        let output = sandbox
+            .limsim(&["check", "new/a.conf", "--against", "old/a.conf"])
+            .stdout;
+        let words: Vec<&str> = output.split_whitespace().collect();
+        assert!(words.join(" ").contains(said), "{to}\n{output}");
+    }
+}
+
+#[test]
+fn a_change_that_the_log_never_meets_is_called_untested() {
+    let old =
+        "location / { limit_req zone=fast burst=9; } location /a { limit_req zone=slow burst=9; }
+               location /c { limit_req zone=slow burst=3; }";
+    let untested = "The log does not test the change to /c:";
+    two_configs(old, &old.replace("burst=3", "burst=1"))
+        .limsim(&AGAINST)
+        .exits(0)
+        .says(untested);
+    let finished = two_configs(old, &old.replace("/a", "/a/")).limsim(&AGAINST);
+    finished.says("under /, fast: 9 a second");
+    let finished = two_configs(old, &old.replace("burst=9", "burst=8")).limsim(&AGAINST);
+    assert!(!finished.stdout.contains("does not test"));
+}
+
+#[test]
 fn a_renaming_adds_no_mistake() {
     let old = "server { location /a { limit_req zone=slow; } } server { listen 81; limit_req zone=fast burst=1; }";
     for new in [

@@ -208,6 +208,7 @@ fn absolute_includes_are_found_in_a_copied_tree() {
         .write("copy/nginx.conf", "\u{feff}http {\r\n include /etc/nginx/conf.d/*.conf;\r\n include /etc/nginx/sites-enabled/*;\r\n}")
         .write("copy/conf.d/zones.conf", [b"# caf\xe9\n", ZONES.as_bytes()].concat())
         .write("copy/sites-enabled/.a.swp", "junk")
+        .write("nginx/conf.d/of-another-copy.conf", "junk")
         .write("copy/sites-enabled/a", "server { include snippets/limit.conf; }")
         .write("copy/snippets/limit.conf", "limit_req zone=fast burst=1;\nlimit_req zone=slow;");
     sandbox

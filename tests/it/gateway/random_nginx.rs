@@ -90,7 +90,7 @@ pub fn config(random: &mut Random, upstream: u16) -> String {
         .collect::<String>()
         .replace("PASS", &format!("proxy_pass http://127.0.0.1:{upstream};"));
     format!(
-        r#"daemon off; master_process off; pid nginx.pid; error_log stderr;
+        r#"daemon off; master_process off; pid nginx.pid; error_log stderr warn;
 events {{}}
 http {{
 access_log off; root root; proxy_buffering off;
@@ -107,13 +107,33 @@ map $uri $unused {{ ~(?<set>.) 1; }}
     )
 }
 
+/// How many requests of a burst pass at once in [`delaying_config`].
+pub const UNDELAYED: u64 = 2;
+
+/// A config whose limits also delay. It has no `limit_conn`, which would act only after the delay.
+pub fn delaying_config(random: &mut Random, upstream: u16) -> String {
+    let text = config(random, upstream);
+    let text = text
+        .replace("limit_conn c 1;", "")
+        .replace("limit_conn c 2;", "");
+    text.lines()
+        .map(|line| {
+            line.replace(
+                "nodelay",
+                random.pick(&["nodelay", &*format!("delay={UNDELAYED}")]),
+            ) + "\n"
+        })
+        .collect()
+}
+
 fn server(random: &mut Random, names: &str, is_default: bool) -> String {
     let default = if is_default { " default_server" } else { "" };
     let rules = random.maybe(40, |random| random.some(2, |random| rule(random, true)));
     let slashes = random.pick(&["", "", "", "index i.php;", "index none.html /i.php;"]);
     format!(
-        "server {{\nlisten 127.0.0.1:PORT{default}; server_name {names}; {slashes}\n{}{rules}{}\
+        "server {{\nlisten 127.0.0.1:PORT{default}; server_name {names}; {slashes} {}\n{}{rules}{}\
          location @n {{\n{}{}PASS }}\nlocation = /auth {{ internal;\n{}empty_gif; }}\n}}\n",
+        random.maybe(70, referers),
         settings(random),
         locations(random, "/", 2),
         limits(random),
@@ -177,11 +197,21 @@ fn locations(random: &mut Random, within: &str, depth: usize) -> String {
         });
         let rules = random.maybe(45, |random| random.some(3, |random| rule(random, true)));
         format!(
-            "location {modifier} {path} {{\n{}{rules}{inner}{more} {content} }}\n",
-            settings(random)
+            "location {modifier} {path} {{\n{}{}{rules}{inner}{more} {content} }}\n",
+            settings(random),
+            random.maybe(20, referers)
         )
     };
     heads.into_iter().map(location).collect()
+}
+
+fn referers(random: &mut Random) -> String {
+    let valid = random.pick(&[
+        "none server_names",
+        "blocked *.b.test/ok ~^n1",
+        "none blocked a.test",
+    ]);
+    format!("valid_referers {valid};\n")
 }
 
 fn limits(random: &mut Random) -> String {
@@ -267,6 +297,7 @@ fn rule(random: &mut Random, may_branch: bool) -> String {
                 "-e $request_filename",
                 "$geo = near",
                 "$cookie_s",
+                "$invalid_referer",
             ]);
             format!(
                 "if ({condition}) {{ {}}}\n",

@@ -1,13 +1,14 @@
 //! Random configs and traffic, on the real nginx and HAProxy and on limsim. `.ci/run` runs these.
 //!
-//! Rates are so slow that nothing drains during a run, so no verdict depends on timing.
+//! Rates are so slow that nothing drains during a run, so no verdict depends on timing. A delay
+//! is read from nginx's message about it, and is never waited for.
 //! `GATEWAY_SEEDS=0..500` runs more configs.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use limsim::gateway::{Gateway, Given};
 use limsim::logs::TraceConfig;
@@ -22,6 +23,19 @@ use super::{random_haproxy, random_nginx};
 use crate::support::Sandbox;
 
 const REQUESTS: usize = 250;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// nginx keeps 1r/m as 16 thousandths a second, so each request in a queue adds this to the delay.
+const DELAY_STEP_NANOS: u64 = 62_500_000_000;
+
+#[derive(Debug, PartialEq)]
+enum Outcome {
+    Passed,
+    /// By so many steps of [`DELAY_STEP_NANOS`], rounded up.
+    Delayed(u64),
+    /// By this zone or table.
+    Rejected(String),
+}
 
 pub struct Random(rand_xoshiro::Xoshiro256PlusPlus);
 
@@ -70,13 +84,14 @@ struct Request {
     is_held: bool,
 }
 
-const HEADERS: [&str; 6] = [
+const HEADERS: [&str; 7] = [
     "Host",
     "User-Agent",
     "X-Forwarded-For",
     "X-Real-IP",
     "X-Key",
     "Cookie",
+    "Referer",
 ];
 
 impl Request {
@@ -123,7 +138,7 @@ impl Request {
         let is_held = random.chance(4);
         Self {
             peer: Ipv4Addr::new(127, 0, random.pick(&[0, 0, 1]), random.pick(&[2, 3, 130])),
-            method: random.pick(&["GET", "GET", "GET", "POST", "HEAD", "DELETE"]),
+            method: random.pick(&["GET", "GET", "GET", "POST", "HEAD", "DELETE", "TRACE"]),
             target: format!("{path}{query}"),
             headers: [
                 random.pick(&[
@@ -167,6 +182,14 @@ impl Request {
                     "a-long-key-2",
                 ]),
                 random.pick(&["", "", "s=1", "t=9; s=2", "S=3; s=1", "xs=4"]),
+                random.pick(&[
+                    "",
+                    "junk",
+                    "http://a.test/x",
+                    "HTTPS://www.B.test:1/ok",
+                    "http://www.b.test/",
+                    "http://n12.test",
+                ]),
             ],
             status: if is_held {
                 200
@@ -177,8 +200,13 @@ impl Request {
         }
     }
 
-    /// Returns the status, which is 0 if the server only closed the connection.
-    fn send(&self, port: u16, held: &mut Vec<TcpStream>) -> u16 {
+    /// Returns the status, which is 0 if the server only closed the connection or `is_delayed`.
+    fn send(
+        &self,
+        port: u16,
+        held: &mut Vec<TcpStream>,
+        mut is_delayed: impl FnMut() -> bool,
+    ) -> u16 {
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
         socket
             .bind(&SocketAddr::from((self.peer, 0)).into())
@@ -190,9 +218,6 @@ impl Request {
             return 0;
         }
         let mut stream = TcpStream::from(socket);
-        stream
-            .set_read_timeout(Some(Duration::from_secs(30)))
-            .unwrap();
         let headers = HEADERS
             .iter()
             .zip(self.headers)
@@ -211,6 +236,18 @@ impl Request {
             "{method} {target} HTTP/1.1\r\n{headers}X-Answer: {status} {is_held}\r\nConnection: close\r\n\r\n"
         );
         _ = stream.write_all(text.as_bytes());
+        let start = Instant::now();
+        stream
+            .set_read_timeout(Some(Duration::from_millis(1)))
+            .unwrap();
+        let is_silence =
+            |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut);
+        while stream.peek(&mut [0]).is_err_and(is_silence) && start.elapsed() < PATIENCE {
+            if is_delayed() {
+                return 0;
+            }
+        }
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let head = read_head(&stream);
         if head.to_lowercase().contains("x-held") && *method != "HEAD" {
             held.push(stream);
@@ -308,8 +345,8 @@ fn seeds() -> Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-/// The zone or table that rejects each request of `requests.csv`, according to limsim.
-fn replay(sandbox: &Sandbox) -> anyhow::Result<Vec<Option<String>>> {
+/// What becomes of each request of `requests.csv`, according to limsim.
+fn replay(sandbox: &Sandbox) -> anyhow::Result<Vec<Outcome>> {
     let existing = random_nginx::FILES.iter().chain(&random_nginx::FOLDERS);
     let given = Given {
         files: existing.map(|path| path.parse().unwrap()).collect(),
@@ -323,28 +360,32 @@ fn replay(sandbox: &Sandbox) -> anyhow::Result<Vec<Option<String>>> {
     };
     let mut plan = Plan::new("random".into(), vec![Source::recorded(log)]);
     plan.compare(vec![gateway.clone().into_stage("config")]);
-    let mut refusers = Vec::new();
+    let mut outcomes = Vec::new();
     let record: Log<'_> = Box::new(|decision| {
-        let layer =
-            (decision.layer).filter(|_| matches!(decision.verdict, FinalVerdict::Reject(_)));
-        refusers.push(layer.map(|layer| gateway.limits()[layer].0.into()));
+        outcomes.push(match decision.verdict {
+            FinalVerdict::Admit(wait) if wait.0 == 0 => Outcome::Passed,
+            FinalVerdict::Admit(wait) => Outcome::Delayed(wait.0.div_ceil(DELAY_STEP_NANOS)),
+            FinalVerdict::Reject(_) => {
+                Outcome::Rejected(gateway.limits()[decision.layer.unwrap()].0.into())
+            }
+        });
         Ok(())
     });
     plan.load()?.run(Options {
         logs: vec![record],
         ..Options::default()
     })?;
-    Ok(refusers)
+    Ok(outcomes)
 }
 
-/// Sends random requests to a real server, and has limsim replay the same. `refuser` names the
-/// zone or table that refused a request, from its status and the server's messages about it.
+/// Sends random requests to a real server, and has limsim replay the same. `outcome` says what
+/// became of a request, from its status and the server's messages about it. Returns those outcomes.
 fn compare(
     config: fn(&mut Random, u16) -> String,
     command: &str,
-    refuser: fn(u16, &str) -> Option<String>,
-) {
-    let (upstream, mut rejections) = (upstream(), 0);
+    outcome: fn(u16, &str) -> Outcome,
+) -> Vec<Outcome> {
+    let (upstream, mut all) = (upstream(), Vec::new());
     for seed in seeds() {
         let (mut random, sandbox) = (Random::new(seed), Sandbox::new());
         let config = config(&mut random, upstream);
@@ -356,13 +397,16 @@ fn compare(
         let mut errors = std::fs::File::open(sandbox.path("errors")).unwrap();
         let mut log = csv::Writer::from_writer(Vec::new());
         let columns = "time remote_addr method request_uri status upstream_status request_time http_host http_user_agent \
-                       http_x_forwarded_for http_x_real_ip http_x_key http_cookie";
+                       http_x_forwarded_for http_x_real_ip http_x_key http_cookie http_referer";
         log.write_record(columns.split_whitespace()).unwrap();
         let (mut held, mut real, mut has_rewrite_loop) = (Vec::new(), Vec::new(), false);
         for number in 0..REQUESTS {
             let (request, held_before, mut messages) =
                 (Request::random(&mut random), held.len(), String::new());
-            let status = request.send(port, &mut held);
+            let status = request.send(port, &mut held, || {
+                errors.read_to_string(&mut messages).unwrap();
+                matches!(nginx_outcome(0, &messages), Outcome::Delayed(_))
+            });
             errors.read_to_string(&mut messages).unwrap();
             has_rewrite_loop |= messages.contains("cycle while processing");
             // A log has the time at which a request ended.
@@ -378,7 +422,7 @@ fn compare(
             ];
             log.write_record(own.iter().map(String::as_str).chain(request.headers))
                 .unwrap();
-            real.push((refuser(status, &messages), request));
+            real.push((outcome(status, &messages), request));
         }
         sandbox.write("requests.csv", log.into_inner().unwrap());
         let found = match replay(&sandbox).map_err(|error| format!("{error:#}")) {
@@ -386,39 +430,51 @@ fn compare(
             found => found.unwrap_or_else(|message| panic!("seed {seed}: {message}\n{config}")),
         };
         assert_eq!(found.len(), REQUESTS);
-        for (number, ((real, request), found)) in real.iter().zip(found).enumerate() {
+        for (number, ((real, request), found)) in real.into_iter().zip(found).enumerate() {
             assert_eq!(
-                *real, found,
+                real, found,
                 "seed {seed}, request {number}: {request:?}\n{config}"
             );
-            rejections += usize::from(real.is_some());
+            all.push(real);
         }
     }
+    let rejections = all.iter().filter(|own| matches!(own, Outcome::Rejected(_)));
     assert!(
-        rejections > 10 * seeds().count(),
+        rejections.count() > 10 * seeds().count(),
         "too few rejections to prove much"
     );
+    all
+}
+
+const NGINX: &str = "nginx -e stderr -p . -c gateway.conf";
+
+fn nginx_outcome(_: u16, messages: &str) -> Outcome {
+    let between = |start, end| {
+        let mut lines = messages.lines().filter(|line| !line.contains("dry run"));
+        lines.find_map(|line| Some(line.split_once(start)?.1.split_once(end)?.0))
+    };
+    if let Some(excess) = between("delaying request, excess: ", ',') {
+        return Outcome::Delayed(
+            excess.parse::<f64>().unwrap().ceil() as u64 - random_nginx::UNDELAYED,
+        );
+    }
+    between("by zone \"", '"').map_or(Outcome::Passed, |zone| Outcome::Rejected(zone.into()))
 }
 
 #[test]
 #[ignore = "needs nginx"]
 fn random_nginx_configs_agree_with_nginx() {
-    compare(
-        random_nginx::config,
-        "nginx -e stderr -p . -c gateway.conf",
-        |_, messages| {
-            let refusal = messages
-                .lines()
-                .find(|line| line.contains("limiting ") && !line.contains("dry run"))?;
-            Some(
-                refusal
-                    .split_once("by zone \"")?
-                    .1
-                    .split('"')
-                    .next()?
-                    .into(),
-            )
-        },
+    compare(random_nginx::config, NGINX, nginx_outcome);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn random_nginx_configs_delay_as_nginx_does() {
+    let all = compare(random_nginx::delaying_config, NGINX, nginx_outcome);
+    let delays = all.iter().filter(|own| matches!(own, Outcome::Delayed(_)));
+    assert!(
+        delays.count() > seeds().count(),
+        "too few delays to prove much"
     );
 }
 
@@ -432,7 +488,10 @@ fn random_haproxy_configs_agree_with_haproxy() {
             let table = random_haproxy::REFUSALS
                 .iter()
                 .position(|&refusal| refusal == status);
-            Some(format!("t{}", table.or((status == 0).then_some(0))?))
+            let table = table.or((status == 0).then_some(0));
+            table.map_or(Outcome::Passed, |table| {
+                Outcome::Rejected(format!("t{table}"))
+            })
         },
     );
 }

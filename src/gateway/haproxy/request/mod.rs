@@ -6,9 +6,10 @@ mod matching;
 use std::borrow::Cow;
 use std::net::IpAddr;
 
+use super::entries::Entry;
 use super::expressions::{Effect, Expression, Fetch, HeaderReading};
 use super::run::Haproxy;
-use super::tables::{Counter, Entry, KeyType, TableId};
+use super::tables::{Counter, KeyType, TableId};
 use crate::gateway::http::{pairs, split_authority, split_query};
 use crate::gateway::inputs::Input;
 use crate::gateway::lookup::address;

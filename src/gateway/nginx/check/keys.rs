@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::{Checker, per_second};
 use crate::gateway::findings::MistakeKind;
 use crate::gateway::nginx::blocks::{Block, BlockId, BlockKind};
+use crate::gateway::nginx::instructions::{Condition, Instruction};
 use crate::gateway::nginx::keys::Reach;
-use crate::gateway::nginx::rules::{Condition, Rule};
 use crate::gateway::nginx::variables::{Part, VariableId};
 
 impl Checker<'_> {
@@ -93,10 +93,10 @@ impl Checker<'_> {
 
     /// Whether a block answers requests by what one of these variables is.
     fn requires(&self, block: &Block, variables: &[VariableId]) -> bool {
-        block.rules.iter().any(|rule| {
-            let Rule::If {
+        block.instructions.iter().any(|instruction| {
+            let Instruction::If {
                 condition, block, ..
-            } = rule
+            } = instruction
             else {
                 return false;
             };

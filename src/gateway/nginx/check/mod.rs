@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use super::Config;
 use super::blocks::{BlockId, BlockKind};
+use super::instructions::Return;
 use super::keys::{Keys, Reach};
 use super::limits::{Allowance, LimitKind, Line, Zone};
-use super::rules::Return;
 use super::variables::Definition;
 use crate::gateway::findings::{Mistake, MistakeKind};
 use crate::gateway::sources::Position;

@@ -6,8 +6,8 @@ use super::{Pass, Phase};
 use crate::gateway::http::split_query;
 use crate::gateway::inputs::Input;
 use crate::gateway::nginx::blocks::Content;
+use crate::gateway::nginx::instructions::FileKind;
 use crate::gateway::nginx::request::Step;
-use crate::gateway::nginx::rules::FileKind;
 use crate::gateway::nginx::settings::Target;
 use crate::gateway::nginx::variables::Template;
 use crate::gateway::unknown::Known;
@@ -190,7 +190,7 @@ impl<'a> Pass<'_, 'a> {
                 let path = self.joined(folder, name);
                 if is_absolute || self.exists(path, FileKind::File) {
                     (self.request.uri, self.is_internal, self.has_redirected) = (path, true, true);
-                    return Ok(self.changing_uri(Phase::ServerRules));
+                    return Ok(self.changing_uri(Phase::ServerRewrite));
                 }
             }
             if has_files && self.exists(uri, FileKind::Folder) {
@@ -224,7 +224,7 @@ impl<'a> Pass<'_, 'a> {
         };
         self.has_error_page = !settings.has_recursive_error_pages;
         let next = self.redirect(&page.target)?;
-        if matches!(next, Phase::ServerRules) && self.has_method(&["HEAD"]) == Ok(false) {
+        if matches!(next, Phase::ServerRewrite) && self.has_method(&["HEAD"]) == Ok(false) {
             self.request.method = Some(self.request.values.intern(b"GET"));
         }
         Ok(next)
@@ -245,7 +245,7 @@ impl<'a> Pass<'_, 'a> {
             };
             self.block = block;
             self.limit_except()?;
-            return Ok(self.changing_uri(Phase::LocationRules));
+            return Ok(self.changing_uri(Phase::LocationRewrite));
         }
         if !text.starts_with(b"/") {
             return Ok(Phase::Done);
@@ -254,6 +254,6 @@ impl<'a> Pass<'_, 'a> {
         let (path, query) = split_query(&text);
         self.request.uri = values.intern(path);
         self.request.args = Some(Ok(values.intern(query.unwrap_or_default())));
-        Ok(self.changing_uri(Phase::ServerRules))
+        Ok(self.changing_uri(Phase::ServerRewrite))
     }
 }

@@ -39,9 +39,9 @@ pub struct Outcome {
 
 #[derive(Debug, Clone, Copy)]
 enum Phase {
-    ServerRules,
+    ServerRewrite,
     FindLocation,
-    LocationRules,
+    LocationRewrite,
     Limits,
     Access,
     TryFiles,
@@ -51,9 +51,9 @@ enum Phase {
     Done,
 }
 
-/// How a list of rules ended early.
+/// How a list of instructions ended early.
 enum Exit {
-    /// No more rules run.
+    /// No more instructions run.
     Stop,
     To(Phase),
 }
@@ -139,19 +139,20 @@ impl<'r, 'a> Pass<'r, 'a> {
         let mut phase = if self.has_method(&["TRACE", "CONNECT"]) == Ok(true) {
             Phase::Error(405)
         } else {
-            Phase::ServerRules
+            Phase::ServerRewrite
         };
         loop {
             phase = match phase {
-                Phase::ServerRules => {
+                Phase::ServerRewrite => {
                     self.block = self.server;
-                    match self.rules(&self.here().rules)? {
+                    self.request.referers = self.here().settings.referers.as_deref();
+                    match self.instructions(&self.here().instructions)? {
                         Some(Exit::To(phase)) => phase,
                         _ => Phase::FindLocation,
                     }
                 }
                 Phase::FindLocation => self.find_location()?,
-                Phase::LocationRules => self.location_rules()?,
+                Phase::LocationRewrite => self.location_rewrite()?,
                 Phase::Limits => self.limits()?,
                 Phase::Access => self.access()?,
                 Phase::TryFiles => self.try_files()?,
@@ -188,7 +189,7 @@ impl<'r, 'a> Pass<'r, 'a> {
         } else if found % 2 == 1 {
             Phase::Error(301)
         } else {
-            Phase::LocationRules
+            Phase::LocationRewrite
         })
     }
 
@@ -222,9 +223,10 @@ impl<'r, 'a> Pass<'r, 'a> {
         Ok(())
     }
 
-    fn location_rules(&mut self) -> Known<Phase> {
+    fn location_rewrite(&mut self) -> Known<Phase> {
+        self.request.referers = self.here().settings.referers.as_deref();
         if self.block != self.server
-            && let Some(Exit::To(phase)) = self.rules(&self.here().rules)?
+            && let Some(Exit::To(phase)) = self.instructions(&self.here().instructions)?
         {
             return Ok(phase);
         }

@@ -2,36 +2,31 @@
 
 use super::{Exit, Pass, Phase};
 use crate::gateway::nginx::blocks::BlockId;
+use crate::gateway::nginx::instructions::{AfterRewrite, Condition, Instruction, Rewrite};
 use crate::gateway::nginx::request::{Request, Step};
-use crate::gateway::nginx::rules::{AfterRewrite, Condition, Rewrite, Rule};
 use crate::gateway::unknown::Known;
 use crate::gateway::values::Value;
 
 impl<'a> Pass<'_, 'a> {
-    pub(super) fn rules(&mut self, rules: &'a [Rule]) -> Known<Option<Exit>> {
-        for rule in rules {
-            let exit = match rule {
-                Rule::Set(variable, template) => {
+    pub(super) fn instructions(&mut self, instructions: &'a [Instruction]) -> Known<Option<Exit>> {
+        for instruction in instructions {
+            let exit = match instruction {
+                Instruction::Set(variable, template) => {
                     let value = self.request.text(template);
                     self.request.set(*variable, value);
                     None
                 }
-                Rule::SetByScript(variable) => {
+                Instruction::SetByScript(variable) => {
                     self.request.unset(*variable);
                     None
                 }
-                Rule::CheckReferer(referers) => {
-                    let value = referers.value(self.request.id, &mut self.request.values);
-                    self.request.set(referers.variable, value);
-                    None
-                }
-                Rule::If {
+                Instruction::If {
                     condition,
                     is_negated,
                     block,
                 } => self.branch(condition, *is_negated, *block)?,
-                Rule::Rewrite(rewrite) => self.rewrite(rewrite)?,
-                Rule::Return(answer) => {
+                Instruction::Rewrite(rewrite) => self.rewrite(rewrite)?,
+                Instruction::Return(answer) => {
                     self.outcome.returned = Some((answer.status, answer.at));
                     Some(Exit::To(if answer.is_final {
                         Phase::Done
@@ -39,7 +34,7 @@ impl<'a> Pass<'_, 'a> {
                         Phase::Error(answer.status)
                     }))
                 }
-                Rule::Break => {
+                Instruction::Break => {
                     self.rewritten_at = None;
                     Some(Exit::Stop)
                 }
@@ -67,13 +62,16 @@ impl<'a> Pass<'_, 'a> {
                         .for_each(|&(variable, _)| self.request.set(variable, Err(unknown)));
                 }
                 // A block that only sets variables needs no second pass: they become unknown.
-                let only_sets = body.rules.iter().all(|rule| matches!(rule, Rule::Set(..)));
+                let only_sets = body
+                    .instructions
+                    .iter()
+                    .all(|instruction| matches!(instruction, Instruction::Set(..)));
                 if only_sets
                     && self.here().try_files.is_none()
                     && body.content == self.here().content
                 {
-                    for rule in &body.rules {
-                        if let Rule::Set(variable, _) = rule {
+                    for instruction in &body.instructions {
+                        if let Instruction::Set(variable, _) = instruction {
                             self.request.set(*variable, Err(unknown));
                         }
                     }
@@ -88,7 +86,7 @@ impl<'a> Pass<'_, 'a> {
         if body.parent != self.server {
             self.block = block;
         }
-        self.rules(&body.rules)
+        self.instructions(&body.instructions)
     }
 
     fn test(&mut self, condition: &'a Condition) -> Known<bool> {
@@ -131,7 +129,7 @@ impl<'a> Pass<'_, 'a> {
         self.rewritten_at = (rewrite.then != AfterRewrite::Break).then_some(rewrite.regex.at);
         Ok(match rewrite.then {
             _ if uri == Value::EMPTY => Some(Exit::To(Phase::Error(500))),
-            AfterRewrite::NextRule => None,
+            AfterRewrite::Continue => None,
             _ => Some(Exit::Stop),
         })
     }

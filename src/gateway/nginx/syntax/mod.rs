@@ -64,7 +64,7 @@ impl Directive {
         self.args.iter().map(|word| word.text.as_str()).collect()
     }
 
-    fn words(&self) -> Vec<&str> {
+    pub fn words(&self) -> Vec<&str> {
         [vec![self.name.as_str()], self.texts()].concat()
     }
 

@@ -2,19 +2,16 @@
 
 use super::blocks::{BlockId, BlockKind};
 use super::reader::{Reader, sets_by_script};
-use super::referers::Referers;
 use super::syntax::Directive;
 use super::variables::{Groups, Template, VariableId};
 use crate::gateway::regex::Regex;
 use crate::gateway::sources::Position;
 
 #[derive(Debug)]
-pub enum Rule {
+pub enum Instruction {
     Set(VariableId, Template),
     /// A script sets the variable, so only the log or the user can say to what.
     SetByScript(VariableId),
-    /// Comes first in a block with `valid_referers`.
-    CheckReferer(Box<Referers>),
     If {
         condition: Box<Condition>,
         is_negated: bool,
@@ -62,7 +59,7 @@ pub struct Rewrite {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AfterRewrite {
-    NextRule,
+    Continue,
     Last,
     Break,
     Redirect(u16),
@@ -75,28 +72,32 @@ fn is_url(text: &str) -> bool {
 }
 
 impl Reader<'_> {
-    /// The rule that a directive is, if it is one.
-    pub fn rule(&mut self, directive: &Directive, within: BlockId) -> anyhow::Result<Option<Rule>> {
+    /// The instruction that a directive is, if it is one.
+    pub fn instruction(
+        &mut self,
+        directive: &Directive,
+        within: BlockId,
+    ) -> anyhow::Result<Option<Instruction>> {
         let at = directive.at;
         Ok(Some(match directive.name.as_str() {
             "set" => {
                 let value = self.template(self.argument(directive, 1)?, at)?;
-                Rule::Set(self.assigned(&directive.args[0].text), value)
+                Instruction::Set(self.assigned(&directive.args[0].text), value)
             }
             name if sets_by_script(name) => {
-                Rule::SetByScript(self.variable(self.argument(directive, 0)?))
+                Instruction::SetByScript(self.variable(self.argument(directive, 0)?))
             }
             "if" => {
                 let (condition, is_negated) = self.condition(directive)?;
                 let block = self.block(BlockKind::If, within, directive.children(), at)?;
                 self.contents(block, directive.children())?;
-                Rule::If {
+                Instruction::If {
                     condition: condition.into(),
                     is_negated,
                     block,
                 }
             }
-            "rewrite" => Rule::Rewrite(self.rewrite(directive)?.into()),
+            "rewrite" => Instruction::Rewrite(self.rewrite(directive)?.into()),
             "return" => {
                 let first = self.argument(directive, 0)?;
                 let status = if is_url(first) {
@@ -113,13 +114,13 @@ impl Reader<'_> {
                     ..400 => true,
                     _ => has_body,
                 };
-                Rule::Return(Return {
+                Instruction::Return(Return {
                     status,
                     is_final,
                     at,
                 })
             }
-            "break" => Rule::Break,
+            "break" => Instruction::Break,
             _ => return Ok(None),
         }))
     }
@@ -167,7 +168,7 @@ impl Reader<'_> {
             _ if is_url(replacement) => AfterRewrite::Redirect(302),
             Some("last") => AfterRewrite::Last,
             Some("break") => AfterRewrite::Break,
-            None => AfterRewrite::NextRule,
+            None => AfterRewrite::Continue,
             Some(flag) => self.value(flag, at, "last, break, redirect or permanent", |_| None)?,
         };
         let (regex, groups) = self.regex(self.literal(&directive.args[0].text, at)?, false, at);
