@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Config;
-use super::rules::Action;
+use super::rules::{Action, Rule};
 use crate::gateway::findings::Fingerprint;
 use crate::gateway::sources::Position;
 
@@ -15,7 +15,10 @@ impl Config {
         }
         tables_by_line.extend(self.global_rules.iter().map(|rule| (rule.at, Vec::new())));
         for (place, proxy) in self.proxies.iter().enumerate() {
-            for rule in proxy.rules.iter().filter(|rule| rule.matters) {
+            let others = &proxy.limits_without_table;
+            tables_by_line.extend(others.iter().map(|&at| (at, Vec::new())));
+            let matters = |rule: &&Rule| rule.matters || others.contains(&rule.at);
+            for rule in proxy.rules.iter().filter(matters) {
                 let tests = self.table_tests(rule);
                 let mut tables: Vec<_> = tests
                     .flat_map(|(_, used, _)| self.tables_of(place, used))

@@ -114,6 +114,12 @@ fn a_change_to_whom_a_limit_applies_is_listed() {
             "0.0.0.0/0",
             "acl office in frontend fe a.conf:2 fe",
         ),
+        (
+            haproxy,
+            "acl unused path /u",
+            "rate-limit sessions 9",
+            "rate-limit in frontend fe a.conf:3",
+        ),
         (haproxy, "/u", "/v", "No limit changes."),
     ] {
         let sandbox = Sandbox::new();
