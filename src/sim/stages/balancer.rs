@@ -31,7 +31,7 @@ pub enum Balance {
     Sticky,
     /// The less busy of two that are drawn at random, as in Envoy. Only for a service.
     TwoChoices,
-    /// The one with the fewest calls. Only for a service.
+    /// The one with the fewest calls, and any of them in a tie. Only for a service.
     LeastConnections,
 }
 
@@ -75,12 +75,16 @@ impl Balancer {
         let mut rng = match self.balance {
             Balance::RoundRobin if self.last + 1 == count => return 0,
             Balance::RoundRobin => return self.last + 1,
-            Balance::LeastConnections => return self.by_load[0],
             Balance::Sticky => self.seed.rng_for(call.request.client.into(), 0),
-            Balance::Random | Balance::TwoChoices => {
+            Balance::Random | Balance::TwoChoices | Balance::LeastConnections => {
                 self.seed.rng_for(call.request.number, call.attempt)
             }
         };
+        if self.balance == Balance::LeastConnections {
+            let least = self.loads[self.by_load[0]];
+            let tied = (self.by_load).partition_point(|&other| self.loads[other] == least);
+            return self.by_load[rng.random_range(0..tied as u32) as usize];
+        }
         let mut draw = || rng.random_range(0..count as u32) as usize;
         let first = draw();
         let second = if self.balance == Balance::TwoChoices {
