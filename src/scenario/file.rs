@@ -64,6 +64,10 @@ impl Plan {
     /// Like [`Self::parse`], with `changes` to the file's keys.
     pub fn parse_with(path: &Path, text: String, changes: &[Override]) -> Result<Self, SpecError> {
         let mut root = Table::from_toml(&path.display().to_string(), &text)?;
+        let shadowed = changes
+            .iter()
+            .filter_map(|change| overrides::shadowed(&root, change));
+        let shadowed = shadowed.collect();
         overrides::apply(&mut root, changes)?;
         let name = root.name()?;
         let mut sources = tables(&mut root, "traffic")?;
@@ -94,7 +98,7 @@ impl Plan {
             .map(|table| Source::read(table, base))
             .try_collect()?;
         let mut plan = Self::new(name.unwrap_or_else(stem), sources);
-        plan.base = base.into();
+        (plan.base, plan.shadowed) = (base.into(), shadowed);
         plan.apply(settings)
             .map_err(|invalid| root.error_for(invalid))?;
         let stages = read_stages(limiters, None)?;

@@ -1,5 +1,7 @@
 //! The checks of a plan that need its traffic.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::{Plan, Policy};
@@ -91,12 +93,30 @@ fn check_classes<'a>(
     }
 }
 
+impl Plan {
+    /// A note for each limiter, and each key of a service, that no policy uses.
+    pub fn unused_settings(&self) -> Vec<String> {
+        let services = self.policies.iter().flat_map(|policy| &policy.services);
+        let keys = services.flat_map(|service| {
+            let key = move |key| ((&*service.name, key), service.server.discipline.uses(key));
+            service.table.keys().map(key)
+        });
+        let (used, unused): (Vec<_>, Vec<_>) = keys.partition(|&(_, is_used)| is_used);
+        let used: HashSet<_> = used.into_iter().map(|(key, _)| key).collect();
+        let keys = unused.into_iter().map(|(key, _)| key).unique();
+        let keys = keys.filter(|key| !used.contains(key));
+        let limiters = self.unused.iter();
+        limiters
+            .map(|name| format!("No policy has `{name}` as a layer."))
+            .chain(keys.map(|(service, key)| {
+                format!("`{key}` has no effect with the `discipline` of {service}.")
+            }))
+            .collect()
+    }
+}
+
 /// A note for each setting that has no effect on the run.
 fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
-    let unused = plan
-        .unused
-        .iter()
-        .map(|name| format!("No policy has `{name}` as a layer."));
     let late = plan
         .faults
         .iter()
@@ -124,11 +144,14 @@ fn without_effect(plan: &Plan, duration: Nanos) -> Vec<String> {
         .iter()
         .skip(1)
         .filter(|service| !is_called(&service.name));
-    unused
-        .chain(uncalled.map(|service| format!("No service calls `{}`.", service.name)))
-        .chain(late)
-        .chain(idle.then(|| "`jitter` has no effect without a `backoff`.".into()))
-        .collect()
+    (plan
+        .unused_settings()
+        .into_iter()
+        .chain(plan.shadowed.clone()))
+    .chain(uncalled.map(|service| format!("No service calls `{}`.", service.name)))
+    .chain(late)
+    .chain(idle.then(|| "`jitter` has no effect without a `backoff`.".into()))
+    .collect()
 }
 
 fn check_size(plan: &Plan, traffic: &Traffic, duration: Nanos) -> Result<(), Invalid> {

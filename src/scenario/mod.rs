@@ -49,6 +49,8 @@ pub struct Plan {
     pub expectations: Vec<Expectation>,
     /// Limiters that no policy has as a layer.
     pub unused: Vec<String>,
+    /// A note for each key from a flag that some policy replaces with its own.
+    pub shadowed: Vec<String>,
     /// The folder that file names are relative to.
     pub base: PathBuf,
     /// The scenario file's text and top-level table, if it came from one.
@@ -73,6 +75,7 @@ impl Plan {
             target: Target::default(),
             expectations: Vec::new(),
             unused: Vec::new(),
+            shadowed: Vec::new(),
             base: PathBuf::new(),
             file: None,
         }

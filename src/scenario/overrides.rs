@@ -38,6 +38,40 @@ pub(super) fn apply(root: &mut Table, changes: &[Override]) -> Result<(), SpecEr
     Ok(())
 }
 
+/// A note if a change to a shared table does not reach some policies, which set that key themselves.
+pub(super) fn shadowed(root: &Table, change: &Override) -> Option<String> {
+    let (kind @ ("backend" | "client" | "dependency"), path) = change.path.split_once('.')? else {
+        return None;
+    };
+    let mut root = root.clone();
+    let (shared, path) = descend(&mut root, kind, path, &change.place).ok()?;
+    let name = shared
+        .text("name")
+        .filter(|_| kind == "dependency")
+        .map(String::from);
+    let key = path.split('.').next()?;
+    let name_if_own = |policy: &mut Table| {
+        let mut own = policy.tables_mut(kind).pop()?;
+        if let Some(name) = &name {
+            own = own.tables_mut(name).pop()?;
+        }
+        own.contains(key).then(|| {
+            (policy.text("name")).map_or_else(|| default_policy_name(policy), String::from)
+        })
+    };
+    let policies = root
+        .tables_mut("policy")
+        .into_iter()
+        .filter_map(name_if_own)
+        .join(", ");
+    (!policies.is_empty()).then(|| {
+        format!(
+            "`{}` does not change the policies with their own `{key}`: {policies}.",
+            change.path
+        )
+    })
+}
+
 /// The table under `key` that `path` starts in, and the rest of the path.
 fn descend<'t, 'p>(
     table: &'t mut Table,

@@ -14,7 +14,8 @@ const MAX_SERVICES: usize = 200;
 const MAX_DEPTH: usize = 32;
 /// The most calls that a service makes for each that it serves.
 const MAX_FAN_OUT: u64 = 1_000;
-/// The most calls that one request can cause, if every attempt fails and is repeated.
+/// The most calls that one request can cause, if every attempt fails and is repeated as often as
+/// its budget allows.
 const MAX_CALLS_PER_REQUEST: u64 = 1_000_000;
 const MAX_REPLICAS_TOGETHER: u64 = 20_000;
 
@@ -109,7 +110,7 @@ fn read_service(
         .try_collect()?;
     Ok(Service {
         name: name.into(),
-        server,
+        server: server.without_unused_keys(),
         layers,
         calls,
         table,
@@ -146,7 +147,7 @@ fn read_call(
 #[derive(Debug, Clone, Copy)]
 struct CallTree {
     depth: usize,
-    calls: u64,
+    calls: f64,
 }
 
 /// Refuses a cycle, and a graph that is past a limit.
@@ -181,7 +182,13 @@ fn call_tree(
     }
     let service = &services[id];
     let refuse = |cause: String| Err(service.table.error_for(Invalid::new("calls", cause)));
-    let (mut total, mut fan_out) = (CallTree { depth: 1, calls: 1 }, 0);
+    let (mut total, mut fan_out) = (
+        CallTree {
+            depth: 1,
+            calls: 1.0,
+        },
+        0,
+    );
     callers.push(id);
     for call in &service.calls {
         if let Some(start) = callers.iter().position(|&caller| caller == call.to) {
@@ -196,9 +203,7 @@ fn call_tree(
         let count = u64::from(call.config.count());
         fan_out += count;
         total.depth = total.depth.max(callee.depth + 1);
-        total.calls = total
-            .calls
-            .saturating_add(callee.calls * count * u64::from(call.client.max_attempts()));
+        total.calls += callee.calls * count as f64 * call.client.sustained_attempts();
     }
     callers.pop();
     if fan_out > MAX_FAN_OUT {
@@ -210,11 +215,12 @@ fn call_tree(
         refuse(format!(
             "a request can pass through at most {MAX_DEPTH} services in a row"
         ))
-    } else if total.calls > MAX_CALLS_PER_REQUEST {
+    } else if total.calls > MAX_CALLS_PER_REQUEST as f64 {
         refuse(format!(
-            "with every retry, one call to `{}` can cause {} calls, and the limit is {}",
+            "with every retry, one call to `{}` can cause {} calls, and the limit is {}. \
+             Lower `retries` or `count`, or give the calls a `budget`",
             service.name,
-            grouped(total.calls),
+            grouped(total.calls as u64),
             grouped(MAX_CALLS_PER_REQUEST)
         ))
     } else {

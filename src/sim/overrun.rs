@@ -10,7 +10,7 @@ const MAX_BACKLOG: usize = 5_000_000;
 pub enum Overrun {
     #[error(
         "the backlog has run away: at {} more than the limit of {} attempts were waiting. \
-         Bound the wait with `queue`, `max_wait` or `limit`, or shorten the run",
+         Bound the wait with `queue`, `max_wait` or `limit`, lower any `retries`, or shorten the run",
         .0.rounded(),
         grouped(MAX_BACKLOG as u64)
     )]

@@ -300,3 +300,62 @@ fn reordering_calls_changes_no_service_time() {
         work("calls=[{to='cache'}, {to='db'}]")
     );
 }
+
+#[test]
+fn a_policy_ignores_the_inherited_keys_that_it_has_turned_off() {
+    let system = |base: &str, policy: &str| {
+        let run = Run::new(&format!(
+            "[[traffic]]; shape='burst'; count=5; [[traffic]]; name='top'; shape='burst'; count=5; \
+             [backend]; workers=1; service='100ms'; {base}; [[policy]]; {policy}"
+        ));
+        ["top.mean_ms", "dropped", "attempts"].map(|metric| run.value(0, metric))
+    };
+    for (base, policy) in [
+        (
+            "discipline='priority'; priority=['top']",
+            "backend.discipline='fifo'",
+        ),
+        (
+            "discipline='codel'; target='1ms'; interval='1ms'",
+            "backend.discipline='lifo'",
+        ),
+        ("max_wait='10ms'", "backend.discipline='shared'"),
+        ("[client]; hedge='5ms'; hedges=2", "client.hedges=0"),
+    ] {
+        assert_eq!(system(base, policy), system("", policy), "{base}");
+        assert_ne!(system(base, policy), system(base, ""), "{base}");
+    }
+}
+
+#[test]
+fn a_budget_keeps_a_long_chain_of_retries_within_the_limit() {
+    let chain = |budget: &str| {
+        let service = |number: u32| {
+            format!(
+                "workers=1; service='1ms'; calls=[{{to='s{number}', retries=3{budget}}}]; \
+                 [[dependency]]; name='s{number}'; "
+            )
+        };
+        let services: String = (0..11).map(service).collect();
+        format!(
+            "[[traffic]]; shape='burst'; count=1; [backend]; {services} workers=1; service='1ms'"
+        )
+    };
+    assert!(error(&chain("")).contains("give the calls a `budget`"));
+    assert_eq!(
+        Run::new(&chain(", budget='10%'")).figures(["max_ms"]),
+        [12.0]
+    );
+}
+
+#[test]
+fn least_connections_gives_each_idle_replica_its_share() {
+    for replica in 1..=6 {
+        let [failed] = Run::new(&format!(
+            "duration='1m'; [[traffic]]; shape='steady'; rate='10/s'; [backend]; workers=1; service='1ms'; \
+             replicas=6; balance='least-connections'; [[fault]]; kind='outage'; replica={replica}"
+        ))
+        .figures(["failed"]);
+        assert!((70.0..130.0).contains(&failed), "{replica}: {failed}");
+    }
+}

@@ -1,7 +1,5 @@
 //! The keys of `[client]`, which each call between services has too.
 
-use std::num::NonZeroU32;
-
 use rand::{Rng, RngExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -49,8 +47,8 @@ pub struct ClientConfig {
     pub retry_after: bool,
     /// While no answer has come, send another copy this often.
     pub hedge: Option<Period>,
-    /// The most copies that `hedge` adds: 1 by default.
-    hedges: Option<NonZeroU32>,
+    /// The most copies that `hedge` adds: 1 by default. 0 turns hedging off.
+    hedges: Option<u32>,
     /// Tell the services when the client stops waiting, so that they skip the work that is left.
     #[serde(default)]
     pub propagate_deadline: bool,
@@ -58,7 +56,8 @@ pub struct ClientConfig {
 
 impl ClientConfig {
     pub fn read(table: &mut Table) -> Result<Self, SpecError> {
-        let config: Self = table.finish()?;
+        let mut config: Self = table.finish()?;
+        config.hedge = config.hedge.filter(|_| config.hedges != Some(0));
         config
             .validate()
             .map_err(|invalid| table.error_for(invalid))?;
@@ -77,7 +76,7 @@ impl ClientConfig {
             "is above the limit of 100",
         )?;
         Invalid::unless(
-            self.hedges.is_none() || self.hedge.is_some(),
+            self.hedges.unwrap_or(0) == 0 || self.hedge.is_some(),
             "hedges",
             "give `hedge` too, to say when a copy is sent",
         )?;
@@ -102,9 +101,15 @@ impl ClientConfig {
         (self.retries + 1) * (self.hedges() + 1)
     }
 
+    /// The most attempts for each request that can be kept up, which a budget lowers.
+    pub fn sustained_attempts(&self) -> f64 {
+        let most = f64::from(self.max_attempts());
+        self.budget
+            .map_or(most, |share| most.min(1.0 + share.get()))
+    }
+
     pub fn hedges(&self) -> u32 {
-        self.hedge
-            .map_or(0, |_| self.hedges.map_or(1, NonZeroU32::get))
+        self.hedge.map_or(0, |_| self.hedges.unwrap_or(1))
     }
 
     /// The pause before the next retry, after so many `retries` and a `previous` pause.

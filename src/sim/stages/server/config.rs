@@ -33,6 +33,19 @@ pub enum Discipline {
     Shared,
 }
 
+impl Discipline {
+    /// Whether a key of a service has an effect under this discipline.
+    pub fn uses(self, key: &str) -> bool {
+        match key {
+            "priority" => self == Self::Priority,
+            "target" => self == Self::Codel,
+            "interval" => matches!(self, Self::Codel | Self::AdaptiveLifo),
+            "max_wait" => self != Self::Shared,
+            _ => true,
+        }
+    }
+}
+
 /// A pool of workers behind a queue.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub struct ServerConfig {
@@ -94,9 +107,16 @@ impl ServerConfig {
         }
     }
 
+    /// Drops the keys that its discipline does not use, which a policy may have inherited.
+    pub fn without_unused_keys(mut self) -> Self {
+        if !self.discipline.uses("priority") {
+            self.priority.clear();
+        }
+        self.max_wait = self.max_wait.filter(|_| self.discipline.uses("max_wait"));
+        self
+    }
+
     pub fn validate(&self) -> Result<(), Invalid> {
-        use Discipline::{AdaptiveLifo, Codel, Priority, Shared};
-        let discipline = self.discipline;
         Invalid::unless(
             self.workers.get() <= MAX_WORKERS,
             "workers",
@@ -114,29 +134,9 @@ impl ServerConfig {
             "it has no effect without `replicas`",
         )?;
         Invalid::unless(
-            discipline != Priority || !self.priority.is_empty(),
+            self.discipline != Discipline::Priority || !self.priority.is_empty(),
             "discipline",
             "list the classes in `priority`, the most important first",
-        )?;
-        Invalid::unless(
-            discipline == Priority || self.priority.is_empty(),
-            "priority",
-            "it has no effect without `discipline = \"priority\"`",
-        )?;
-        Invalid::unless(
-            discipline == Codel || self.target.is_none(),
-            "target",
-            "only the discipline `codel` has one",
-        )?;
-        Invalid::unless(
-            matches!(discipline, Codel | AdaptiveLifo) || self.interval.is_none(),
-            "interval",
-            "only the disciplines `codel` and `adaptive-lifo` have one",
-        )?;
-        Invalid::unless(
-            discipline != Shared || self.max_wait.is_none(),
-            "max_wait",
-            "with the discipline `shared` every call begins at once",
         )
     }
 }
