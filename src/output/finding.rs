@@ -91,7 +91,7 @@ pub(super) fn names(policies: &[&PolicyResults]) -> String {
 }
 
 /// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.
-pub(super) fn listed(names: &[&str]) -> String {
+pub fn listed(names: &[&str]) -> String {
     match names {
         [a, b] => format!("{a} and {b}"),
         [a, b, c] => format!("{a}, {b} and {c}"),

@@ -36,7 +36,7 @@ fn a_sweep_finds_the_knee_and_each_policys_capacity() {
         ))
         .exits(0))
     .says("availability>=0.65 holds up to a load of 1.5 (150/s), with short.")
-    .says("Past the knee, goodput collapses with open.")
+    .says("Past the knee, goodput collapses, with open.")
     .says("Results are in results/s-sweep");
     assert!(finished.stdout.lines().all(|line| line.len() <= 100));
     let open = finished
@@ -76,7 +76,7 @@ fn a_verdict_does_not_reward_failing_requests() {
     (sandbox
         .limsim(&words("sweep s.toml --load 1,2 --require p99_ms<=50"))
         .exits(0))
-    .says("only 50% of requests are good with short");
+    .says("only 50% of requests are good, with short");
     let sandbox = with(
         "[[traffic]]; shape='closed-loop'; clients=4; count=20; [backend]; workers=1; service='1s'; \
          [[policy]]; name='lossy'; backend={queue=0}; [[policy]]; name='patient'",
@@ -303,4 +303,85 @@ fn a_requirement_must_also_hold_if_whole_seconds_are_not_spread() {
     let sweep = |bound| sandbox.limsim(&["sweep", "log.toml", "--load", "1", "--require", bound]);
     sweep("people.acceptance_rate>=0.99").exits(1);
     sweep("people.acceptance_rate>=0.8").exits(0);
+}
+
+#[test]
+fn a_sweep_of_a_graph_names_its_bottleneck() {
+    let sandbox = with(&format!(
+        "{POOL} blocking=false; calls=[{{to='db'}}]; [[dependency]]; name='db'; workers=1; service='20ms'"
+    ));
+    let command = "sweep s.toml --load 0.25,0.75 --require availability>=99% --out out";
+    (sandbox.limsim(&words(command)).exits(0))
+        .says("holds up to a load of 0.25 (25/s).")
+        .says("The bottleneck is db at a load of 0.75.");
+}
+
+#[test]
+fn a_load_that_lasts_only_a_short_run_is_no_capacity() {
+    // At a load of 1.01 the wait grows by 10 ms a second, and reaches the timeout after the run.
+    let sandbox = with(&format!("{POOL} [client]; timeout='500ms'"));
+    let command = "sweep s.toml --load 0.9,1.01 --require availability>=99% --out out";
+    (sandbox.limsim(&words(command)).exits(0))
+        .says("holds up to a load of 0.9")
+        .says("A load of 1.01 holds in this run but not in one of 6m40s");
+    assert_eq!(column(&sandbox.csv("out/sweep.csv"), "availability"), "1 1");
+    assert_eq!(column(&sandbox.csv("out/capacity.csv"), "load"), "0.9");
+}
+
+#[test]
+fn a_policy_with_a_config_is_swept_like_any_other() {
+    let sandbox = with(
+        "duration='10s'; [[traffic]]; shape='steady'; rate='10/s'; fields={ path='/api' }; \
+         [[policy]]; name='gateway'; config='nginx.conf'; [[policy]]; name='open'",
+    );
+    sandbox.write(
+        "nginx.conf",
+        "limit_req_zone $binary_remote_addr zone=api:1m rate=20r/s;\n\
+         server { location /api { limit_req zone=api; proxy_pass http://app; } }",
+    );
+    let command = "sweep s.toml --load 1,2,4 --require availability>=99% --out out";
+    sandbox.limsim(&words(command)).exits(0);
+    assert_eq!(
+        column(&sandbox.csv("out/sweep.csv"), "rejected"),
+        "0 0 0 0 200 0"
+    );
+    assert_eq!(
+        sandbox.read("out/capacity.csv"),
+        "policy,load\ngateway,2\nopen,4\n"
+    );
+}
+
+#[test]
+fn a_note_names_the_policies_that_a_change_does_not_reach() {
+    let sandbox = with(&format!("{POOL} {POLICIES}"));
+    (sandbox
+        .limsim(&words("sweep s.toml --vary backend.queue=1,9"))
+        .exits(0))
+    .says("`backend.queue` does not change the policies with their own `queue`: short.");
+    let text = format!("{SYSTEM}; dependency.'db.main'={{ workers=2 }}").replace(';', "\n");
+    let changes = [
+        "dependency.db.main.workers=3",
+        "dependency.db.main.queue=3",
+        "client.retries=1",
+    ];
+    let plan = Plan::parse_with(
+        Path::new("s.toml"),
+        text,
+        &changes.map(|it| it.parse().unwrap()),
+    );
+    assert_eq!(
+        plan.unwrap().shadowed,
+        ["`dependency.db.main.workers` does not change the policies with their own `workers`: b."]
+    );
+}
+
+#[test]
+fn a_discipline_can_be_varied_against_one_that_needs_its_own_keys() {
+    let sandbox = with(&format!("{POOL} priority=['steady']"));
+    let unused = "`priority` has no effect with the `discipline` of backend.";
+    sandbox.limsim(&words("run s.toml")).exits(0).says(unused);
+    let swept = sandbox.limsim(&words(
+        "sweep s.toml --vary backend.discipline=fifo,priority",
+    ));
+    assert!(!swept.exits(0).stderr.contains(unused));
 }

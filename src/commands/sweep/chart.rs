@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::curve::{Curve, Point};
 use super::tables::Findings;
-use crate::metrics::{Metric, metric};
+use crate::metrics::{Metric, Requirement, Unit, metric};
 use crate::output::chart::{Axis, Canvas, Font, Picture, Plot, Style, Swatch, colour, round_times};
+use crate::traffic::Load;
 use crate::units::Nanos;
 
 pub const FILE: &str = "sweep.png";
@@ -18,6 +19,7 @@ struct Line<'a> {
     /// Each point with its place on the horizontal axis.
     points: Vec<(f64, &'a Point)>,
     knee: Option<&'a Point>,
+    capacity: Option<Load>,
 }
 
 /// A line for each curve.
@@ -30,6 +32,10 @@ fn against_load<'a>(findings: &'a Findings<'_>) -> (Axis, Vec<Line<'a>>) {
             .map(|point| (point.load.get(), point))
             .collect(),
         knee: curve.knee(),
+        capacity: curve
+            .capacity()
+            .filter(|_| findings.has_requirements())
+            .map(|point| point.load),
     });
     (
         Axis::count(findings.curves[0].last().load.get()).in_unit("x"),
@@ -55,6 +61,7 @@ fn against_values<'a>(findings: &'a Findings<'_>) -> (Axis, Vec<Line<'a>>) {
             label: variants[0][index].policy.into(),
             points: (0..).zip(&variants).filter_map(point).collect(),
             knee: None,
+            capacity: None,
         }
     };
     (
@@ -82,6 +89,15 @@ fn latency_axis(latencies: impl Iterator<Item = f64>) -> Axis {
 }
 
 fn draw_lines(plot: &Plot, lines: &[Line<'_>], value: impl Fn(&Point) -> Option<f64>) {
+    // Equal capacities are drawn over each other, so the legend gives each as well.
+    for (index, line) in lines.iter().enumerate() {
+        if let Some(load) = line.capacity {
+            plot.vertical(
+                load.get()..load.get(),
+                Swatch::Marker(colour::policy(index)),
+            );
+        }
+    }
     for (index, line) in lines.iter().enumerate() {
         let points = line
             .points
@@ -103,10 +119,47 @@ fn draw_lines(plot: &Plot, lines: &[Line<'_>], value: impl Fn(&Point) -> Option<
     }
 }
 
+/// The heading, metric and height of each panel: the usual ones, and one for each other requirement.
+fn panels(findings: &Findings<'_>) -> Vec<(String, Metric, i32)> {
+    // A batch job that loses requests has a high goodput, which would flatter it.
+    let first = if findings.is_batch_job {
+        (
+            "Seconds until the job's last request ended",
+            metric::FINISH_S,
+            280,
+        )
+    } else {
+        ("Good requests a second", metric::GOODPUT, 280)
+    };
+    let usual = [
+        first,
+        ("p99 of the requests that succeeded", metric::P99_MS, 220),
+        (
+            "The share of requests that were good",
+            metric::GOOD_RATE,
+            130,
+        ),
+    ];
+    let mut panels =
+        Vec::from(usual.map(|(heading, metric, height)| (heading.into(), metric, height)));
+    for Requirement { metric, .. } in findings.requirements {
+        // Without a latency target, the availability is the share of good requests.
+        let is_good_rate =
+            |(_, point): (_, &Point)| findings.number(point, metric) == point.good_rate;
+        if *metric == metric::AVAILABILITY && findings.points().all(is_good_rate) {
+            panels[2].1 = metric::AVAILABILITY;
+        }
+        if panels.iter().all(|(_, shown, _)| shown != metric) {
+            panels.push((metric.to_string(), metric.clone(), 130));
+        }
+    }
+    panels
+}
+
 pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
     let (title, explanation, (x, lines)) = match findings.load_count() {
         1 => (
-            "Goodput and latency of each variant",
+            "of each variant",
             format!(
                 "at a load of {}{}.",
                 findings.curves[0].last().load,
@@ -119,7 +172,7 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
             against_values(findings),
         ),
         _ => (
-            "Goodput and latency against load",
+            "against load",
             "a load of 1x is the scenario's own traffic.".into(),
             against_load(findings),
         ),
@@ -137,7 +190,13 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
     } else {
         ""
     };
-    let mut canvas = Canvas::new(font, title, &format!("{name}: {explanation}{rest}"));
+    let subject = if findings.is_batch_job {
+        "Finish"
+    } else {
+        "Goodput"
+    };
+    let title = format!("{subject} and latency {title}");
+    let mut canvas = Canvas::new(font, &title, &format!("{name}: {explanation}{rest}"));
 
     let required = |metric: &Metric| {
         let own = findings
@@ -146,40 +205,35 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
             .filter(|own| own.metric == *metric);
         own.map(|own| own.threshold).collect_vec()
     };
-    let values = |metric: &'static Metric| {
+    let panel = |(heading, metric, height): (String, Metric, i32)| {
         let points = shown.iter().flat_map(|line| &line.points);
-        let numbers = points.filter_map(|(_, point)| findings.number(point, metric));
-        numbers.chain(required(metric))
+        let numbers = points.filter_map(|(_, point)| findings.number(point, &metric));
+        let values = numbers.chain(required(&metric));
+        let y = match metric.unit {
+            Unit::Share => Axis::share(),
+            Unit::Milliseconds => latency_axis(values),
+            _ if metric == metric::GOODPUT => {
+                Axis::count(1.1 * values.fold(0.0, f64::max)).in_unit("/s")
+            }
+            _ => Axis::count(1.1 * values.fold(0.0, f64::max)),
+        };
+        (heading, metric, y, height)
     };
-    let goodputs = Axis::count(1.1 * values(&metric::GOODPUT).fold(0.0, f64::max)).in_unit("/s");
-    let latencies = latency_axis(values(&metric::P99_MS));
-    let panels = [
-        ("Good requests a second", metric::GOODPUT, goodputs, 280),
-        (
-            "p99 of the requests that succeeded",
-            metric::P99_MS,
-            latencies,
-            220,
-        ),
-        (
-            "The share of requests that were good",
-            metric::GOOD_RATE,
-            Axis::share(),
-            130,
-        ),
-    ];
+    let panels = panels(findings).into_iter().map(panel).collect_vec();
     let requirement = Swatch::Dashes(colour::ALARM);
     for lines in shown.chunks(group_size) {
         for (index, line) in lines.iter().enumerate() {
-            canvas.legend(Swatch::Line(colour::policy(index)), &line.label);
+            let capacity = line.capacity.map(|load| format!(": up to {load}x"));
+            let label = line.label.clone() + &capacity.unwrap_or_default();
+            canvas.legend(Swatch::Line(colour::policy(index)), &label);
+        }
+        if lines.iter().any(|line| line.capacity.is_some()) {
+            canvas.legend(Swatch::Marker(colour::MUTED), "capacity");
         }
         if lines.iter().any(|line| line.knee.is_some()) {
             canvas.legend(Swatch::Dot(colour::MUTED), "knee");
         }
-        if panels
-            .iter()
-            .any(|(_, metric, ..)| !required(metric).is_empty())
-        {
+        if findings.has_requirements() {
             canvas.legend(requirement, "requirement");
         }
         for (heading, metric, y, height) in &panels {

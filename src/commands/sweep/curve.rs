@@ -4,16 +4,27 @@ use itertools::Itertools;
 
 use crate::output::table::Cell;
 use crate::traffic::Load;
+use crate::units::Nanos;
 
 /// One policy at one load.
 pub struct Point {
     pub load: Load,
     /// The value of each column of the summary.
     pub summary: Vec<Cell>,
+    /// The value of each requirement's metric.
+    pub required: Vec<Option<f64>>,
     /// The offered requests a second. It is `None` with a closed loop, where it depends on the
     /// policy.
     pub offered: Option<f64>,
     pub goodput: Option<f64>,
+    pub good_rate: Option<f64>,
+    pub p99_ms: Option<f64>,
+    /// The busy share of the workers of its busiest service.
+    pub utilization: f64,
+    /// The service that gave way first, or the limiter behind the backend that rejected calls.
+    pub bottleneck: Option<String>,
+    /// The duration of a longer run, if it collapsed in that one.
+    pub collapses_within: Option<Nanos>,
     /// Whether its backlog grows without end.
     pub runs_away: bool,
     /// Whether it meets every requirement.
@@ -27,7 +38,13 @@ impl Point {
             load,
             summary: vec![Cell::Empty; columns],
             offered: None,
+            required: Vec::new(),
             goodput: None,
+            good_rate: None,
+            p99_ms: None,
+            utilization: 1.0,
+            bottleneck: None,
+            collapses_within: None,
             runs_away: true,
             meets: false,
         }

@@ -4,6 +4,7 @@
 //! policy's knee and capacity, and `tables`, `verdict` and `chart` present them.
 
 mod chart;
+mod confirm;
 mod curve;
 mod grid;
 mod simulate;

@@ -11,7 +11,8 @@ use super::grid::Variant;
 use crate::commands::workflow::has_spread_stamps;
 use crate::logs::Spread;
 use crate::metrics::{Event, Metric, PolicyResults, Requirement, Value, metric};
-use crate::scenario::{Policy, Scenario};
+use crate::output::services::System;
+use crate::scenario::{Plan, Policy, Scenario};
 use crate::sim::{Options, Overrun};
 use crate::traffic::{Load, MAX_REQUESTS, Traffic};
 use crate::units::{Nanos, grouped};
@@ -89,7 +90,7 @@ impl<'a> Sweep<'a> {
                 let added = own.saturating_sub(reported.fetch_max(own, Relaxed));
                 progress((done.fetch_add(added, Relaxed) + added) as f64 / PROGRESS_STEPS);
             };
-            let points = self.measure(variant, load, &advance);
+            let points = self.measure(variant, self.variants[variant].plan.clone(), load, &advance);
             advance(1.0);
             points.with_context(|| format!("at a load of {load}"))
         })?;
@@ -108,21 +109,20 @@ impl<'a> Sweep<'a> {
                 curve.points.push(point);
             }
         }
+        self.confirm(&mut curves)?;
         Ok(curves.into_iter().flatten().collect())
     }
 
-    /// A point for each policy of a variant.
-    fn measure(
+    /// A point for each policy of `plan`, which has the traffic of this variant.
+    pub(super) fn measure(
         &self,
         variant: usize,
+        plan: Plan,
         load: Load,
         progress: &(dyn Fn(f64) + Sync),
     ) -> anyhow::Result<Vec<Point>> {
-        let traffic = self.traffic[variant].scaled(&self.variants[variant].plan.sources, load)?;
-        let scenario = self.variants[variant]
-            .plan
-            .clone()
-            .over(Arc::new(traffic))?;
+        let traffic = self.traffic[variant].scaled(&plan.sources, load)?;
+        let scenario = plan.over(Arc::new(traffic))?;
         let duration = scenario.settings.duration().as_secs_f64();
         let progress = |now: Nanos| progress(now.as_secs_f64() / duration);
         let metrics = self.base.metrics();
@@ -135,8 +135,11 @@ impl<'a> Sweep<'a> {
             };
             match scenario.run(options) {
                 Ok(results) => Ok(Some(
-                    (results.policies.iter())
-                        .map(|policy| self.point(load, policy, &metrics))
+                    (scenario.plan.policies.iter().zip(&results.policies))
+                        .map(|(config, policy)| {
+                            let system = System::new(config, policy, &scenario.plan.faults);
+                            self.point(load, policy, system, &metrics)
+                        })
                         .collect_vec(),
                 )),
                 Err(error) if error.downcast_ref().is_some_and(Overrun::is_backlog) => Ok(None),
@@ -172,7 +175,13 @@ impl<'a> Sweep<'a> {
         Ok(points)
     }
 
-    fn point(&self, load: Load, policy: &PolicyResults, metrics: &[Metric]) -> Point {
+    fn point(
+        &self,
+        load: Load,
+        policy: &PolicyResults,
+        system: Option<System<'_>>,
+        metrics: &[Metric],
+    ) -> Point {
         let number = |metric: &Metric| metric.of(policy).map(Value::number);
         let (counts, settings) = (policy.counts(), &policy.settings);
         // Where nobody gives up, the requests of a growing backlog all succeed in the end, and
@@ -180,8 +189,22 @@ impl<'a> Sweep<'a> {
         let runs_away =
             settings.is_steady && counts[Event::TimedOut] == 0 && policy.backlog().is_runaway;
         let holds = |requirement: &Requirement| requirement.holds_for(number(&requirement.metric));
+        let diagnosis = system
+            .filter(|_| policy.services.len() > 1)
+            .and_then(System::diagnose);
+        let utilizations = policy.services.iter().map(|service| service.utilization);
         Point {
             load,
+            required: self
+                .requirements
+                .iter()
+                .map(|own| number(&own.metric))
+                .collect(),
+            good_rate: number(&metric::GOOD_RATE),
+            p99_ms: number(&metric::P99_MS),
+            utilization: utilizations.fold(policy.utilization().unwrap_or_default(), f64::max),
+            bottleneck: diagnosis.map(|diagnosis| diagnosis.culprit().into()),
+            collapses_within: None,
             summary: metrics
                 .iter()
                 .map(|metric| metric.of(policy).into())
@@ -199,7 +222,7 @@ impl<'a> Sweep<'a> {
 ///
 /// A run uses rayon's pool itself. If the runs were tasks of that pool too, a thread that waits
 /// within one could start others, and the memory of any number of them would be held at once.
-fn in_parallel<T: Sync, U: Send>(
+pub(super) fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     work: impl Fn(&T) -> anyhow::Result<U> + Sync,
 ) -> anyhow::Result<Vec<U>> {

@@ -36,6 +36,11 @@ impl Findings<'_> {
         self.curves[0].points.len()
     }
 
+    /// Each point with its curve.
+    pub fn points(&self) -> impl Iterator<Item = (&Curve<'_>, &Point)> {
+        (self.curves.iter()).flat_map(|curve| curve.points.iter().map(move |point| (curve, point)))
+    }
+
     pub fn has_requirements(&self) -> bool {
         !self.requirements.is_empty()
     }
@@ -54,8 +59,16 @@ impl Findings<'_> {
     }
 
     pub fn number(&self, point: &Point, metric: &Metric) -> Option<f64> {
-        let column = self.metrics.iter().position(|own| own == metric)?;
-        point.summary[column].number()
+        match self.metrics.iter().position(|own| own == metric) {
+            Some(column) => point.summary[column].number(),
+            None => {
+                let index = self
+                    .requirements
+                    .iter()
+                    .position(|own| own.metric == *metric)?;
+                *point.required.get(index)?
+            }
+        }
     }
 
     /// A figure as people read it.

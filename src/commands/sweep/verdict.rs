@@ -6,7 +6,8 @@ use super::curve::Curve;
 use super::tables::Findings;
 use crate::metrics::{Requirement, Unit, metric};
 use crate::output::chart::amount;
-use crate::units::{Nanos, percent};
+use crate::output::finding::listed;
+use crate::units::{Nanos, counted, percent};
 
 /// Goodput has collapsed if it ends below this share of what it was at the knee.
 const COLLAPSED: f64 = 0.5;
@@ -24,6 +25,8 @@ impl Findings<'_> {
         };
         let remarks = [
             self.hidden_failures(),
+            self.late_collapse(),
+            self.bottleneck(),
             self.collapse(),
             self.runaway(),
             self.knee_out_of_range(),
@@ -31,26 +34,33 @@ impl Findings<'_> {
         chain!([answer], remarks.into_iter().flatten()).collect()
     }
 
-    /// Names curves, as the subject or object of a sentence.
-    fn names(&self, curves: &[&Curve<'_>]) -> String {
-        let label = |curve: &Curve<'_>| curve.label(&self.keys());
-        match curves {
-            [_, _, ..] if curves.len() == self.curves.len() => "every policy".into(),
-            [first, second] if self.paths.is_empty() => {
-                format!("{} and {}", label(first), label(second))
+    /// The end of a sentence that names curves, such as `, with a and b`. The only curve needs none.
+    fn with(&self, curves: &[&Curve<'_>]) -> String {
+        let labels = Vec::from_iter(curves.iter().map(|curve| curve.label(&self.keys())));
+        match &labels[..] {
+            _ if self.curves.len() == 1 => String::new(),
+            _ if curves.len() == self.curves.len() => ", with every policy".into(),
+            [first, _, ..] if !self.paths.is_empty() => {
+                format!(
+                    ", with {first} and {}",
+                    counted(labels.len() as u64 - 1, "other")
+                )
             }
-            [first, rest @ ..] if !rest.is_empty() => {
-                format!("{} and {} more", label(first), rest.len())
-            }
-            _ => label(curves[0]),
+            _ => format!(
+                ", with {}",
+                listed(&labels.iter().map(String::as_str).collect_vec())
+            ),
         }
     }
 
     fn most_capacity(&self) -> String {
-        let best = self
+        let mut best = self
             .curves
             .iter()
             .max_set_by_key(|curve| curve.capacity().map(|point| point.load));
+        // A sentence may name only the first, which must not be one that holds by failing requests.
+        let good_rate = |curve: &Curve<'_>| curve.capacity()?.good_rate;
+        best.sort_by_key(|curve| good_rate(curve) < Some(NEARLY_ALL));
         let (first, required) = (&best[0].points[0], self.requirements.iter().join(" and "));
         let Some(point) = best[0].capacity() else {
             return format!("No policy meets {required} at a load of {}.", first.load);
@@ -62,40 +72,66 @@ impl Findings<'_> {
             load if load == best[0].last().load => format!("up to the highest load, {load}"),
             load => format!("up to a load of {load}"),
         };
-        format!(
-            "{required} holds {reach}{rate}, with {}.",
-            self.names(&best)
-        )
+        format!("{required} holds {reach}{rate}{}.", self.with(&best))
     }
 
-    /// A warning if requests fail at a policy's capacity. A policy can keep its latency low by
-    /// failing requests, so a requirement on latency alone may hold where most of them fail.
+    /// A warning if requests fail at a policy's capacity. A policy can save time by
+    /// failing requests, so a requirement on times alone may hold where most of them fail.
     fn hidden_failures(&self) -> Option<String> {
-        let is_latency = |own: &Requirement| own.metric.unit == Unit::Milliseconds;
-        if !self.has_requirements() || !self.requirements.iter().all(is_latency) {
+        let is_time =
+            |own: &Requirement| matches!(own.metric.unit, Unit::Milliseconds | Unit::Seconds);
+        if !self.has_requirements() || !self.requirements.iter().all(is_time) {
             return None;
         }
         let shares = self
             .curves
             .iter()
-            .filter_map(|curve| Some((curve, self.number(curve.capacity()?, &metric::GOOD_RATE)?)));
+            .filter_map(|curve| Some((curve, curve.capacity()?.good_rate?)));
         let (curve, share) = shares.min_by(|a, b| a.1.total_cmp(&b.1))?;
         (share < NEARLY_ALL).then(|| {
             format!(
-                "At its capacity, only {} of requests are good with {}: require `good_rate` too.",
+                "At its capacity, only {} of requests are good{}: require `good_rate` too.",
                 percent(share),
-                self.names(&[curve])
+                self.with(&[curve])
             )
         })
+    }
+
+    fn late_collapse(&self) -> Option<String> {
+        let collapsed = self
+            .points()
+            .filter(|(_, point)| point.collapses_within.is_some());
+        let (curve, point) = collapsed.min_by_key(|(_, point)| point.load)?;
+        Some(format!(
+            "A load of {} holds in this run but not in one of {}{}, so it does not count.",
+            point.load,
+            point.collapses_within?,
+            self.with(&[curve])
+        ))
+    }
+
+    /// What gives way at the lowest load at which anything does.
+    fn bottleneck(&self) -> Option<String> {
+        let troubled = self
+            .points()
+            .filter(|(_, point)| point.bottleneck.is_some());
+        let mut first = troubled.min_set_by_key(|(_, point)| point.load);
+        let (_, point) = *first.first()?;
+        first.retain(|(_, other)| other.bottleneck == point.bottleneck);
+        Some(format!(
+            "The bottleneck is {} at a load of {}{}.",
+            point.bottleneck.as_ref()?,
+            point.load,
+            self.with(&first.iter().map(|&(curve, _)| curve).collect_vec())
+        ))
     }
 
     /// The answer for a batch job: which run finishes first. A run that loses requests ends early,
     /// so only the most complete runs are compared.
     fn soonest_finish(&self) -> Option<String> {
-        let runs = self.curves.iter().filter(|_| self.is_batch_job);
-        let runs = runs.flat_map(|curve| curve.points.iter().map(move |point| (curve, point)));
+        let runs = self.points().filter(|_| self.is_batch_job);
         let figures = runs.filter_map(|(curve, point)| {
-            let good = self.number(point, &metric::GOOD_RATE)?;
+            let good = point.good_rate?;
             Some((
                 good,
                 self.number(point, &metric::FINISH_S)?,
@@ -106,10 +142,10 @@ impl Findings<'_> {
         let (good, finish, curve, load) =
             figures.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.total_cmp(&b.1)))?;
         Some(format!(
-            "The job is {} done in {} at best, with {} at a load of {load}.",
+            "The job is {} done in {} at best{}, at a load of {load}.",
             percent(good),
             Nanos::nearest(finish * 1e9).rounded(),
-            self.names(&[curve])
+            self.with(&[curve])
         ))
     }
 
@@ -128,9 +164,9 @@ impl Findings<'_> {
             return format!("At a load of {load}, no policy can be simulated to its end.");
         }
         format!(
-            "At a load of {load}, goodput reaches about {}/s, with {}.",
+            "At a load of {load}, goodput reaches about {}/s{}.",
             amount(most),
-            self.names(&best)
+            self.with(&best)
         )
     }
 
@@ -143,12 +179,8 @@ impl Findings<'_> {
             goodputs.is_some_and(|(last, at_knee)| last < COLLAPSED * at_knee)
         };
         let curves = self.curves.iter().filter(collapses).collect_vec();
-        (!curves.is_empty()).then(|| {
-            format!(
-                "Past the knee, goodput collapses with {}.",
-                self.names(&curves)
-            )
-        })
+        (!curves.is_empty())
+            .then(|| format!("Past the knee, goodput collapses{}.", self.with(&curves)))
     }
 
     fn runaway(&self) -> Option<String> {
@@ -158,8 +190,8 @@ impl Findings<'_> {
         let first = curves.min_set_by_key(|curve| start(curve));
         let load = start(first.first()?)?;
         Some(format!(
-            "The backlog runs away at a load of {load}, with {}.",
-            self.names(&first)
+            "The backlog runs away at a load of {load}{}.",
+            self.with(&first)
         ))
     }
 
@@ -171,8 +203,8 @@ impl Findings<'_> {
             |curve: &Curve<'_>| curve.knee().is_none() && curve.last().goodput_or_zero() > 0.0;
         if !early.is_empty() {
             Some(format!(
-                "The knee may lie below the lowest load, with {}.",
-                self.names(&early)
+                "Goodput lags even at the lowest load{}: lower --load to find the knee.",
+                self.with(&early)
             ))
         } else {
             (self.load_count() > 1 && self.curves.iter().all(keeps_up)).then(|| {

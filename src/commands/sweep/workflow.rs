@@ -62,13 +62,14 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     )?;
 
     let traffic = grid::traffic(&variants, &options.vary)?;
-    let mut first = variants[0].plan.clone();
-    (first.unused).retain(|name| {
+    let mut base = variants[0].plan.clone().over(traffic[0].clone())?;
+    // A setting that the first variant does not use may be there for another.
+    let unused = Vec::from_iter(
         variants
             .iter()
-            .all(|other| other.plan.unused.contains(name))
-    });
-    let base = first.over(traffic[0].clone())?;
+            .map(|variant| variant.plan.unused_settings()),
+    );
+    (base.notes).retain(|note| unused.iter().map(|own| own.contains(note)).all_equal());
     job.console.notes(&base.notes);
     let sweep = Sweep {
         base: &base,

@@ -3,36 +3,19 @@
 //! The search starts from the backend's worst spell, so that trouble which no user felt takes no
 //! blame. It then follows the failures, or else the time, down the calls.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::metrics::{CallTotals, Harm, LayerEvent, PolicyResults};
-use crate::sim::{BACKEND, Discipline, Effect, Fault, Limit, Path, Policy, ServiceCall, ServiceId};
+use super::system::{System, TROUBLED_ONE_IN};
+use crate::metrics::{CallTotals, Harm};
+use crate::sim::{BACKEND, Discipline, Effect, Fault, Limit, Path, ServiceCall, ServiceId};
 use crate::units::Nanos;
 
-/// A spell of trouble has more than one troubled call in this many, by at least [`MIN_TROUBLED`].
-const TROUBLED_ONE_IN: u64 = 20;
-const MIN_TROUBLED: u64 = 5;
-/// A spell ends after about this many calls without trouble.
-const CALM_CALLS: u64 = 100;
-/// Without a latency target, a call is slow past a second and this multiple of a request's work.
-const SLOW: f64 = 10.0;
 /// A call is followed if it takes at least this share of the time that its caller waits for calls.
 const NOTABLE_TIME: f64 = 0.25;
 /// Workers are taken up if calls hold them for this share of the time.
 const TAKEN_UP: f64 = 0.75;
-
-/// A policy's services, and what they did in a run.
-#[derive(Clone, Copy)]
-pub struct System<'a> {
-    pub policy: &'a Policy,
-    pub results: &'a PolicyResults,
-    faults: &'a [Fault],
-    /// The nanoseconds past which a call is slow.
-    slow: f64,
-}
 
 /// What a system's worst trouble came from.
 pub struct Diagnosis<'a> {
@@ -64,94 +47,6 @@ impl Diagnosis<'_> {
 }
 
 impl<'a> System<'a> {
-    /// `None` if the services were not measured one by one.
-    pub fn new(
-        policy: &'a Policy,
-        results: &'a PolicyResults,
-        faults: &'a [Fault],
-    ) -> Option<Self> {
-        let services = &results.services;
-        let work: u128 = services.iter().map(|service| service.worked).sum();
-        let usual = work as f64 / services.first()?.succeeded.max(1) as f64;
-        let slow = match results.settings.target.latency {
-            Some(target) => target.get().0 as f64,
-            None => (SLOW * usual).max(Nanos::SECOND.0 as f64),
-        };
-        Some(Self {
-            policy,
-            results,
-            faults,
-            slow,
-        })
-    }
-
-    pub fn name(&self, id: ServiceId) -> &'a str {
-        &self.policy.services[id].name
-    }
-
-    /// The faults that hit a service.
-    pub fn faults(&self, id: ServiceId) -> impl Iterator<Item = &'a Fault> + use<'a> {
-        let name = self.name(id);
-        self.faults.iter().filter(move |it| it.service == name)
-    }
-
-    /// Each call to a service, with its caller.
-    pub fn calls_to(&self, id: ServiceId) -> impl Iterator<Item = (ServiceId, &'a ServiceCall)> {
-        let callers = self.policy.services.iter().enumerate();
-        let calls = callers.flat_map(|(from, own)| own.calls.iter().map(move |call| (from, call)));
-        calls.filter(move |(_, call)| call.to == id)
-    }
-
-    /// The limiters on a path that rejected any call, with how many, from the most.
-    pub fn rejections(&self, is_wanted: impl Fn(Path) -> bool) -> Vec<(Limit<'a>, u64)> {
-        let limits = self.policy.limits().into_iter().zip(&self.results.layers);
-        let counts = limits.map(|(limit, layer)| (limit, layer.count(LayerEvent::Rejected, None)));
-        counts
-            .filter(|(limit, count)| *count > 0 && is_wanted(limit.path))
-            .sorted_by_key(|(_, count)| Reverse(*count))
-            .collect()
-    }
-
-    /// Counts the calls of a service that met a harm. Each hedge leaves one copy abandoned, which is
-    /// none.
-    fn harm_counter(&self, id: ServiceId) -> impl Fn(&CallTotals, Harm) -> u64 + use<> {
-        let users = (id == BACKEND).then_some(&self.policy.client);
-        let mut clients = self.calls_to(id).map(|(_, call)| &call.client).chain(users);
-        let is_hedged = clients.any(|client| client.hedges() > 0);
-        move |totals, harm| match harm {
-            Harm::Abandoned if is_hedged => totals.harmed(harm).saturating_sub(totals.retries),
-            _ => totals.harmed(harm),
-        }
-    }
-
-    /// The measured part of the run, with the calls that came after its duration.
-    pub fn whole_run(&self) -> Range<Nanos> {
-        self.results.settings.measured.start..Nanos::NEVER
-    }
-
-    /// The span in which the harmed and slow calls of a service most exceed what is tolerated.
-    pub fn worst_spell(&self, id: ServiceId) -> Option<Range<Nanos>> {
-        let (series, harmed) = (&self.results.services[id].series, self.harm_counter(id));
-        let (mut worst, mut most) = (None, MIN_TROUBLED * (TROUBLED_ONE_IN - 1) - 1);
-        let (mut start, mut excess, mut peak) = (Nanos::ZERO, 0, 0);
-        for (at, step) in series.within(&self.whole_run()) {
-            let troubled = if step.per_call(step.time) > self.slow {
-                step.calls
-            } else {
-                Harm::ALL.iter().map(|&harm| harmed(step, harm)).sum()
-            };
-            if excess == 0 || peak - excess > CALM_CALLS {
-                (start, excess, peak) = (at, 0, 0);
-            }
-            excess = (excess + troubled * TROUBLED_ONE_IN).saturating_sub(step.calls);
-            peak = peak.max(excess);
-            if excess > most {
-                (worst, most) = (Some(start..at + series.step), excess);
-            }
-        }
-        worst
-    }
-
     /// The calls that reached the backend within `span`, and those that they led to.
     pub fn during(self, span: Range<Nanos>) -> Window<'a> {
         let backend = self.results.services[BACKEND].series.total(&span);

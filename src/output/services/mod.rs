@@ -2,9 +2,11 @@
 
 mod diagnosis;
 mod sentences;
+mod system;
 
-pub use diagnosis::{Diagnosis, System};
+pub use diagnosis::Diagnosis;
 pub use sentences::{NOTABLE_AMPLIFICATION, fan_out, fault_name};
+pub use system::System;
 
 use super::table::{Cell, Table};
 use crate::metrics::Results;

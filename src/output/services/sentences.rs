@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::diagnosis::{Diagnosis, Source, System, Window};
+use super::diagnosis::{Diagnosis, Source, Window};
+use super::system::System;
 use crate::metrics::{CallTotals, Harm};
 use crate::output::finding::listed;
 use crate::sim::{BACKEND, ClientConfig, Discipline, Effect, Fault, Limit, Path, ServiceId};

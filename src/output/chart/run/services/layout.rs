@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::output::chart::run::most;
+use crate::output::chart::run::{most, ratio};
 use crate::output::services::System;
 use crate::sim::{BACKEND, Policy};
 
@@ -35,6 +35,7 @@ pub fn depths(policy: &Policy) -> BTreeMap<usize, usize> {
 
 /// The services of these systems, the most important first, each with whether it matters at all.
 /// Those that gave way first lead, then those on the way to them, and then others in trouble.
+/// The share of failed calls, and then the utilization, settle ties.
 pub fn by_importance(systems: &[System<'_>]) -> Vec<(usize, bool)> {
     let paths = systems
         .iter()
@@ -44,11 +45,13 @@ pub fn by_importance(systems: &[System<'_>]) -> Vec<(usize, bool)> {
         let is_first = paths.iter().any(|path| path.last() == Some(&id));
         let is_on_path = paths.iter().any(|path| path.contains(&id));
         let is_troubled = (systems.iter()).any(|it| it.worst_spell(id).is_some());
-        let busiest = most(systems.iter().map(|it| it.results.services[id].utilization));
-        (
-            [id == BACKEND, is_first, is_on_path, is_troubled],
-            (busiest * 1e3) as u32,
-        )
+        let services = systems.iter().map(|it| &it.results.services[id]);
+        let failing = services
+            .clone()
+            .map(|it| ratio(it.calls() - it.succeeded, it.calls()));
+        let shares = [most(failing), most(services.map(|it| it.utilization))];
+        let reasons = [id == BACKEND, is_first, is_on_path, is_troubled];
+        (reasons, shares.map(|share| (share * 100.0) as u32))
     };
     let reached = systems.iter().flat_map(|it| depths(it.policy).into_keys());
     let ranked = reached.unique().map(|id| (Reverse(importance(id)), id));

@@ -4,6 +4,8 @@ mod arrows;
 mod layout;
 mod timeline;
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use self::arrows::Grid;
@@ -70,13 +72,11 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         .iter()
         .map(|(_, system)| *system)
         .into_group_map_by(calls);
+    let layouts: HashMap<_, _> = (alike.iter())
+        .map(|(calls, systems)| (calls, Layout::new(systems)))
+        .collect();
     for (policy, system) in &graphs {
-        draw_policy(
-            &mut canvas,
-            policy,
-            system,
-            &Layout::new(&alike[&calls(system)]),
-        );
+        draw_policy(&mut canvas, policy, system, &layouts[&calls(system)]);
     }
     Some(canvas.finish("services.png"))
 }
