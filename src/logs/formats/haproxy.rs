@@ -28,10 +28,14 @@ pub const FORMAT: Format = Format {
     host: "http_host",
     status: "status",
     has_messages: true,
-    // The state is `PR` for a denial and `PT` for a tarpit. A malformed request is `PR` too.
+    // The state is `PR` for a denial and `PT` for a tarpit. It is `PR` too for a malformed request,
+    // and in old versions for the stats page and for a redirect.
     is_denial: Some(Predicate {
         columns: "termination_state status",
-        holds: |[state, status, _]| matches!(state, [b'P', b'R' | b'T', ..]) && status != b"400",
+        holds: |[state, status, _]| match state {
+            [b'P', b'R', ..] => !matches!(status, [b'2' | b'3', ..] | b"400"),
+            _ => state.starts_with(b"PT"),
+        },
     }),
     // HAProxy answers 503 itself when a server is down or slow, or the client has given up.
     is_outage: Some(Predicate {
@@ -50,6 +54,10 @@ pub const FORMAT: Format = Format {
         (
             r#"192.0.2.1:3 [04/Mar/2026:12:00:00.250] web app/a1 0/0/-1/-1/0 503 217 - - SC-- 3/1/0/0/0 0/0 {nginx/1.22.1} "GET /shop HTTP/1.1""#,
             "0.25 client=192.0.2.1 method=GET path=/shop status=503 duration=0",
+        ),
+        (
+            r#"192.0.2.1:3 [04/Mar/2026:12:00:00.250] web stats/<STATS> 0/-1/-1/-1/0 200 18928 - - PR-- 0/0/0/0/0 0/0 "GET /admin HTTP/1.1""#,
+            "0.25 client=192.0.2.1 method=GET path=/admin status=200 duration=0",
         ),
     ],
     ..Format::EMPTY
