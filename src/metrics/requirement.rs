@@ -7,7 +7,7 @@ use std::str::FromStr;
 use anyhow::{Context, ensure};
 
 use super::{Metric, Unit};
-use crate::units::{Nanos, UnitError, number_or_percentage};
+use crate::units::{Nanos, UnitError, number_or_percentage, significant};
 
 /// Each sign, with the ways in which it lets a value compare with the threshold.
 const RELATIONS: [(&str, &[Ordering]); 6] = [
@@ -72,6 +72,21 @@ impl Requirement {
     pub fn holds_for(&self, value: Option<f64>) -> bool {
         let ordering = value.and_then(|value| value.partial_cmp(&self.threshold));
         ordering.is_some_and(|ordering| self.allowed.contains(&ordering))
+    }
+
+    /// What a value must be, in words, such as `at least 99.9%`.
+    pub fn bound(&self) -> String {
+        let relation = match self.sign {
+            ">=" => "at least",
+            "<=" => "at most",
+            ">" => "above",
+            "<" => "below",
+            _ => "exactly",
+        };
+        match self.metric.unit {
+            Unit::Share => format!("{relation} {}%", significant(self.threshold * 100.0, 12)),
+            _ => format!("{relation} {}", self.threshold),
+        }
     }
 }
 

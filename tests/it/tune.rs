@@ -112,7 +112,7 @@ fn without_a_winner_it_shows_the_nearest_miss() {
     );
     let finished = (finished.exits(1))
         .says("The nearest miss: nginx rate=10r/s nodelay burst=4")
-        .says("acceptance_rate>=0.99 (it is 50%)");
+        .says("Its acceptance_rate is 50%, but must be at least 99%.");
     assert!(!finished.stdout.contains("limit_req"));
     assert!(marked(&sandbox, "recommended").is_empty());
     assert_eq!(sandbox.csv("out/summary.csv")[0]["rejected"], "50");
@@ -121,7 +121,7 @@ fn without_a_winner_it_shows_the_nearest_miss() {
         "a.toml -l nginx --vary rate=1/s --require utilization<=1",
     )
     .exits(1))
-    .says("it is empty");
+    .says("utilization is empty");
 }
 
 #[test]
@@ -332,7 +332,9 @@ fn a_pick_on_the_earlier_half_of_a_log_can_fail_on_the_later() {
     .exits(0))
     .says("Recommended: nginx rate=1/s nodelay burst=8")
     .says("it did not hold")
-    .says("is burst=2.\nOn the later half it misses rejected<=0 (it is 6)");
+    .says("So it stops nobody here")
+    .says("pick burst=2.\nOn the later half, its rejected is 6, but must be at most 0.")
+    .says("consider burst=14.");
 }
 
 #[test]
@@ -346,7 +348,7 @@ fn half_the_log_gets_half_the_allowed_rejections() {
         &format!("{sweep} --require {}", wide.replace(' ', " --require ")),
     )
     .exits(0))
-    .says("On the later half it misses rejected<=3 (it is 6)");
+    .says("its rejected is 6, but must be at most 3");
     assert!(printed.stdout.lines().all(|line| line.len() <= 100));
 }
 

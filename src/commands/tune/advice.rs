@@ -5,30 +5,38 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 
 use super::Goal;
-use super::evaluator::Evaluation;
+use super::evaluator::{Evaluation, Measurement};
 use super::grid::with_index;
 use super::sweep::Sweep;
-use crate::metrics::{Event, PolicyResults};
+use crate::metrics::{Event, PolicyResults, Requirement};
 use crate::output::table::Cell;
 use crate::units::{counted, grouped, percent};
 
-/// The requirements that a candidate misses, each with the measured value.
+/// A clause for each requirement that a candidate misses, such as `rejected is 6, but must be at
+/// most 0`.
 pub(super) fn misses(goal: &Goal, evaluation: &Evaluation) -> Vec<String> {
-    if evaluation.measured.rejected.is_none() {
-        return vec!["every requirement, as its backlog runs away".into()];
+    match &evaluation.spread_none {
+        Some(measured) => misses_of(goal, measured, " with spread none"),
+        None => misses_of(goal, &evaluation.measured, ""),
     }
-    let (measured, how) = match &evaluation.spread_none {
-        Some(measured) => (measured, " with spread none"),
-        None => (&evaluation.measured, ""),
-    };
+}
+
+/// The same for one run. `how` tells that run from the usual one.
+pub(super) fn misses_of(goal: &Goal, measured: &Measurement, how: &str) -> Vec<String> {
+    if measured.rejected.is_none() {
+        return vec!["backlog runs away, which misses every requirement".into()];
+    }
     let pairs = goal.requirements.iter().zip(&measured.values);
-    pairs
-        .filter(|(required, value)| !required.holds_for(value.number()))
-        .map(|(required, value)| match value {
-            Cell::Empty => format!("{required} (it is empty: there was nothing to measure){how}"),
-            value => format!("{required} (it is {}){how}", value.readable()),
-        })
-        .collect()
+    let missed = pairs.filter(|(required, value)| !required.holds_for(value.number()));
+    let clause = |(required, value): (&Requirement, &Cell)| {
+        let value = match value {
+            Cell::Empty => "empty, as there was nothing to measure".into(),
+            value => value.readable(),
+        };
+        let (metric, bound) = (&required.metric, required.bound());
+        format!("{metric} is {value}{how}, but must be {bound}")
+    };
+    missed.map(clause).collect()
 }
 
 /// Describes the recommended candidate or, if none qualifies, the nearest miss. `spec` is its SPEC,
@@ -63,7 +71,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
         lines.push(format!("The nearest miss: {spec}"));
         lines.extend(inherited_settings(sweep));
         let missed = misses(goal, sweep.picked());
-        lines.extend(missed.iter().map(|miss| format!("It misses {miss}.")));
+        lines.extend(missed.iter().map(|miss| format!("Its {miss}.")));
     }
     if let ruled_out @ 1.. = count(|it| it.spread_none.is_some() && !it.meets()) {
         lines.push(format!(
@@ -133,7 +141,11 @@ fn effect(results: &PolicyResults) -> Vec<String> {
             slowest.rounded()
         )
     });
-    [rejections].into_iter().chain(delays).collect()
+    let is_idle = counts[Event::Rejected] + counts[Event::Delayed] == 0;
+    let idle = is_idle.then(|| {
+        "So it stops nobody here, and guards only against traffic that is heavier than this.".into()
+    });
+    [rejections].into_iter().chain(delays).chain(idle).collect()
 }
 
 /// Advice to try more values, if the chosen candidate has the first or last value of the varied key

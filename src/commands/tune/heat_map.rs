@@ -6,6 +6,7 @@ use super::evaluator::Evaluation;
 use super::sweep::Sweep;
 use super::sweep::around;
 use super::vary::Vary;
+use crate::metrics::Requirement;
 use crate::output::chart::colour::{self, Colour};
 use crate::output::chart::{Align, Axis, Canvas, Font, Picture, Style, Swatch};
 use crate::output::table::Cell;
@@ -13,7 +14,14 @@ use crate::output::table::Cell;
 const MAX_PANELS: usize = 6;
 const ROW_HEIGHT: usize = 36;
 const TALLEST: usize = 360;
-const OUTLINE: Colour = Colour(230, 159, 0);
+const OUTLINE: Colour = colour::TEXT;
+
+/// The palest and the deepest colour of the values that meet a metric's requirements, and of those
+/// that miss them.
+const BLUES: [Colour; 2] = [Colour(222, 236, 249), Colour(60, 130, 195)];
+const ORANGES: [Colour; 2] = [Colour(253, 219, 160), Colour(222, 128, 20)];
+/// The steps from the palest colour to the deepest, which are few enough for a palette.
+const SHADES: f64 = 12.0;
 
 /// One panel for each of the goal's metrics or, with more than two varied keys, the first metric
 /// for several values of the others.
@@ -31,7 +39,7 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     if sweep.has_winner() {
         let mut label = String::from("Meets every requirement");
         if sweep.evaluator.checks_spread_none() {
-            label += ", with spread none too";
+            label += ", even if each second's requests come at once";
         }
         canvas.legend(Swatch::Line(OUTLINE), &label);
     }
@@ -61,46 +69,81 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     canvas.finish("sweep.png")
 }
 
-/// The colours of one of the goal's metrics.
-struct Scale {
+/// The colours of one of the goal's metrics. Values that meet its requirements never share a colour
+/// with values that miss them, however close they are.
+struct Scale<'a> {
     metric: usize,
-    least: f64,
-    most: f64,
-    is_share: bool,
+    requirements: Vec<&'a Requirement>,
+    /// The values that meet the requirements, and those that miss them. Each list starts with the
+    /// value that is nearest to a threshold.
+    meeting: Vec<(f64, &'a Cell)>,
+    missing: Vec<(f64, &'a Cell)>,
 }
 
-impl Scale {
-    fn of(sweep: &Sweep<'_>, metric: usize) -> Self {
-        let values = (sweep.evaluations.values()).map(|one| &one.measured.values[metric]);
-        let is_share = values.clone().any(|value| matches!(value, Cell::Share(_)));
-        let numbers = (values.filter_map(Cell::number)).filter(|number| number.is_finite());
-        let (least, most) = numbers.minmax().into_option().unwrap_or_default();
-        Self {
+impl<'a> Scale<'a> {
+    fn of(sweep: &'a Sweep<'_>, metric: usize) -> Self {
+        let goal = sweep.evaluator.goal;
+        let is_about =
+            |required: &&Requirement| goal.metrics().nth(metric) == Some(&required.metric);
+        let mut scale = Self {
             metric,
-            least,
-            most,
-            is_share,
-        }
-    }
-
-    fn colour(&self, value: Option<f64>) -> Colour {
-        let width = (self.most - self.least).max(f64::MIN_POSITIVE);
-        value.map_or(colour::NEUTRAL, |value| {
-            colour::heat((value - self.least) / width)
-        })
-    }
-
-    fn legend(&self, canvas: &mut Canvas, sweep: &Sweep<'_>) {
-        let cell = if self.is_share {
-            Cell::Share
-        } else {
-            Cell::Real
+            requirements: goal.requirements.iter().filter(is_about).collect(),
+            meeting: Vec::new(),
+            missing: Vec::new(),
         };
-        let entries = [0.0, 0.25, 0.5, 0.75, 1.0]
-            .map(|share| self.least + (self.most - self.least) * share)
-            .map(|value| (value, cell(value).readable().into_owned()));
-        for (value, label) in entries.into_iter().dedup_by(|a, b| a.1 == b.1) {
-            canvas.legend(self.colour(Some(value)), &label);
+        let cells = (sweep.evaluations.values()).map(|one| &one.measured.values[metric]);
+        let finite = cells.filter(|cell| cell.number().is_some_and(f64::is_finite));
+        let distances = finite.filter_map(|cell| Some((scale.distance(cell.number()?), cell)));
+        (scale.meeting, scale.missing) = distances
+            .sorted_by(|a, b| a.0.total_cmp(&b.0))
+            .partition(|(_, cell)| scale.meets(cell));
+        scale
+    }
+
+    fn meets(&self, value: &Cell) -> bool {
+        (self.requirements.iter()).all(|required| required.holds_for(value.number()))
+    }
+
+    /// How far a value is from the nearest threshold, or from 0 if there is none.
+    fn distance(&self, value: f64) -> f64 {
+        let distances = (self.requirements.iter()).map(|own| (value - own.threshold).abs());
+        distances.reduce(f64::min).unwrap_or(value)
+    }
+
+    fn colour(&self, value: &Cell) -> Colour {
+        let Some(number) = value.number() else {
+            return colour::NEUTRAL;
+        };
+        let (alike, [palest, deepest]) = if self.meets(value) {
+            (&self.meeting, BLUES)
+        } else {
+            (&self.missing, ORANGES)
+        };
+        let [least, most] = [alike.first(), alike.last()].map(|end| end.map_or(0.0, |end| end.0));
+        let share = (self.distance(number) - least) / (most - least).max(f64::MIN_POSITIVE);
+        // Rounding up leaves the palest colour to the nearest value alone.
+        colour::blend(palest, deepest, (share.min(1.0) * SHADES).ceil() / SHADES)
+    }
+
+    /// Lists a few of the values that were measured, with their colours.
+    fn legend(&self, canvas: &mut Canvas, sweep: &Sweep<'_>) {
+        for (values, verb) in [(&self.meeting, " meets it"), (&self.missing, " misses it")] {
+            let Some(((least, _), (most, _))) = values.first().zip(values.last()) else {
+                continue;
+            };
+            let at = |share: f64| {
+                let wanted = least + (most - least) * share;
+                values[values
+                    .partition_point(|own| own.0 < wanted)
+                    .min(values.len() - 1)]
+                .1
+            };
+            let mut verb = (!self.requirements.is_empty()).then_some(verb);
+            let shown = [0.0, 0.33, 0.67, 1.0].map(at).into_iter();
+            for value in shown.dedup_by(|a, b| a.readable() == b.readable()) {
+                let label = format!("{}{}", value.readable(), verb.take().unwrap_or_default());
+                canvas.legend(self.colour(value), &label);
+            }
         }
         let is_empty = |one: &Evaluation| one.measured.values[self.metric] == Cell::Empty;
         if sweep.grid.note.is_some() || sweep.evaluations.values().any(is_empty) {
@@ -115,7 +158,7 @@ fn axis(vary: &Vary) -> Axis {
 
 /// Draws one panel. Its columns are the values of whichever of the first two keys has more, and its
 /// rows those of the other.
-fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &Scale) {
+fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &Scale<'_>) {
     let keys = &sweep.grid.axes;
     let across = usize::from(keys.len() > 1 && keys[1].values.len() >= keys[0].values.len());
     let (x_key, y_key) = (&keys[across], keys.get(1 - across));
@@ -139,7 +182,7 @@ fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &S
     });
     for (column, row, cell) in cells.clone() {
         let value = evaluation(column, row).map(|one| &one.measured.values[scale.metric]);
-        let shade = scale.colour(value.and_then(Cell::number));
+        let shade = scale.colour(value.unwrap_or(&Cell::Empty));
         cell.mark(shade);
         if let Some(value) = value.filter(|_| cell.width() >= 104 && cell.height() >= 22) {
             let style = style.coloured(colour::text_on(shade));
@@ -167,5 +210,24 @@ fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &S
     for (_, _, mut cell) in cells.filter(|cell| candidate(cell.0, cell.1) == pick) {
         // The dot stays on the left, clear of the cell's figure.
         cell.take_left(28).mark(Swatch::Dot(colour::ALARM));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_miss_does_not_look_like_a_value_that_qualifies() {
+        let required: Requirement = "rejected<=0".parse().unwrap();
+        let [none, one, many] = [0, 1, 379].map(Cell::Count);
+        let scale = Scale {
+            metric: 0,
+            requirements: vec![&required],
+            meeting: vec![(0.0, &none)],
+            missing: vec![(1.0, &one), (379.0, &many)],
+        };
+        let colours = [&none, &one, &many].map(|value| scale.colour(value));
+        assert_eq!(colours, [BLUES[0], ORANGES[0], ORANGES[1]]);
     }
 }

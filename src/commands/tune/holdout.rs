@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::Goal;
-use super::advice::misses;
+use super::advice::{misses, misses_of};
 use super::evaluator::{Evaluation, Evaluator, Measurement};
 use super::grid::Candidate;
 use super::sweep::Sweep;
@@ -29,7 +29,7 @@ pub fn holdout(sweep: &Sweep<'_>) -> anyhow::Result<Section> {
         ));
     };
     let verdict = match sweep.evaluator.scenario.traffic.traces().next() {
-        Some(_) => on_later_half(sweep.evaluator, add_row)?,
+        Some(_) => on_later_half(sweep, add_row)?,
         None => on_other_seeds(sweep, add_row)?,
     };
     Ok(Section {
@@ -86,12 +86,18 @@ fn on_other_seeds(
         );
     }
     let qualifies = |run: &&Measurement| evaluator.goal.shortfall(&run.values) == 0.0;
-    Ok(match runs.iter().filter(qualifies).count() as u64 {
-        SEEDS => format!("it held on all {SEEDS} other seeds"),
-        met => format!(
-            "it did not hold, so leave more room. It qualifies on {met} of {SEEDS} other seeds"
-        ),
-    })
+    let met = runs.iter().filter(qualifies).count() as u64;
+    if met == SEEDS {
+        return Ok(format!("it held on all {SEEDS} other seeds"));
+    }
+    let shortfall = |run: &&Measurement| evaluator.goal.shortfall(&run.values);
+    let worst = (runs.iter()).max_by(|a, b| shortfall(a).total_cmp(&shortfall(b)));
+    let missed = misses_of(evaluator.goal, worst.expect("there are runs"), "");
+    Ok(format!(
+        "it did not hold, so leave more room. It qualifies on {met} of {SEEDS} other seeds.\n\
+         On the worst, its {}",
+        missed.join(".\nIts ")
+    ))
 }
 
 /// The mean of [`SEEDS`] values, and half the width of its 95% confidence interval.
@@ -103,9 +109,10 @@ fn mean_and_margin(values: &[f64]) -> (f64, f64) {
 }
 
 fn on_later_half(
-    evaluator: &Evaluator<'_>,
+    sweep: &Sweep<'_>,
     mut add_row: impl FnMut(&str, &[Cell]),
 ) -> anyhow::Result<String> {
+    let evaluator = sweep.evaluator;
     let measured = &evaluator.scenario.settings.measured;
     let Some(split) = halfway(&evaluator.scenario) else {
         return Ok("not possible, as the log is too short to split".into());
@@ -119,6 +126,11 @@ fn on_later_half(
         return Ok("not possible, as no candidate qualifies on the earlier half of the log".into());
     };
     let label = evaluator.grid.label(&pick);
+    let room = with_room(sweep, &pick).map(|wider| {
+        let wider = evaluator.grid.label(&wider);
+        format!(".\nIn case other days differ as much again, consider {wider}")
+    });
+    let room = room.unwrap_or_default();
     let later = &half(split..measured.end).evaluate(&[pick], &drop)?[0];
     for (half, evaluation) in [("earlier half", &earlier), ("later half", later)] {
         add_row(half, &evaluation.measured.values);
@@ -131,12 +143,22 @@ fn on_later_half(
             "it held. The pick on the earlier half of the log qualifies on the later half".into(),
         );
     }
-    let missed = misses(&goal, later).into_iter();
-    let mut missed = missed.map(|miss| format!("On the later half it misses {miss}"));
     Ok(format!(
-        "it did not hold, so leave more room.\nThe earlier half's pick is {label}.\n{}",
-        missed.join(".\n")
+        "it did not hold, so leave more room.\n\
+         The earlier half of the log alone would pick {label}.\n\
+         On the later half, its {}{room}",
+        misses(&goal, later).join(".\nIts ")
     ))
+}
+
+/// The candidate that lies as far beyond the recommended one as that lies beyond the `earlier`
+/// pick, if it was tried and qualifies.
+fn with_room(sweep: &Sweep<'_>, earlier: &Candidate) -> Option<Candidate> {
+    let places = sweep.pick.iter().zip(earlier);
+    let wider = places.map(|(&now, &earlier)| (2 * now).checked_sub(earlier));
+    let wider: Candidate = wider.collect::<Option<_>>()?;
+    let is_wider = sweep.grid.leniency(&wider) > sweep.grid.leniency(&sweep.pick);
+    (is_wider && sweep.evaluations.get(&wider)?.meets()).then_some(wider)
 }
 
 /// The same goal, with each bound on a number of requests halved.

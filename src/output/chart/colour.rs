@@ -56,12 +56,6 @@ pub fn pale(colour: Colour) -> Colour {
     blend(BACKGROUND, colour, 0.5)
 }
 
-/// For a heat map: from nearly white at 0 to deep blue at 1, in few enough steps for a palette.
-pub fn heat(share: f64) -> Colour {
-    let stepped = (share.clamp(0.0, 1.0) * 16.0).round() / 16.0;
-    blend(Colour(238, 245, 251), Colour(8, 69, 135), stepped)
-}
-
 /// The colour of text that can be read on `background`.
 pub fn text_on(background: Colour) -> Colour {
     let Colour(red, green, blue) = background;
