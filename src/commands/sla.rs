@@ -9,6 +9,9 @@ use crate::sla::prometheus::Indicator;
 use crate::sla::{Alert, Availability, Calendar, Downtime, Nines, Span, System};
 use crate::units::{Nanos, Rate};
 
+/// An availability that was worked out is rounded for people if it has more decimal places than this.
+const MAX_DERIVED_PLACES: u32 = 8;
+
 /// The ways to state a target.
 #[derive(Debug, Clone)]
 pub enum Target {
@@ -230,7 +233,12 @@ impl Options {
         };
         let nines = target.nines().map(|nines| format!(" ({nines})"));
         let nines = nines.unwrap_or_default();
-        let caption = format!("{origin} {target} availability{nines}");
+        let is_long = target.percent().scale() > MAX_DERIVED_PLACES;
+        let shown = match self.target {
+            Target::System(_) | Target::Downtime(..) if is_long => target.rounded(),
+            _ => target,
+        };
+        let caption = format!("{origin} {shown} availability{nines}");
         Ok(Block::Table(Some(caption), table))
     }
 

@@ -91,7 +91,10 @@ fn equal_verdicts_collapse_and_limiters_stand_side_by_side() {
     let sandbox = Sandbox::new();
     let table = |args: &[&str]| -> Vec<String> {
         let printed = sandbox.limsim(args).exits(0).says("longest wait 2s").stdout;
-        let rows = printed.lines().skip(1).take_while(|line| !line.is_empty());
+        let rows = printed
+            .lines()
+            .skip_while(|line| !line.starts_with("requests"));
+        let rows = rows.skip(1).take_while(|line| !line.is_empty());
         rows.map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "))
             .collect()
     };

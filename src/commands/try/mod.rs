@@ -52,6 +52,7 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
     let verdicts = Verdicts::new(&scenario, options.lines, options.each)?;
     let policies = &verdicts.results.policies;
     let mut printout = Printout::default();
+    printout.text(options.totals(policies));
     printout.table(verdicts.table);
     let left_out = policies[0].counts()[Event::Offered] - verdicts.shown;
     if left_out > 0 {
@@ -63,7 +64,6 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
     if let Some(reasons) = verdicts.reasons {
         printout.table(reasons);
     }
-    printout.text(options.totals(policies));
     way::add_steps(&mut printout, &scenario)?;
     Ok(printout)
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Context;
+use itertools::Itertools;
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::commands::workflow::Printout;
@@ -37,10 +38,38 @@ pub fn run(
         .map(|path| cases[0].write_witness(path))
         .transpose()?;
     let mut printout = Printout::default();
+    printout.text([verdict(&cases)]);
     printout.table(readable_table(&cases));
     printout.data = Some(data_table(&cases));
-    printout.text(cases.iter().flat_map(Case::findings).chain(written));
+    let caveats = cases.iter().filter_map(Case::caveat).unique();
+    printout.text(caveats.chain(written));
     Ok(printout)
+}
+
+/// Names the limiter that can be taken furthest over its limit.
+fn verdict(cases: &[Case]) -> String {
+    let ratio = |case: &Case| {
+        let (span, figure) = case.main_span();
+        case.ratio(span, figure).unwrap_or(f64::INFINITY)
+    };
+    let loosest = (cases.iter().rev()).max_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    let case = loosest.expect("there is a limiter");
+    let (span, figure) = case.main_span();
+    let amount = match (figure.released, ratio(case)) {
+        (Bound::Unbounded, _) => "any number through".into(),
+        (_, f64::INFINITY) => format!("{} through in {span}", readable(figure)),
+        (_, ratio) => {
+            let at_least = if figure.exact { "" } else { "at least " };
+            let ratio = significant(ratio, RATIO_DIGITS);
+            format!("{at_least}{ratio}x its limit through in {span}")
+        }
+    };
+    let which = if cases.len() > 1 {
+        " is the loosest"
+    } else {
+        ""
+    };
+    format!("{}{which}: one client can get {amount}.", case.name)
 }
 
 impl Case {
@@ -90,39 +119,27 @@ impl Case {
         Some(released / self.nominal(span)?)
     }
 
-    /// A sentence on the span of the limiter's own period, or else on the last span.
-    fn findings(&self) -> Vec<String> {
-        let nominal = self.config.nominal();
-        let own = self
-            .spans
-            .iter()
-            .find(|(span, _)| nominal.is_some_and(|n| n.window == *span));
-        let &(span, figure) = own.unwrap_or(&self.spans[self.spans.len() - 1]);
-        let mut finding = format!("{}: one client can get ", self.name);
-        if figure.released == Bound::Unbounded {
-            finding += "any number through";
-        } else {
-            finding += &format!("{} through in {span}", readable(figure));
-            if let Some((nominal, ratio)) = nominal.zip(self.ratio(span, figure)) {
-                let ratio = significant(ratio, RATIO_DIGITS);
-                finding += &format!(
-                    ", {ratio}x its limit of {} per {}",
-                    nominal.count, nominal.window
-                );
-            }
+    /// The span of the limiter's own period, or else the last span.
+    fn main_span(&self) -> (Period, Figure) {
+        let window = self.config.nominal().map(|nominal| nominal.window);
+        let own = self.spans.iter().find(|(span, _)| window == Some(*span));
+        *own.unwrap_or(&self.spans[self.spans.len() - 1])
+    }
+
+    /// How a client can get more than the figures say.
+    fn caveat(&self) -> Option<String> {
+        let key = self.key.as_ref()?;
+        if !key.eq_ignore_ascii_case("client") {
+            return Some(format!(
+                "The figures are for one value of `{key}`: a client that can change it gets as much for each."
+            ));
         }
-        let mut lines = vec![finding + "."];
-        match &self.key {
-            Some(key) if !key.eq_ignore_ascii_case("client") => lines.push(format!(
-                "That is for one value of `{key}`: a client that can change it gets as much for each."
-            )),
-            Some(_) if self.config.forgets_keys() => lines.push(
-                "That is for a client alone: each time that others make the limiter forget it, it starts afresh."
-                    .into(),
-            ),
-            _ => {}
-        }
-        lines
+        self.config.forgets_keys().then(|| {
+            format!(
+                "A client starts afresh each time that others make {} forget it.",
+                self.name
+            )
+        })
     }
 
     /// Returns a line that says what was written.
