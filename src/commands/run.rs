@@ -57,16 +57,17 @@ pub fn run(
     }
     plans.iter().try_for_each(ensure_backend)?;
     let inputs = plans.iter().flat_map(Plan::files).collect_vec();
+    let load = |plan: Plan| plan.load_keeping_paths(options.decisions);
     let mut together = Table::default();
     let run_next = move |(index, mut plan): (usize, Plan)| {
         let (name, mut job) = (plan.name.clone(), job.clone());
         job.command.files = vec![paths[index].clone()];
         plan.seed = options.seed.unwrap_or(plan.seed);
         if paths.len() == 1 {
-            return run_one(&plan.load()?, options, &job, &inputs);
+            return run_one(&load(plan)?, options, &job, &inputs);
         }
         job.out = job.out.map(|out| out.join(file_stem(&name)));
-        let mut printout = run_one(&plan.load()?, options, &job, &inputs)?;
+        let mut printout = run_one(&load(plan)?, options, &job, &inputs)?;
         together.append("scenario", &name, &printout.data.unwrap_or_default());
         printout.data = (index + 1 == paths.len()).then(|| together.clone());
         printout.blocks.insert(0, Block::Heading(name));
@@ -140,18 +141,21 @@ fn run_one(
             ..Section::default()
         });
     }
-    let mut lines = [answer.verdict, answer.problems, verdicts.clone()].concat();
+    // The page lists every problem by its kind, so it takes only the verdicts from here.
+    let mut lines = [answer.verdict.clone(), verdicts.clone()].concat();
+    let mut printed = [answer.verdict, answer.problems, verdicts.clone()].concat();
     if count > 1 {
         let counts = seed_verdicts.iter().counts();
         let usual = seed_verdicts.iter().max_by_key(|verdict| counts[verdict]);
         let usual = usual.expect("there are several seeds");
         let usual = format!("In {} of {count} seeds: {usual}", counts[usual]);
         lines = [vec![usual], verdicts].concat();
+        printed.clone_from(&lines);
         let which = format!("With seed {}, the first of {count}:", plan.seed);
         report.finding.insert(0, which);
     }
-    report.finding.splice(0..0, lines.clone());
-    printout.text(lines);
+    report.finding.splice(0..0, lines);
+    printout.wrapped_text(&printed);
     printout.table_for_screen(&answer.table);
 
     printout.status = Status::of_check(checks.failures.is_empty());

@@ -41,7 +41,7 @@ pub use recorder::{PolicyInfo, Recorder};
 pub use requirement::{Requirement, Threshold};
 pub use results::{ChangeCounts, ClassResults, LayerResults, PolicyResults, Results, StageResult};
 pub use running_total::RunningTotal;
-pub use service_level::ServiceLevel;
+pub use service_level::{ServiceLevel, TargetResult};
 pub use services::{CallResult, FinishedCall, ServiceEvents, ServiceRecorder, ServiceResults};
 pub use settings::{PeakSpan, RunSettings, Target};
 pub use states::{LayerState, StateRow, StateSeries};

@@ -1,8 +1,8 @@
 //! What a run means for a service level: its nines, its error budget and its downtime.
 
-use super::{Event, PolicyResults};
+use super::{Counts, Event, PolicyResults, Recovery};
 use crate::sla::{Availability, Calendar, Downtime, Nines, Span};
-use crate::units::Period;
+use crate::units::{Nanos, Period};
 
 /// The run is cut into this many parts, which are compared to see whether it is in a steady state.
 const PARTS: u64 = 3;
@@ -23,7 +23,51 @@ pub struct ServiceLevel {
     pub meets_target: Option<bool>,
 }
 
+/// How a policy did against the availability target. The worst comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TargetResult {
+    Missed,
+    /// Few enough requests were bad, but the run was too short to tell, or its backlog was growing.
+    Unproven,
+    Met,
+}
+
+fn availability(counts: Counts) -> Option<Availability> {
+    Availability::of_counts(counts.good(), counts.ended())
+}
+
 impl PolicyResults {
+    /// `None` without a target.
+    pub fn target_result(&self) -> Option<TargetResult> {
+        let target = self.settings.target.availability?;
+        Some(
+            if availability(self.counts()).is_some_and(|own| own < target) {
+                TargetResult::Missed
+            } else if self.service_level().and_then(|level| level.meets_target) == Some(true) {
+                TargetResult::Met
+            } else {
+                TargetResult::Unproven
+            },
+        )
+    }
+
+    /// The share of a month's error budget that the run's faults took. Failures that go on would
+    /// take more, so there is none unless the policy recovered and then met its target.
+    pub fn fault_share_of_monthly_budget(&self) -> Option<f64> {
+        let is_over = matches!(self.recovery()?, Recovery::After(_))
+            && availability(self.last_tenth().0)? >= self.settings.target.availability?;
+        let share = self.service_level()?.monthly_budget_spent?;
+        (is_over && share > 0.0 && share.is_finite()).then_some(share)
+    }
+
+    /// The events in the last tenth of the run, and the length of that part.
+    pub fn last_tenth(&self) -> (Counts, Nanos) {
+        let rows = Vec::from_iter(self.timeline.fine_rows());
+        let last = &rows[rows.len() * 9 / 10..];
+        let counts = last.iter().map(|row| row.counts).sum();
+        (counts, self.settings.duration() - last[0].start)
+    }
+
     /// The policy's service level. `None` without requests, or with a growing backlog, since a
     /// longer run would look worse.
     pub fn service_level(&self) -> Option<ServiceLevel> {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::metrics::{Counts, Defence, Event, PolicyResults, Recovery, Results};
+use crate::metrics::{Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::StageSpec;
@@ -33,6 +33,10 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
             counted(spikes, "spike")
         ))
     });
+    let targets = policies
+        .iter()
+        .sorted_by_key(|policy| policy.counts().good());
+    let targets = targets.take(MAX_ALIKE);
     let gave_way = super::services::systems(scenario, results)
         .filter_map(|system| system.finding(policies.len() > 1));
     [
@@ -40,7 +44,8 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         each(&|policy| unfinished_job(policy).or_else(|| finished_job(policy))),
         each(&backlog),
         limits.take(MAX_ALIKE).collect(),
-        each(&against_target),
+        each(&lockout),
+        targets.flat_map(super::target::in_full).collect(),
         Vec::from_iter(no_recovery(results)),
         each(&retry_storm),
         each(&|policy| defences(policy, scenario)),
@@ -134,9 +139,7 @@ pub(super) fn burst(
         .as_ref()
         .filter(|_| scenario.traffic.clients() > 1)
     {
-        Some(_) if measured.limit_ratio()? <= 1.0 => {
-            " That key's traffic was the densest; others were not followed.".into()
-        }
+        Some(_) if measured.limit_ratio()? <= 1.0 => " No other key sent as much.".into(),
         Some((_, key)) if terms.keying.is_client() && key != "-" => {
             format!(" All came from {key}.")
         }
@@ -202,68 +205,43 @@ pub fn against_limit(
     ))
 }
 
-/// The verdict on the availability target. It gives the downtime of a month for a steady state,
-/// and otherwise that of the run alone.
-pub(super) fn against_target(policy: &PolicyResults) -> Option<String> {
-    let (name, target) = (&policy.name, policy.settings.target.availability?);
-    let level = policy.service_level();
-    let Some((level, meets)) = level.zip(level.and_then(|level| level.meets_target)) else {
-        let cause = if policy.backlog().is_growing {
-            "a growing backlog"
-        } else {
-            "too few requests"
-        };
-        return Some(format!(
-            "{name} cannot be held to the target of {target}: it has {cause}."
-        ));
-    };
-    let (downtime, spent, budget) = match policy.monthly_downtime() {
-        Some(monthly) => (
-            format!("{monthly} of downtime a month"),
-            level.budget_spent?,
-            "its",
-        ),
-        None => {
-            let seconds = significant(level.downtime.seconds().as_f64(), 2);
-            (
-                format!("{seconds} s of downtime"),
-                level.monthly_budget_spent?,
-                "a month's",
-            )
-        }
-    };
-    let cost = match spent {
-        0.0 => "no downtime".into(),
-        f64::INFINITY => downtime,
-        ..=1.0 => format!("{downtime}, {} of {budget} error budget", percent(spent)),
-        _ => format!("{downtime}, {} {budget} error budget", times(spent)),
-    };
-    let verb = if meets { "meets" } else { "misses" };
-    Some(format!("{name} {verb} the target of {target}: {cost}."))
+/// Says that a policy rejected everything to the end of the run, for over two of its windows.
+pub(super) fn lockout(policy: &PolicyResults) -> Option<String> {
+    let window = policy.limit_usage.terms.limit?.window.get();
+    let rows = policy.timeline.fine_rows().collect_vec();
+    let last_admitted = (rows.iter()).rposition(|row| row.counts[Event::Admitted] > 0)?;
+    let later = rows[last_admitted + 1..].iter();
+    let rejecting = later.filter(|row| row.counts[Event::Rejected] > 0).count();
+    let length = policy.timeline.fine_step().saturating_mul(rejecting as u64);
+    (length > window.saturating_mul(2) && rejecting * 10 > rows.len()).then(|| {
+        let (name, start) = (&policy.name, rows[last_admitted + 1].start.rounded());
+        format!("{name} locked the traffic out: it admitted nothing after {start}.")
+    })
 }
 
 pub(super) fn no_recovery(results: &Results) -> Option<String> {
     let is_stuck = |policy: &&PolicyResults| policy.recovery() == Some(Recovery::NotByTheEnd);
     let stuck = results.policies.iter().filter(is_stuck).collect_vec();
-    (!stuck.is_empty()).then(|| {
-        format!(
-            "{} had not recovered from the fault by the end.",
-            names(&stuck)
-        )
-    })
+    let settings = &stuck.first()?.settings;
+    let since = (settings.duration()).saturating_sub(settings.faulty.as_ref()?.end);
+    Some(format!(
+        "{} had not recovered {} after the fault, when the run ended.",
+        names(&stuck),
+        since.rounded()
+    ))
 }
 
 /// A sentence about a retry storm, if retries still added over 50% to the load in the last tenth of
-/// the run.
+/// the run. The last few retries of traffic that has ended, or of a finished job, are not a storm.
 pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
-    let rows = policy.timeline.fine_rows().collect_vec();
-    let last = &rows[rows.len() * 9 / 10..];
-    let counts: Counts = last.iter().map(|row| row.counts).sum();
-    let seconds = (policy.settings.duration() - last[0].start).as_secs_f64();
+    let (counts, length) = policy.last_tenth();
+    let is_storm = counts[Event::Retried] * 2 > counts[Event::Offered].max(20)
+        && counts.attempts() * 10 > policy.counts()[Event::Offered]
+        && policy.job_finish().is_none();
     let [requests, attempts] = [counts[Event::Offered], counts.attempts()]
-        .map(|count| significant(count as f64 / seconds, 2));
+        .map(|count| significant(count as f64 / length.as_secs_f64(), 2));
     let name = &policy.name;
-    (counts[Event::Retried] * 2 > counts[Event::Offered].max(20)).then(|| {
+    is_storm.then(|| {
         format!(
             "{name} ended in a retry storm: {requests} requests a second made {attempts} attempts."
         )

@@ -23,5 +23,6 @@ pub mod services;
 pub mod states;
 pub mod summary;
 pub mod table;
+mod target;
 #[cfg(feature = "charts")]
 mod write;

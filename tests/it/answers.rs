@@ -33,7 +33,7 @@ fn serving_many_clients_counts_for_more_than_serving_a_greedy_one() {
     ));
     assert_eq!(
         answer.verdict,
-        ["keyed wins, with the highest availability per user."]
+        ["keyed wins, with the highest availability for the average user."]
     );
     assert!(answer.table.column("users.availability").is_some());
     assert!(answer.table.column("nines").is_none());
@@ -71,7 +71,7 @@ fn a_winner_that_makes_users_wait_is_said_to() {
     );
     assert_eq!(
         answer(&text).verdict[1],
-        "Its users wait, though: tight has a far lower p99."
+        "The price is that requests wait up to 3s."
     );
     let with_target = answer(&format!("{text}; [sla]; latency='100ms'"));
     assert_eq!(
@@ -138,6 +138,129 @@ fn a_batch_job_is_won_by_the_earliest_finish() {
         paced("slow", 10),
         paced("fast", 50),
     ));
-    assert_eq!(answer.verdict, ["fast wins, with the earliest finish."]);
+    assert_eq!(
+        answer.verdict,
+        ["fast wins, with the earliest finish time."]
+    );
     assert_eq!(answer.table.columns[2], "finish_s");
+}
+
+#[test]
+fn a_small_lead_counts_when_nearly_every_request_is_rejected() {
+    let window = |name, limit| {
+        format!("[[limiter]]; name='{name}'; algorithm='counter'; limit={limit}; window='1m'")
+    };
+    let answer = answer(&format!(
+        "[[traffic]]; shape='burst'; count=1000; {}; {}",
+        window("few", 20),
+        window("more", 40),
+    ));
+    assert_eq!(
+        answer.verdict,
+        ["more wins, with the highest availability."]
+    );
+}
+
+#[test]
+fn the_shipped_verdicts_are_those_of_their_lessons_and_show_in_their_tables() {
+    for (name, verdict, columns) in [
+        (
+            "burst",
+            "requests from batch wait up to 1m5",
+            &["users.good_rate"][..],
+        ),
+        (
+            "products",
+            "traefik wins, with the highest availability of the policies that keep to their limit.",
+            &["peak_1m"],
+        ),
+        (
+            "degradation",
+            "fallback-at-edge wins, with the least wasted work",
+            &["wasted_s", "checkout.availability"],
+        ),
+        (
+            "crawlers",
+            "diversion wins, with the fewest bots admitted",
+            &["polite.acceptance_rate", "rogue.acceptance_rate"],
+        ),
+    ] {
+        let path = repo(&format!("scenarios/{name}.toml"));
+        let finished = Sandbox::new().limsim(&["run", path.to_str().unwrap()]);
+        let header = (finished.stdout.lines()).find(|line| line.starts_with("policy "));
+        let header = header.unwrap().to_owned();
+        assert!(
+            columns.iter().all(|column| header.contains(column)),
+            "{header}"
+        );
+        finished.says(verdict);
+    }
+}
+
+#[test]
+fn every_policy_that_misses_the_target_is_named() {
+    let limiters = (1..=5).map(|n| bucket(&format!("p{n}"), &format!("rate='1/s'; burst={n}00")));
+    let answer = answer(&format!(
+        "[[traffic]]; shape='burst'; count=500; {}; [sla]; availability='99%'",
+        limiters.collect::<Vec<_>>().join("; ")
+    ));
+    let problems = answer.problems.join("\n");
+    for line in [
+        "p5 meets the target of 99%",
+        "p1 misses the target of 99%",
+        "p2, p3 and p4 also miss the target.",
+    ] {
+        assert!(problems.contains(line), "{problems}");
+    }
+}
+
+#[test]
+fn failures_that_go_on_get_no_share_of_a_months_budget() {
+    let steady = "[[traffic]]; shape='steady'; rate='80/s'";
+    let stall = "[[fault]]; kind='stall'; start='10s'; end='15s'";
+    for traffic in [
+        "[[traffic]]; shape='burst'; count=300; every='10s'; [client]; timeout='1s'".into(),
+        // This one never recovers.
+        format!("{steady}; {stall}; [client]; timeout='1s'; retries=1"),
+        // This one recovers, but misses the target without the fault too.
+        format!(
+            "{steady}; {stall}; {}",
+            bucket("tight", "rate='40/s'; burst=1")
+        ),
+    ] {
+        let text = format!("duration='1m'; {traffic}; {BACKEND}; [sla]; availability='99%'");
+        let problems = answer(&text).problems.join(" ");
+        assert!(problems.contains("misses the target"), "{problems}");
+        assert!(!problems.contains("month"), "{problems}");
+    }
+}
+
+#[test]
+fn the_last_retries_of_traffic_that_has_ended_are_no_storm() {
+    let problems = |traffic: &str| {
+        answer(&format!(
+            "duration='100s'; [[traffic]]; {traffic}; {}; [client]; retries=100; backoff='1s'; \
+             max_backoff='1s'",
+            bucket("quota", "rate='10/s'; burst=10"),
+        ))
+        .problems
+        .join(" ")
+    };
+    assert!(problems("shape='steady'; rate='20/s'").contains("retry storm"));
+    let of_job = problems("shape='closed-loop'; clients=50; count=980");
+    assert!(!of_job.contains("retry storm"), "{of_job}");
+}
+
+#[test]
+fn a_lockout_is_told_from_a_quota_that_is_used_up() {
+    let problems = |algorithm| {
+        answer(&format!(
+            "duration='1m'; [[traffic]]; shape='steady'; rate='20/s'; \
+             [[limiter]]; algorithm='{algorithm}'; limit=10; window='10s'"
+        ))
+        .problems
+        .join(" ")
+    };
+    assert!(problems("haproxy").contains("haproxy locked the traffic out"));
+    assert!(!problems("counter").contains("locked"));
 }

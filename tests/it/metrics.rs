@@ -45,7 +45,8 @@ fn a_fault_is_an_incident_with_its_own_downtime() {
     assert_near(spent, 62.0 / 2_592.0, 1e-5);
     let finding = run.finding().join(" ");
     assert!(
-        finding.contains("62 s of downtime, 2.4% of a month's error budget"),
+        finding.contains("62 s of downtime in these 3m20s, 310.0x what it allows.")
+            && finding.contains("2.4% of a month's error budget"),
         "{finding}"
     );
 }

@@ -335,3 +335,40 @@ fn the_headline_is_about_the_requests_that_a_limiter_applies_to() {
     (sandbox.limsim(&[alone, &["--all-requests"]].concat()))
         .says("login would have rejected 1 of 100 requests (1%)");
 }
+
+#[test]
+fn a_decision_can_be_matched_to_a_complaint_and_gives_away_nothing_more() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "log.csv",
+        "time,client,path\n\
+         2026-03-04T09:21:05.042+01:00,192.0.2.1,/a?session=swordfish\n\
+         2026-03-04T09:21:07+01:00,192.0.2.2,/users/alice\n",
+    );
+    let decisions = |more: &[&str]| {
+        let args = [
+            "replay",
+            "log.csv",
+            "-l",
+            "none",
+            "--decisions",
+            "--out",
+            "out",
+        ];
+        sandbox.limsim(&[&args, more].concat()).exits(0);
+        sandbox.read("out/decisions.csv")
+    };
+    let plain = decisions(&[]);
+    for end in [
+        ",layer,client,start_time,path\n",
+        ",192.0.2.1,2026-03-04T08:21:05.042Z,/a\n",
+        ",192.0.2.2,2026-03-04T08:21:07.000Z,/users/alice\n",
+    ] {
+        assert!(plain.contains(end), "{plain}");
+    }
+    let anonymous = decisions(&["--anonymize"]);
+    assert!(
+        !anonymous.contains("192.0.2") && !anonymous.contains("alice"),
+        "{anonymous}"
+    );
+}

@@ -291,8 +291,8 @@ fn the_page_leads_with_the_finding_and_ends_with_the_way_to_reproduce_it() {
     let in_order = [
         "token-bucket wins",
         "counter let 200 requests through",
-        "meets the target",
         "misses the target",
+        "meets the target",
         "<table>",
         "<img",
         "<h2>Who was hit",
@@ -385,4 +385,14 @@ fn a_font_fills_in_the_letters_that_the_built_in_one_lacks() {
     limsim(&["--font", "absent.ttf"])
         .exits(2)
         .says("absent.ttf");
+}
+
+#[test]
+fn a_table_that_is_wider_than_the_page_is_split() {
+    let page = run(&shipped("burst")).read("out/report.html");
+    let summary = page.split("<h2>").find(|part| part.starts_with("Summary"));
+    let tables = summary.unwrap().split("<table>").skip(1);
+    let tables = tables.collect::<Vec<_>>();
+    assert_eq!(tables.len(), 2);
+    assert!(tables[1].contains(">token-bucket<") && tables[1].contains(">utilization<"));
 }

@@ -43,7 +43,7 @@ impl Comparison {
         plan.seed = self.seed;
         plan.compare(stages);
         let folder = job.open(&plan.name, &plan.files(), files(&plan, false))?;
-        let mut scenario = LogInput::load(plan)?;
+        let mut scenario = LogInput::load(plan, false)?;
         scenario.settings.is_change = true;
         for requirement in &self.requirements {
             requirement

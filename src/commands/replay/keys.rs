@@ -63,8 +63,8 @@ impl LogInput {
     }
 
     /// Reads the log. Fails if a limiter would count a proxy as the client by default.
-    pub fn load(plan: Plan) -> anyhow::Result<Scenario> {
-        let scenario = plan.load()?;
+    pub fn load(plan: Plan, keep_paths: bool) -> anyhow::Result<Scenario> {
+        let scenario = plan.load_keeping_paths(keep_paths)?;
         if scenario.plan.file.is_none() && scenario.plan.stages().any(is_keyed_by_default) {
             (scenario.traffic.traces()).try_for_each(Trace::ensure_clients_are_known)?;
         }

@@ -52,7 +52,7 @@ impl Options {
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let plan = options.plan()?;
     let folder = job.open(&plan.name, &plan.files(), files(&plan, options.decisions))?;
-    let scenario = LogInput::load(plan)?;
+    let scenario = LogInput::load(plan, options.decisions)?;
     job.console.notes(&scenario.notes);
 
     let (results, spreads) =
@@ -95,7 +95,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         data: Some(report.summary.clone()),
         ..Printout::default()
     };
-    printout.text(lines);
+    printout.wrapped_text(&lines);
     let most_hit = most_hit(&report);
     // A single row would only repeat the first lines.
     if answer.table.rows.len() > 1 || most_hit.is_none() {

@@ -173,7 +173,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         .chain([SWEEP, REQUIREMENTS])
         .chain(zone.as_ref().map(|_| PATCH));
     let folder = job.open(&plan.name, &plan.files(), files)?;
-    let scenario = LogInput::load(plan)?;
+    let scenario = LogInput::load(plan, false)?;
     job.console.notes(&scenario.notes);
     job.console.notes(grid.note.as_slice());
 

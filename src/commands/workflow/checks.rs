@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::logs::Spread;
-use crate::metrics::{Event, PolicyResults, Results};
+use crate::metrics::{Event, PolicyResults, Results, TargetResult};
 use crate::scenario::Scenario;
 use crate::sim::Options;
 use crate::sla::Availability;
@@ -15,25 +15,6 @@ pub fn has_spread_stamps(scenario: &Scenario) -> bool {
     (scenario.traffic.sources.iter())
         .filter_map(|source| source.recording())
         .any(|recording| recording.trace.whole_seconds && recording.spread != Spread::None)
-}
-
-/// How one policy did against the target in one run. The worst comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum TargetResult {
-    Missed,
-    /// The run was too short to tell, or its backlog was still growing.
-    Unproven,
-    Met,
-}
-
-impl TargetResult {
-    fn of(policy: &PolicyResults) -> Self {
-        match policy.service_level().and_then(|level| level.meets_target) {
-            Some(true) => Self::Met,
-            Some(false) => Self::Missed,
-            None => Self::Unproven,
-        }
-    }
 }
 
 struct Run {
@@ -92,7 +73,7 @@ impl<'a> Checks<'a> {
         }
         let against_target = |policy: &PolicyResults| {
             let counts = policy.counts();
-            let result = TargetResult::of(policy);
+            let result = policy.target_result().unwrap_or(TargetResult::Unproven);
             (result, counts.good() as f64 / counts[Event::Offered] as f64)
         };
         let targets = results.policies.iter().map(against_target);
@@ -131,7 +112,7 @@ impl<'a> Checks<'a> {
             TargetResult::Met => "meets",
             TargetResult::Unproven => {
                 return format!(
-                    "{name} has too few requests, or a growing backlog, to be held to the target of {target}{seeds}."
+                    "{name} has too few requests, or a growing backlog, to prove the target of {target}{seeds}."
                 );
             }
         };

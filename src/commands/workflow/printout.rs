@@ -1,5 +1,6 @@
 //! What a command has to say when it has finished, in no particular format.
 
+use crate::config::printable;
 use crate::output::report::{Report, Section};
 use crate::output::table::Table;
 use crate::units::counted;
@@ -57,6 +58,23 @@ impl Printout {
         if !lines.is_empty() {
             self.blocks.push(Block::Text(lines));
         }
+    }
+
+    /// Adds a paragraph whose sentences may be wider than a screen.
+    pub fn wrapped_text(&mut self, sentences: &[String]) {
+        // Credentials are hidden first, since one that is split would not be recognised.
+        let wrap = |sentence: &String| {
+            let options = textwrap::Options::new(Table::SCREEN_WIDTH)
+                .word_splitter(textwrap::WordSplitter::NoHyphenation)
+                .subsequent_indent("  ");
+            let sentence = printable(sentence);
+            Vec::from_iter(
+                textwrap::wrap(&sentence, options)
+                    .into_iter()
+                    .map(String::from),
+            )
+        };
+        self.text(sentences.iter().flat_map(wrap));
     }
 
     pub fn table(&mut self, table: Table) {

@@ -108,7 +108,7 @@ declare! {
         Policy(|policy| policy.utilization().map(Value::Share));
     /// The share of requests that succeeded, within the latency target if there is one.
     GOOD_RATE "good_rate", Share, Higher,
-        Policy(|policy| of_offered(&policy.total, policy.counts().good()));
+        Both(|class| of_offered(class, class.counts.good()));
     /// The nines that `good_rate` shows.
     NINES "nines", Number, Higher,
         Policy(|policy| Some(Value::Exact(policy.service_level()?.nines.count())));

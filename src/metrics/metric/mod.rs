@@ -86,6 +86,8 @@ impl Metric {
         let by_class = ALL
             .iter()
             .filter(|metric| metric.is_by_class() && (is_change || !metric.is_of_change()));
+        // Columns keep the places that they had in 0.1.0, which lacked this one.
+        let by_class = by_class.sorted_by_key(|metric| **metric == GOOD_RATE);
         by_class.cloned().collect()
     }
 

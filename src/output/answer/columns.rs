@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::ranking::main_class;
+use super::criteria::main_class;
+use super::ranking::Ranking;
 use crate::metrics::metric::*;
 use crate::metrics::{PolicyResults, Results};
 use crate::output::summary::is_used;
@@ -11,14 +12,15 @@ use crate::scenario::Scenario;
 /// With more classes than this, none gets a column of its own.
 const MAX_CLASSES: usize = 4;
 
-/// A class gets a column if, under some policy, its availability is this far from that of all.
+/// A class gets a column if, under some policy, its share of good requests is this far from that of all.
 const CLASS_GAP: f64 = 0.05;
 
 /// A backend that is never busier than this only stands for a service time.
 const IDLE: f64 = 0.01;
 
-/// The metrics that matter to a run, the most important first. They are its outcome, those that the
-/// scenario has expectations of, each kind of harm that occurred, and then the load.
+/// The metrics that matter to a run, the most important first. They are its outcome, those that
+/// decided the verdict, those that the scenario has expectations of, each kind of harm that
+/// occurred, and then the load.
 pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     let (table, policies) = (&scenario.traffic.table, &results.policies);
     let values = |metric: &Metric| {
@@ -29,12 +31,13 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     };
     let classes = &table.class_names;
     let main = main_class(scenario, &policies[0]);
-    let availabilities = |wanted: bool| {
+    let served = (scenario.settings.target.latency).map_or(AVAILABILITY, |_| GOOD_RATE);
+    let by_class = |wanted: bool| {
         let classes = classes.iter().zip(&table.bot_classes);
         let is_few = classes.len() <= MAX_CLASSES;
         let classes = classes.filter(move |&(_, &is_bots)| is_few && is_bots == wanted);
-        let metrics = classes.map(|(class, _)| AVAILABILITY.for_class(class));
-        metrics.filter(|metric| policies.iter().any(|policy| stands_out(metric, policy)))
+        let metrics = classes.map(|(class, _)| served.for_class(class));
+        metrics.filter(|own| (policies.iter()).any(|policy| stands_out(own, &served, policy)))
     };
     let mut metrics = vec![AVAILABILITY, GOOD_RATE];
     if scenario.settings.has_closed_loop {
@@ -50,7 +53,11 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     if is_used(&DEGRADED.for_class(&classes[main]), results) {
         metrics.push(AVAILABILITY_WITH_DEGRADED);
     }
-    metrics.extend(availabilities(false));
+    metrics.extend(by_class(false));
+    let ranking = Ranking::new(scenario, policies);
+    let rankings = [ranking.with_degraded(scenario, policies), Some(ranking)];
+    let deciding = rankings.iter().flatten().rev().flat_map(Ranking::metrics);
+    metrics.extend(deciding.take(MAX_CLASSES).cloned());
     metrics.extend(
         scenario
             .plan
@@ -58,7 +65,7 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
             .iter()
             .map(|own| own.metric.clone()),
     );
-    metrics.extend(availabilities(true));
+    metrics.extend(by_class(true));
 
     let size = |harm: &Metric| {
         values(harm)
@@ -110,7 +117,7 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
     distinct
 }
 
-fn stands_out(of_class: &Metric, policy: &PolicyResults) -> bool {
-    let both = of_class.of(policy).zip(AVAILABILITY.of(policy));
+fn stands_out(of_class: &Metric, of_all: &Metric, policy: &PolicyResults) -> bool {
+    let both = of_class.of(policy).zip(of_all.of(policy));
     both.is_some_and(|(own, all)| (own.number() - all.number()).abs() >= CLASS_GAP)
 }

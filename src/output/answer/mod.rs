@@ -1,6 +1,7 @@
 //! A run at a glance: the verdict, and a table of the figures that matter to it.
 
 mod columns;
+mod criteria;
 mod ranking;
 
 use std::cmp::Reverse;
@@ -8,14 +9,14 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 pub use columns::main_metrics;
-use ranking::{Ranking, main_class};
+use ranking::Ranking;
 
 use super::summary::{by_class, by_policy};
 use super::table::Table;
-use super::{finding, services};
-use crate::metrics::{Counts, Event, Harm, Metric, PolicyResults, Results};
+use super::{finding, services, target};
+use crate::metrics::{Event, Harm, Metric, PolicyResults, Results};
 use crate::scenario::Scenario;
-use crate::units::Nanos;
+use crate::units::{Nanos, Period};
 
 /// In a run with a backend, a burst is reported only above this multiple of its limit.
 const NOTABLE_BURST: f64 = 1.5;
@@ -41,8 +42,8 @@ const CAUSES: [(Event, &[Harm], &str); 5] = [
 pub struct Answer {
     /// Which policy wins and why. With a single policy, it says what that policy's harm comes from.
     pub verdict: Vec<String>,
-    /// The verdict on the target for the winner and for the worst policy, and then the worst case of
-    /// each thing that went wrong.
+    /// The verdict on the target for the winner and for each policy that misses it, and the worst
+    /// case of each thing that went wrong.
     pub problems: Vec<String>,
     /// The figures that matter. The columns are in order of importance, so that a narrow screen can
     /// leave out the last.
@@ -51,7 +52,7 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(scenario: &Scenario, results: &Results) -> Self {
-        let ranking = Ranking::new(scenario, &results.policies, Counts::good);
+        let ranking = Ranking::new(scenario, &results.policies);
         Self {
             verdict: verdict(scenario, results, &ranking),
             problems: problems(scenario, results, &ranking),
@@ -85,53 +86,72 @@ fn verdict(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec
         let cause = traced.as_deref().unwrap_or(words);
         return vec![format!("Most of the harm comes from {cause}.")];
     }
-    let lenient = Ranking::new(scenario, &results.policies, |counts| {
-        counts.good() + counts[Event::Degraded]
-    });
+    let lenient = ranking.with_degraded(scenario, &results.policies);
+    let lenient = lenient.map(|other| format!("If degraded answers count, {}", other.sentence()));
     let mut lines = vec![ranking.sentence()];
-    if !lenient
-        .winners
-        .iter()
-        .any(|policy| ranking.has_winner(policy))
-    {
-        lines.push(format!("If degraded answers count, {}.", lenient.who()));
-    }
     lines.extend(long_wait(scenario, results, ranking));
+    lines.extend(lenient);
     lines
 }
 
-/// A sentence to warn that the winner is slow. Without a latency target, a policy can win by making
-/// its users wait.
+/// A sentence to warn that the winner is slow. A policy can win by making some class wait, even for longer
+/// than the latency target.
 fn long_wait(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Option<String> {
-    let main = main_class(scenario, &results.policies[0]);
-    let p99 = |policy: &PolicyResults| policy.classes[main].latency.quantile(0.99);
-    let with_p99 =
-        (results.policies.iter()).filter_map(|policy| Some((p99(policy)?, &policy.name)));
-    let ((lowest, fastest), own) = (with_p99.min()?, p99(ranking.winners[0])?);
-    let is_long = own >= Nanos::SECOND.max(lowest.saturating_mul(2));
-    (is_long && scenario.settings.target.latency.is_none() && !scenario.settings.has_closed_loop)
-        .then(|| format!("Its users wait, though: {fastest} has a far lower p99."))
+    let (winner, table) = (ranking.winners[0], &scenario.traffic.table);
+    let long = scenario
+        .settings
+        .target
+        .latency
+        .map_or(Nanos::SECOND, Period::get);
+    let longest_wait = |class: usize| {
+        let p99 = |policy: &PolicyResults| policy.classes[class].latency.quantile(0.99);
+        let lowest = results.policies.iter().filter_map(p99).min()?;
+        let own = &winner.classes[class];
+        let is_long = p99(winner)? >= long.max(lowest.saturating_mul(2));
+        (is_long && !table.bot_classes[class]).then_some((own.latency.quantile(1.0)?, &own.name))
+    };
+    let (wait, class) = (0..winner.classes.len()).filter_map(longest_wait).max()?;
+    let who = match winner.classes.len() {
+        1 => "requests".into(),
+        _ => format!("requests from {class}"),
+    };
+    (!scenario.settings.has_closed_loop)
+        .then(|| format!("The price is that {who} wait up to {}.", wait.rounded()))
+}
+
+/// The winner, and then the policy that `serves` worst if that is another.
+fn winner_and_worst<'a, R: Ord + Copy>(
+    results: &'a Results,
+    ranking: &Ranking<'a>,
+    serves: impl Fn(&PolicyResults) -> Option<R>,
+) -> Vec<&'a PolicyResults> {
+    let winner = ranking.winners[0];
+    let all = results.policies.iter();
+    let rated = all.filter_map(|policy| Some((serves(policy)?, policy)));
+    let worst = rated.min_by_key(|(rating, _)| *rating);
+    let worst = worst.filter(|(rating, _)| serves(winner).is_none_or(|own| *rating < own));
+    [winner]
+        .into_iter()
+        .chain(worst.map(|(_, policy)| policy))
+        .collect()
 }
 
 fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec<String> {
     let policies = || results.policies.iter();
-    let with_level = policies().filter_map(|policy| Some((policy, policy.service_level()?)));
-    let worst = with_level.min_by_key(|(_, level)| level.availability);
-    let worst = worst
-        .map(|(policy, _)| policy)
-        .filter(|policy| !ranking.has_winner(policy));
-    let judged = ranking.winners.first().copied().into_iter().chain(worst);
-
+    let judged = winner_and_worst(results, ranking, |policy| {
+        Some((policy.target_result()?, policy.counts().good()))
+    });
+    let defending = winner_and_worst(results, ranking, |policy| {
+        let [_, people] = policy.bots_and_people(&scenario.traffic.table);
+        let has_defence = policy.layers.iter().any(|layer| layer.defence.is_some());
+        has_defence.then(|| people.counts.good())
+    });
     let burst = results.worst.and_then(|(index, _)| {
         let (measured, policy) = (&results.policies[index], scenario.plan.policies.get(index)?);
         let least = measured.workers.map_or(1.0, |_| NOTABLE_BURST);
         finding::burst(measured, policy, scenario).filter(|_| measured.limit_ratio() > Some(least))
     });
     let by_backlog = policies().sorted_by_key(|policy| Reverse(policy.backlog().attempts));
-    let by_people_stopped = policies().sorted_by_cached_key(|policy| {
-        let [_, people] = policy.bots_and_people(&scenario.traffic.table);
-        Reverse(people.clients_stopped.iter().sum::<u64>())
-    });
     let mut by_service =
         services::systems(scenario, results).sorted_by_key(|system| system.results.counts().good());
     let worst_cases = [
@@ -140,14 +160,14 @@ fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Ve
         by_backlog.filter_map(finding::backlog).next(),
         finding::no_recovery(results),
         policies().find_map(finding::retry_storm),
-        (by_people_stopped.filter_map(|policy| finding::defences(policy, scenario))).next(),
+        policies().find_map(finding::lockout),
     ];
-    let targets = judged.filter_map(finding::against_target);
-    (burst
-        .into_iter()
-        .chain(targets)
-        .chain(worst_cases.into_iter().flatten()))
-    .collect()
+    let defences = (defending.iter()).filter_map(|policy| finding::defences(policy, scenario));
+    (burst.into_iter())
+        .chain(target::in_brief(&judged, &results.policies))
+        .chain(worst_cases.into_iter().flatten())
+        .chain(defences)
+        .collect()
 }
 
 /// A row for each policy, with the winners first if not all fit. A single policy has one for each

@@ -29,6 +29,10 @@ const CLIENTS_FOR_EACH_POLICY: usize = 5;
 /// A cell with more letters than this may take several lines.
 const LONG_TEXT: usize = 40;
 
+/// The letters and padding that fit across the page, and the padding of one column.
+const PAGE_WIDTH: usize = 130;
+const PADDING: usize = 2;
+
 pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
     let mut parts = vec![
         ("Finding", finding(&report.finding)),
@@ -134,7 +138,35 @@ fn finding(lines: &[String]) -> Markup {
     }
 }
 
-fn table(table: &Table) -> Markup {
+/// A table, or several with the same first columns if it is wider than the page.
+fn table(whole: &Table) -> Markup {
+    let width = |column: usize| {
+        let cells = whole.rows.iter().take(MAX_ROWS);
+        let widths = cells.map(|row| row[column].readable().chars().count().min(LONG_TEXT));
+        widths.fold(whole.columns[column].chars().count(), usize::max) + PADDING
+    };
+    let columns = 0..whole.columns.len();
+    let names = (columns.clone().take(2)).take_while(|&at| at == 0 || !whole.is_numeric(at));
+    let names = names.collect_vec();
+    let room = PAGE_WIDTH.saturating_sub(names.iter().map(|&at| width(at)).sum());
+    let (mut parts, mut used) = (vec![names.clone()], 0);
+    for column in columns.skip(names.len()) {
+        if used > 0 && used + width(column) > room {
+            parts.push(names.clone());
+            used = 0;
+        }
+        used += width(column);
+        parts.last_mut().expect("there is a part").push(column);
+    }
+    html! {
+        @for part in &parts { (columns_of(whole, part)) }
+        @if whole.rows.len() > MAX_ROWS {
+            p.aside { "The rest of its " (whole.rows.len()) " rows are in the CSV files." }
+        }
+    }
+}
+
+fn columns_of(table: &Table, columns: &[usize]) -> Markup {
     let is_text: Vec<bool> = (0..table.columns.len())
         .map(|column| !table.is_numeric(column))
         .collect();
@@ -150,22 +182,17 @@ fn table(table: &Table) -> Markup {
     html! {
         div.scroll { table {
             thead { tr {
-                @for (name, is_text) in table.columns.iter().zip(&is_text) {
-                    th class=[is_text.then_some("text")] {
-                        @for word in printable(name).split_inclusive('_') { (word) wbr; }
-                    }
+                @for &at in columns {
+                    th class=[is_text[at].then_some("text")] { (printable(&table.columns[at])) }
                 }
             } }
             tbody {
                 @for row in table.rows.iter().take(MAX_ROWS) {
                     "\n"
-                    tr { @for (value, &is_text) in row.iter().zip(&is_text) { (cell(value, is_text)) } }
+                    tr { @for &at in columns { (cell(&row[at], is_text[at])) } }
                 }
             }
         } }
-        @if table.rows.len() > MAX_ROWS {
-            p.aside { "The rest of its " (table.rows.len()) " rows are in the CSV files." }
-        }
     }
 }
 
@@ -212,7 +239,7 @@ fn who_was_hit(report: &Report<'_>) -> Markup {
 fn sla(report: &Report<'_>) -> Markup {
     let target = report.scenario.settings.target;
     let mut metrics = vec![GOOD_RATE, NINES, DOWNTIME_S];
-    metrics.extend(target.availability.map(|_| MONTHLY_BUDGET_SPENT));
+    metrics.extend(target.availability.map(|_| BUDGET_SPENT));
     html! {
         p {
             @match target.availability {

@@ -60,7 +60,7 @@ impl Table {
     /// The most rows, columns and characters in a line of a table that is read at a glance.
     pub const SCREEN_ROWS: usize = 12;
     const SCREEN_COLUMNS: usize = 8;
-    const SCREEN_WIDTH: usize = 100;
+    pub const SCREEN_WIDTH: usize = 100;
 
     pub fn new(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {

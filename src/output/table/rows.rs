@@ -58,16 +58,20 @@ impl<W: Write> CsvWriter<W> {
         self.buffer.push(',');
     }
 
-    pub fn text(&mut self, text: &str) {
+    /// Escapes and adds `text`. Returns it as it was written, which [`Self::field`] can repeat.
+    pub fn text(&mut self, text: &str) -> &str {
+        let start = self.buffer.len();
         without_short_numbers(text, &mut self.form);
         if self.safe_forms.contains(&self.form) {
-            return self.field(&quoted(text));
+            self.field(&quoted(text));
+        } else {
+            let safe = safe_text(text);
+            if safe == text && self.safe_forms.len() < MAX_SAFE_FORMS {
+                self.safe_forms.insert(self.form.clone());
+            }
+            self.field(&quoted(&safe));
         }
-        let safe = safe_text(text);
-        if safe == text && self.safe_forms.len() < MAX_SAFE_FORMS {
-            self.safe_forms.insert(self.form.clone());
-        }
-        self.field(&quoted(&safe));
+        &self.buffer[start..self.buffer.len() - 1]
     }
 
     pub fn end_row(&mut self) -> io::Result<()> {
@@ -86,7 +90,7 @@ impl<W: Write> CsvWriter<W> {
     ) -> io::Result<()> {
         for cell in cells {
             match cell.borrow() {
-                Cell::Text(text) => self.text(text),
+                Cell::Text(text) => _ = self.text(text),
                 Cell::Count(count) => self.decimal(*count, 0),
                 cell => self.field(&cell.plain()),
             }

@@ -6,8 +6,8 @@ use crate::output::chart::run::most;
 use crate::output::chart::{Axis, Colour, Plot, Steps, Swatch, colour};
 use crate::units::Nanos;
 
-/// A graph with a limit shares a scale with its neighbours only if that shrinks it by at most this
-/// factor.
+/// Graphs with the same limit always share a scale. They share it with other graphs only if that
+/// shrinks them by at most this factor.
 const MAX_SHRINKING: f64 = 5.0;
 
 #[derive(Clone, Copy)]
@@ -46,12 +46,13 @@ impl Graph<'_> {
 
     /// The vertical axis, which graphs of the same quantity among `all` share.
     pub fn y_axis(&self, all: &[&Self]) -> Axis {
-        let largest = self
-            .limit()
-            .map_or(f64::MAX, |_| self.needed() * MAX_SHRINKING);
-        let alike = (all.iter())
-            .filter(|other| (&other.caption, other.key) == (&self.caption, self.key))
-            .filter(|other| other.needed() <= largest);
+        let alike =
+            (all.iter()).filter(|other| (&other.caption, other.key) == (&self.caption, self.key));
+        let with_same_limit = alike.clone().filter(|other| other.limit() == self.limit());
+        let largest = self.limit().map_or(f64::MAX, |_| {
+            most(with_same_limit.map(|other| other.needed())) * MAX_SHRINKING
+        });
+        let alike = alike.filter(|other| other.needed() <= largest);
         let needed = most(alike.clone().map(|other| other.needed()));
         let offered = most(alike.map(|other| other.offered.max()));
         let headroom = match self.kind {
@@ -72,5 +73,27 @@ impl Graph<'_> {
             plot.fill(&self.values, limit, colour::ALARM);
             plot.horizontal(limit, Swatch::Dashes(colour::TEXT));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn graphs_with_the_same_limit_have_the_same_scale() {
+        let graphs = [93.0, 199.0, 600.0].map(|peak| Graph {
+            kind: Kind::RunningTotal { limit: Some(100.0) },
+            caption: String::new(),
+            key: None,
+            span: Nanos::ZERO..Nanos::SECOND,
+            offered: Steps::default(),
+            values: Steps {
+                values: vec![peak],
+                ..Steps::default()
+            },
+        });
+        let all = graphs.each_ref();
+        assert_eq!(graphs[0].y_axis(&all).range, graphs[2].y_axis(&all).range);
     }
 }

@@ -159,9 +159,13 @@ fn title(run: &Run<'_>, worst: usize, burst: Burst) -> String {
     let stage = config.and_then(Policy::only_stage);
     against_limit(results, stage, run.scenario).unwrap_or_else(|| {
         let (amount, window) = (grouped(burst.amount), results.limit_usage.terms.window);
-        format!(
-            "{} let {amount} through in its busiest {window}",
-            results.name
-        )
+        let mut peaks =
+            (run.results.policies.iter()).map(|policy| Some(policy.limit_peak()?.amount));
+        let who = if run.results.policies.len() > 1 && peaks.all_equal() {
+            "Every policy"
+        } else {
+            &results.name
+        };
+        format!("{who} let {amount} through in its busiest {window}")
     })
 }

@@ -207,8 +207,8 @@ fn queue(rows: Rows, policy: &PolicyView<'_>, span: Range<Nanos>) -> Option<Grap
     })
 }
 
-/// The lines under a panel's heading: the limit, and then the key that is shown or else the peak in
-/// a shorter span.
+/// The lines under a panel's heading: the limit, the key that is shown or else the peak in a
+/// shorter span, and what the policy's delays cost.
 fn remarks(policy: &PolicyView<'_>) -> Vec<String> {
     let terms = &policy.results.limit_usage.terms;
     let count = terms.limit.and_then(|limit| limit.count.try_into().ok());
@@ -220,5 +220,8 @@ fn remarks(policy: &PolicyView<'_>) -> Vec<String> {
             .filter(|(_, span)| *span < terms.window && !terms.in_cost)
             .map(|(peak, span)| format!("at most {} in {span}", grouped(peak))),
     };
-    limit.into_iter().chain(detail).collect()
+    let total = &policy.results.total;
+    let slowest = (total.counts[Event::Delayed] > 0)
+        .then(|| format!("slowest answer {}", time_text(total.latency.quantile(1.0))));
+    limit.into_iter().chain(detail).chain(slowest).collect()
 }
