@@ -5,44 +5,61 @@
 
 use std::ops::{Index, IndexMut};
 
+/// A number that no place has. It ends a list whose values name each other.
+pub const NO_PLACE: u32 = u32::MAX;
+
+#[derive(Default)]
+struct Place<T> {
+    value: T,
+    /// While the place is free, the next free one.
+    next_free: u32,
+}
+
+#[derive(Default)]
 pub struct Arena<T> {
-    values: Vec<T>,
-    free: Vec<u32>,
+    places: Vec<Place<T>>,
+    /// The place that is used next. It is just past the end if none is free.
+    first_free: u32,
 }
 
-impl<T> Default for Arena<T> {
-    fn default() -> Self {
-        Self {
-            values: Vec::new(),
-            free: Vec::new(),
+impl<T: Default> Arena<T> {
+    /// The most values that it has held at once.
+    pub fn peak_len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Returns the number of the value's place, and the value in it.
+    #[inline(always)]
+    pub fn insert(&mut self, value: T) -> (u32, &mut T) {
+        let index = self.first_free;
+        while index as usize >= self.places.len() {
+            self.grow();
         }
-    }
-}
-
-impl<T: Clone> Arena<T> {
-    pub fn len(&self) -> usize {
-        self.values.len() - self.free.len()
+        let place = &mut self.places[index as usize];
+        self.first_free = place.next_free;
+        place.value = value;
+        (index, &mut place.value)
     }
 
-    #[inline(always)]
-    pub fn insert(&mut self, value: T) -> u32 {
-        let index = self.free.pop().unwrap_or_else(|| {
-            std::hint::cold_path();
-            self.values.push(value.clone());
-            self.values.len() as u32 - 1
+    #[cold]
+    fn grow(&mut self) {
+        self.places.push(Place {
+            value: T::default(),
+            next_free: self.first_free + 1,
         });
-        self[index] = value;
-        index
     }
 
+    /// Frees a place, and returns the value that is left in it.
     #[inline(always)]
-    pub fn remove(&mut self, index: u32) {
-        self.free.push(index);
+    pub fn remove(&mut self, index: u32) -> &mut T {
+        let place = &mut self.places[index as usize];
+        place.next_free = std::mem::replace(&mut self.first_free, index);
+        &mut place.value
     }
 
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<&T> {
-        self.values.get(index as usize)
+        self.places.get(index as usize).map(|place| &place.value)
     }
 }
 
@@ -51,13 +68,13 @@ impl<T> Index<u32> for Arena<T> {
 
     #[inline(always)]
     fn index(&self, index: u32) -> &T {
-        &self.values[index as usize]
+        &self.places[index as usize].value
     }
 }
 
 impl<T> IndexMut<u32> for Arena<T> {
     #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut T {
-        &mut self.values[index as usize]
+        &mut self.places[index as usize].value
     }
 }

@@ -2,16 +2,16 @@
 
 mod arena;
 mod cache;
+mod calendar;
 mod column;
 mod lock;
 mod sort;
-mod tournament;
 mod wheel;
 
-pub(crate) use arena::Arena;
+pub(crate) use arena::{Arena, NO_PLACE};
 pub(crate) use cache::Cache;
+pub(crate) use calendar::Calendar;
 pub use column::Column;
 pub(crate) use lock::locked;
 pub(crate) use sort::sorted_rows;
-pub(crate) use tournament::Tournament;
 pub(crate) use wheel::{Timed, Wheel};

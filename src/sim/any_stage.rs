@@ -6,8 +6,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::Stage;
 use super::stages::{Client, FifoServer, Replica};
-use super::{Action, AttemptId, Call, Context, Response, Stage, Ticket};
 
 #[repr(u8)]
 pub(super) enum AnyStage<'a> {
@@ -38,28 +38,10 @@ impl<'a> AnyStage<'a> {
     }
 
     #[inline(always)]
-    pub fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        with_stage!(self, stage => stage.on_request(call, context))
-    }
-
-    #[inline(always)]
-    pub fn on_response(
-        &mut self,
-        ticket: &Ticket,
-        response: Response,
-        context: &mut Context,
-    ) -> Option<Response> {
+    pub fn replica(&mut self) -> &mut Replica<'a> {
         match self {
-            Self::Replica(replica) => replica.on_response(ticket, response, context),
-            _ => (**self).on_response(ticket, response, context),
-        }
-    }
-
-    #[inline(always)]
-    pub fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
-        match self {
-            Self::Replica(replica) => replica.on_timer(id, tag, context),
-            _ => (**self).on_timer(id, tag, context),
+            Self::Replica(replica) => replica,
+            _ => unreachable!("only a replica has jobs"),
         }
     }
 }
@@ -75,6 +57,11 @@ impl<'a> Deref for AnyStage<'a> {
 impl DerefMut for AnyStage<'_> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
+        // A test for the commonest case is quicker than a jump through a table.
+        if let Self::Other(stage) = self {
+            return &mut **stage;
+        }
+        std::hint::cold_path();
         with_stage!(self, stage => &mut **stage)
     }
 }

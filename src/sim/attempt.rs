@@ -2,23 +2,54 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::collections::Arena;
-
 use super::graph::StageId;
-use super::work_log::WorkList;
+use super::work_log::Work;
+use crate::collections::{Arena, NO_PLACE};
+use crate::metrics::{CallResult, FinishedCall};
 use crate::request::Request;
 use crate::units::Nanos;
 
 /// Names an attempt until it ends. The number is then given to another attempt.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AttemptId(u32);
 
 impl AttemptId {
     /// Stands for a request that has just arrived, and has no attempt yet.
-    pub(super) const NONE: Self = Self(u32::MAX);
+    pub(super) const NONE: Self = Self(NO_PLACE);
 }
 
-#[derive(Debug, Clone, Copy)]
+/// What a service is doing for an attempt that it has begun to serve.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Job {
+    /// The stage of the replica that serves it.
+    pub server: StageId,
+    /// When it reached that replica, and when it got a worker.
+    pub arrived: Nanos,
+    pub started: Nanos,
+    /// The service's own work, without waiting for other services, and the calls that succeeded.
+    pub work: Work,
+    /// How many of the service's calls it has made, and how many of those are unanswered.
+    pub calls_made: u16,
+    pub calls_unanswered: u16,
+    /// The client stage of the latest call, and how often that call was made.
+    pub last_call: (StageId, u32),
+    /// Whether its own work or one of its calls has failed.
+    pub has_failed: bool,
+    pub degraded: bool,
+}
+
+impl Job {
+    /// Stands for a call that is turned away `now`, and so never begins.
+    pub fn refused(arrived: Nanos, now: Nanos) -> Self {
+        Self {
+            arrived,
+            started: now,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 pub(super) struct Attempt {
     /// The request at the time of sending. For a retry in its backoff, the time is that of the
     /// failure before it.
@@ -51,19 +82,16 @@ pub(super) struct Attempt {
     /// response last.
     pub client: (StageId, u32),
     /// The last other stage that asked for its response, as an index into the context's listeners.
-    pub listener: Option<u32>,
+    pub listener: u32,
     /// The attempt whose service made this call. A user's attempt has none.
     pub parent: AttemptId,
     /// How many of the earlier attempts were retried. Unlike `number`, it leaves out hedges.
     pub retries: u32,
-    /// The client stage of the latest call that was made for it, and how often that call was made.
-    pub last_call: (StageId, u32),
     /// Whether it, or any attempt that led to it, is a retry or a hedge.
     pub is_repeat: bool,
     /// Whether the services know its deadline.
     pub propagates_deadline: bool,
-    /// The part of `work` that each service did.
-    pub work_list: WorkList,
+    pub job: Job,
 }
 
 impl Attempt {
@@ -71,27 +99,10 @@ impl Attempt {
     pub fn new(request: Request) -> Self {
         Self {
             request,
-            number: 0,
-            serial: 0,
-            backoff: Nanos::ZERO,
-            waited: Nanos::ZERO,
-            waited_until: Nanos::ZERO,
-            work: Nanos::ZERO,
             deadline: Nanos::NEVER,
-            deadline_owner: 0,
-            needs_deadline_timer: false,
-            abandoned: false,
-            admitted: false,
-            wants_retry_after: false,
-            retry_after: Nanos::ZERO,
-            client: (0, 0),
-            listener: None,
+            listener: NO_PLACE,
             parent: AttemptId::NONE,
-            retries: 0,
-            last_call: (0, 0),
-            is_repeat: false,
-            propagates_deadline: false,
-            work_list: None,
+            ..Self::default()
         }
     }
 
@@ -112,6 +123,32 @@ impl Attempt {
         self.parent == AttemptId::NONE
     }
 
+    /// Lets the stage `owner` give up at the instant `at`, unless there is an earlier deadline.
+    #[inline]
+    pub fn set_deadline(&mut self, at: Nanos, owner: StageId) {
+        if at <= self.deadline {
+            self.deadline = at;
+            self.deadline_owner = owner;
+            self.needs_deadline_timer = true;
+        }
+    }
+
+    /// The record of it as a call that a service answers `now`.
+    #[inline(always)]
+    pub fn finished_call(&self, result: CallResult, now: Nanos) -> FinishedCall {
+        FinishedCall {
+            result,
+            request_arrived: self.request.arrival(),
+            arrived: self.job.arrived,
+            started: self.job.started,
+            ended: now,
+            work: self.job.work.time,
+            abandoned: self.abandoned,
+            is_retry: self.number > 0,
+            is_repeat: self.is_repeat,
+        }
+    }
+
     /// Whether its deadline is the instant `at`, and its caller is still waiting.
     #[inline]
     pub fn is_due(&self, at: Nanos) -> bool {
@@ -129,13 +166,15 @@ impl Attempt {
 pub(super) struct Attempts(Arena<Attempt>);
 
 impl Attempts {
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// The most attempts that have been under way at once.
+    pub fn peak_len(&self) -> usize {
+        self.0.peak_len()
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, attempt: Attempt) -> AttemptId {
-        AttemptId(self.0.insert(attempt))
+    pub fn insert(&mut self, attempt: Attempt) -> (AttemptId, &mut Attempt) {
+        let (index, attempt) = self.0.insert(attempt);
+        (AttemptId(index), attempt)
     }
 
     /// `None` for [`AttemptId::NONE`].
@@ -152,11 +191,13 @@ impl Attempts {
             .map(|attempt| attempt.deadline)
     }
 
+    /// Frees the attempt's id, and returns what is left of it.
     #[inline(always)]
-    pub fn remove(&mut self, id: AttemptId) {
+    pub fn remove(&mut self, id: AttemptId) -> &Attempt {
+        let attempt = self.0.remove(id.0);
         // This tells a timer that outlives the attempt that nobody waits for it.
-        self[id].abandoned = true;
-        self.0.remove(id.0);
+        attempt.abandoned = true;
+        attempt
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a stage can ask the engine to do, and the state that all stages of a policy share.
 
-use crate::collections::Arena;
+use std::collections::VecDeque;
 
 use super::MAX_LAYERS;
 use super::attempt::{AttemptId, Attempts};
@@ -10,11 +10,10 @@ use super::graph::{Place, StageId};
 use super::stages::DrawnServiceTimes;
 use super::timers::{Rank, Timers};
 use super::work_log::WorkLog;
-use super::{Call, FinalVerdict, Path, Response, ServiceId, Ticket};
+use super::{FinalVerdict, Path, Response, Ticket};
+use crate::collections::Arena;
 use crate::limiter::Key;
-use crate::metrics::{
-    CallResult, Event, EventBuffer, FinishedCall, LayerState, ServiceEvents, StateSeries,
-};
+use crate::metrics::{Event, EventBuffer, LayerState, ServiceEvents, StateSeries};
 use crate::request::{ClientId, Request};
 use crate::units::Nanos;
 
@@ -51,8 +50,11 @@ impl TimerKind {
 }
 
 /// What the engine does for an attempt when a timer fires.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) enum Wake {
+    /// Tells the replica that serves it that its own work is done.
+    #[default]
+    WorkDone,
     /// Brings it to this stage.
     Request(StageId),
     /// Sends back its response.
@@ -75,8 +77,10 @@ pub(super) enum Wake {
 pub(super) enum Task {
     /// Brings the attempt to the stage after this one.
     Forward(StageId),
-    /// Brings it to this stage.
-    SendTo(StageId),
+    /// Has this client stage make a call for it.
+    Call(StageId),
+    /// Gives the answer to such a call to the replica that serves it.
+    Answer(Response),
     /// Releases it from a stage whose limit with this index has held it.
     Resume {
         from: StageId,
@@ -91,12 +95,12 @@ pub(super) enum Task {
 }
 
 /// A stage that waits for an attempt's response.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Listener {
     pub stage: StageId,
     pub ticket: Ticket,
     /// The listener that gets the response after this one.
-    pub next: Option<u32>,
+    pub next: u32,
 }
 
 /// A stage's handle on the engine.
@@ -112,7 +116,7 @@ pub struct Context {
     pub(super) attempts: Attempts,
     pub(super) listeners: Arena<Listener>,
     pub(super) timers: Timers<(AttemptId, Wake)>,
-    pub(super) tasks: Vec<(AttemptId, Task)>,
+    pub(super) tasks: VecDeque<(AttemptId, Task)>,
     pub(super) events: EventBuffer,
     pub(super) decisions: Option<PendingDecisions>,
     pub(super) service_times: DrawnServiceTimes,
@@ -125,7 +129,7 @@ pub struct Context {
     pub(super) closed_loops: Option<ClosedLoops>,
     /// Whether the requests that arrive have already passed the last layer.
     pub(super) arrives_admitted: bool,
-    /// The attempt that goes on after [`Action::Start`](super::Action::Start).
+    /// The attempt that a client has just made, for the engine to send on.
     pub(super) started: AttemptId,
     /// How many attempts have been sent.
     pub(super) sent: u64,
@@ -154,7 +158,7 @@ impl Context {
             },
             next: attempt.listener,
         };
-        attempt.listener = Some(self.listeners.insert(listener));
+        attempt.listener = self.listeners.insert(listener).0;
     }
 
     /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
@@ -167,12 +171,7 @@ impl Context {
     /// Gives up on the attempt at the instant `at`, unless it already has an earlier deadline.
     #[inline]
     pub fn set_deadline(&mut self, id: AttemptId, at: Nanos) {
-        let attempt = &mut self.attempts[id];
-        if at <= attempt.deadline {
-            attempt.deadline = at;
-            attempt.deadline_owner = self.stage;
-            attempt.needs_deadline_timer = true;
-        }
+        self.attempts[id].set_deadline(at, self.stage);
     }
 
     /// Says which of the stage's [limits](super::StageConfig::limit_names) causes the delay or
@@ -184,7 +183,7 @@ impl Context {
 
     /// Passes on an attempt that the stage has held for the time `waited`.
     pub fn resume(&mut self, id: AttemptId, waited: Nanos) {
-        self.tasks.push((
+        self.tasks.push_back((
             id,
             Task::Resume {
                 from: self.stage,
@@ -196,7 +195,7 @@ impl Context {
 
     /// Rejects an attempt that the stage holds.
     pub fn reject(&mut self, id: AttemptId) {
-        self.tasks.push((
+        self.tasks.push_back((
             id,
             Task::Reject {
                 from: self.stage,
@@ -208,7 +207,7 @@ impl Context {
     /// Answers an attempt that the stage holds.
     #[inline(always)]
     pub fn respond(&mut self, id: AttemptId, response: Response) {
-        self.tasks.push((id, Task::Respond(response)));
+        self.tasks.push_back((id, Task::Respond(response)));
     }
 
     /// Whether the attempt's caller has stopped waiting for it.
@@ -261,9 +260,9 @@ impl Context {
 
     /// Records that a user's attempt has reached the backend.
     #[inline(always)]
-    pub(super) fn release(&mut self, call: &Call) {
-        self.admit(call.id, call.request);
-        self.events.record(Event::Released, call.request);
+    pub(super) fn release(&mut self, id: AttemptId, request: Request) {
+        self.admit(id, request);
+        self.events.record(Event::Released, request);
     }
 
     /// Records how a user's request ended.
@@ -273,32 +272,6 @@ impl Context {
         if let Some(loops) = &self.closed_loops {
             // A client learns only after its backoff that the budget allows no retry.
             loops.on_end(request.seen_at(request.at.max(self.now)), &mut self.timers);
-        }
-    }
-
-    /// Notes that a service has done `work` for an attempt.
-    #[inline(always)]
-    pub(super) fn add_work(&mut self, id: AttemptId, service: ServiceId, work: Nanos) {
-        let (attempt, entry) = (&mut self.attempts[id], self.work_log.entry(service, work));
-        attempt.work = attempt.work.saturating_add(work);
-        attempt.work_list = self.work_log.join(attempt.work_list, entry);
-    }
-
-    /// The record of a call that arrives and is answered now. A caller overrides the times that
-    /// differ.
-    #[inline(always)]
-    pub(super) fn finished_call(&self, id: AttemptId, result: CallResult) -> FinishedCall {
-        let attempt = &self.attempts[id];
-        FinishedCall {
-            result,
-            request_arrived: attempt.request.arrival(),
-            arrived: self.now,
-            started: self.now,
-            ended: self.now,
-            work: Nanos::ZERO,
-            abandoned: attempt.abandoned,
-            is_retry: attempt.number > 0,
-            is_repeat: attempt.is_repeat,
         }
     }
 

@@ -16,17 +16,26 @@ const MAX_UNCHECKED: usize = 1 << 14;
 #[derive(Default)]
 pub(super) struct Deadlines {
     queue: VecDeque<(Nanos, AttemptId)>,
-    has_timer: bool,
+    /// The latest deadline that was added to the queue.
+    last: Nanos,
 }
 
 impl Deadlines {
     #[inline(always)]
     pub fn add(&mut self, at: Nanos, id: AttemptId, owner: StageId, context: &mut Context) {
-        let may_be_inherited = context.attempts[id].propagates_deadline;
-        let is_out_of_order = |&(last, _): &(Nanos, _)| at < last || at == last && may_be_inherited;
-        if self.queue.back().is_some_and(is_out_of_order) {
+        if at <= self.last || self.queue.is_empty() || self.queue.len() == self.queue.capacity() {
+            return self.add_with_checks(at, id, owner, context);
+        }
+        self.queue.push_back((at, id));
+        self.last = at;
+    }
+
+    #[cold]
+    fn add_with_checks(&mut self, at: Nanos, id: AttemptId, owner: StageId, context: &mut Context) {
+        let (attempt, has_timer) = (&context.attempts[id], !self.queue.is_empty());
+        if has_timer && (at < self.last || at == self.last && attempt.propagates_deadline) {
             // A deadline that was inherited from a caller can be due before the last one.
-            let (rank, serial) = (TimerKind::Deadline.rank(), context.attempts[id].serial);
+            let (rank, serial) = (TimerKind::Deadline.rank(), attempt.serial);
             return context
                 .timers
                 .set_in_order(at, rank, serial, (id, Wake::Deadline));
@@ -35,7 +44,8 @@ impl Deadlines {
             self.make_room(context);
         }
         self.queue.push_back((at, id));
-        if !self.has_timer {
+        self.last = at;
+        if !has_timer {
             self.set_timer(owner, context);
         }
     }
@@ -44,8 +54,7 @@ impl Deadlines {
     #[cold]
     fn make_room(&mut self, context: &Context) {
         if self.queue.len() >= MAX_UNCHECKED {
-            self.queue
-                .retain(|&entry| pending_serial(entry, context).is_some());
+            self.queue.retain(|&entry| is_pending(entry, context));
         }
         self.queue.reserve(self.queue.len());
     }
@@ -55,28 +64,27 @@ impl Deadlines {
         let due =
             (self.queue).pop_front_if(|(at, id)| *at <= context.now && context.is_turn_of(*id));
         self.set_timer(owner, context);
-        due.filter(|&entry| pending_serial(entry, context).is_some())
+        due.filter(|&entry| is_pending(entry, context))
             .map(|(_, id)| id)
     }
 
     fn set_timer(&mut self, owner: StageId, context: &mut Context) {
-        while let Some(&(at, id)) = self.queue.front() {
-            if let Some(serial) = pending_serial((at, id), context) {
-                let rank = TimerKind::Deadline.rank();
-                context
-                    .timers
-                    .set_in_order(at, rank, serial, (id, Wake::Deadlines(owner)));
-                break;
-            }
-            self.queue.pop_front();
+        let ended = self
+            .queue
+            .iter()
+            .position(|&entry| is_pending(entry, context));
+        self.queue.drain(..ended.unwrap_or(self.queue.len()));
+        if let Some(&(at, id)) = self.queue.front() {
+            let (rank, serial) = (TimerKind::Deadline.rank(), context.attempts[id].serial);
+            context
+                .timers
+                .set_in_order(at, rank, serial, (id, Wake::Deadlines(owner)));
         }
-        self.has_timer = !self.queue.is_empty();
     }
 }
 
-/// The attempt's serial number, unless it has ended or has been given an earlier deadline.
+/// Whether the attempt has neither ended nor been given an earlier deadline.
 #[inline]
-fn pending_serial((at, id): (Nanos, AttemptId), context: &Context) -> Option<u64> {
-    let attempt = context.attempts.get(id)?;
-    attempt.is_due(at).then_some(attempt.serial)
+fn is_pending((at, id): (Nanos, AttemptId), context: &Context) -> bool {
+    context.attempts[id].is_due(at)
 }

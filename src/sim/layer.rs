@@ -146,7 +146,7 @@ impl<'a> Layer<'a> {
             Selected::Skipped => Action::Forward,
             Selected::Banned(_) => Action::REJECT,
             Selected::Counted(key, cost) => {
-                let action = (*self.stage).on_request(&Call { key, cost, ..*call }, context);
+                let action = self.stage.on_request(&Call { key, cost, ..*call }, context);
                 selector.ban_if_rejected(key, call.now(), action)
             }
         }

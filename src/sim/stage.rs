@@ -107,8 +107,6 @@ pub enum Action {
     Forward,
     /// Passes it to one of several next stages at once, as a load balancer does.
     SendTo(usize),
-    /// Keeps it, and passes on the attempt that the stage has just made, as a client does.
-    Start,
     /// Makes it wait, and then passes it on.
     Delay(Nanos),
     /// Works on it, and then passes it on. The work is wasted if the attempt does not succeed.
@@ -178,7 +176,7 @@ impl Response {
 }
 
 /// What a stage noted about an attempt when it called [`Context::await_response`].
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Ticket {
     pub id: AttemptId,
     pub key: Key,

@@ -1,12 +1,13 @@
 //! A priority queue of timers, which stays fast with millions of them.
 //!
-//! Completions go into a tournament tree while it has room. Other timers that are set in the order in which they fire go into a plain queue. The others go into a
-//! heap while they are few, and into a timing wheel when they are many.
+//! Timers that are due soon go into a calendar queue. Of the others, those that are set in the
+//! order in which they fire go into a plain queue. The rest go into a heap while they are few, and
+//! into a timing wheel when they are many.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::collections::{Timed, Tournament, Wheel};
+use crate::collections::{Calendar, Timed, Wheel};
 use crate::units::Nanos;
 
 /// About this many timers are taken from the wheel and prefetched together. The heap sorts so few
@@ -23,6 +24,7 @@ const MAX_HEAP_ONLY: usize = 256;
 /// Among timers for one instant, the one with the lower rank fires first.
 pub type Rank = u8;
 
+#[derive(Clone, Copy, Default)]
 pub struct Timer<T> {
     pub at: Nanos,
     /// The rank in the highest byte, and the place among timers of that rank below it.
@@ -30,10 +32,20 @@ pub struct Timer<T> {
     pub item: T,
 }
 
+/// A timer's `at` and `order`, by which timers fire.
+type Key = (Nanos, u64);
+
+const LAST_KEY: Key = (Nanos::NEVER, u64::MAX);
+
+#[inline]
+fn first_of(rank: Rank) -> u64 {
+    u64::from(rank) << (u64::BITS - Rank::BITS)
+}
+
 impl<T> Timer<T> {
     #[inline]
-    fn key(&self) -> u128 {
-        u128::from(self.at.0) << 64 | u128::from(self.order)
+    fn key(&self) -> Key {
+        (self.at, self.order)
     }
 }
 
@@ -44,11 +56,10 @@ impl<T> Timed for Timer<T> {
     }
 }
 
-/// The order is reversed, so that the heap's greatest is the first one due.
 impl<T> Ord for Timer<T> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        other.key().cmp(&self.key())
+        self.key().cmp(&other.key())
     }
 }
 
@@ -68,30 +79,35 @@ impl<T> PartialEq for Timer<T> {
 impl<T> Eq for Timer<T> {}
 
 pub struct Timers<T> {
-    /// Timers of rank 0, while there are few. They are most of a run's timers.
-    completions: Tournament<(u64, T)>,
+    /// The time up to which timers have been taken.
+    now: Nanos,
+    /// The timer that was last taken from outside `soon`.
+    taken: Option<Timer<T>>,
+    soon: Calendar<Timer<T>>,
     /// Timers that were set in the order in which they are due, as a global queue's are.
     in_order: VecDeque<Timer<T>>,
     /// How many at the front of `in_order` have been prefetched.
     prefetched: usize,
     /// Timers that the wheel has given out, and any that were set while there were few.
-    heap: BinaryHeap<Timer<T>>,
+    heap: BinaryHeap<Reverse<Timer<T>>>,
     wheel: Wheel<Timer<T>>,
     /// Timers on their way from `wheel` to `heap`.
     moving: Vec<Timer<T>>,
     /// Nothing in `wheel` is due before this.
     next_slot: Nanos,
-    /// Nothing outside `completions` is due before this.
+    /// Nothing outside `soon` is due before this.
     quiet_until: Nanos,
     timers_set: u64,
-    /// The number of timers outside `completions`.
+    /// The number of timers outside `soon`.
     len: usize,
 }
 
-impl<T> Default for Timers<T> {
+impl<T: Copy + Default> Default for Timers<T> {
     fn default() -> Self {
         Self {
-            completions: Tournament::default(),
+            now: Nanos::ZERO,
+            taken: None,
+            soon: Calendar::default(),
             in_order: VecDeque::new(),
             prefetched: 0,
             heap: BinaryHeap::new(),
@@ -105,7 +121,7 @@ impl<T> Default for Timers<T> {
     }
 }
 
-impl<T> Timers<T> {
+impl<T: Copy + Default> Timers<T> {
     /// The order that a timer of rank 0 would get if it were set now.
     pub fn next_order(&self) -> u64 {
         self.timers_set
@@ -114,25 +130,37 @@ impl<T> Timers<T> {
     /// Sets a timer that fires after those of the same instant and rank that are already set.
     #[inline(always)]
     pub fn set(&mut self, at: Nanos, rank: Rank, item: T) {
-        if rank == 0 && self.completions.accepts(at) {
-            self.completions.push(at, (self.timers_set, item));
-            self.timers_set += 1;
-        } else {
-            self.set_in_order(at, rank, self.timers_set, item);
-        }
+        self.set_in_order(at, rank, self.timers_set, item);
     }
 
     /// Sets a timer whose place among those of the same instant and rank is given.
-    #[inline(never)]
+    #[inline(always)]
     pub fn set_in_order(&mut self, at: Nanos, rank: Rank, order: u64, item: T) {
         let timer = Timer {
             at,
-            order: u64::from(rank) << (u64::BITS - Rank::BITS) | order,
+            order: first_of(rank) | order,
             item,
         };
         self.timers_set += 1;
+        if let Err(&refused) = self.soon.push(timer, self.now) {
+            self.set_elsewhere(refused);
+        }
+        if self.soon.can_adapt() {
+            self.adapt();
+        }
+    }
+
+    #[cold]
+    fn adapt(&mut self) {
+        for timer in self.soon.adapt(self.now) {
+            self.set_elsewhere(timer);
+        }
+    }
+
+    #[inline(never)]
+    fn set_elsewhere(&mut self, timer: Timer<T>) {
         self.len += 1;
-        self.quiet_until = self.quiet_until.min(at);
+        self.quiet_until = self.quiet_until.min(timer.at);
         if self
             .in_order
             .back()
@@ -140,7 +168,7 @@ impl<T> Timers<T> {
         {
             self.in_order.push_back(timer);
         } else if self.len <= MAX_HEAP_ONLY {
-            self.heap.push(timer);
+            self.heap.push(Reverse(timer));
         } else {
             self.set_in_wheel(timer);
         }
@@ -155,7 +183,7 @@ impl<T> Timers<T> {
     #[inline(always)]
     fn take_from_wheel(&mut self) {
         while let Some(timer) = self.moving.pop() {
-            self.heap.push(timer);
+            self.heap.push(Reverse(timer));
         }
         self.next_slot = self.wheel.quiet_until();
     }
@@ -189,67 +217,67 @@ impl<T> Timers<T> {
         self.in_order.pop_front()
     }
 
-    /// When the first timer outside the wheel is due.
+    /// The keys of the first timer in `in_order` and of the first in `heap`.
     #[inline(always)]
-    fn first_sorted(&self) -> Nanos {
-        let at = |timer: Option<&Timer<T>>| timer.map_or(Nanos::NEVER, |timer| timer.at);
-        at(self.in_order.front()).min(at(self.heap.peek()))
+    fn first_keys(&self) -> [Key; 2] {
+        [
+            self.in_order.front(),
+            self.heap.peek().map(|first| &first.0),
+        ]
+        .map(|timer| timer.map_or(LAST_KEY, Timer::key))
     }
 
-    /// Takes the first timer that is due before `now`, or at `now` with a rank below `before`.
+    /// When the first timer in `in_order` or `heap` is due.
+    #[inline(always)]
+    fn first_sorted(&self) -> Nanos {
+        let [queued, heaped] = self.first_keys();
+        queued.0.min(heaped.0)
+    }
+
+    /// Takes the first timer that is due before `until`, or at `until` with a rank below `before`.
+    /// No later timer may be set for a time before the one taken, or before `until` if none is.
     ///
     /// While there are many, `prefetch` is called for several that fire soon, so that
     /// the waits for the memory that they need overlap.
     #[inline(always)]
-    pub fn pop_due(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        let at = self.completions.first_time();
-        if now < at.min(self.quiet_until) {
-            return None;
+    pub fn pop_due(
+        &mut self,
+        until: Nanos,
+        before: Rank,
+        prefetch: impl Fn(&T),
+    ) -> Option<&Timer<T>> {
+        let (soon, limit) = (
+            self.soon.first().map_or(LAST_KEY, Timer::key),
+            (until, first_of(before)),
+        );
+        if self.quiet_until <= until.min(soon.0)
+            && let Some(timer) = self.pop_elsewhere(limit.min(soon), prefetch)
+        {
+            self.now = timer.at;
+            return Some(self.taken.insert(timer));
         }
-        if at < self.quiet_until {
-            let (order, item) = self.completions.pop();
-            if self.completions.first_time() > at {
-                return Some(Timer { at, order, item });
-            }
-            self.set_in_order(at, 0, order, item);
+        self.now = until.min(soon.0);
+        if soon < limit {
+            Some(self.soon.pop())
+        } else {
+            None
         }
-        self.pop_sorted(now, before, prefetch)
     }
 
-    /// Does the work of [`Self::pop_due`] when the next timer is not in `completions`, or shares
-    /// its instant with others.
+    /// Takes the first timer outside `soon`, if its key is below `limit`.
     #[inline(never)]
-    fn pop_sorted(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        let at = self.completions.first_time();
-        if at <= now {
-            if let Some(earlier) = self.pop_others(at, 0, &prefetch) {
-                return Some(earlier);
-            }
-            while self.completions.first_time() == at {
-                let (order, item) = self.completions.pop();
-                self.set_in_order(at, 0, order, item);
-            }
-        }
-        self.pop_others(now, before, prefetch)
-    }
-
-    fn pop_others(&mut self, now: Nanos, before: Rank, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        if now < self.quiet_until {
-            return None;
-        }
+    fn pop_elsewhere(&mut self, limit: Key, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
         // A slot that starts later stays closed, since timers may yet be set in it.
-        while self.next_slot <= now.min(self.first_sorted()) {
+        while self.next_slot <= limit.0.min(self.first_sorted()) {
             self.open_first_slot(&prefetch);
         }
-        let limit = u128::from(now.0) << 64 | u128::from(before) << (u64::BITS - Rank::BITS);
-        let [queued, heaped] = [self.in_order.front(), self.heap.peek()]
-            .map(|timer| timer.map_or(u128::MAX, Timer::key));
+        let [queued, heaped] = self.first_keys();
         let timer = if queued.min(heaped) >= limit {
             None
         } else if queued < heaped {
             self.pop_in_order(prefetch)
         } else {
-            self.heap.pop()
+            self.heap.pop().map(|first| first.0)
         };
         self.quiet_until = self.first_sorted().min(self.next_slot);
         self.len -= usize::from(timer.is_some());
@@ -272,7 +300,7 @@ mod tests {
             let mut rng = Seed::new(seed).stream();
             let (mut timers, mut sorted) = (Timers::default(), BTreeSet::new());
             let mut now = Nanos::ZERO;
-            for number in 0..3_000 {
+            for number in 0..6_000 {
                 let mut length =
                     |bits: u64| Nanos(rng.random::<u64>() >> 1 >> rng.random_range(63 - bits..64));
                 let (at, step) = (now + length(seed + 10), length(seed + number % 1_000 / 200));

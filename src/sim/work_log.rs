@@ -2,77 +2,62 @@
 //! wasted.
 //!
 //! A database's work is wasted if the request times out two services further up, long after the
-//! database has answered. So an answered call hands its list of work on to its caller.
+//! database has answered. So an answered call hands its work on to its caller.
 
 use super::service::ServiceId;
+use crate::collections::{Arena, NO_PLACE};
 use crate::units::Nanos;
 
-/// A circular list, named by its last entry, so that two lists join in constant time.
-pub(super) type WorkList = Option<u32>;
+/// The calls that were answered for one attempt, named by the last of them.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct WorkList(u32);
 
-#[derive(Clone, Copy)]
-struct Entry {
-    service: u32,
-    next: u32,
-    work: Nanos,
+impl Default for WorkList {
+    #[inline]
+    fn default() -> Self {
+        Self(NO_PLACE)
+    }
+}
+
+/// What a service did for one call.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Work {
+    pub service: ServiceId,
+    pub time: Nanos,
+    /// The calls that the service made in turn.
+    pub calls: WorkList,
 }
 
 #[derive(Default)]
 pub(super) struct WorkLog {
-    entries: Vec<Entry>,
-    unused: WorkList,
+    /// The work of each call, and the calls before it in its list.
+    entries: Arena<(Work, WorkList)>,
 }
 
 impl WorkLog {
-    /// A new list of one entry.
     #[inline]
-    pub fn entry(&mut self, service: ServiceId, work: Nanos) -> WorkList {
-        let index = match self.unused {
-            Some(last) => {
-                let first = self.entries[last as usize].next;
-                self.entries[last as usize].next = self.entries[first as usize].next;
-                self.unused = (first != last).then_some(last);
-                first
-            }
-            None => {
-                self.entries.push(Entry {
-                    service: 0,
-                    next: 0,
-                    work,
-                });
-                self.entries.len() as u32 - 1
-            }
-        };
-        self.entries[index as usize] = Entry {
-            service: service as u32,
-            next: index,
-            work,
-        };
-        Some(index)
+    pub fn push(&mut self, list: &mut WorkList, work: Work) {
+        *list = WorkList(self.entries.insert((work, *list)).0);
     }
 
+    /// Forgets the calls of a list and all that they made, after showing each to `visit`.
     #[inline]
-    pub fn join(&mut self, front: WorkList, back: WorkList) -> WorkList {
-        if let (Some(front), Some(back)) = (front, back) {
-            let first = self.entries[front as usize].next;
-            self.entries[front as usize].next =
-                std::mem::replace(&mut self.entries[back as usize].next, first);
+    pub fn drain(&mut self, list: WorkList, visit: &mut impl FnMut(Work)) {
+        if list.0 != NO_PLACE {
+            self.drain_calls(list, visit);
         }
-        back.or(front)
     }
 
-    #[inline]
-    pub fn free(&mut self, list: WorkList) {
-        self.unused = self.join(list, self.unused);
-    }
-
-    pub fn iter(&self, list: WorkList) -> impl Iterator<Item = (ServiceId, Nanos)> {
-        let next = move |&index: &u32| {
-            Some(self.entries[index as usize].next).filter(|&next| Some(next) != list)
-        };
-        std::iter::successors(list, next).map(|index| {
-            let entry = self.entries[index as usize];
-            (entry.service as ServiceId, entry.work)
-        })
+    fn drain_calls(&mut self, mut list: WorkList, visit: &mut impl FnMut(Work)) {
+        while list.0 != NO_PLACE {
+            let (work, earlier) = *self.entries.remove(list.0);
+            visit(work);
+            list = earlier;
+            // The recursion is only as deep as the services are in a row.
+            match earlier.0 {
+                NO_PLACE => list = work.calls,
+                _ => self.drain(work.calls, visit),
+            }
+        }
     }
 }

@@ -2,13 +2,14 @@
 
 mod request;
 mod response;
+mod services;
 
 use std::hint::black_box;
 
 use super::any_stage::AnyStage;
 use super::context::{Task, Wake};
 use super::graph::{Node, StageId};
-use super::timers::Rank;
+use super::timers::{Rank, Timer};
 use super::{AttemptId, Call, Context, Response, Stage, TimerKind};
 use crate::metrics::{Event, LayerEvent};
 use crate::request::{Batch, Request, RequestTable};
@@ -47,9 +48,14 @@ impl<'a> Engine<'a> {
             } else {
                 Rank::MAX
             };
-            if let Some(timer) = timers.pop_due(arrival.unwrap_or(until), before, prefetch) {
-                (self.context.now, self.context.order) = (timer.at, timer.order);
-                self.wake(timer.item.0, timer.item.1);
+            if let Some(&Timer {
+                at,
+                order,
+                item: (id, wake),
+            }) = timers.pop_due(arrival.unwrap_or(until), before, prefetch)
+            {
+                (self.context.now, self.context.order) = (at, order);
+                self.wake(id, wake);
             } else if let Some(now) = arrival {
                 (self.context.now, self.context.order) = (now, u64::MAX);
                 self.arrive(arrivals.get(*row));
@@ -58,11 +64,10 @@ impl<'a> Engine<'a> {
                 return true;
             }
             let mut done = 0;
-            while let Some(&(id, task)) = self.context.tasks.get(done) {
+            while let Some((id, task)) = self.context.tasks.pop_front() {
                 self.perform(id, task);
                 done += 1;
             }
-            self.context.tasks.clear();
             // One timer can start a thousand calls, so every few tasks count as a step too.
             taken += 1 + done / 4;
         }
@@ -80,7 +85,7 @@ impl<'a> Engine<'a> {
         hook(&mut self.nodes[id as usize].layer.stage, &mut self.context)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn arrive(&mut self, request: Request) {
         // The engine records arrivals only if some are its own, so that they stay in time order.
         if self.context.closed_loops.is_some() {
@@ -108,6 +113,7 @@ impl<'a> Engine<'a> {
     fn wake(&mut self, id: AttemptId, wake: Wake) {
         let now = self.context.now;
         match wake {
+            Wake::WorkDone => self.finish_work(id),
             Wake::Stage(stage, tag) => {
                 self.context.enter(stage);
                 self.nodes[stage as usize]
@@ -154,25 +160,15 @@ impl<'a> Engine<'a> {
     fn perform(&mut self, id: AttemptId, task: Task) {
         match task {
             Task::Forward(from) => self.forward(id, self.nodes[from as usize].next),
-            Task::SendTo(stage) => self.forward(id, stage),
+            Task::Call(client) => self.call_service(id, client),
+            Task::Answer(answer) => self.answer(id, answer),
             Task::Respond(response) => self.respond(id, response),
             Task::Resume {
                 from,
                 limit,
                 waited,
-            } => {
-                self.context.limit = limit;
-                self.explain_wait(id, from, waited);
-                self.record_wait(id, from, waited);
-                self.forward_later(id, from, Nanos::ZERO);
-            }
-            Task::Reject { from, limit } => {
-                self.context.limit = limit;
-                self.explain_wait(id, from, Nanos::NEVER);
-                let call = self.call(id);
-                self.nodes[from as usize].layer.ban(&call);
-                self.reject(id, from, None, false);
-            }
+            } => self.resume_held(id, from, limit, waited),
+            Task::Reject { from, limit } => self.reject_held(id, from, limit),
         }
     }
 

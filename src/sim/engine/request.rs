@@ -3,9 +3,13 @@
 use super::Engine;
 use crate::limiter::Refusal;
 use crate::metrics::{CallResult, Event, LayerEvent};
+use crate::sim::any_stage::AnyStage;
+use crate::sim::attempt::Job;
 use crate::sim::context::Wake;
 use crate::sim::graph::{Node, StageId};
-use crate::sim::{Action, AttemptId, Call, FinalVerdict, Outcome, Path, Response, TimerKind};
+use crate::sim::{
+    Action, AttemptId, Call, FinalVerdict, Outcome, Path, Response, Stage, TimerKind,
+};
 use crate::units::Nanos;
 
 impl Engine<'_> {
@@ -21,29 +25,35 @@ impl Engine<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn forward(&mut self, id: AttemptId, stage: StageId) {
+        match self.nodes[stage as usize].layer.stage {
+            AnyStage::Replica(_) => self.serve(id, stage),
+            _ => self.forward_through_layers(id, stage),
+        }
+    }
+
+    #[inline(never)]
+    fn forward_through_layers(&mut self, id: AttemptId, stage: StageId) {
         self.forward_call(self.call(id), stage);
     }
 
     /// Takes an attempt through the stages from `stage` on, until one does not pass it at once.
     #[inline(always)]
-    pub(super) fn forward_call(&mut self, mut call: Call, mut stage: StageId) {
+    pub(super) fn forward_call(&mut self, call: Call, mut stage: StageId) {
         loop {
             let (node, context, id) = (&mut self.nodes[stage as usize], &mut self.context, call.id);
             let next = node.next;
             context.enter(stage);
-            let action = if node.is_observed {
-                self.ask_and_record(stage, &call)
-            } else {
-                node.layer.on_request(&call, context)
+            let action = match &mut node.layer.stage {
+                AnyStage::Replica(_) => return self.serve(id, stage),
+                AnyStage::Fifo(server) => server.on_request(&call, context),
+                _ if node.is_observed => self.ask_and_record(stage, &call),
+                _ => node.layer.on_request(&call, context),
             };
             match action {
                 Action::Forward => stage = next,
                 Action::SendTo(chosen) => stage = chosen as StageId,
-                Action::Start => {
-                    self.watch_deadline(id);
-                    (call, stage) = (self.call(self.context.started), next);
-                }
                 Action::Succeed(at) => return self.succeed(id, at),
                 Action::Hold => return self.watch_deadline(id),
                 Action::Delay(wait) => {
@@ -86,9 +96,28 @@ impl Engine<'_> {
         action
     }
 
+    /// Passes on an attempt that the `limit` with this index in a stage has held.
+    #[inline(never)]
+    pub(super) fn resume_held(&mut self, id: AttemptId, stage: StageId, limit: u16, waited: Nanos) {
+        self.context.limit = limit;
+        self.explain_wait(id, stage, waited);
+        self.record_wait(id, stage, waited);
+        self.forward_later(id, stage, Nanos::ZERO);
+    }
+
+    /// Rejects an attempt that the `limit` with this index in a stage has held.
+    #[inline(never)]
+    pub(super) fn reject_held(&mut self, id: AttemptId, stage: StageId, limit: u16) {
+        self.context.limit = limit;
+        self.explain_wait(id, stage, Nanos::NEVER);
+        let call = self.call(id);
+        self.nodes[stage as usize].layer.ban(&call);
+        self.reject(id, stage, None, false);
+    }
+
     /// Records the reason of a layer that has held a user's attempt, now that the length of the
     /// wait is known.
-    pub(super) fn explain_wait(&mut self, id: AttemptId, stage: StageId, held: Nanos) {
+    fn explain_wait(&mut self, id: AttemptId, stage: StageId, held: Nanos) {
         let attempt = &self.context.attempts[id];
         if let (Some(row), Some(decisions), true) = (
             self.row(stage),
@@ -100,7 +129,7 @@ impl Engine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn record_wait(&mut self, id: AttemptId, stage: StageId, wait: Nanos) {
+    fn record_wait(&mut self, id: AttemptId, stage: StageId, wait: Nanos) {
         if wait > Nanos::ZERO {
             let attempt = &mut self.context.attempts[id];
             attempt.waited = attempt.waited.saturating_add(wait);
@@ -109,7 +138,7 @@ impl Engine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn forward_later(&mut self, id: AttemptId, from: StageId, pause: Nanos) {
+    fn forward_later(&mut self, id: AttemptId, from: StageId, pause: Nanos) {
         let Node {
             next,
             height,
@@ -147,7 +176,7 @@ impl Engine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn reject(
+    fn reject(
         &mut self,
         id: AttemptId,
         stage: StageId,
@@ -158,7 +187,9 @@ impl Engine<'_> {
         if let Some(Path::Service(service)) =
             self.nodes[stage as usize].place.map(|place| place.path)
         {
-            let call = context.finished_call(id, CallResult::Rejected);
+            let attempt = &mut context.attempts[id];
+            attempt.job = Job::refused(now, now);
+            let call = attempt.finished_call(CallResult::Rejected, now);
             context.service_events.calls.push((service, call));
         }
         let attempt = &mut context.attempts[id];

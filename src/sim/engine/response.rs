@@ -1,16 +1,38 @@
 //! A response's way back through the stages that wait for it, and the deadline that may come first.
 
 use super::Engine;
+use crate::collections::NO_PLACE;
 use crate::metrics::{Event, LayerEvent};
 use crate::sim::context::{Listener, Wake};
 use crate::sim::stages::Client;
+use crate::sim::work_log::Work;
 use crate::sim::{AttemptId, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 
 impl<'a> Engine<'a> {
-    /// Hands a response to each stage that waits for it, from the nearest to the server back to
-    /// the client.
-    pub(super) fn respond(&mut self, id: AttemptId, mut response: Response) {
+    /// Takes a response back to the attempt's client. If it ends a call and with that the caller's
+    /// job, the caller's response follows.
+    #[inline(never)]
+    pub(super) fn respond(&mut self, id: AttemptId, response: Response) {
+        self.respond_upwards(id, response);
+    }
+
+    #[inline(always)]
+    fn respond_upwards(&mut self, mut id: AttemptId, mut response: Response) -> Option<()> {
+        loop {
+            if self.context.attempts[id].listener != NO_PLACE || response.at > self.context.now {
+                response = self.tell_listeners(id, response)?;
+            }
+            let caller = self.context.attempts[id].parent;
+            let answer = self.finish(id, response)?;
+            (id, response) = (caller, self.answer_in_turn(caller, answer)?);
+        }
+    }
+
+    /// Hands a response to each stage that waits for it, from the nearest to the server on. Returns
+    /// what the client gets, unless a stage keeps the attempt or the response must wait for its time.
+    #[inline(never)]
+    fn tell_listeners(&mut self, id: AttemptId, mut response: Response) -> Option<Response> {
         loop {
             let attempt = &self.context.attempts[id];
             let next = attempt.listener;
@@ -22,25 +44,21 @@ impl<'a> Engine<'a> {
                     self.accepts_early(id, next, response)
                 };
                 if !can_deliver {
-                    return self.respond_later(id, response);
+                    self.respond_later(id, response);
+                    return None;
                 }
             }
-            let Some(index) = next else { break };
-            let listener = self.context.listeners[index];
-            self.context.listeners.remove(index);
+            if next == NO_PLACE {
+                return Some(response);
+            }
+            let listener = *self.context.listeners.remove(next);
             self.context.attempts[id].listener = listener.next;
             self.context.enter(listener.stage);
             let stage = &mut self.nodes[listener.stage as usize].layer.stage;
-            let Some(passed_on) = stage.on_response(&listener.ticket, response, &mut self.context)
-            else {
-                return;
-            };
+            let passed_on = stage.on_response(&listener.ticket, response, &mut self.context)?;
             self.record_degradation(&listener, response, passed_on);
             response = passed_on;
         }
-        let (client, ticket, context) = self.client_of(id);
-        client.on_response(&ticket, response, context);
-        self.finish(id, response);
     }
 
     /// Does the same as [`Self::respond`] with a success at the instant `at`. It is faster if every
@@ -51,27 +69,25 @@ impl<'a> Engine<'a> {
             &self.context.attempts[id],
             Response::new(at, Outcome::Success),
         );
-        if at > attempt.deadline || (at == self.context.now && attempt.listener.is_some()) {
+        if at > attempt.deadline || (at == self.context.now && attempt.listener != NO_PLACE) {
             return self.respond(id, success);
         }
         let mut next = attempt.listener;
-        while let Some(index) = next {
-            let listener = self.context.listeners[index];
+        while let Some(&listener) = self.context.listeners.get(next) {
             if !self.stage(listener.stage, |stage, context| {
                 stage.take_early_success(&listener.ticket, at, context)
             }) {
                 self.context.attempts[id].listener = next;
                 return self.respond_later(id, success);
             }
-            self.context.listeners.remove(index);
+            self.context.listeners.remove(next);
             next = listener.next;
         }
-        self.context.attempts[id].listener = None;
+        self.context.attempts[id].listener = NO_PLACE;
         let (client, ticket, context) = self.client_of(id);
         if !client.accepts_early(&ticket, success, context) {
             return self.respond(id, success);
         }
-        client.on_response(&ticket, success, context);
         self.finish(id, success);
     }
 
@@ -125,12 +141,11 @@ impl<'a> Engine<'a> {
 
     /// Whether this `listener`, or else the client, takes a response before its time.
     #[inline(always)]
-    fn accepts_early(&mut self, id: AttemptId, listener: Option<u32>, response: Response) -> bool {
-        let Some(index) = listener else {
+    fn accepts_early(&mut self, id: AttemptId, listener: u32, response: Response) -> bool {
+        let Some(Listener { stage, ticket, .. }) = self.context.listeners.get(listener) else {
             let (client, ticket, context) = self.client_of(id);
             return client.accepts_early(&ticket, response, context);
         };
-        let Listener { stage, ticket, .. } = &self.context.listeners[index];
         self.nodes[*stage as usize]
             .layer
             .stage
@@ -147,11 +162,11 @@ impl<'a> Engine<'a> {
         };
         let mut next = self.context.attempts[id].listener;
         while self.accepts_early(id, next, timeout) {
-            let Some(index) = next else {
+            let Some(listener) = self.context.listeners.get(next) else {
                 self.give_up(id);
                 return true;
             };
-            next = self.context.listeners[index].next;
+            next = listener.next;
         }
         self.watch_deadline(id);
         false
@@ -166,22 +181,47 @@ impl<'a> Engine<'a> {
             attempt.listener,
             Response::new(attempt.deadline, Outcome::TimedOut),
         );
-        while let Some(index) = next {
-            let mut listener = self.context.listeners[index];
+        while let Some(mut listener) = self.context.listeners.get(next).copied() {
             let passed_on = self.stage(listener.stage, |stage, context| {
                 stage.on_give_up(&mut listener.ticket, response, context)
             });
             self.record_degradation(&listener, response, passed_on);
-            self.context.listeners[index] = listener;
+            self.context.listeners[next] = listener;
             (next, response) = (listener.next, passed_on);
         }
         let (client, mut ticket, context) = self.client_of(id);
         client.on_give_up(&mut ticket, response, context);
     }
 
-    /// Records how an attempt ended, and forgets it. Its client records how the request ended.
+    /// Gives a response to the client, records how the attempt ended, and forgets it. Returns the
+    /// answer for the calling service, if the attempt was the last of a call.
     #[inline(always)]
-    fn finish(&mut self, id: AttemptId, response: Response) {
+    fn finish(&mut self, id: AttemptId, response: Response) -> Option<Response> {
+        let (client, ticket, context) = self.client_of(id);
+        let answer = client.on_response(&ticket, response, context);
+        let attempt = &self.context.attempts[id];
+        let is_useful = response.outcome == Outcome::Success && !attempt.abandoned;
+        if !is_useful || response.degraded || attempt.waited_until >= self.duration {
+            self.record_trouble(id, response, is_useful);
+        }
+        let Context {
+            attempts, work_log, ..
+        } = &mut self.context;
+        let attempt = attempts.remove(id);
+        let (parent, total_work, work) = (attempt.parent, attempt.work, attempt.job.work);
+        if is_useful && !attempt.is_from_user() {
+            let parent = &mut attempts[parent];
+            parent.work = parent.work.saturating_add(total_work);
+            work_log.push(&mut parent.job.work.calls, work);
+        } else if is_useful {
+            work_log.drain(work.calls, &mut |_| ());
+        }
+        answer
+    }
+
+    /// Records an attempt that did not fully succeed, or was still waiting at the run's duration.
+    #[inline(never)]
+    fn record_trouble(&mut self, id: AttemptId, response: Response, is_useful: bool) {
         let Context {
             attempts,
             events,
@@ -190,19 +230,9 @@ impl<'a> Engine<'a> {
             ..
         } = &mut self.context;
         let attempt = &attempts[id];
-        let (request, parent, work, work_list) = (
-            attempt.request.seen_at(response.at),
-            attempt.parent,
-            attempt.work,
-            attempt.work_list,
-        );
-        let is_useful = response.outcome == Outcome::Success && !attempt.abandoned;
+        let request = attempt.request.seen_at(response.at);
         let was_backlog =
             attempt.waited_until >= self.duration && attempt.request.at < self.duration;
-        let (waited_until, was_queued) = (
-            attempt.waited_until,
-            attempt.waited_until > attempt.request.at,
-        );
         if attempt.is_from_user() {
             if was_backlog {
                 events.record(Event::Backlogged, request);
@@ -217,24 +247,26 @@ impl<'a> Engine<'a> {
                 _ => events.record(Event::Errored, request),
             }
         }
-        if !is_useful && work > Nanos::ZERO {
-            events.record_waste(request, work);
-            for (service, work) in work_log.iter(work_list) {
-                service_events
-                    .waste
-                    .push((service, request.arrival(), work));
+        if !is_useful {
+            if attempt.work > Nanos::ZERO {
+                events.record_waste(request, attempt.work);
             }
-        }
-        if is_useful && !attempt.is_from_user() {
+            let mut waste = |work: Work| {
+                if work.time > Nanos::ZERO {
+                    service_events
+                        .waste
+                        .push((work.service, request.arrival(), work.time));
+                }
+            };
+            waste(attempt.job.work);
+            work_log.drain(attempt.job.work.calls, &mut waste);
+        } else if !attempt.is_from_user()
+            && was_backlog
+            && attempt.waited_until > attempt.request.at
+        {
+            let (parent, waited_until) = (attempt.parent, attempt.waited_until);
             let parent = &mut attempts[parent];
-            if was_backlog && was_queued {
-                parent.waited_until = parent.waited_until.max(waited_until);
-            }
-            parent.work = parent.work.saturating_add(work);
-            parent.work_list = work_log.join(parent.work_list, work_list);
-        } else {
-            work_log.free(work_list);
+            parent.waited_until = parent.waited_until.max(waited_until);
         }
-        attempts.remove(id);
     }
 }

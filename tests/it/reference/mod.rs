@@ -135,8 +135,9 @@ fn random_systems_agree_with_the_model() {
 
 #[test]
 fn random_graphs_agree_with_the_model() {
+    // In graph 463, a call times out while its rejection crosses the network.
     // In graphs 593 and 942, a call and its caller have the same deadline.
-    for seed in (0..system_count() / 2).chain([593, 942]) {
+    for seed in (0..system_count() / 2).chain([463, 593, 942]) {
         let mut random = Generator::new(seed);
         compare(&random.graph(), random.pick(&[3, 1_000]));
     }

@@ -14,16 +14,33 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Adds an attempt, unless the queue is full.
-    pub fn push(&mut self, service: &Service, id: usize, source: usize, now: Time) -> bool {
-        if Some(self.waiting.len()) == service.queue {
-            return false;
-        }
+    /// Adds an attempt, and returns the one that a full queue then turns away.
+    pub fn push(
+        &mut self,
+        service: &Service,
+        id: usize,
+        source: usize,
+        now: Time,
+    ) -> Option<usize> {
         if self.waiting.is_empty() {
             self.last_empty = now;
         }
         self.waiting.push((id, source));
-        true
+        if self.waiting.len() <= service.queue? {
+            return None;
+        }
+        let rank = |place: &usize| match service.discipline {
+            Discipline::Priority(sources) => {
+                let mut sources = sources.into_iter();
+                let source = self.waiting[*place].1;
+                sources
+                    .position(|named| named == source)
+                    .unwrap_or(usize::MAX)
+            }
+            _ => 0,
+        };
+        let least_important = (0..self.waiting.len()).max_by_key(rank)?;
+        Some(self.waiting.remove(least_important).0)
     }
 
     pub fn pop(&mut self, service: &Service, now: Time) -> Option<usize> {

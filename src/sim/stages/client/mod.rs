@@ -25,9 +25,9 @@ const BUDGET_RESERVE: f64 = 10.0;
 const BACKOFF_OVER: u32 = u32::MAX;
 
 /// An attempt and its copies, of which the first answer counts.
-#[derive(Clone)]
+#[derive(Default)]
 struct Hedged {
-    /// The latest copy as it was before sending, from which the next is made.
+    /// The latest copy, from which the next is made.
     latest: Attempt,
     unanswered: Vec<AttemptId>,
     copies_left: u32,
@@ -72,13 +72,13 @@ impl<'a> Client<'a> {
     #[inline(always)]
     fn first_call(&self, call: &Call, context: &mut Context) -> Attempt {
         let parent = &mut context.attempts[call.id];
-        let (client, times) = parent.last_call;
+        let (client, times) = parent.job.last_call;
         let nth = if client == context.stage {
             times + 1
         } else {
             1
         };
-        parent.last_call = (context.stage, nth);
+        parent.job.last_call = (context.stage, nth);
         let mut request = call.request;
         request.number = (self
             .call_seed
@@ -91,62 +91,54 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Prepares an attempt for sending, and plans its copies if the client hedges.
+    /// Stores an attempt and prepares it for sending. Plans its copies if the client hedges.
     #[inline(always)]
-    fn prepare(&mut self, id: AttemptId, context: &mut Context) {
-        if self.config.hedge.is_none() {
-            self.prepare_one(id, 0, context);
-        } else {
-            self.prepare_hedged(id, context);
+    fn send(&mut self, attempt: Attempt, context: &mut Context) -> AttemptId {
+        let id = self.store(attempt, context);
+        if self.config.hedge.is_some() {
+            self.start_hedging(id, context);
         }
+        id
+    }
+
+    #[inline(always)]
+    fn store(&mut self, attempt: Attempt, context: &mut Context) -> AttemptId {
+        let inherited = context.attempts.propagated_deadline(attempt.parent);
+        let (id, attempt) = context.attempts.insert(attempt);
+        attempt.wants_retry_after = self.config.retry_after;
+        attempt.propagates_deadline = self.config.propagate_deadline || inherited.is_some();
+        attempt.client = (context.stage, 0);
+        attempt.serial = context.sent;
+        context.sent += 1;
+        let own_deadline = (self.config.timeout)
+            .map_or(Nanos::NEVER, |timeout| attempt.request.at + timeout.get());
+        let deadline = own_deadline.min(inherited.unwrap_or(Nanos::NEVER));
+        if deadline < Nanos::NEVER {
+            attempt.set_deadline(deadline, context.stage);
+        }
+        if let (Some(decisions), None) = (&mut context.decisions, self.call) {
+            // Decisions are numbered without the calls between services.
+            let cost = self.table.costs.get(attempt.request.entry as usize);
+            attempt.serial = decisions.open(attempt.request, attempt.number, cost);
+        }
+        id
     }
 
     #[inline(never)]
-    fn prepare_hedged(&mut self, id: AttemptId, context: &mut Context) {
-        let latest = context.attempts[id];
+    fn start_hedging(&mut self, id: AttemptId, context: &mut Context) {
         let hedged = Hedged {
-            latest,
+            latest: context.attempts[id],
             unanswered: Vec::new(),
             copies_left: self.config.hedges(),
             next_copy_at: Nanos::NEVER,
         };
-        let index = self.hedged.insert(hedged);
-        self.prepare_copy(id, index, context);
+        let (index, _) = self.hedged.insert(hedged);
+        self.add_copy(id, index, context);
     }
 
-    #[inline(always)]
-    fn prepare_one(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
-        let inherited = context
-            .attempts
-            .propagated_deadline(context.attempts[id].parent);
-        let attempt = &mut context.attempts[id];
-        attempt.wants_retry_after = self.config.retry_after;
-        attempt.propagates_deadline = self.config.propagate_deadline || inherited.is_some();
-        attempt.client = (context.stage, hedged_index);
-        attempt.serial = context.sent;
-        context.sent += 1;
-        let request = attempt.request;
-        if let (Some(decisions), None) = (&mut context.decisions, self.call) {
-            // Decisions are numbered without the calls between services.
-            attempt.serial = decisions.open(
-                request,
-                attempt.number,
-                self.table.costs.get(request.entry as usize),
-            );
-        }
-        let own_deadline = self
-            .config
-            .timeout
-            .map_or(Nanos::NEVER, |timeout| request.at + timeout.get());
-        let deadline = own_deadline.min(inherited.unwrap_or(Nanos::NEVER));
-        if deadline < Nanos::NEVER {
-            context.set_deadline(id, deadline);
-        }
-    }
-
-    /// Prepares one copy of a hedged attempt, and plans the next.
-    fn prepare_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
-        self.prepare_one(id, hedged_index, context);
+    /// Notes one copy of a hedged attempt, and plans the next.
+    fn add_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
+        context.attempts[id].client.1 = hedged_index;
         if let Some(delay) = self.config.hedge {
             let hedged = &mut self.hedged[hedged_index];
             hedged.unanswered.push(id);
@@ -169,9 +161,9 @@ impl<'a> Client<'a> {
             let hedged = &mut self.hedged[index];
             (hedged.latest, hedged.copies_left) = (copy, copies_left - 1);
             self.record_repeat(&copy, context);
-            let id = context.attempts.insert(copy);
-            self.prepare_copy(id, index, context);
-            context.tasks.push((id, Task::Forward(context.stage)));
+            let id = self.store(copy, context);
+            self.add_copy(id, index, context);
+            context.tasks.push_back((id, Task::Forward(context.stage)));
         }
     }
 
@@ -194,22 +186,44 @@ impl<'a> Client<'a> {
         is_allowed
     }
 
-    /// Acts on the response to an attempt: ends the request, or tries again.
+    /// Acts on the response to an attempt: ends the request or call, or tries again. Returns what
+    /// [`Self::end`] does.
     #[inline(always)]
-    fn settle(&mut self, ticket: &Ticket, response: Response, context: &mut Context) {
-        let attempt = &context.attempts[ticket.id];
-        let mut last_number = attempt.number;
+    fn settle(
+        &mut self,
+        ticket: &Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Option<Response> {
+        if (response.is_failure() || self.config.hedge.is_some())
+            && self.goes_on(ticket.id, ticket.key, response, context)
+        {
+            return None;
+        }
+        self.end(ticket.id, response, context)
+    }
+
+    /// Whether the request or call goes on after this response, in a retry or in another copy.
+    #[inline(never)]
+    fn goes_on(
+        &mut self,
+        id: AttemptId,
+        hedged_index: u32,
+        response: Response,
+        context: &mut Context,
+    ) -> bool {
+        let mut last_number = context.attempts[id].number;
         if self.config.hedge.is_some() {
-            let Some(number) = self.settle_copy(ticket, response, context) else {
-                return;
+            let Some(number) = self.settle_copy(id, hedged_index, response, context) else {
+                return true;
             };
             last_number = number;
         }
-        let attempt = &context.attempts[ticket.id];
-        if response.is_failure()
+        let attempt = &context.attempts[id];
+        let retries = response.is_failure()
             && attempt.retries < self.config.retries
-            && attempt.retry_after < Nanos::NEVER
-        {
+            && attempt.retry_after < Nanos::NEVER;
+        if retries {
             self.schedule_retry(
                 Attempt {
                     number: last_number,
@@ -218,35 +232,30 @@ impl<'a> Client<'a> {
                 response.at,
                 context,
             );
-        } else {
-            self.end(ticket.id, response, context);
         }
+        retries
     }
 
     /// Takes the response to one copy of a hedged attempt. If that settles the attempt, cancels
     /// the other copies and returns the number of the last one.
-    #[inline(never)]
     fn settle_copy(
         &mut self,
-        ticket: &Ticket,
+        id: AttemptId,
+        index: u32,
         response: Response,
         context: &mut Context,
     ) -> Option<u32> {
-        let index = ticket.key;
-        self.hedged[index]
-            .unanswered
-            .retain(|&copy| copy != ticket.id);
+        self.hedged[index].unanswered.retain(|&copy| copy != id);
         if response.is_failure() {
             // As in gRPC, a failure sends the next copy at once.
-            if context.attempts[ticket.id].retry_after == Nanos::ZERO {
-                self.hedge(ticket.key, context);
+            if context.attempts[id].retry_after == Nanos::ZERO {
+                self.hedge(index, context);
             }
             if !self.hedged[index].unanswered.is_empty() {
                 return None;
             }
         }
-        self.hedged.remove(index);
-        let hedged = &mut self.hedged[index];
+        let hedged = self.hedged.remove(index);
         hedged.next_copy_at = Nanos::NEVER;
         for copy in hedged.unanswered.drain(..) {
             let copy = &mut context.attempts[copy];
@@ -255,7 +264,6 @@ impl<'a> Client<'a> {
         Some(hedged.latest.number)
     }
 
-    #[inline(never)]
     fn schedule_retry(&self, failed: Attempt, failed_at: Nanos, context: &mut Context) {
         let mut rng = self
             .jitter_seed
@@ -269,7 +277,7 @@ impl<'a> Client<'a> {
             ..failed.repeated(failed_at)
         };
         let timer = (
-            context.attempts.insert(retry),
+            context.attempts.insert(retry).0,
             Wake::Stage(context.stage, BACKOFF_OVER),
         );
         // A service that knows its caller's deadline does not hold its worker beyond it.
@@ -284,29 +292,33 @@ impl<'a> Client<'a> {
             .set_in_order(at, TimerKind::Retry.rank(), failed.serial, timer);
     }
 
-    /// Ends the request or call that this attempt was the last of.
+    /// Ends the request or call that this attempt was the last of. For a call, it returns the
+    /// answer that the calling service gets.
     #[inline(always)]
-    fn end(&self, id: AttemptId, mut response: Response, context: &mut Context) {
-        let Attempt {
-            request, parent, ..
-        } = context.attempts[id];
-        if let Some(call) = self.call {
-            response.degraded |= call.optional && response.is_failure();
-            return context.respond(
-                parent,
-                Response {
-                    at: context.now,
-                    ..response
-                },
-            );
+    fn end(&self, id: AttemptId, response: Response, context: &mut Context) -> Option<Response> {
+        if let Some(call) = &self.call {
+            return Some(Response {
+                at: context.now,
+                outcome: response.outcome,
+                degraded: response.degraded || call.optional && response.is_failure(),
+            });
         }
         let event = match response.outcome {
             _ if response.degraded => Event::Degraded,
             Outcome::Success => Event::Succeeded,
             _ => Event::Failed,
         };
-        context.end_request(event, request.seen_at(response.at));
+        context.end_request(event, context.attempts[id].request.seen_at(response.at));
+        None
     }
+}
+
+/// Passes the answer to a call, if the call has ended, to the service that made it.
+fn answer_caller(id: AttemptId, answer: Option<Response>, context: &mut Context) {
+    let parent = context.attempts[id].parent;
+    context
+        .tasks
+        .extend(answer.map(|answer| (parent, Task::Answer(answer))));
 }
 
 impl Stage for Client<'_> {
@@ -329,10 +341,8 @@ impl Stage for Client<'_> {
         if let Some(share) = self.config.budget {
             self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
         }
-        let id = context.attempts.insert(attempt);
-        self.prepare(id, context);
-        context.started = id;
-        Action::Start
+        context.started = self.send(attempt, context);
+        Action::Hold
     }
 
     #[inline(always)]
@@ -342,10 +352,10 @@ impl Stage for Client<'_> {
         response: Response,
         context: &mut Context,
     ) -> Option<Response> {
-        if !context.is_abandoned(ticket.id) {
-            self.settle(ticket, response, context);
+        if context.is_abandoned(ticket.id) {
+            return None;
         }
-        Some(response)
+        self.settle(ticket, response, context)
     }
 
     fn on_give_up(
@@ -354,7 +364,10 @@ impl Stage for Client<'_> {
         response: Response,
         context: &mut Context,
     ) -> Response {
-        self.settle(ticket, response, context);
+        // A rejection may be on its way back, but the client has not seen its Retry-After.
+        context.attempts[ticket.id].retry_after = Nanos::ZERO;
+        let answer = self.settle(ticket, response, context);
+        answer_caller(ticket.id, answer, context);
         response
     }
 
@@ -363,21 +376,19 @@ impl Stage for Client<'_> {
             if self.hedged[tag].next_copy_at == context.now {
                 self.hedge(tag, context);
             }
-        } else if self.may_repeat(&context.attempts[id], context) {
-            let retry = &mut context.attempts[id];
+            return;
+        }
+        let mut retry = context.attempts[id];
+        context.attempts.remove(id);
+        if self.may_repeat(&retry, context) {
             retry.request = retry.request.seen_at(context.now);
-            let retry = *retry;
             self.record_repeat(&retry, context);
-            self.prepare(id, context);
-            context.tasks.push((id, Task::Forward(context.stage)));
+            let id = self.send(retry, context);
+            context.tasks.push_back((id, Task::Forward(context.stage)));
         } else {
             // The request failed when its last attempt did.
-            self.end(
-                id,
-                Response::new(context.attempts[id].request.at, Outcome::Error),
-                context,
-            );
-            context.attempts.remove(id);
+            let answer = self.end(id, Response::new(retry.request.at, Outcome::Error), context);
+            answer_caller(id, answer, context);
         }
     }
 

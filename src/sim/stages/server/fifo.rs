@@ -89,8 +89,10 @@ impl<'a> FifoServer<'a> {
             }
             queued_starts.push_back(start);
         }
-        let time = (drawn.get(request, attempt))
-            .unwrap_or_else(|| config.service.draw(self.seed, request, attempt));
+        let time = match drawn.get(request, attempt) {
+            Some(time) => time,
+            None => draw_now(config, self.seed, request, attempt),
+        };
         let (time, outcome) =
             self.faults
                 .affect(start, config.for_cost(time, cost), request, attempt);
@@ -102,6 +104,12 @@ impl<'a> FifoServer<'a> {
             outcome,
         }
     }
+}
+
+/// Draws a service time that was not drawn ahead, such as a retry's.
+#[inline(never)]
+fn draw_now(config: &ServerConfig, seed: Seed, request: u64, attempt: u32) -> Nanos {
+    config.service.draw(seed, request, attempt)
 }
 
 impl Stage for FifoServer<'_> {
@@ -118,7 +126,7 @@ impl Stage for FifoServer<'_> {
             || call.cost,
             &context.service_times,
         );
-        context.release(call);
+        context.release(call.id, call.request);
         context.events.record_work(start, finish);
         context.latest = context.latest.max(finish);
         let attempt = &mut context.attempts[call.id];

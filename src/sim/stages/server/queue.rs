@@ -56,17 +56,18 @@ impl Queue {
         self.len == 0
     }
 
-    /// Adds a call, unless the queue is full.
-    pub fn push(&mut self, call: Waiting, class: Class) -> bool {
-        if self.len == self.capacity {
-            return false;
-        }
+    /// Adds a call. A full queue returns the newest call of its least important class, which may
+    /// be this one.
+    pub fn push(&mut self, call: Waiting, class: Class) -> Option<Waiting> {
         if self.len == 0 {
             self.last_empty = call.since;
         }
         self.levels[self.level_of_class[class as usize] as usize].push_back(call);
+        if self.len == self.capacity {
+            return self.levels.iter_mut().rev().find_map(VecDeque::pop_back);
+        }
         self.len += 1;
-        true
+        None
     }
 
     /// Takes the call whose turn it is.

@@ -1,39 +1,24 @@
 //! One replica of a service: it queues a call, works on it, and then calls other services.
 
-use crate::collections::Arena;
-
 use super::config::{Discipline, ServerConfig};
 use super::fault::Faults;
 use super::queue::{Queue, Waiting};
 use super::service_times::service_seed;
 use super::sharing::SharedWorkers;
-use crate::metrics::{CallResult, FinishedCall};
+use crate::collections::NO_PLACE;
+use crate::metrics::CallResult;
 use crate::request::RequestTable;
 use crate::rng::Seed;
-use crate::sim::context::Task;
+use crate::sim::attempt::{Attempt, Job};
+use crate::sim::context::{Task, Wake};
 use crate::sim::graph::StageId;
 use crate::sim::service::{BACKEND, ServiceId};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 
-/// The timer tags that are not the number of a job.
-const MAX_WAIT_OVER: u32 = u32::MAX;
-const SHARED_WORK_DONE: u32 = u32::MAX - 1;
-
-/// A call that has begun.
-#[derive(Debug, Clone, Copy)]
-struct Job {
-    id: AttemptId,
-    arrived: Nanos,
-    started: Nanos,
-    /// The time of its own work, without waiting for other services.
-    work: Nanos,
-    /// How many of the service's calls it has made, and how many of those are unanswered.
-    calls_made: u32,
-    calls_unanswered: u32,
-    outcome: Outcome,
-    degraded: bool,
-}
+/// The tags of its timers.
+const MAX_WAIT_OVER: u32 = 0;
+const SHARED_WORK_DONE: u32 = 1;
 
 pub struct Replica<'a> {
     config: &'a ServerConfig,
@@ -47,7 +32,7 @@ pub struct Replica<'a> {
     queue: Queue,
     /// Takes the place of `idle_workers` and `queue` under the discipline `shared`.
     shared: Option<Box<SharedWorkers>>,
-    jobs: Arena<Job>,
+    is_blocking: bool,
 }
 
 impl<'a> Replica<'a> {
@@ -70,38 +55,66 @@ impl<'a> Replica<'a> {
             queue: Queue::new(config, &table.class_names),
             shared: (config.discipline == Discipline::Shared)
                 .then(|| Box::new(SharedWorkers::new(config))),
-            jobs: Arena::default(),
+            is_blocking: config.is_blocking(),
         }
     }
 
-    /// Draws the call's work, and returns the number of its job and the length of that work.
+    /// Takes a call that has arrived, and holds it until it is answered.
     #[inline(always)]
-    fn new_job(&mut self, call: Waiting, context: &mut Context) -> (u32, Nanos) {
-        let now = context.now;
-        let attempt = &mut context.attempts[call.id];
-        attempt.waited_until = now;
-        let (request, number) = (attempt.request, attempt.number);
-        let drawn =
-            (self.service == BACKEND).then(|| context.service_times.get(request.number, number));
+    pub fn accept(&mut self, id: AttemptId, context: &mut Context) {
+        let call = Waiting {
+            id,
+            since: context.now,
+        };
+        if self.service == BACKEND {
+            context.release(id, context.attempts[id].request.seen_at(call.since));
+        }
+        if self.faults.is_down(call.since) {
+            self.refuse(call, Outcome::Error, context);
+        } else if self.shared.is_some() {
+            self.share(call, context);
+        } else if self.idle_workers > 0 {
+            self.idle_workers -= u32::from(self.start(call, context));
+        } else {
+            self.enqueue(call, context);
+        }
+    }
+
+    #[inline(never)]
+    fn enqueue(&mut self, call: Waiting, context: &mut Context) {
+        let entry = context.attempts[call.id].request.entry;
+        let turned_away = self
+            .queue
+            .push(call, self.table.classes.get(entry as usize));
+        if let Some(turned_away) = turned_away {
+            self.refuse(turned_away, Outcome::Dropped, context);
+        }
+        if let Some(max_wait) = self.config.max_wait.filter(|_| turned_away != Some(call)) {
+            let at = call.since + max_wait.get();
+            context.set_timer(at, TimerKind::Expiry, call.id, MAX_WAIT_OVER);
+        }
+    }
+
+    /// Draws the call's work, and begins its job.
+    #[inline(always)]
+    fn begin_job<'c>(&self, call: Waiting, context: &'c mut Context) -> &'c mut Attempt {
+        let (now, attempt) = (context.now, &mut context.attempts[call.id]);
+        let (request, number) = (attempt.request.number, attempt.number);
+        let drawn = (self.service == BACKEND).then(|| context.service_times.get(request, number));
         let time = match drawn.flatten() {
             Some(time) => time,
-            None => self.config.service.draw(self.seed, request.number, number),
+            None => self.config.service.draw(self.seed, request, number),
         };
-        let time = self
-            .config
-            .for_cost(time, || self.table.costs.get(request.entry as usize));
-        let (work, outcome) = self.faults.affect(now, time, request.number, number);
-        let job = Job {
-            id: call.id,
-            arrived: call.since,
-            started: now,
-            work,
-            calls_made: 0,
-            calls_unanswered: 0,
-            outcome,
-            degraded: false,
-        };
-        (self.jobs.insert(job), work)
+        let cost = || self.table.costs.get(attempt.request.entry as usize);
+        let (time, outcome) =
+            self.faults
+                .affect(now, self.config.for_cost(time, cost), request, number);
+        attempt.waited_until = now;
+        let job = &mut attempt.job;
+        (job.server, job.arrived, job.started) = (context.stage, call.since, now);
+        (job.work.service, job.work.time) = (self.service, time);
+        job.has_failed = outcome == Outcome::Error;
+        attempt
     }
 
     /// Gives the call a worker, unless it is dropped at the last moment.
@@ -112,31 +125,26 @@ impl<'a> Replica<'a> {
             self.refuse(call, Outcome::Dropped, context);
             return false;
         }
-        let (job, work) = self.new_job(call, context);
-        let finish = self.faults.finish(now, work);
+        let attempt = self.begin_job(call, context);
+        let finish = self.faults.finish(now, attempt.job.work.time);
         // A stalled worker counts as working.
-        self.jobs[job].work = finish - now;
-        context.set_timer(finish, TimerKind::Completion, call.id, job);
+        attempt.job.work.time = finish - now;
+        if self.calls.is_empty() && attempt.listener == NO_PLACE {
+            // The client gets the answer when the work is done, so the deadline may not matter.
+            attempt.needs_deadline_timer &= finish > attempt.deadline;
+        }
+        context.schedule(finish, TimerKind::Completion, call.id, Wake::WorkDone);
         true
     }
 
     /// Answers a call that never gets a worker.
     #[inline(never)]
     fn refuse(&self, call: Waiting, outcome: Outcome, context: &mut Context) {
-        let now = context.now;
-        context.attempts[call.id].waited_until = now;
+        let (now, attempt) = (context.now, &mut context.attempts[call.id]);
+        attempt.waited_until = now;
+        attempt.job = Job::refused(call.since, now);
         self.record_busy(now, context);
-        let job = Job {
-            id: call.id,
-            arrived: call.since,
-            started: now,
-            work: Nanos::ZERO,
-            calls_made: 0,
-            calls_unanswered: 0,
-            outcome,
-            degraded: false,
-        };
-        let response = self.record_end(&job, context);
+        let response = self.record_end(call.id, outcome, context);
         context.respond(call.id, response);
     }
 
@@ -154,24 +162,21 @@ impl<'a> Replica<'a> {
     }
 
     #[inline(always)]
-    fn record_end(&self, job: &Job, context: &mut Context) -> Response {
-        let result = match job.outcome {
-            Outcome::Success if job.degraded => CallResult::Degraded,
+    fn record_end(&self, id: AttemptId, outcome: Outcome, context: &mut Context) -> Response {
+        let attempt = &context.attempts[id];
+        let degraded = attempt.job.degraded && outcome == Outcome::Success;
+        let result = match outcome {
+            _ if degraded => CallResult::Degraded,
             Outcome::Success => CallResult::Succeeded,
             Outcome::Dropped => CallResult::Dropped,
             _ => CallResult::Error,
         };
-        let call = FinishedCall {
-            arrived: job.arrived,
-            started: job.started,
-            work: job.work,
-            ..context.finished_call(job.id, result)
-        };
+        let call = attempt.finished_call(result, context.now);
         context.service_events.calls.push((self.service, call));
         Response {
             at: context.now,
-            outcome: job.outcome,
-            degraded: job.degraded && job.outcome == Outcome::Success,
+            outcome,
+            degraded,
         }
     }
 
@@ -195,45 +200,50 @@ impl<'a> Replica<'a> {
         self.idle_workers += 1;
     }
 
-    /// Makes the job's next calls. Returns its response if there are none left to make or wait for.
+    /// Goes on with a job whose own work is done. Returns what [`Self::proceed`] does.
     #[inline(always)]
-    fn proceed(&mut self, index: u32, context: &mut Context) -> Option<Response> {
-        let job = &mut self.jobs[index];
-        let remaining = &self.calls[job.calls_made as usize..];
-        if job.outcome == Outcome::Success && !remaining.is_empty() {
-            if context.attempts[job.id].is_cancelled(context.now) {
-                job.outcome = Outcome::Dropped;
-            } else {
-                for &client in if self.config.parallel {
-                    remaining
-                } else {
-                    &remaining[..1]
-                } {
-                    job.calls_made += 1;
-                    job.calls_unanswered += 1;
-                    context.await_response(job.id, 0, index.into());
-                    context.tasks.push((job.id, Task::SendTo(client)));
-                }
-            }
+    pub(in crate::sim) fn finish_work(
+        &mut self,
+        id: AttemptId,
+        context: &mut Context,
+    ) -> Option<Task> {
+        let attempt = &mut context.attempts[id];
+        attempt.work = attempt.work.saturating_add(attempt.job.work.time);
+        if !self.is_blocking && self.shared.is_none() {
+            self.free_worker(attempt.job.started, context);
         }
-        if job.calls_unanswered > 0 {
-            return None;
-        }
-        let job = *job;
-        self.jobs.remove(index);
-        if self.config.is_blocking() {
-            self.free_worker(job.started, context);
-        }
-        Some(self.record_end(&job, context))
+        self.proceed(id, context)
     }
 
+    /// Returns the job's next call or its response, unless it waits for calls. Calls that it makes
+    /// in parallel are left in the `context`.
     #[inline(always)]
-    fn finish_own_work(&mut self, index: u32, context: &mut Context) {
-        let Job { id, work, .. } = self.jobs[index];
-        context.add_work(id, self.service, work);
-        if let Some(response) = self.proceed(index, context) {
-            context.respond(id, response);
+    fn proceed(&mut self, id: AttemptId, context: &mut Context) -> Option<Task> {
+        let attempt = &mut context.attempts[id];
+        if attempt.job.calls_unanswered > 0 {
+            return None;
         }
+        let outcome = match self.calls.get(usize::from(attempt.job.calls_made)) {
+            _ if attempt.job.has_failed => Outcome::Error,
+            None => Outcome::Success,
+            Some(_) if attempt.is_cancelled(context.now) => Outcome::Dropped,
+            Some(_) if self.config.parallel => {
+                let count = self.calls.len() as u16;
+                (attempt.job.calls_made, attempt.job.calls_unanswered) = (count, count);
+                let calls = self.calls.iter().map(|&client| (id, Task::Call(client)));
+                context.tasks.extend(calls);
+                return None;
+            }
+            Some(&client) => {
+                attempt.job.calls_made += 1;
+                attempt.job.calls_unanswered = 1;
+                return Some(Task::Call(client));
+            }
+        };
+        if self.is_blocking {
+            self.free_worker(attempt.job.started, context);
+        }
+        Some(Task::Respond(self.record_end(id, outcome, context)))
     }
 
     #[inline(never)]
@@ -243,9 +253,9 @@ impl<'a> Replica<'a> {
         {
             return self.refuse(call, Outcome::Dropped, context);
         }
-        let (job, work) = self.new_job(call, context);
+        let work = self.begin_job(call, context).job.work.time;
         if let Some(shared) = &mut self.shared {
-            shared.add(job, work, call.since, &self.faults);
+            shared.add(call.id, work, call.since, &self.faults);
             context.set_timer(
                 shared.next_finish,
                 TimerKind::Completion,
@@ -262,7 +272,7 @@ impl<'a> Replica<'a> {
         let Some(shared) = &mut self.shared else {
             return;
         };
-        if let Some((job, busy_since)) = shared.take_finished(context.now, &self.faults) {
+        if let Some((id, busy_since)) = shared.take_finished(context.now, &self.faults) {
             if shared.next_finish < Nanos::NEVER {
                 context.set_timer(
                     shared.next_finish,
@@ -272,64 +282,30 @@ impl<'a> Replica<'a> {
                 );
             }
             // The calls beyond one for each worker count as waiting.
-            context.attempts[self.jobs[job].id].waited_until = busy_since;
+            context.attempts[id].waited_until = busy_since;
             self.record_busy(busy_since, context);
-            self.finish_own_work(job, context);
+            let task = self.finish_work(id, context);
+            context.tasks.extend(task.map(|task| (id, task)));
         }
     }
 }
 
 impl Stage for Replica<'_> {
-    #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        let arrival = Waiting {
-            id: call.id,
-            since: call.now(),
-        };
-        if self.service == BACKEND {
-            context.release(call);
-        }
-        if self.faults.is_down(call.now()) {
-            self.refuse(arrival, Outcome::Error, context);
-        } else if self.shared.is_some() {
-            self.share(arrival, context);
-        } else if self.idle_workers > 0 {
-            self.idle_workers -= u32::from(self.start(arrival, context));
-        } else if !self
-            .queue
-            .push(arrival, self.table.classes.get(call.request.entry as usize))
-        {
-            self.refuse(arrival, Outcome::Dropped, context);
-        } else if let Some(max_wait) = self.config.max_wait {
-            context.set_timer(
-                call.now() + max_wait.get(),
-                TimerKind::Expiry,
-                call.id,
-                MAX_WAIT_OVER,
-            );
-        }
+        self.accept(call.id, context);
         Action::Hold
     }
 
-    #[inline(always)]
     fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
-        match (tag, self.config.max_wait) {
-            (MAX_WAIT_OVER, Some(max_wait)) => {
-                let call = Waiting {
-                    id,
-                    since: context.now - max_wait.get(),
-                };
-                if self.queue.expire(call) {
-                    self.refuse(call, Outcome::Dropped, context);
-                }
-            }
-            (SHARED_WORK_DONE, _) => self.finish_shared_work(context),
-            (job, _) => {
-                if !self.config.is_blocking() {
-                    self.free_worker(self.jobs[job].started, context);
-                }
-                self.finish_own_work(job, context);
-            }
+        let (MAX_WAIT_OVER, Some(max_wait)) = (tag, self.config.max_wait) else {
+            return self.finish_shared_work(context);
+        };
+        let call = Waiting {
+            id,
+            since: context.now - max_wait.get(),
+        };
+        if self.queue.expire(call) {
+            self.refuse(call, Outcome::Dropped, context);
         }
     }
 
@@ -341,12 +317,16 @@ impl Stage for Replica<'_> {
         response: Response,
         context: &mut Context,
     ) -> Option<Response> {
-        let job = &mut self.jobs[ticket.data as u32];
+        let job = &mut context.attempts[ticket.id].job;
         job.calls_unanswered -= 1;
         job.degraded |= response.degraded;
-        if response.is_failure() {
-            job.outcome = Outcome::Error;
+        job.has_failed |= response.is_failure();
+        match self.proceed(ticket.id, context)? {
+            Task::Respond(response) => Some(response),
+            call => {
+                context.tasks.push_back((ticket.id, call));
+                None
+            }
         }
-        self.proceed(ticket.data as u32, context)
     }
 }

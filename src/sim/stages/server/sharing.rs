@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use super::config::ServerConfig;
 use super::fault::Faults;
+use crate::sim::AttemptId;
 use crate::units::Nanos;
 
 pub(super) struct SharedWorkers {
@@ -17,9 +18,10 @@ pub(super) struct SharedWorkers {
     /// Nanoseconds of work that each call has received since the workers were last idle.
     progress: f64,
     updated_at: Nanos,
-    /// The `progress` at which each job finishes, and the job's number. The progress is kept as the
-    /// bits of a float, which sort as positive floats do.
-    jobs: BinaryHeap<Reverse<(u64, u32)>>,
+    /// The `progress` at which each job finishes, its place in the order of arrival, and its
+    /// attempt. The progress is kept as the bits of a float, which sort as positive floats do.
+    jobs: BinaryHeap<Reverse<(u64, u64, AttemptId)>>,
+    arrivals: u64,
     /// When each of the busy workers became busy.
     busy_since: Vec<Nanos>,
     pub next_finish: Nanos,
@@ -36,6 +38,7 @@ impl SharedWorkers {
             progress: 0.0,
             updated_at: Nanos::ZERO,
             jobs: BinaryHeap::new(),
+            arrivals: 0,
             busy_since: Vec::new(),
             next_finish: Nanos::NEVER,
         }
@@ -45,27 +48,31 @@ impl SharedWorkers {
         self.jobs.len() as u64 >= self.capacity
     }
 
-    pub fn add(&mut self, job: u32, work: Nanos, now: Nanos, faults: &Faults) {
+    pub fn add(&mut self, id: AttemptId, work: Nanos, now: Nanos, faults: &Faults) {
         self.advance(now, faults);
         if self.jobs.len() < self.workers {
             self.busy_since.push(now);
         }
-        self.jobs
-            .push(Reverse(((self.progress + work.0 as f64).to_bits(), job)));
+        self.jobs.push(Reverse((
+            (self.progress + work.0 as f64).to_bits(),
+            self.arrivals,
+            id,
+        )));
+        self.arrivals += 1;
         self.find_next_finish(faults);
     }
 
     /// Takes the job that finishes now, if one does. The time is when the worker that this frees
     /// became busy, or now if it frees none.
-    pub fn take_finished(&mut self, now: Nanos, faults: &Faults) -> Option<(u32, Nanos)> {
+    pub fn take_finished(&mut self, now: Nanos, faults: &Faults) -> Option<(AttemptId, Nanos)> {
         if now != self.next_finish {
             return None;
         }
         self.advance(now, faults);
-        let Reverse((_, job)) = self.jobs.pop()?;
+        let Reverse((.., id)) = self.jobs.pop()?;
         self.find_next_finish(faults);
         let frees_worker = self.jobs.len() < self.workers;
-        Some((job, self.busy_since.pop_if(|_| frees_worker).unwrap_or(now)))
+        Some((id, self.busy_since.pop_if(|_| frees_worker).unwrap_or(now)))
     }
 
     /// How many times longer work takes than it would with a worker to itself.
@@ -86,7 +93,7 @@ impl SharedWorkers {
         self.next_finish = self
             .jobs
             .peek()
-            .map_or(Nanos::NEVER, |Reverse((done_at, _))| {
+            .map_or(Nanos::NEVER, |Reverse((done_at, ..))| {
                 let left = (f64::from_bits(*done_at) - self.progress).max(0.0);
                 faults.finish(self.updated_at, Nanos::nearest(left * self.slowdown()))
             });

@@ -5,6 +5,9 @@
 
 use crate::units::Nanos;
 
+/// Numbers of leaves for which the compiler unrolls the way to the root, which halves its cost.
+const UNROLLED: [usize; 3] = [16, 128, 1_024];
+
 /// A time, and in the bits below it the number of a worker, so that one comparison carries both.
 trait Entry: Copy + Ord + Into<u128> {
     fn truncated(wide: u128) -> Self;
@@ -25,6 +28,7 @@ impl Entry for u128 {
 }
 
 /// Node 1 is the root, and the second half are the leaves. Each holds the least entry below it.
+/// The number of leaves is a power of two. A leaf without a worker holds the greatest entry.
 enum Tree {
     Narrow(Vec<u64>),
     Wide(Vec<u128>),
@@ -32,9 +36,6 @@ enum Tree {
 
 pub struct Workers {
     tree: Tree,
-    /// The number of leaves, which is a power of two. A leaf without a worker holds the greatest
-    /// entry.
-    leaves: u64,
     /// From this time on, a time and a worker's number no longer fit in 64 bits together.
     wide_from: Nanos,
     first_free: Nanos,
@@ -42,7 +43,10 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(count: u32) -> Self {
-        let leaves = (count as usize).next_power_of_two();
+        let unrolled = UNROLLED
+            .into_iter()
+            .find(|&leaves| count as usize <= leaves);
+        let leaves = unrolled.unwrap_or((count as usize).next_power_of_two());
         let mut nodes = vec![u64::MAX; leaves];
         nodes.extend(0..u64::from(count));
         nodes.resize(2 * leaves, u64::MAX);
@@ -51,7 +55,6 @@ impl Workers {
         }
         Self {
             tree: Tree::Narrow(nodes),
-            leaves: leaves as u64,
             wide_from: Nanos(u64::MAX / leaves as u64),
             first_free: Nanos::ZERO,
         }
@@ -65,17 +68,25 @@ impl Workers {
     /// Gives the worker that is free first a job that ends at `finish`.
     #[inline(always)]
     pub fn occupy(&mut self, finish: Nanos) {
-        let bits = self.leaves.trailing_zeros();
         self.first_free = match &mut self.tree {
-            Tree::Narrow(nodes) if finish < self.wide_from => {
-                Nanos(replace_least(nodes, finish) >> bits)
-            }
-            _ => Nanos((self.occupy_wide(finish) >> bits) as u64),
+            Tree::Narrow(nodes) if finish < self.wide_from => match nodes.len() {
+                len if len == 2 * UNROLLED[0] => {
+                    replace_least(&mut nodes[..2 * UNROLLED[0]], finish)
+                }
+                len if len == 2 * UNROLLED[1] => {
+                    replace_least(&mut nodes[..2 * UNROLLED[1]], finish)
+                }
+                len if len == 2 * UNROLLED[2] => {
+                    replace_least(&mut nodes[..2 * UNROLLED[2]], finish)
+                }
+                _ => replace_least(nodes, finish),
+            },
+            _ => self.occupy_wide(finish),
         };
     }
 
     #[cold]
-    fn occupy_wide(&mut self, finish: Nanos) -> u128 {
+    fn occupy_wide(&mut self, finish: Nanos) -> Nanos {
         match &mut self.tree {
             Tree::Wide(nodes) => replace_least(nodes, finish),
             Tree::Narrow(nodes) => {
@@ -90,22 +101,22 @@ impl Workers {
     }
 }
 
-/// Gives the least entry's worker a new `time`, and returns the entry that is then the least.
+/// Gives the least entry's worker a new `time`, and returns the time that is then the least.
 #[inline(always)]
-fn replace_least<E: Entry>(nodes: &mut [E], time: Nanos) -> E {
+fn replace_least<E: Entry>(nodes: &mut [E], time: Nanos) -> Nanos {
     let leaves = nodes.len() / 2;
     let worker = nodes[1].into() as usize & (leaves - 1);
     let mut least = E::truncated(u128::from(time.0) * leaves as u128 + worker as u128);
     // The length is a power of two, and masking spares a bounds check at every level.
     let last = nodes.len() - 1;
-    let mut node = leaves + worker;
-    while node > 1 {
+    let levels = leaves.ilog2();
+    for level in 0..levels {
+        let node = (leaves + worker) >> level;
         nodes[node & last] = least;
         least = least.min(nodes[(node ^ 1) & last]);
-        node /= 2;
     }
     nodes[1] = least;
-    least
+    Nanos((least.into() >> levels) as u64)
 }
 
 #[cfg(test)]

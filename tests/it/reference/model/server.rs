@@ -20,7 +20,6 @@ pub struct Job {
     /// How many of the service's calls it has come to, and how many of those are unanswered.
     calls_begun: usize,
     unanswered: usize,
-    /// The same without those that their `share` left out.
     /// The index of the latest call that was sent, and how often it has been.
     last_sent: (usize, u32),
     failure: Option<Response>,
@@ -97,14 +96,15 @@ impl<'a> Model<'a> {
             return self.answer(id, Response::Error);
         }
         let replica = self.replica(id);
-        match service.filter(|service| replica.busy_workers == service.workers) {
-            None => self.start(id),
-            Some(service) if replica.queue.push(service, id, source, now) => {
-                if let Some(max_wait) = service.max_wait {
-                    self.schedule(max_wait, Event::MaxWait(id, self.attempts[id].step));
-                }
-            }
-            Some(_) => self.answer(id, Response::Dropped),
+        let Some(service) = service.filter(|service| replica.busy_workers == service.workers)
+        else {
+            return self.start(id);
+        };
+        if let Some(turned_away) = replica.queue.push(service, id, source, now) {
+            self.answer(turned_away, Response::Dropped);
+        }
+        if let Some(max_wait) = service.max_wait {
+            self.schedule(max_wait, Event::MaxWait(id, self.attempts[id].step));
         }
     }
 
