@@ -1,5 +1,5 @@
 //! `limsim replay` and `limsim tune` on a made-up log of 500 MB from 100,000 clients, beside
-//! `mawk`, and the same requests in other formats.
+//! `mawk`, with the same requests in other formats and through gateway configs.
 //!
 //! Run it with `cargo bench --bench logs`. It needs `mawk`, and 3 GB in the temporary folder.
 
@@ -14,6 +14,7 @@ use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 use limsim::output::table::{Cell, Format, Table};
 use limsim::rng::Seed;
 use rand::RngExt;
@@ -22,6 +23,41 @@ const REQUESTS: u32 = 2_425_000;
 const CLIENTS: u32 = 100_000;
 const PER_SECOND: u32 = 1_000;
 const LIMITER: &str = "nginx rate=10r/s burst=5 nodelay";
+
+const HAPROXY: &str = "frontend web
+  mode http
+  stick-table type ip size 1m expire 30s store http_req_rate(10s)
+  http-request track-sc0 src unless { src 10.0.0.0/16 } || { path_end .css .js .png }
+  http-request deny if { sc_http_req_rate(0) gt 100 }
+  http-request deny if { hdr_sub(user-agent) -i bot spider } { sc_http_req_rate(0) gt 10 }
+  default_backend app
+backend app
+  server app 192.0.2.1:80
+";
+
+/// A config with `geo`, two maps, regex locations and two zones, and so many more of each list.
+fn nginx(agents: u32, locations: u32) -> String {
+    let agents = (0..agents)
+        .map(|id| format!("~*scraper{id}x 1;"))
+        .join("\n");
+    let location = |id| format!("location ~ ^/app{id}/(.+)$ {{ limit_req zone=all burst=5; }}");
+    let locations = (0..locations).map(location).join("\n");
+    format!(
+        r"geo $outside {{ default 1; 10.0.0.0/16 0; }}
+        map $outside $key {{ 0 ''; 1 $binary_remote_addr; }}
+        map $http_user_agent $bot {{ {agents} ~*(bot|spider) $binary_remote_addr; }}
+        limit_req_zone $key zone=all:10m rate=10r/s;
+        limit_req_zone $bot zone=bots:10m rate=1r/s;
+        server {{
+            limit_req zone=all burst=20 nodelay;
+            limit_req zone=bots burst=5 nodelay;
+            location / {{ proxy_pass http://app; }}
+            {locations}
+            location ~* \.(css|js|png)$ {{ limit_req zone=all burst=100 nodelay; }}
+            location ~ ^/products/\d*0$ {{ limit_req zone=all burst=10 delay=5; }}
+        }}"
+    )
+}
 
 fn write_logs(folder: &Path) -> io::Result<()> {
     let create = |name| File::create(folder.join(name)).map(BufWriter::new);
@@ -67,6 +103,14 @@ fn write_logs(folder: &Path) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let folder = tempfile::tempdir()?;
     write_logs(folder.path())?;
+    for (name, config) in [
+        ("nginx.conf", nginx(0, 0)),
+        ("agents.conf", nginx(10_000, 0)),
+        ("locations.conf", nginx(0, 1_000)),
+        ("haproxy.cfg", HAPROXY.into()),
+    ] {
+        std::fs::write(folder.path().join(name), config)?;
+    }
     let command = |program: &str, args: &[&str]| {
         let mut command = Command::new(program);
         command.current_dir(folder.path()).args(args);
@@ -74,6 +118,7 @@ fn main() -> io::Result<()> {
     };
     let limsim = |args: &[&str]| command(env!("CARGO_BIN_EXE_limsim"), args);
     let replay = |log| limsim(&["replay", log, "-l", LIMITER]);
+    let through = |log, config| limsim(&["replay", log, "--config", config]);
     let sweep = [
         "--vary",
         "rate=20/s,30/s,40/s,50/s",
@@ -93,6 +138,20 @@ fn main() -> io::Result<()> {
         ("replay, gzip", replay("gzip")),
         ("replay, JSON Lines", replay("json")),
         ("replay, CSV", replay("csv")),
+        ("nginx config", through("combined", "nginx.conf")),
+        (
+            "nginx config, skewed clients",
+            through("skewed", "nginx.conf"),
+        ),
+        (
+            "nginx config, 10,000 map entries",
+            through("combined", "agents.conf"),
+        ),
+        (
+            "nginx config, 1,000 locations",
+            through("combined", "locations.conf"),
+        ),
+        ("HAProxy config", through("combined", "haproxy.cfg")),
         (
             "tune, 200 candidates",
             limsim(&[&["tune", "combined", "-l", LIMITER], &sweep[..]].concat()),

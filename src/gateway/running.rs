@@ -43,6 +43,9 @@ pub trait Running: Send {
         reason: Option<&mut Vec<String>>,
     ) -> Known<Decision>;
 
+    /// Brings what the next requests need into the processor's cache.
+    fn fetch(&mut self, _: &[RequestId]) {}
+
     fn close(&mut self, connection: u64, now: Nanos) -> Known<()>;
 
     /// After a rejection, how long the same request must wait to pass, if that can be told.

@@ -60,7 +60,8 @@ impl Counts {
 }
 
 impl ClassResults {
-    fn add_skipped(&mut self, whole: &Self) {
+    /// Adds the requests that were offered in `whole` and not here, as answered at once.
+    pub fn add_skipped(&mut self, whole: &Self) {
         let skipped = self.counts.add_skipped(whole.counts);
         if skipped > 0 {
             self.latency.record(Nanos::ZERO, skipped);

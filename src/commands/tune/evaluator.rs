@@ -7,9 +7,11 @@ use itertools::Itertools;
 
 use super::Goal;
 use super::grid::{Candidate, Grid};
-use super::shortcut::{self, Subset};
+use super::shortcut;
 use super::slot::Slot;
+use super::subset::{Subset, WholeLog};
 use crate::commands::workflow::has_spread_stamps;
+use crate::gateway::Gateway;
 use crate::logs::Spread;
 use crate::metrics::{Event, Metric, PolicyResults, Value, metric};
 use crate::output::table::Cell;
@@ -157,20 +159,56 @@ impl Evaluator<'_> {
         };
         let mut measured = shortcut::measure(self, candidates, spread, &done)?;
         let rest = candidates.iter().filter(|own| !measured.contains_key(*own));
-        for chunk in rest.cloned().collect_vec().chunks(at_once) {
+        let rest = rest.cloned().collect_vec();
+        let needed = self.needed_by_config(&rest, spread)?;
+        let subset = (needed.as_ref()).map(|(whole, rows)| whole.subset(rows.clone()));
+        for chunk in rest.chunks(at_once) {
             let limiters = chunk.iter().map(|own| self.grid.limiter(own)).collect_vec();
-            measured.extend(
-                chunk
-                    .iter()
-                    .cloned()
-                    .zip(self.measure_together(&limiters, spread, None)?),
-            );
+            measured.extend(chunk.iter().cloned().zip(self.measure_together(
+                &limiters,
+                spread,
+                subset.as_ref(),
+            )?));
             done(chunk.len());
         }
         Ok(candidates
             .iter()
             .filter_map(|own| measured.remove(own))
             .collect())
+    }
+
+    /// If the candidates are versions of a gateway config: the log, and the rows that they need.
+    fn needed_by_config(
+        &self,
+        candidates: &[Candidate],
+        spread: Option<Spread>,
+    ) -> anyhow::Result<Option<(WholeLog, Vec<u32>)>> {
+        if candidates.len() < shortcut::MIN_GROUP
+            || self.scope.is_some()
+            || !WholeLog::suits(&self.scenario)
+        {
+            return Ok(None);
+        }
+        let policies = candidates
+            .iter()
+            .map(|own| self.slot.policy(&self.grid.limiter(own)));
+        let policies: Vec<_> = policies.try_collect()?;
+        let versions = policies
+            .iter()
+            .map(|policy| Gateway::of(policy.only_stage()?));
+        let Some(versions) = versions.collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let mut unlimited = self.scenario_with(&[self.grid.first()], None)?;
+        let Some(needed) = Gateway::needed_entries(&versions, &unlimited.traffic) else {
+            return Ok(None);
+        };
+        unlimited.plan.policies[0].layers.clear();
+        let whole = WholeLog::new(&unlimited, None, spread)?;
+        let rows = (0..).zip(whole.requests.iter());
+        let rows = rows.filter_map(|(row, request)| needed[request.entry as usize].then_some(row));
+        let rows = rows.collect();
+        Ok(Some((whole, rows)))
     }
 
     /// Simulates the limiters side by side, on all requests or on a `subset` that gives the same

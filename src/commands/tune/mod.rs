@@ -3,7 +3,7 @@
 //!
 //! `vary` reads one `--vary`, and `grid` crosses them into candidates. `slot` puts a candidate into
 //! a policy, `evaluator` simulates that and checks it against the `goal`, and `sweep` picks the best.
-//! `shortcut` makes that quick on a log.
+//! `shortcut` makes that quick on a log, by finding a `subset` of its requests that is enough.
 //! `holdout` tries the pick on other traffic, and `advice`, `heat_map` and `snippet` present it.
 
 mod advice;
@@ -15,6 +15,7 @@ mod holdout;
 mod shortcut;
 mod slot;
 mod snippet;
+mod subset;
 mod sweep;
 mod vary;
 mod workflow;

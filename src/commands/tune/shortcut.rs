@@ -7,23 +7,21 @@
 //! them exact.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use itertools::Itertools;
 
 use super::evaluator::{Evaluator, Measurement};
 use super::grid::Candidate;
+use super::subset::{Subset, WholeLog};
 use crate::logs::Spread;
-use crate::metrics::PolicyResults;
 use crate::request::{Batch, Keying, Request, Scope};
-use crate::scenario::Scenario;
 use crate::sim::{Options, StageSpec};
 use crate::units::Nanos;
 
 /// A group of at most this many candidates is simulated together, and not halved again.
 const SMALL_GROUP: usize = 8;
 /// For fewer candidates than this, narrowing the keys costs more than it saves.
-const MIN_GROUP: usize = 4;
+pub const MIN_GROUP: usize = 4;
 
 type Measured = BTreeMap<Candidate, Measurement>;
 
@@ -53,15 +51,12 @@ pub fn measure(
 /// Whether what happens to a request of the log depends on nothing but the earlier ones of its key.
 fn are_keys_independent(evaluator: &Evaluator<'_>, limiter: &StageSpec) -> anyhow::Result<bool> {
     let (scenario, policy) = (&evaluator.scenario, evaluator.slot.policy(limiter)?);
-    Ok(scenario.plan.file.is_none()
-        && scenario.plan.services.is_empty()
+    Ok(WholeLog::suits(scenario)
         && policy
             .only_stage()
             .is_some_and(|only| only.algorithm().is_some())
         && limiter.replication.replicas() == 1
-        && scenario.traffic.keying(&limiter.key).values().is_some()
-        && !scenario.traffic.table.has_costs()
-        && scenario.settings.measured.start == Nanos::ZERO)
+        && scenario.traffic.keying(&limiter.key).values().is_some())
 }
 
 /// Groups the candidates that differ only in values of which a higher one is more lenient. They
@@ -109,10 +104,7 @@ fn keys_that_matter(evaluator: &Evaluator<'_>, keying: &Keying, requests: &Batch
 struct Log<'a> {
     evaluator: &'a Evaluator<'a>,
     spread: Option<Spread>,
-    /// The measured requests, in order of arrival.
-    all: Batch,
-    /// The results of those requests without any limiter.
-    unlimited: PolicyResults,
+    whole: WholeLog,
     keying: Keying,
     /// The requests that the limiter applies to.
     scope: Scope,
@@ -121,45 +113,20 @@ struct Log<'a> {
 }
 
 /// The requests of some keys of a log. All its other requests pass at once.
-pub struct Subset<'a> {
-    log: &'a Log<'a>,
+struct Keys<'a> {
+    subset: Subset<'a>,
     /// The candidate that delayed or rejected a request of each of these keys.
     found_by: Candidate,
-    rows: Vec<u32>,
-    requests: Batch,
     /// The longest time between two requests of one key.
     longest_pause: Nanos,
-    skipped_times: OnceLock<Vec<Nanos>>,
 }
 
-impl Subset<'_> {
+impl Keys<'_> {
     /// Whether `limiter` treats these keys the same without the others. Other keys' requests can
     /// make it forget one, but only after a pause.
     fn suits(&self, limiter: &StageSpec) -> bool {
         (limiter.algorithm())
             .is_some_and(|it| !it.forgets_keys() || self.longest_pause < it.forgets_after())
-    }
-
-    /// The results that `scenario` has on the whole log.
-    pub fn run(&self, mut scenario: Scenario) -> anyhow::Result<Vec<PolicyResults>> {
-        let settings = &mut scenario.settings;
-        settings.keeps_releases = !std::mem::take(&mut settings.peak_spans).is_empty();
-        let options = Options {
-            arrivals: Some(&self.requests),
-            ..Options::default()
-        };
-        let mut policies = scenario.run(options)?.policies;
-        let skipped_times = || {
-            let mut rows = self.rows.iter().peekable();
-            let is_skipped = |(row, _): &(u32, _)| rows.next_if_eq(&row).is_none();
-            let times = (0..).zip(self.log.all.times.iter().copied());
-            times.filter(is_skipped).map(|(_, time)| time).collect()
-        };
-        let skipped = || self.skipped_times.get_or_init(skipped_times);
-        for results in &mut policies {
-            results.add_skipped(&self.log.unlimited, skipped);
-        }
-        Ok(policies)
     }
 }
 
@@ -171,29 +138,15 @@ impl<'a> Log<'a> {
     ) -> anyhow::Result<Self> {
         let unlimited = [limiter.with_algorithm("none".parse()?)];
         let scenario = evaluator.scenario_with(&unlimited, evaluator.scope.as_ref())?;
-        let (traffic, duration) = (&scenario.traffic, scenario.settings.duration());
-        let mut all = Batch::default();
-        let mut stream = traffic.stream(duration, scenario.plan.seed, spread);
-        stream.refill(&mut all, traffic.expected(duration) as usize);
-        if let Some(scope) = &evaluator.scope {
-            all = all
-                .iter()
-                .filter(|it| scope.covers(it.client, it.entry))
-                .collect();
-        }
-        let options = Options {
-            arrivals: Some(&all),
-            ..Options::default()
-        };
-        let keying = traffic.keying(&limiter.key);
+        let whole = WholeLog::new(&scenario, evaluator.scope.as_ref(), spread)?;
+        let keying = scenario.traffic.keying(&limiter.key);
         Ok(Self {
             evaluator,
             spread,
-            unlimited: scenario.run(options)?.policies.remove(0),
-            matters: keys_that_matter(evaluator, &keying, &all),
+            matters: keys_that_matter(evaluator, &keying, &whole.requests),
             keying,
-            scope: limiter.scope(traffic),
-            all,
+            scope: limiter.scope(&scenario.traffic),
+            whole,
         })
     }
 
@@ -202,7 +155,7 @@ impl<'a> Log<'a> {
     fn measure(
         &self,
         group: &mut [&Candidate],
-        known: Option<&Subset<'_>>,
+        known: Option<&Keys<'_>>,
         done: &(dyn Fn(usize) + Sync),
     ) -> anyhow::Result<Measured> {
         let grid = self.evaluator.grid;
@@ -221,9 +174,11 @@ impl<'a> Log<'a> {
                 .collect_vec();
             if !suited.is_empty() {
                 let limiters = suited.iter().map(|own| grid.limiter(own)).collect_vec();
-                let together = self
-                    .evaluator
-                    .measure_together(&limiters, self.spread, known)?;
+                let together = self.evaluator.measure_together(
+                    &limiters,
+                    self.spread,
+                    known.map(|known| &known.subset),
+                )?;
                 measured.extend(suited.into_iter().zip(together));
             }
             done(measured.len());
@@ -247,13 +202,13 @@ impl<'a> Log<'a> {
     /// The part of `known`, or of the whole log, with the keys that the candidate `lowest` delays
     /// or rejects. `None` if simulating `lowest` would show nothing new, or could be wrong because
     /// it forgets keys.
-    fn narrow(&self, known: Option<&Subset<'_>>, lowest: &Candidate) -> Option<Subset<'_>> {
+    fn narrow(&self, known: Option<&Keys<'_>>, lowest: &Candidate) -> Option<Keys<'_>> {
         let limiter = self.evaluator.grid.read(lowest).ok()?;
         let is_useful = match known {
             Some(known) => known.found_by != *lowest && known.suits(&limiter),
             None => !limiter.algorithm()?.forgets_keys(),
         };
-        let requests = known.map_or(&self.all, |known| &known.requests);
+        let requests = known.map_or(&self.whole.requests, |known| &known.subset.requests);
         let mut scenario = is_useful
             .then(|| self.evaluator.scenario_with(&[limiter], None))?
             .ok()?;
@@ -283,20 +238,15 @@ impl<'a> Log<'a> {
         let mut last_seen = vec![Nanos::NEVER; self.matters.len()];
         for (index, request) in requests.iter().enumerate() {
             if is_kept[key_of(request)] && self.scope.covers(request.client, request.entry) {
-                rows.push(known.map_or(index as u32, |known| known.rows[index]));
+                rows.push(known.map_or(index as u32, |known| known.subset.rows[index]));
                 let previous = std::mem::replace(&mut last_seen[key_of(request)], request.at);
                 longest_pause = longest_pause.max(request.at.saturating_sub(previous));
             }
         }
-        let mut requests = Batch::default();
-        requests.pick(&self.all, &rows);
-        Some(Subset {
-            log: self,
+        Some(Keys {
+            subset: self.whole.subset(rows),
             found_by: lowest.clone(),
-            rows,
-            requests,
             longest_pause,
-            skipped_times: OnceLock::new(),
         })
     }
 }

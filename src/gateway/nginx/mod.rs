@@ -13,6 +13,7 @@ mod hosts;
 mod instructions;
 mod keys;
 mod limits;
+mod needed;
 mod phases;
 mod reader;
 mod real_ip;

@@ -40,7 +40,7 @@ pub struct Routes {
 
 impl Config {
     /// The lines that a route's requests have keys for, in order.
-    fn lines_of(&self, route: &Route) -> impl Iterator<Item = &Line> {
+    pub fn lines_of(&self, route: &Route) -> impl Iterator<Item = &Line> {
         let levels = route
             .checks
             .into_iter()
@@ -259,12 +259,5 @@ impl Routes {
     pub fn of(&self, row: usize) -> (usize, &[Key]) {
         let cells = &self.cells[row * self.width..][..self.width];
         (cells[0] as usize, &cells[1..])
-    }
-
-    /// The same for each row from `first` on.
-    #[inline]
-    pub fn starting_at(&self, first: usize) -> impl Iterator<Item = (usize, &[Key])> {
-        let rows = self.cells[first * self.width..].chunks_exact(self.width);
-        rows.map(|cells| (cells[0] as usize, &cells[1..]))
     }
 }

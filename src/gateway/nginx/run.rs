@@ -9,7 +9,6 @@ use crate::gateway::running::{Decision, Running, Verdict};
 use crate::gateway::unknown::Known;
 use crate::gateway::usage::{Hit, Usage};
 use crate::gateway::values::RequestId;
-use crate::limiter::FETCHED_TOGETHER;
 use crate::units::Nanos;
 
 pub struct Nginx<'a> {
@@ -17,8 +16,6 @@ pub struct Nginx<'a> {
     /// By route.
     plans: Vec<Plan>,
     zones: Zones<'a>,
-    /// The first row whose keys have not been fetched.
-    fetched_until: usize,
 }
 
 /// The limits of one route.
@@ -58,20 +55,7 @@ impl<'a> Nginx<'a> {
             routes,
             plans: routes.routes.iter().map(plan).collect(),
             zones: Zones::new(config, limits, &routes.keys),
-            fetched_until: 0,
         }
-    }
-
-    /// Brings the states for the next rows into the processor's cache. A log's rows arrive nearly
-    /// in order.
-    #[inline(never)]
-    fn fetch(&mut self, first: usize) {
-        for (route, keys) in self.routes.starting_at(first).take(FETCHED_TOGETHER) {
-            for (&zone, &key) in self.plans[route].key_zones.iter().zip(keys) {
-                self.zones.fetch(zone, key);
-            }
-        }
-        self.fetched_until = first + FETCHED_TOGETHER;
     }
 
     fn release(&mut self, row: usize) {
@@ -92,9 +76,6 @@ impl Running for Nginx<'_> {
         mut reason: Option<&mut Vec<String>>,
     ) -> Known<Decision> {
         let row = self.routes.row(request);
-        if row >= self.fetched_until {
-            self.fetch(row);
-        }
         let (route, keys) = self.routes.of(row);
         let Plan {
             location, checks, ..
@@ -130,6 +111,15 @@ impl Running for Nginx<'_> {
             }
         }
         Ok(decision)
+    }
+
+    fn fetch(&mut self, requests: &[RequestId]) {
+        for &request in requests {
+            let (route, keys) = self.routes.of(self.routes.row(request));
+            for (&zone, &key) in self.plans[route].key_zones.iter().zip(keys) {
+                self.zones.fetch(zone, key);
+            }
+        }
     }
 
     fn close(&mut self, connection: u64, _: Nanos) -> Known<()> {

@@ -88,6 +88,12 @@ impl Config {
         Nanos::MILLISECOND.saturating_mul(level * 1000 / self.drain_rate())
     }
 
+    /// The time after which any key is as if it were new.
+    pub fn drain_time(&self) -> Nanos {
+        let millis = ((self.burst + 1) * REQUEST * 1000).div_ceil(self.drain_rate());
+        Nanos::MILLISECOND.saturating_mul(millis + 1)
+    }
+
     /// Whether forgetting a key can change a verdict. A forgotten key comes back at level 0. So does
     /// a remembered one, if a whole burst and the new request drain before it can be forgotten.
     pub fn forgetting_matters(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use super::{Config, Nginx, REQUEST, State};
+use super::{Config, Nginx, State};
 use crate::limiter::recent_keys::RecentKeys;
 use crate::limiter::{Algorithm, Key, Limiter, Verdict};
 use crate::units::{Cost, Nanos};
@@ -66,9 +66,8 @@ impl Zone {
         let order = if config.forgetting_matters() {
             Order::Full(RecentKeys::new(keys))
         } else if keys > capacity {
-            let drain_ms = ((config.burst + 1) * REQUEST * 1000).div_ceil(config.drain_rate());
             Order::Lookups(Lookups {
-                period: Nanos::from_millis(drain_ms + 1),
+                period: config.drain_time(),
                 period_end: Nanos::ZERO,
                 keys: Vec::new(),
                 earlier: 0,

@@ -5,6 +5,7 @@ mod check;
 mod fuzz;
 mod inputs;
 mod logs;
+mod quiet_keys;
 mod random_haproxy;
 mod random_nginx;
 mod real;
