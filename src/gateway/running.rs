@@ -44,7 +44,7 @@ pub trait Running: Send {
     ) -> Known<Decision>;
 
     /// Brings what the next requests need into the processor's cache.
-    fn fetch(&mut self, _: &[RequestId]) {}
+    fn fetch(&mut self, requests: &[RequestId]);
 
     fn close(&mut self, connection: u64, now: Nanos) -> Known<()>;
 

@@ -67,6 +67,10 @@ impl Running for Decider<'_> {
         Ok(decision)
     }
 
+    fn fetch(&mut self, requests: &[RequestId]) {
+        self.haproxy.fetch_ahead(requests);
+    }
+
     fn close(&mut self, connection: u64, now: Nanos) -> Known<()> {
         std::mem::swap(
             &mut self.in_progress[connection as usize],

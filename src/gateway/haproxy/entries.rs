@@ -1,5 +1,7 @@
 //! The entries of a stick table during a run.
 
+use std::hint::black_box;
+
 use super::tables::{Counter, Event, Store, Table, TableId};
 use crate::gateway::values::{Memo, Value};
 use crate::limiter::haproxy::RateCounter;
@@ -60,6 +62,18 @@ impl<'a> Entries<'a> {
             key,
             place,
         })
+    }
+
+    /// Brings the entries of these keys into the processor's cache.
+    pub fn fetch(&self, keys: &[Value]) {
+        let places: Vec<u32> = keys
+            .iter()
+            .filter_map(|&key| self.places.get(key))
+            .collect();
+        for place in places.into_iter().map(|place| place as usize) {
+            let first_cell = self.cells.get(place * self.table.stores.len());
+            black_box((self.lifetimes[place].users, first_cell.copied()));
+        }
     }
 
     pub fn find_or_add(&mut self, key: Value, now: Nanos) -> Entry {

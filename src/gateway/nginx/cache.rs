@@ -74,9 +74,11 @@ impl<'a> RouteCache<'a> {
         let (values, count) = (&self.router.request.values, self.inputs.len());
         self.values.resize(requests.len() * count, Value::EMPTY);
         for (place, &input) in self.inputs.iter().enumerate() {
-            for (row, &id) in self.values.chunks_exact_mut(count).zip(requests) {
-                row[place] = values.optional_input(input, id).unwrap_or_default();
-            }
+            let column = self
+                .values
+                .chunks_exact_mut(count)
+                .map(|row| &mut row[place]);
+            values.fill(input, requests, column);
         }
         self.facts.clear();
         (self.facts).extend(self.values.iter().map(|&value| values.facts(value)));

@@ -23,10 +23,16 @@ impl Memo {
         }
     }
 
+    /// Whether a look-up is likely to wait for memory.
+    pub fn is_large(&self) -> bool {
+        self.count > 10_000
+    }
+
     pub fn insert(&mut self, value: Value, result: u32) {
         self.count += 1;
         let (index, room) = (value.0 as usize, 8 * (self.count + 128));
         if index >= self.dense.len() && index < room && 2 * self.dense.len() <= room {
+            let room = room.min(2 * (index + 1));
             self.dense.resize(room, 0);
             for (value, result) in self.sparse.extract_if(|&value, _| (value as usize) < room) {
                 self.dense[value as usize] = result + 1;

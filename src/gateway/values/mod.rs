@@ -16,7 +16,8 @@ pub use self::memo::Memo;
 use super::inputs::{Binding, Input};
 use super::sources::Position;
 use super::unknown::{Cause, Known};
-use crate::request::{ClientId, EntryId, FieldValues, Request};
+use crate::collections::Column;
+use crate::request::{ClientId, EntryId, FieldValues, Lookup, Request};
 
 /// The longest text that a config may build for a request.
 pub const MAX_VALUE_BYTES: usize = 1 << 16;
@@ -88,12 +89,25 @@ impl RequestId {
 enum Source<'a> {
     Missing,
     Constant(Value),
-    Field {
-        values: &'a FieldValues,
-        first: u32,
-        /// The id of the empty text, if the field has it, and the value that stands in for it.
-        empty: (Option<u32>, Value),
-    },
+    Field(NumberedField<'a>),
+}
+
+#[derive(Clone, Copy)]
+struct NumberedField<'a> {
+    values: &'a FieldValues,
+    first: u32,
+    /// The id of the empty text, if the field has it, and the value that stands in for it.
+    empty: (Option<u32>, Value),
+}
+
+impl NumberedField<'_> {
+    #[inline]
+    fn value(&self, id: u32) -> Value {
+        match self.empty {
+            (Some(empty), default) if empty == id => default,
+            _ => Value(self.first + id),
+        }
+    }
 }
 
 /// All texts of one run: the config's constants, then each field's, then those derived from them.
@@ -116,19 +130,19 @@ impl<'a> Values<'a> {
         let source = |binding: &'a Binding| match binding {
             Binding::Missing => Source::Missing,
             Binding::Constant(text) => Source::Constant(constant(text)),
-            Binding::Field(values, default) => Source::Field {
+            Binding::Field(values, default) => Source::Field(NumberedField {
                 values,
                 first: 0,
                 empty: (
                     (0..values.len()).find(|&id| values.raw(id).is_empty()),
                     constant(default.as_bytes()),
                 ),
-            },
+            }),
         };
         let mut sources: Vec<Source<'a>> = bindings.iter().map(source).collect();
         let mut unnumbered: Vec<_> = (sources.iter_mut())
             .filter_map(|source| match source {
-                Source::Field { values, first, .. } => Some((first, *values)),
+                Source::Field(field) => Some((&mut field.first, field.values)),
                 _ => None,
             })
             .collect();
@@ -165,7 +179,7 @@ impl<'a> Values<'a> {
     /// Whether an input can differ between requests.
     #[inline]
     pub fn varies(&self, input: Input) -> bool {
-        matches!(self.sources[input.index()], Source::Field { .. })
+        matches!(self.sources[input.index()], Source::Field(_))
     }
 
     #[inline]
@@ -173,18 +187,33 @@ impl<'a> Values<'a> {
         match self.sources[input.index()] {
             Source::Missing => None,
             Source::Constant(value) => Some(value),
-            Source::Field {
-                values,
-                first,
-                empty: (empty_id, default),
-            } => {
-                let id = values.id(request.client, request.entry);
-                Some(if Some(id) == empty_id {
-                    default
-                } else {
-                    Value(first + id)
-                })
+            Source::Field(ref field) => {
+                Some(field.value(field.values.id(request.client, request.entry)))
             }
+        }
+    }
+
+    /// Sets each of `out` to the input of one request, or leaves it if the input is missing.
+    #[inline]
+    pub fn fill<'o>(
+        &self,
+        input: Input,
+        requests: &[RequestId],
+        out: impl Iterator<Item = &'o mut Value>,
+    ) {
+        let pairs = out.zip(requests);
+        match self.sources[input.index()] {
+            // A log's column has a loop of its own, so that no request has to check the kind.
+            Source::Field(field)
+                if let Lookup::ByEntry(ids) = &field.values.lookup
+                    && let Column::Each(ids) = &**ids =>
+            {
+                let ids = ids.as_slice();
+                pairs.for_each(|(out, request)| *out = field.value(ids[request.entry as usize]));
+            }
+            _ => pairs.for_each(|(out, &request)| {
+                *out = self.optional_input(input, request).unwrap_or(*out)
+            }),
         }
     }
 

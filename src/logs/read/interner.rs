@@ -11,6 +11,8 @@ use foldhash::quality::RandomState;
 use crate::logs::dictionary::Texts;
 
 const MIN_SLOTS: usize = 1 << 10;
+/// A table of this size may fill to three quarters, which trades a little speed for much memory.
+const MANY_SLOTS: usize = 1 << 20;
 
 /// Ids follow the order of first appearance, so the random seed never shows in a result.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
@@ -44,7 +46,7 @@ struct Slot {
 #[derive(Debug)]
 pub struct Interner {
     texts: Texts,
-    /// Open addressing: a power of two long, and at most half full.
+    /// Open addressing: a power of two long, and at most half full below [`MANY_SLOTS`].
     slots: Vec<Slot>,
 }
 
@@ -109,7 +111,8 @@ impl Interner {
     pub fn add(&mut self, Fingerprint { hash, end }: Fingerprint, text: &[u8]) -> u32 {
         let id = self.len() as u32;
         self.texts.push_with(|all| all.extend_from_slice(text));
-        if self.len() * 2 > self.slots.len() {
+        let quarters = if self.slots.len() < MANY_SLOTS { 2 } else { 3 };
+        if self.len() > self.slots.len() / 4 * quarters {
             let larger = vec![Slot::default(); self.slots.len() * 2];
             let old = std::mem::replace(&mut self.slots, larger);
             old.into_iter()

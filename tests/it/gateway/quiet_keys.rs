@@ -101,11 +101,7 @@ fn each_row_of_the_spreads_is_that_of_a_whole_run() {
             figures(&sandbox, random, 0),
             "{limits}"
         );
-        assert_ne!(
-            figures(&sandbox, random, 0),
-            figures(&sandbox, none, 0),
-            "{limits}"
-        );
+        assert_ne!(sandbox.csv(random)[0]["rejected"], "0", "{limits}");
     }
 }
 
@@ -114,7 +110,7 @@ fn each_candidate_has_the_figures_of_its_own_replay() {
     let sandbox = Sandbox::new();
     let text = config("1m rate=2r/s", "limit_req zone=z burst=2 delay=1;");
     sandbox.write("log", log(9)).write("nginx.conf", &text);
-    let tune = "tune log --config nginx.conf --zone z --vary rate=1/s,2/s,3/s,4/s --require rejected<=9999 --out out";
+    let tune = "tune log --config nginx.conf --zone z --vary rate=1/s,2/s,3/s,4/s --require max_ms<=9999 --out out";
     sandbox
         .limsim(&tune.split(' ').collect::<Vec<_>>())
         .exits(0);

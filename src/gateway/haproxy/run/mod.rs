@@ -1,16 +1,19 @@
-//! A running HAProxy: the order of its rules, and what each does to the tables.
+//! A running HAProxy: the order of its rules.
+
+mod actions;
+
+use std::hint::black_box;
 
 use itertools::Itertools;
 
 use super::entries::Entries;
 use super::request::{Reading, Request, Sample};
-use super::rules::{Action, Phase, Rule};
+use super::rules::{Phase, Rule};
 use super::tables::Event;
 use super::{Config, Limits};
-use crate::gateway::http::split_query;
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Feature, Known};
+use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{RequestId, Value, Values};
 use crate::units::Nanos;
 
@@ -31,6 +34,8 @@ pub struct Haproxy<'a> {
     pub now: Nanos,
     /// The first reading of a table since this was last cleared.
     pub reading: Option<Reading>,
+    /// By proxy.
+    rules_by_phase: Vec<[&'a [Rule]; PHASES]>,
     /// The frontend for requests that name none.
     only_frontend: Known<usize>,
     /// The variables as the global section leaves them.
@@ -46,6 +51,14 @@ pub enum Outcome {
     Ended(Position, Option<Reading>),
 }
 
+const PHASES: usize = Phase::Response as usize + 1;
+
+/// `rules` are in the order of their phases.
+fn by_phase(rules: &[Rule]) -> [&[Rule]; PHASES] {
+    let start = |phase| rules.partition_point(|rule| (rule.phase as usize) < phase);
+    std::array::from_fn(|phase| &rules[start(phase)..start(phase + 1)])
+}
+
 impl<'a> Haproxy<'a> {
     pub fn new(config: &'a Config, limits: &'a Limits, bindings: &'a [Binding]) -> Self {
         let tables = limits.tables.iter().enumerate();
@@ -57,6 +70,11 @@ impl<'a> Haproxy<'a> {
             request: Request::default(),
             now: Nanos::ZERO,
             reading: None,
+            rules_by_phase: config
+                .proxies
+                .iter()
+                .map(|proxy| by_phase(&proxy.rules))
+                .collect(),
             only_frontend: config
                 .only_frontend()
                 .map_err(|at| Cause::NoFrontend.at(at)),
@@ -64,7 +82,7 @@ impl<'a> Haproxy<'a> {
         };
         haproxy.request.variables = vec![(Ok(None), None); config.counted_variables.len()];
         // These rules only set variables, which hold any failure until it matters.
-        _ = haproxy.rules(&config.global_rules, Phase::Switch);
+        _ = haproxy.rules(by_phase(&config.global_rules)[Phase::Switch as usize]);
         haproxy.globals = haproxy.request.variables.clone();
         haproxy
     }
@@ -94,7 +112,7 @@ impl<'a> Haproxy<'a> {
                 Phase::Monitor => self.count(0, Event::Request),
                 _ => {}
             }
-            if let Some(ended) = self.rules(&frontend.rules, phase)? {
+            if let Some(ended) = self.phase(self.request.frontend, phase)? {
                 return Ok(ended);
             }
         }
@@ -111,7 +129,7 @@ impl<'a> Haproxy<'a> {
             if phase == Phase::Request {
                 self.count(tracked_before, Event::Request);
             }
-            if let Some(ended) = self.rules(&backend.rules, phase)? {
+            if let Some(ended) = self.phase(place, phase)? {
                 return Ok(ended);
             }
         }
@@ -133,10 +151,7 @@ impl<'a> Haproxy<'a> {
                 .into_iter()
                 .chain([self.request.frontend]);
             for proxy in proxies.dedup() {
-                if self
-                    .rules(&self.config.proxies[proxy].rules, Phase::Response)?
-                    .is_some()
-                {
+                if self.phase(proxy, Phase::Response)?.is_some() {
                     break;
                 }
             }
@@ -222,145 +237,36 @@ impl<'a> Haproxy<'a> {
             })
     }
 
-    fn rules(&mut self, rules: &'a [Rule], phase: Phase) -> Known<Option<Outcome>> {
-        let start = rules.partition_point(|rule| rule.phase < phase);
-        for rule in rules[start..].iter().take_while(|rule| rule.phase == phase) {
-            let holds = self.holds(&rule.condition);
-            let reading = self.reading;
-            match (&rule.action, holds) {
-                (Action::Allow | Action::UseBackend(_), Ok(false)) if rule.favours_low_counts => {
-                    self.request.steered_by = reading.or(self.request.steered_by);
-                }
-                (_, Ok(false)) => {}
-                (
-                    Action::SetVariable {
-                        variable,
-                        value,
-                        only_if_unset,
-                    },
-                    holds,
-                ) => {
-                    if !(*only_if_unset
-                        && matches!(self.request.variables[*variable].0, Ok(Some(_))))
-                    {
-                        let sample = holds.and_then(|_| self.formatted(value));
-                        if sample != Ok(None) || value.is_empty() {
-                            self.request.variables[*variable] = (sample, self.reading);
-                        }
-                    }
-                }
-                (Action::SetInput { .. } | Action::SetPath(_), holds) => {
-                    self.change_input(rule, holds)
-                }
-                (_, Err(_)) if !rule.matters => {}
-                (_, Err(unknown)) => return Err(unknown),
-                (Action::Allow, _) => break,
-                (Action::End { is_error, .. }, _) => {
-                    if *is_error {
-                        self.count(0, Event::Error);
-                    }
-                    let is_plain = rule.condition.terms().next().is_none() || *is_error;
-                    let cause = reading.or(self.request.steered_by.filter(|_| is_plain));
-                    return Ok(Some(Outcome::Ended(rule.at, cause)));
-                }
-                (Action::UseBackend(name), _) => {
-                    let name = self
-                        .formatted(name)
-                        .or_else(|unknown| if rule.matters { Err(unknown) } else { Ok(None) })?;
-                    let name = name.map_or(Value::EMPTY, |name| self.text(name));
-                    let (config, memo) =
-                        (self.config, self.config.memos.nth(Step::Backend as usize));
-                    self.request.backend = self
-                        .values
-                        .choose(memo, name, |name| Ok(config.backend_named(name)))?;
-                    if !rule.favours_low_counts {
-                        self.request.steered_by = self.reading.or(self.request.steered_by);
-                    }
-                    break;
-                }
-                _ => self.change_table(rule)?,
-            }
+    /// Runs a proxy's rules of one phase.
+    #[inline]
+    fn phase(&mut self, proxy: usize, phase: Phase) -> Known<Option<Outcome>> {
+        match self.rules_by_phase[proxy][phase as usize] {
+            [] => Ok(None),
+            rules => self.rules(rules),
         }
-        Ok(None)
     }
 
-    fn change_table(&mut self, rule: &Rule) -> Known<()> {
-        let now = self.now;
-        match &rule.action {
-            Action::Track { slot, .. } if self.request.entry(*slot).is_some() => {}
-            Action::Track { slot, key, table } => {
-                let Some(key) = self
-                    .sample(key)?
-                    .and_then(|sample| self.key(*table, sample))
-                else {
-                    return Ok(());
-                };
-                let (entry, before) = (
-                    self.tables[*table].find_or_add(key, now),
-                    self.request.tracked.len(),
-                );
-                self.tables[*table].track(entry, now);
-                self.request.meets(*table);
-                self.request.tracked.push((*slot, entry, rule.at));
-                if rule.phase >= Phase::Request {
-                    self.count(before, Event::Request);
-                }
-                if rule.phase == Phase::Response {
-                    self.count_status(before)?;
-                }
+    /// Brings the answers of ACLs and the entries of the clients' addresses into the processor's
+    /// cache. Each step has a loop of its own, so that its waits for memory overlap.
+    pub fn fetch_ahead(&mut self, requests: &[RequestId]) {
+        let mut values = vec![Value::EMPTY; requests.len()];
+        let tests = self.config.acls.iter().flat_map(|acl| &acl.tests);
+        for (input, memo) in tests.filter_map(|test| test.memo) {
+            if self.values.results(memo).is_large() {
+                self.values.fill(input, requests, values.iter_mut());
+                let answers = self.values.results(memo);
+                values
+                    .iter()
+                    .for_each(|&value| _ = black_box(answers.get(value)));
             }
-            Action::Increment { slot, event } => {
-                if let Some(entry) = self.request.entry(*slot) {
-                    self.tables[entry.table].count(entry, *event, now);
-                }
-            }
-            Action::SetTag { slot, tag, value } => {
-                let value = self.sample(value)?.and_then(|sample| self.number(sample));
-                if let Some((entry, value)) = self.request.entry(*slot).zip(value) {
-                    self.tables[entry.table].change(entry, *tag, now, |_| value);
-                }
-            }
-            _ => return Err(Feature::ScriptOrMapChange.at(rule.at)),
         }
-        Ok(())
-    }
-
-    fn change_input(&mut self, rule: &Rule, holds: Known<bool>) {
-        let input = match rule.action {
-            Action::SetInput { input, .. } => input,
-            _ => Input::TARGET,
-        };
-        let value = holds.and_then(|_| {
-            let (old, sample) = (
-                self.input(input, rule.at),
-                self.formatted(rule.action.expressions())?,
-            );
-            let new = sample.map_or(Value::EMPTY, |sample| self.text(sample));
-            let parts = match rule.action {
-                Action::SetInput { value: None, .. } => {
-                    return Err(Feature::Replacement.at(rule.at));
-                }
-                _ if input == Input::PEER
-                    && crate::gateway::lookup::address(&self.values.text(new)).is_none() =>
-                {
-                    return old;
-                }
-                Action::SetInput { appends: true, .. } if old != Ok(Value::EMPTY) => {
-                    [old?, self.values.intern(b", "), new]
-                }
-                Action::SetPath(_) => {
-                    let target = self.values.text(old?).into_owned();
-                    [
-                        new,
-                        self.values.intern(&target[split_query(&target).0.len()..]),
-                        Value::EMPTY,
-                    ]
-                }
-                _ => return Ok(new),
-            };
-            let joined = self.joined(&parts, rule.at)?;
-            Ok(self.text(joined))
-        });
-        self.request.changed.push((input, value));
+        self.values.fill(Input::PEER, requests, values.iter_mut());
+        for (table, entries) in self.limits.tables.iter().zip(&self.tables) {
+            let keys = self.values.results(table.memos.nth(1));
+            if keys.is_large() {
+                let key = |&address: &Value| Some(Value(keys.get(address)?.checked_sub(1)?));
+                entries.fetch(&values.iter().filter_map(key).collect_vec());
+            }
+        }
     }
 }
