@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::graph::StageId;
+use super::place::StageId;
 use super::work_log::Work;
 use crate::collections::{Arena, NO_PLACE};
 use crate::metrics::{CallResult, FinishedCall};

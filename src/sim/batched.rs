@@ -2,11 +2,12 @@
 //!
 //! This is possible as long as no verdict depends on how an earlier attempt ended.
 
-use super::stages::{DrawnServiceTimes, FifoServer};
 use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::service_times::DrawnServiceTimes;
+use super::stages::FifoServer;
 use super::{Action, BATCH, Call, Context, Layer, Outcome, Overrun};
 use crate::collections::Column;
 use crate::collections::Wheel;

@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use super::context::Wake;
+use super::task::Wake;
 use super::timers::Timers;
-use super::{AttemptId, Input, Overrun, TimerKind};
+use super::{AttemptId, Overrun, TimerKind};
 use crate::request::{ClientId, EntryId, Request};
 use crate::rng::Seed;
-use crate::traffic::{ClosedLoop, MAX_REQUESTS};
+use crate::traffic::{ClosedLoop, MAX_REQUESTS, Traffic};
 use crate::units::Nanos;
 
 /// The most requests that a loop without a `count` may send at one instant.
@@ -35,16 +35,21 @@ pub(super) struct ClosedLoops {
 
 impl ClosedLoops {
     /// Starts the clients of every closed loop in the traffic, if it has any. Each thinks first.
-    pub fn start(input: Input<'_>, timers: &mut Timers<(AttemptId, Wake)>) -> Option<Self> {
-        let loops: Vec<Loop> = (input.traffic.sources.iter())
+    pub fn start(
+        traffic: &Traffic,
+        seed: u64,
+        arrivals_end: Nanos,
+        timers: &mut Timers<(AttemptId, Wake)>,
+    ) -> Option<Self> {
+        let loops: Vec<Loop> = (traffic.sources.iter())
             .filter_map(|source| {
                 let generator = source.generator()?;
                 Some(Loop {
                     config: generator.shape.closed_loop()?,
                     clients: source.clients.clone(),
                     entry: source.entries.start,
-                    active: generator.settings.active(input.arrivals_end),
-                    seed: generator.seed(input.seed),
+                    active: generator.settings.active(arrivals_end),
+                    seed: generator.seed(seed),
                     sent: 0,
                     latest: (Nanos::ZERO, 0),
                 })
@@ -62,7 +67,7 @@ impl ClosedLoops {
             }
         }
         // Other traffic numbers its requests from 0, the same for every policy.
-        let next_number = if loops.len() == input.traffic.sources.len() {
+        let next_number = if loops.len() == traffic.sources.len() {
             0
         } else {
             MAX_REQUESTS

@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
-use super::context::Wake;
-use super::graph::StageId;
+use super::place::StageId;
+use super::task::Wake;
 use super::{AttemptId, Context, TimerKind};
 use crate::units::Nanos;
 

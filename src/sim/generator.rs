@@ -2,7 +2,8 @@
 
 use std::sync::mpsc;
 
-use super::{DrawnServiceTimes, Input};
+use super::Input;
+use super::service_times::DrawnServiceTimes;
 use crate::logs::Spread;
 use crate::metrics::Counters;
 use crate::request::Batch;

@@ -1,23 +1,13 @@
 //! A policy as running stages, each of which knows the next.
 
 use super::any_stage::AnyStage;
+use super::balancer::Balancer;
 use super::deadlines::Deadlines;
-use super::service::{BACKEND, ServiceId};
-use super::stages::{Balancer, Client, Faults, FifoServer, LoadBalancer, Network, Replica};
+use super::place::{BACKEND, Place, ServiceId, StageId};
+use super::stages::{Client, Faults, FifoServer, LoadBalancer, Network, Replica};
 use super::{Input, Layer, Path, Policy, StageSpec};
 use crate::rng::Seed;
 use crate::units::Nanos;
-
-/// An index into the graph's nodes.
-pub type StageId = u32;
-
-/// A layer's position in the policy, under which its events are recorded.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Place {
-    pub path: Path,
-    /// The first of its rows among the policy's [limits](Policy::limits).
-    pub first_row: usize,
-}
 
 /// A stage and its place in the policy.
 pub(super) struct Node<'a> {

@@ -1,10 +1,11 @@
 //! The errors of a run whose backlog or length grows past what can be simulated.
 
-use super::stages::MAX_QUEUE;
 use crate::units::{Nanos, grouped};
 
 /// The most attempts that can wait in a policy's layers, or for their turn to be retried.
 const MAX_BACKLOG: usize = 5_000_000;
+/// The most attempts in a backend's queue.
+pub const MAX_QUEUE: u64 = 50_000_000;
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Overrun {

@@ -64,7 +64,8 @@ impl<'a> Pipeline<'a> {
             policy.layers.len(),
         );
         let mut context = Context::default();
-        context.closed_loops = ClosedLoops::start(input, &mut context.timers);
+        context.closed_loops =
+            ClosedLoops::start(traffic, input.seed, input.arrivals_end, &mut context.timers);
         // Services are measured in every policy or in none, so that their figures can be compared.
         let is_plain = |policy: &Policy| {
             policy.backend().is_none_or(Service::is_plain) && !policy.client.propagate_deadline

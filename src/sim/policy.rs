@@ -3,11 +3,8 @@
 
 use itertools::Itertools;
 
-use super::service::{BACKEND, Service, ServiceId};
-use super::{ClientConfig, StageSpec};
+use super::{BACKEND, ClientConfig, Path, Service, ServiceId, StageSpec};
 use crate::units::Nanos;
-
-pub const MAX_LAYERS: usize = 32;
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -18,25 +15,6 @@ pub struct Policy {
     pub client: ClientConfig,
     /// The backend and then its dependencies. Without a backend, work takes no time.
     pub services: Vec<Service>,
-}
-
-/// A part of a policy that can have layers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Path {
-    /// Between the users and the backend.
-    Users,
-    /// In front of each replica of a service.
-    Service(ServiceId),
-    /// On the caller's side of one of a service's calls.
-    Call { from: ServiceId, index: usize },
-}
-
-impl Path {
-    /// Whether the attempts on it are the users' own, and not calls between services.
-    #[inline]
-    pub fn carries_users(self) -> bool {
-        matches!(self, Self::Users | Self::Service(BACKEND))
-    }
 }
 
 /// Something that can delay or reject, with a row of its own in `layers.csv`.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Replication, STAGES, Stage};
+use super::{Replication, Stage};
 use crate::config::{Invalid, SpecError, Table};
 use crate::limiter::{AlgorithmConfig, Keys, Nominal, RunInfo};
 use crate::metrics::Defence;
@@ -157,23 +157,6 @@ pub struct StageSpec {
 }
 
 impl StageSpec {
-    /// Reads a `[[limiter]]` table. `default_key` is for a limiter or defence that names no key.
-    pub fn read(mut table: Table, default_key: Option<&KeyBy>) -> Result<Self, SpecError> {
-        let stages = STAGES.iter().map(|stage| stage.name);
-        let names: Vec<_> = AlgorithmConfig::NAMES
-            .iter()
-            .copied()
-            .chain(stages)
-            .collect();
-        let algorithm = table.choice("algorithm", &names)?;
-        Self::read_with(table, algorithm, default_key, |table| {
-            match STAGES.iter().find(|stage| stage.name == algorithm) {
-                Some(stage) => (stage.read)(stage.name, table),
-                None => Ok(Arc::new(AlgorithmConfig::read(algorithm, table)?)),
-            }
-        })
-    }
-
     /// A stage that is not registered. `spec` is its name, followed by any of the keys that every
     /// limiter has, as in `quota key=client paths=/api`.
     pub fn custom(spec: &str, config: impl StageConfig + 'static) -> Result<Self, SpecError> {
@@ -184,7 +167,7 @@ impl StageSpec {
         })
     }
 
-    fn read_with(
+    pub(super) fn read_with(
         mut table: Table,
         default_name: &str,
         default_key: Option<&KeyBy>,

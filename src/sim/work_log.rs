@@ -4,7 +4,7 @@
 //! A database's work is wasted if the request times out two services further up, long after the
 //! database has answered. So an answered call hands its work on to its caller.
 
-use super::service::ServiceId;
+use super::place::ServiceId;
 use crate::collections::{Arena, NO_PLACE};
 use crate::units::Nanos;
 

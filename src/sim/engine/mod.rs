@@ -7,8 +7,9 @@ mod services;
 use std::hint::black_box;
 
 use super::any_stage::AnyStage;
-use super::context::{Task, Wake};
-use super::graph::{Node, StageId};
+use super::graph::Node;
+use super::place::StageId;
+use super::task::{Task, Wake};
 use super::timers::{Rank, Timer};
 use super::{AttemptId, Call, Context, Response, Stage, TimerKind};
 use crate::metrics::{Event, LayerEvent};

@@ -5,8 +5,9 @@ use crate::limiter::Refusal;
 use crate::metrics::{CallResult, Event, LayerEvent};
 use crate::sim::any_stage::AnyStage;
 use crate::sim::attempt::Job;
-use crate::sim::context::Wake;
-use crate::sim::graph::{Node, StageId};
+use crate::sim::graph::Node;
+use crate::sim::place::StageId;
+use crate::sim::task::Wake;
 use crate::sim::{
     Action, AttemptId, Call, FinalVerdict, Outcome, Path, Response, Stage, TimerKind,
 };

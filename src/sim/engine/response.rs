@@ -3,8 +3,9 @@
 use super::Engine;
 use crate::collections::NO_PLACE;
 use crate::metrics::{Event, LayerEvent};
-use crate::sim::context::{Listener, Wake};
+use crate::sim::context::Listener;
 use crate::sim::stages::Client;
+use crate::sim::task::Wake;
 use crate::sim::work_log::Work;
 use crate::sim::{AttemptId, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;

@@ -1,9 +1,9 @@
 //! An attempt's time at a service: its own work, and the calls that the service makes for it.
 
 use super::Engine;
-use crate::sim::context::Task;
-use crate::sim::graph::StageId;
+use crate::sim::place::StageId;
 use crate::sim::stages::Replica;
+use crate::sim::task::Task;
 use crate::sim::{Action, AttemptId, Context, Outcome, Response, Stage, Ticket};
 
 impl<'a> Engine<'a> {

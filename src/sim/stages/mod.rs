@@ -1,7 +1,6 @@
 //! The stages that a policy is made of, one in each file.
 
 mod adaptive;
-mod balancer;
 mod behaviour;
 mod breaker;
 mod call_window;
@@ -11,6 +10,7 @@ mod client_throttle;
 mod concurrency;
 mod fallback;
 mod hop;
+mod load_balancer;
 mod netflix_aimd;
 mod netflix_gradient2;
 mod netflix_vegas;
@@ -20,15 +20,20 @@ mod replicas;
 mod resilience4j_breaker;
 mod server;
 
-pub(super) use balancer::{Balancer, LoadBalancer};
 pub(super) use client::Client;
-pub use client::ClientConfig;
+pub use client::{CallConfig, ClientConfig};
+pub(super) use load_balancer::LoadBalancer;
 pub(super) use network::Network;
-pub use replicas::Replication;
-pub use server::{Discipline, DrawnServiceTimes, Effect, Fault, ServerConfig};
-pub(super) use server::{Faults, FifoServer, MAX_QUEUE, Replica};
+pub use server::{Discipline, Effect, Fault, ServerConfig};
+pub(super) use server::{FaultConfig, Faults, FifoServer, Replica};
 
+use std::sync::Arc;
+
+use super::StageSpec;
 use super::registration::{Registration, register, register_product};
+use crate::config::{SpecError, Table};
+use crate::limiter::AlgorithmConfig;
+use crate::request::KeyBy;
 
 /// The values of `algorithm` that are not rate limiters.
 pub const STAGES: &[Registration] = &[
@@ -45,3 +50,22 @@ pub const STAGES: &[Registration] = &[
     register::<challenge::ChallengeConfig>("challenge"),
     register::<behaviour::BehaviourConfig<true>>("diversion"),
 ];
+
+impl StageSpec {
+    /// Reads a `[[limiter]]` table. `default_key` is for a limiter or defence that names no key.
+    pub fn read(mut table: Table, default_key: Option<&KeyBy>) -> Result<Self, SpecError> {
+        let stages = STAGES.iter().map(|stage| stage.name);
+        let names: Vec<_> = AlgorithmConfig::NAMES
+            .iter()
+            .copied()
+            .chain(stages)
+            .collect();
+        let algorithm = table.choice("algorithm", &names)?;
+        Self::read_with(table, algorithm, default_key, |table| {
+            match STAGES.iter().find(|stage| stage.name == algorithm) {
+                Some(stage) => (stage.read)(stage.name, table),
+                None => Ok(Arc::new(AlgorithmConfig::read(algorithm, table)?)),
+            }
+        })
+    }
+}

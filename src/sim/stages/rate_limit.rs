@@ -8,7 +8,7 @@ use crate::limiter::{
     AlgorithmConfig, BatchVerdicts, FETCHED_TOGETHER, Key, LimiterConfig, Verdict,
 };
 use crate::request::Batch;
-use crate::sim::layer::{Selected, Selector};
+use crate::sim::selector::{Selected, Selector};
 use crate::sim::{Action, Call, Context, KeyUse, Setup, Stage, StageConfig, StageSpec};
 use crate::units::{Cost, Nanos};
 

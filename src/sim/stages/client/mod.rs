@@ -2,21 +2,21 @@
 //!
 //! The same stage stands for the users, and for each call that a service makes to another.
 
+mod call;
 mod config;
 
 use crate::collections::Arena;
 use rand::Rng;
 
+pub use call::CallConfig;
 pub use config::ClientConfig;
 
 use crate::metrics::Event;
 use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::attempt::Attempt;
-use crate::sim::context::{Task, Wake};
-use crate::sim::{
-    Action, AttemptId, Call, CallConfig, Context, Outcome, Response, Stage, Ticket, TimerKind,
-};
+use crate::sim::task::{Task, Wake};
+use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 
 /// The retries that a budget starts with, and the most that it saves up.

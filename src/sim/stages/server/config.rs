@@ -6,13 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::Invalid;
-use crate::sim::stages::balancer::{Balance, check_replicas};
+use crate::sim::balancer::{Balance, check_replicas};
+use crate::sim::overrun::MAX_QUEUE;
 use crate::traffic::TimeDistribution;
 use crate::units::{Cost, Nanos, Period};
 
 const MAX_WORKERS: u32 = 1_000_000;
-/// The most attempts in a backend's queue.
-pub const MAX_QUEUE: u64 = 50_000_000;
 
 /// Which waiting call gets the next free worker.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

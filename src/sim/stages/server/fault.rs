@@ -6,10 +6,10 @@ use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::config::{Invalid, SpecError, Table};
+use crate::config::Invalid;
 use crate::rng::Seed;
-use crate::sim::{Outcome, Policy, Service};
-use crate::units::{Nanos, Period, Share, counted};
+use crate::sim::Outcome;
+use crate::units::{Nanos, Period, Share};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -26,7 +26,7 @@ enum Kind {
 
 /// A span of time in which a service misbehaves.
 #[derive(Debug, Deserialize, JsonSchema)]
-struct FaultConfig {
+pub struct FaultConfig {
     kind: Kind,
     /// For `errors`: the share of calls that fail.
     ratio: Option<Share>,
@@ -60,39 +60,9 @@ pub struct Fault {
     pub replica: Option<u16>,
 }
 
-impl Fault {
-    /// Reads a `[[fault]]` table, which must fit the services of each of the `policies`.
-    pub fn read(table: &mut Table, policies: &[Policy]) -> Result<Self, SpecError> {
-        let config: FaultConfig = table.finish()?;
-        let has_workers = policies.iter().all(|policy| policy.backend().is_some());
-        let fault = config
-            .fault(has_workers)
-            .map_err(|invalid| table.error_for(invalid))?;
-        for Policy { services, .. } in policies {
-            let service = services
-                .iter()
-                .find(|service| service.name == fault.service);
-            if service.is_none() && fault.service != Service::BACKEND_NAME {
-                let names: Vec<_> = services.iter().map(|service| &service.name).collect();
-                return Err(SpecError::unknown("service", &fault.service, &names)
-                    .or_at(table.place_of("on")));
-            }
-            let replicas = service.map_or(1, |service| service.server.replicas());
-            if fault.replica.is_some_and(|number| number > replicas) {
-                let cause = format!(
-                    "`{}` has only {}",
-                    fault.service,
-                    counted(replicas.into(), "replica")
-                );
-                return Err(table.error_for(Invalid::new("replica", cause)));
-            }
-        }
-        Ok(fault)
-    }
-}
-
 impl FaultConfig {
-    fn fault(self, has_workers: bool) -> Result<Fault, Invalid> {
+    /// `backend` is the name of the service that it hits by default.
+    pub fn fault(self, backend: &str, has_workers: bool) -> Result<Fault, Invalid> {
         let span = self.start..self.end.map_or(Nanos::NEVER, Period::get);
         Invalid::unless(!span.is_empty(), "end", "must come after `start`")?;
         Invalid::unless(
@@ -131,7 +101,7 @@ impl FaultConfig {
         Ok(Fault {
             effect,
             span,
-            service: self.on.unwrap_or_else(|| Service::BACKEND_NAME.into()),
+            service: self.on.unwrap_or_else(|| backend.into()),
             replica: self.replica,
         })
     }

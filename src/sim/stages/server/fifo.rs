@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 
-use super::service_times::service_seed;
 use super::workers::Workers;
-use super::{DrawnServiceTimes, Faults, ServerConfig};
+use super::{Faults, ServerConfig};
 use crate::rng::Seed;
+use crate::sim::service_times::{DrawnServiceTimes, service_seed};
 use crate::sim::{Action, Call, Context, Outcome, Response, Stage};
 use crate::units::{Cost, Nanos};
 

@@ -8,12 +8,10 @@ mod fault;
 mod fifo;
 mod queue;
 mod replica;
-mod service_times;
 mod sharing;
 mod workers;
 
-pub use config::{Discipline, MAX_QUEUE, ServerConfig};
-pub use fault::{Effect, Fault, Faults};
+pub use config::{Discipline, ServerConfig};
+pub use fault::{Effect, Fault, FaultConfig, Faults};
 pub use fifo::FifoServer;
 pub use replica::Replica;
-pub use service_times::DrawnServiceTimes;

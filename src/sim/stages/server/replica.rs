@@ -3,16 +3,15 @@
 use super::config::{Discipline, ServerConfig};
 use super::fault::Faults;
 use super::queue::{Queue, Waiting};
-use super::service_times::service_seed;
 use super::sharing::SharedWorkers;
 use crate::collections::NO_PLACE;
 use crate::metrics::CallResult;
 use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::attempt::{Attempt, Job};
-use crate::sim::context::{Task, Wake};
-use crate::sim::graph::StageId;
-use crate::sim::service::{BACKEND, ServiceId};
+use crate::sim::place::{BACKEND, ServiceId, StageId};
+use crate::sim::service_times::service_seed;
+use crate::sim::task::{Task, Wake};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 

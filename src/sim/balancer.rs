@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use crate::config::Invalid;
 use crate::rng::Seed;
-use crate::sim::graph::StageId;
-use crate::sim::{Action, Call, Context, Response, Stage, Ticket};
+use crate::sim::Call;
 
 const MAX_REPLICAS: u16 = 1_000;
 
@@ -99,6 +98,22 @@ impl Balancer {
         }
     }
 
+    /// Counts a call that goes to this replica, if the balancer follows the load. Returns whether it
+    /// does, in which case [`Self::remove_call`] must follow.
+    #[inline]
+    pub fn add_call(&mut self, replica: usize) -> bool {
+        let follows_load = self.balance.follows_load();
+        if follows_load {
+            self.set_load(replica, self.loads[replica] + 1);
+        }
+        follows_load
+    }
+
+    #[inline]
+    pub fn remove_call(&mut self, replica: usize) {
+        self.set_load(replica, self.loads[replica] - 1);
+    }
+
     /// Changes a replica's load by one. To keep `by_load` sorted, the replica first moves to the
     /// last place among those with its load if that rises, and to the first place if it falls.
     fn set_load(&mut self, replica: usize, load: u32) {
@@ -113,37 +128,5 @@ impl Balancer {
             self.places.swap(other, replica);
         }
         self.loads[replica] = load;
-    }
-}
-
-/// The stage in front of a service's replicas.
-pub struct LoadBalancer {
-    pub balancer: Balancer,
-    /// The first stage of each replica.
-    pub replicas: Vec<StageId>,
-}
-
-impl Stage for LoadBalancer {
-    fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        let balancer = &mut self.balancer;
-        let replica = balancer.choose(call);
-        balancer.last = replica;
-        if balancer.balance.follows_load() {
-            balancer.set_load(replica, balancer.loads[replica] + 1);
-            context.await_response(call.id, replica as u32, 0);
-        }
-        Action::SendTo(self.replicas[replica] as usize)
-    }
-
-    fn on_response(
-        &mut self,
-        ticket: &Ticket,
-        response: Response,
-        _: &mut Context,
-    ) -> Option<Response> {
-        let replica = ticket.key as usize;
-        self.balancer
-            .set_load(replica, self.balancer.loads[replica] - 1);
-        Some(response)
     }
 }
