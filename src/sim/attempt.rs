@@ -58,6 +58,8 @@ pub(super) struct Attempt {
     pub number: u32,
     /// Its place among all of the policy's attempts, in the order of sending.
     pub serial: u64,
+    /// Its place among the users' attempts, if decisions are kept.
+    pub decision: u64,
     /// The pause before it, from which decorrelated jitter draws the next pause.
     pub backoff: Nanos,
     /// The time that layers have held it, in total.

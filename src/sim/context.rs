@@ -168,6 +168,15 @@ impl Context {
         self.timers.set(at, kind.rank(), (id, wake));
     }
 
+    /// Sets a client's timer for repeating the attempt with this `serial` number. That number orders
+    /// the timers of one instant, however early each was set.
+    pub(super) fn set_retry_timer(&mut self, at: Nanos, serial: u64, id: AttemptId, tag: u32) {
+        self.latest = self.latest.max(at);
+        let timer = (id, Wake::Stage(self.stage, tag));
+        self.timers
+            .set_in_order(at, TimerKind::Retry.rank(), serial, timer);
+    }
+
     /// Whether the timer that has fired was set for this attempt. An attempt that took over the id
     /// of one that has ended can have the same deadline, but must not time out before its caller.
     #[inline]
@@ -210,7 +219,7 @@ impl Context {
             self.events.record(Event::Delayed, request);
         }
         if let Some(decisions) = &mut self.decisions {
-            decisions.close(attempt.serial, FinalVerdict::Admit(attempt.waited));
+            decisions.close(attempt.decision, FinalVerdict::Admit(attempt.waited));
         }
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::{Downtime, Nines};
+use super::Downtime;
 use crate::units::{Nanos, Period, UnitError};
 
 /// It is written as a percentage: `99.9%` or `99.9`.
@@ -54,12 +54,6 @@ impl Availability {
 
     pub fn percent(self) -> Decimal {
         ((Decimal::ONE - self.error_rate()) * Decimal::ONE_HUNDRED).normalize()
-    }
-
-    /// The number of nines, rounded down. It is `None` for 100%. For a run, which may be too short
-    /// to show a failure, use [`Nines::achieved`].
-    pub fn nines(self) -> Option<Nines> {
-        Nines::within(self.error_rate())
     }
 
     /// The time in each `period` that is not good.

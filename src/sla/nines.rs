@@ -14,6 +14,14 @@ pub struct Nines {
     halves: u32,
 }
 
+impl Availability {
+    /// The number of nines, rounded down. It is `None` for 100%. For a run, which may be too short
+    /// to show a failure, use [`Nines::achieved`].
+    pub fn nines(self) -> Option<Nines> {
+        Nines::within(self.error_rate())
+    }
+}
+
 impl Nines {
     /// The most that can be asked for.
     pub const MAX: u32 = 15;

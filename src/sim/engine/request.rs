@@ -88,7 +88,7 @@ impl Engine<'_> {
             Action::Delay(wait) => wait,
             _ => Nanos::NEVER,
         };
-        let serial = self.context.attempts[call.id].serial;
+        let serial = self.context.attempts[call.id].decision;
         match (self.row(stage), &mut self.context.decisions) {
             (_, Some(decisions)) if action == Action::Hold => decisions.start_wait(serial, reason),
             (Some(row), Some(decisions)) => decisions.explain(serial, row, reason, held),
@@ -125,7 +125,7 @@ impl Engine<'_> {
             &mut self.context.decisions,
             attempt.is_from_user(),
         ) {
-            decisions.end_wait(attempt.serial, row, held);
+            decisions.end_wait(attempt.decision, row, held);
         }
     }
 
@@ -200,7 +200,7 @@ impl Engine<'_> {
                 .events
                 .record(Event::Rejected, attempt.request.seen_at(now));
             if let Some(decisions) = &mut context.decisions {
-                decisions.close(attempt.serial, FinalVerdict::Reject(retry_after));
+                decisions.close(attempt.decision, FinalVerdict::Reject(retry_after));
             }
         }
         if degraded && !attempt.abandoned {

@@ -15,8 +15,8 @@ use crate::metrics::Event;
 use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::attempt::Attempt;
-use crate::sim::task::{Task, Wake};
-use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
+use crate::sim::task::Task;
+use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket};
 use crate::units::Nanos;
 
 /// The retries that a budget starts with, and the most that it saves up.
@@ -117,9 +117,8 @@ impl<'a> Client<'a> {
             attempt.set_deadline(deadline, context.stage);
         }
         if let (Some(decisions), None) = (&mut context.decisions, self.call) {
-            // Decisions are numbered without the calls between services.
             let cost = self.table.costs.get(attempt.request.entry as usize);
-            attempt.serial = decisions.open(attempt.request, attempt.number, cost);
+            attempt.decision = decisions.open(attempt.request, attempt.number, cost);
         }
         id
     }
@@ -144,7 +143,12 @@ impl<'a> Client<'a> {
             hedged.unanswered.push(id);
             if hedged.copies_left > 0 {
                 hedged.next_copy_at = context.now + delay.get();
-                context.set_timer(hedged.next_copy_at, TimerKind::Retry, id, hedged_index);
+                context.set_retry_timer(
+                    hedged.next_copy_at,
+                    context.attempts[id].serial,
+                    id,
+                    hedged_index,
+                );
             }
         }
     }
@@ -276,20 +280,13 @@ impl<'a> Client<'a> {
             retries: failed.retries + 1,
             ..failed.repeated(failed_at)
         };
-        let timer = (
-            context.attempts.insert(retry).0,
-            Wake::Stage(context.stage, BACKOFF_OVER),
-        );
+        let (id, _) = context.attempts.insert(retry);
         // A service that knows its caller's deadline does not hold its worker beyond it.
         let deadline = context.attempts.propagated_deadline(failed.parent);
         let at = failed_at
             .saturating_add(backoff.max(failed.retry_after))
             .min(deadline.unwrap_or(Nanos::NEVER).max(failed_at));
-        context.latest = context.latest.max(at);
-        // The serial number orders retries the same, however early the failure was known.
-        context
-            .timers
-            .set_in_order(at, TimerKind::Retry.rank(), failed.serial, timer);
+        context.set_retry_timer(at, failed.serial, id, BACKOFF_OVER);
     }
 
     /// Ends the request or call that this attempt was the last of. For a call, it returns the
