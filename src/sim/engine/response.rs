@@ -57,7 +57,9 @@ impl<'a> Engine<'a> {
             self.context.enter(listener.stage);
             let stage = &mut self.nodes[listener.stage as usize].layer.stage;
             let passed_on = stage.on_response(&listener.ticket, response, &mut self.context)?;
-            self.record_degradation(&listener, response, passed_on);
+            if !self.context.is_abandoned(id) {
+                self.record_degradation(&listener, response, passed_on);
+            }
             response = passed_on;
         }
     }

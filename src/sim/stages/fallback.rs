@@ -90,11 +90,11 @@ impl Stage for Fallback<'_> {
 
     fn on_response(
         &mut self,
-        ticket: &Ticket,
+        _: &Ticket,
         mut response: Response,
-        context: &mut Context,
+        _: &mut Context,
     ) -> Option<Response> {
-        response.degraded |= response.is_failure() && !context.is_abandoned(ticket.id);
+        response.degraded |= response.is_failure();
         Some(response)
     }
 

@@ -127,7 +127,8 @@ fn system_count() -> u64 {
 #[test]
 fn random_systems_agree_with_the_model() {
     // In system 556, a request that a batch of layers delayed is released as a queue times out.
-    for seed in (0..system_count()).chain([556]) {
+    // In system 2051, a fallback answers an attempt whose client has already given up.
+    for seed in (0..system_count()).chain([556, 2051]) {
         let mut random = Generator::new(seed);
         compare(&random.system(), random.pick(&[3, 20, 1_000]));
     }
@@ -137,7 +138,8 @@ fn random_systems_agree_with_the_model() {
 fn random_graphs_agree_with_the_model() {
     // In graph 463, a call times out while its rejection crosses the network.
     // In graphs 593 and 942, a call and its caller have the same deadline.
-    for seed in (0..system_count() / 2).chain([463, 593, 942]) {
+    // In graph 2115, calls in parallel compete for a budget of hedges.
+    for seed in (0..system_count() / 2).chain([463, 593, 942, 2115]) {
         let mut random = Generator::new(seed);
         compare(&random.graph(), random.pick(&[3, 1_000]));
     }

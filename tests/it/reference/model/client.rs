@@ -23,10 +23,17 @@ impl<'a> Model<'a> {
             pause: 0,
             copies_left: client.hedges,
         });
-        self.send(self.exchanges.len() - 1);
+        // Of calls in parallel, each goes as far as it can before the next is made.
+        let id = self.prepare(self.exchanges.len() - 1);
+        self.enter(id, 0);
     }
 
     fn send(&mut self, index: usize) {
+        let id = self.prepare(index);
+        self.schedule(0, Event::Send(id));
+    }
+
+    fn prepare(&mut self, index: usize) -> AttemptId {
         let (id, exchange) = (self.attempts.len(), &mut self.exchanges[index]);
         let (client, number) = (exchange.client, exchange.attempts.len() as u32);
         exchange.attempts.push(id);
@@ -65,13 +72,13 @@ impl<'a> Model<'a> {
         }
         let deadline = attempt.deadline;
         self.attempts.push(attempt);
-        self.schedule(0, Event::Send(id));
         if deadline < Time::MAX {
             self.schedule(deadline - self.now, Event::Timeout(id));
         }
         if let Some(delay) = client.hedge {
             self.schedule(delay, Event::Hedge(id));
         }
+        id
     }
 
     /// Whether another attempt is of use and within the budget, from which it is then taken.
