@@ -181,7 +181,13 @@ impl Context {
     /// of one that has ended can have the same deadline, but must not time out before its caller.
     #[inline]
     pub(super) fn is_turn_of(&self, id: AttemptId) -> bool {
-        self.attempts[id].serial == self.order << Rank::BITS >> Rank::BITS
+        self.attempts[id].serial == self.timer_serial()
+    }
+
+    /// The serial number with which the deadline or retry timer that has fired was set.
+    #[inline]
+    pub(super) fn timer_serial(&self) -> u64 {
+        self.order << Rank::BITS >> Rank::BITS
     }
 
     /// Prepares to call a hook of this stage.

@@ -138,8 +138,8 @@ fn random_systems_agree_with_the_model() {
 fn random_graphs_agree_with_the_model() {
     // In graph 463, a call times out while its rejection crosses the network.
     // In graphs 593 and 942, a call and its caller have the same deadline.
-    // In graph 2115, calls in parallel compete for a budget of hedges.
-    for seed in (0..system_count() / 2).chain([463, 593, 942, 2115]) {
+    // In graphs 2115 and 2130, calls in parallel hedge at the same instant.
+    for seed in (0..system_count() / 2).chain([463, 593, 942, 2115, 2130]) {
         let mut random = Generator::new(seed);
         compare(&random.graph(), random.pick(&[3, 1_000]));
     }

@@ -31,7 +31,6 @@ struct Hedged {
     latest: Attempt,
     unanswered: Vec<AttemptId>,
     copies_left: u32,
-    next_copy_at: Nanos,
 }
 
 /// All the callers on one path, which share one retry budget.
@@ -126,10 +125,8 @@ impl<'a> Client<'a> {
     #[inline(never)]
     fn start_hedging(&mut self, id: AttemptId, context: &mut Context) {
         let hedged = Hedged {
-            latest: context.attempts[id],
-            unanswered: Vec::new(),
             copies_left: self.config.hedges(),
-            next_copy_at: Nanos::NEVER,
+            ..Hedged::default()
         };
         let (index, _) = self.hedged.insert(hedged);
         self.add_copy(id, index, context);
@@ -138,18 +135,12 @@ impl<'a> Client<'a> {
     /// Notes one copy of a hedged attempt, and plans the next.
     fn add_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
         context.attempts[id].client.1 = hedged_index;
-        if let Some(delay) = self.config.hedge {
-            let hedged = &mut self.hedged[hedged_index];
-            hedged.unanswered.push(id);
-            if hedged.copies_left > 0 {
-                hedged.next_copy_at = context.now + delay.get();
-                context.set_retry_timer(
-                    hedged.next_copy_at,
-                    context.attempts[id].serial,
-                    id,
-                    hedged_index,
-                );
-            }
+        let hedged = &mut self.hedged[hedged_index];
+        hedged.latest = context.attempts[id];
+        hedged.unanswered.push(id);
+        if let Some(delay) = self.config.hedge.filter(|_| hedged.copies_left > 0) {
+            let at = context.now + delay.get();
+            context.set_retry_timer(at, hedged.latest.serial, id, hedged_index);
         }
     }
 
@@ -162,8 +153,7 @@ impl<'a> Client<'a> {
         } = self.hedged[index];
         if copies_left > 0 && self.may_repeat(&latest, context) {
             let copy = latest.repeated(context.now);
-            let hedged = &mut self.hedged[index];
-            (hedged.latest, hedged.copies_left) = (copy, copies_left - 1);
+            self.hedged[index].copies_left -= 1;
             self.record_repeat(&copy, context);
             let id = self.store(copy, context);
             self.add_copy(id, index, context);
@@ -260,7 +250,7 @@ impl<'a> Client<'a> {
             }
         }
         let hedged = self.hedged.remove(index);
-        hedged.next_copy_at = Nanos::NEVER;
+        hedged.copies_left = 0;
         for copy in hedged.unanswered.drain(..) {
             let copy = &mut context.attempts[copy];
             (copy.abandoned, copy.deadline) = (true, context.now);
@@ -370,7 +360,8 @@ impl Stage for Client<'_> {
 
     fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
         if tag != BACKOFF_OVER {
-            if self.hedged[tag].next_copy_at == context.now {
+            // The timers of earlier copies are out of date.
+            if context.timer_serial() == self.hedged[tag].latest.serial {
                 self.hedge(tag, context);
             }
             return;
