@@ -1,12 +1,57 @@
 //! Queues, balancers, closed loops and retries against closed forms.
 //!
-//! Each tolerance is the sampling error of a million requests. A run has fewer, so it is widened.
+//! Each tolerance is the sampling error of a million requests. A debug build is too slow for so
+//! many, so it runs fewer with a wider tolerance. Set `OPTIMISED_LIMSIM` to the full path of a
+//! release build to run them all.
 
-use limsim::metrics::LayerEvent;
+use std::process::Command;
 
-use crate::simulated::{Run, assert_near};
+use crate::simulated::assert_near;
+use crate::support::Sandbox;
 
-const REQUESTS: f64 = 50_000.0;
+/// The program to run, and the number of requests in a run.
+fn program() -> (String, f64) {
+    match std::env::var("OPTIMISED_LIMSIM") {
+        Ok(path) => (path, 1e6),
+        Err(_) => (env!("CARGO_BIN_EXE_limsim").into(), 50_000.0),
+    }
+}
+
+/// The result folder of a run.
+struct Run(Sandbox);
+
+impl Run {
+    /// Runs a scenario that has about `rate` requests a second, after `warm_up` seconds.
+    fn new(rate: u32, warm_up: u32, scenario: &str) -> Self {
+        let ((program, requests), sandbox) = (program(), Sandbox::new());
+        let duration = warm_up + requests as u32 / rate;
+        let text = format!("duration='{duration}s'; measure_from='{warm_up}s'; {scenario}");
+        sandbox.write("theory.toml", text.replace(';', "\n"));
+        let mut command = Command::new(program);
+        command.current_dir(sandbox.path("."));
+        let output = command
+            .args(["run", "theory.toml", "--out", "out"])
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Self(sandbox)
+    }
+
+    /// A figure from the row of a CSV file that has this index.
+    fn cell(&self, file: &str, row: usize, column: &str) -> f64 {
+        self.0.csv(&format!("out/{file}.csv"))[row][column]
+            .parse()
+            .unwrap()
+    }
+
+    fn figures<const N: usize>(&self, columns: [&str; N]) -> [f64; N] {
+        columns.map(|column| self.cell("summary", 0, column))
+    }
+}
 
 fn exponential(mean_ms: u32) -> String {
     format!("service={{ distribution='exponential', mean='{mean_ms}ms' }}")
@@ -14,10 +59,11 @@ fn exponential(mean_ms: u32) -> String {
 
 /// Poisson traffic at this rate a second, and the `system` that it meets.
 fn poisson(rate: u32, system: &str) -> Run {
-    let seconds = (REQUESTS / f64::from(rate)).ceil();
-    Run::new(&format!(
-        "duration='{seconds}s'; [[traffic]]; shape='poisson'; rate='{rate}/s'; {system}"
-    ))
+    Run::new(
+        rate,
+        0,
+        &format!("[[traffic]]; shape='poisson'; rate='{rate}/s'; {system}"),
+    )
 }
 
 fn service(name: &str, workers: u32, mean_ms: u32, calls: &str) -> String {
@@ -33,7 +79,7 @@ fn service(name: &str, workers: u32, mean_ms: u32, calls: &str) -> String {
 
 #[track_caller]
 fn assert_theory(actual: f64, expected: f64, tolerance: f64) {
-    assert_near(actual, expected, tolerance * (1e6 / REQUESTS).sqrt());
+    assert_near(actual, expected, tolerance * (1e6 / program().1).sqrt());
 }
 
 #[track_caller]
@@ -43,11 +89,15 @@ fn assert_figure(run: &Run, metric: &str, expected: f64, tolerance: f64) {
 
 #[test]
 fn a_closed_loop_follows_the_machine_repairman_model() {
-    let run = Run::new(&format!(
-        "duration='530s'; [[traffic]]; shape='closed-loop'; clients=25; \
+    let run = Run::new(
+        95,
+        0,
+        &format!(
+            "[[traffic]]; shape='closed-loop'; clients=25; \
          think={{ distribution='exponential', mean='200ms' }}; [backend]; workers=1; {}",
-        exponential(10)
-    ));
+            exponential(10)
+        ),
+    );
     assert_figure(&run, "goodput", 94.9778, 0.005);
     assert_figure(&run, "mean_ms", 63.2193, 0.02);
 }
@@ -135,14 +185,18 @@ fn a_longest_wait_drops_its_known_share() {
 
 #[test]
 fn priorities_follow_cobhams_formula() {
-    let run = Run::new(&format!(
-        "duration='625s'; [[traffic]]; name='high'; shape='poisson'; rate='30/s'; \
+    let run = Run::new(
+        80,
+        0,
+        &format!(
+            "[[traffic]]; name='high'; shape='poisson'; rate='30/s'; \
          [[traffic]]; name='low'; shape='poisson'; rate='50/s'; \
          [backend]; workers=1; discipline='priority'; priority=['high']; {}",
-        exponential(10)
-    ));
-    assert_figure(&run, "high.mean_ms", 21.4286, 0.015);
-    assert_figure(&run, "low.mean_ms", 67.1429, 0.06);
+            exponential(10)
+        ),
+    );
+    assert_theory(run.cell("classes", 0, "mean_ms"), 21.4286, 0.015);
+    assert_theory(run.cell("classes", 1, "mean_ms"), 67.1429, 0.06);
 }
 
 #[test]
@@ -169,22 +223,27 @@ fn retries_at_three_levels_multiply() {
         .concat(),
     );
     let [failed, offered] = run.figures(["failed", "offered"]);
-    let last = &run.results.policies[0].services[2];
-    assert_theory(last.calls() as f64 / offered, 9.4185, 0.005);
+    let calls = run.cell("services", 2, "calls");
+    assert_theory(calls / offered, 9.4185, 0.005);
     assert_theory(failed / offered, 0.058_149_7, 0.015);
-    assert_eq!(last.amplification(), Some(last.calls() as f64 / offered));
+    assert_near(
+        run.cell("services", 2, "amplification"),
+        calls / offered,
+        1e-5,
+    );
 }
 
 #[test]
 fn a_throttling_client_sends_k_times_what_the_backend_accepts() {
     // A window of a twentieth of the usual length settles in a twentieth of the time.
     let run = Run::new(
-        "duration='80s'; measure_from='30s'; [[traffic]]; shape='poisson'; rate='1000/s'; \
+        1_000,
+        30,
+        "[[traffic]]; shape='poisson'; rate='1000/s'; \
          [[limiter]]; name='client'; algorithm='client-throttle'; window='6s'; \
          [[limiter]]; name='server'; algorithm='token-bucket'; rate='100/s'; burst=50; \
          [[policy]]; layers=['client', 'server']",
     );
-    let throttled = run.results.policies[0].layers[0].count(LayerEvent::Rejected, None);
-    let reached = run.figures(["offered"])[0] - throttled as f64;
-    assert_theory(reached / 50.0, 200.0, 0.01);
+    let seconds = program().1 / 1_000.0;
+    assert_theory(run.cell("layers", 1, "attempts") / seconds, 200.0, 0.01);
 }
