@@ -141,6 +141,14 @@ impl Gateway {
         }
     }
 
+    /// Whether the keys of a zone or table may hold a credential, whatever they look like.
+    fn key_may_be_secret(&self, limit: usize) -> bool {
+        match &self.product {
+            Product::Nginx(config, _) => config.key_may_be_secret(limit),
+            Product::Haproxy(_, limits) => limits.key_may_be_secret(limit),
+        }
+    }
+
     /// Each zone or table, in the order of [`Usage::limits`].
     pub fn limits(&self) -> Vec<(&str, Position)> {
         match &self.product {

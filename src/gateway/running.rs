@@ -1,5 +1,7 @@
 //! What the stage asks of either product while it runs.
 
+use std::borrow::Cow;
+
 use super::sources::Position;
 use super::unknown::Known;
 use super::usage::Usage;
@@ -52,6 +54,10 @@ pub trait Running: Send {
     fn retry_after(&self, _: RequestId, _: Nanos) -> Option<Nanos> {
         None
     }
+
+    /// The key by which a zone or table has just delayed or rejected the request. It may hold a
+    /// credential.
+    fn key(&self, request: RequestId, limit: usize) -> Option<Cow<'_, [u8]>>;
 
     fn usage(&mut self) -> &mut Usage;
 }

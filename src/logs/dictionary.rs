@@ -97,6 +97,11 @@ impl LoggedValues {
         self.texts.all.is_empty()
     }
 
+    /// The hash that `text` would be shown as, if every value is shown as one.
+    pub fn hash(&self, text: &[u8]) -> Option<String> {
+        Some(short_hash(self.salt.as_ref()?, text))
+    }
+
     /// Whether every value is shown as a hash.
     pub fn is_hashed(&self) -> bool {
         self.salt.is_some()

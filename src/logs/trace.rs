@@ -169,6 +169,11 @@ impl Trace {
         }
     }
 
+    /// What results show for `text` if the trace is anonymous: a hash with the salt of its clients.
+    pub fn anonymized(&self, text: &[u8]) -> Option<String> {
+        (self.is_anonymous).then(|| self.fields[0].values.hash(text))?
+    }
+
     /// Refuses to go on where keying by client would count a proxy as the client.
     pub fn ensure_clients_are_known(&self) -> anyhow::Result<()> {
         ensure!(!self.unresolved_forwarding, notes::UNRESOLVED_FORWARDING);

@@ -143,8 +143,12 @@ impl<'a> Rows<'a> {
         )
     }
 
-    fn key_field(&self, decision: &Decision) -> Field<'_> {
+    fn key_field<'d>(&self, decision: &'d Decision) -> Field<'d> {
         let Request { client, entry, .. } = decision.request;
+        let is_configured = (decision.layer).is_some_and(|layer| self.is_configured[layer]);
+        if let Some(key) = decision.key.as_deref().filter(|_| is_configured) {
+            return Field::Text(key);
+        }
         match decision.layer.map(|layer| (layer, &self.layers[layer].1)) {
             Some((layer, keying @ Keying::By(_))) if !keying.is_client() => {
                 Field::Shared(Source::Key(layer), keying.key(client, entry))

@@ -36,19 +36,20 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     let targets = policies
         .iter()
         .sorted_by_key(|policy| policy.counts().good());
-    let targets = targets.take(MAX_ALIKE);
+    let targets = targets.map(|policy| super::target::in_full(policy).join(" "));
+    let targets = targets.filter(|sentences| !sentences.is_empty());
     let gave_way = super::services::systems(scenario, results)
         .filter_map(|system| system.finding(policies.len() > 1));
     [
         gave_way.take(MAX_ALIKE).collect(),
         each(&|policy| unfinished_job(policy).or_else(|| finished_job(policy))),
         each(&backlog),
-        limits.take(MAX_ALIKE).collect(),
-        each(&lockout),
-        targets.flat_map(super::target::in_full).collect(),
         Vec::from_iter(no_recovery(results)),
         each(&retry_storm),
+        each(&lockout),
+        limits.take(MAX_ALIKE).collect(),
         each(&|policy| defences(policy, scenario)),
+        targets.take(MAX_ALIKE).collect(),
         spikes.collect(),
     ]
     .concat()
@@ -91,7 +92,7 @@ pub fn times(ratio: f64) -> String {
     format!("{ratio:.decimals$}x")
 }
 
-pub(super) fn names(policies: &[&PolicyResults]) -> String {
+pub fn names(policies: &[&PolicyResults]) -> String {
     listed(&policies.iter().map(|policy| &*policy.name).collect_vec())
 }
 
@@ -139,7 +140,7 @@ pub(super) fn burst(
         .as_ref()
         .filter(|_| scenario.traffic.clients() > 1)
     {
-        Some(_) if measured.limit_ratio()? <= 1.0 => " No other key sent as much.".into(),
+        Some(_) if measured.limit_ratio()? <= 1.0 => " No other key sent more.".into(),
         Some((_, key)) if terms.keying.is_client() && key != "-" => {
             format!(" All came from {key}.")
         }
@@ -231,12 +232,14 @@ pub(super) fn no_recovery(results: &Results) -> Option<String> {
     ))
 }
 
-/// A sentence about a retry storm, if retries still added over 50% to the load in the last tenth of
-/// the run. The last few retries of traffic that has ended, or of a finished job, are not a storm.
+/// A sentence about a retry storm: in the last tenth of the run, retries added over 50% to the load,
+/// and a tenth of the requests were still not served. The last few retries of traffic that has
+/// ended, or of a finished job, are not a storm.
 pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
     let (counts, length) = policy.last_tenth();
     let is_storm = counts[Event::Retried] * 2 > counts[Event::Offered].max(20)
         && counts.attempts() * 10 > policy.counts()[Event::Offered]
+        && counts.good() * 10 <= counts[Event::Offered] * 9
         && policy.job_finish().is_none();
     let [requests, attempts] = [counts[Event::Offered], counts.attempts()]
         .map(|count| significant(count as f64 / length.as_secs_f64(), 2));

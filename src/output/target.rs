@@ -13,7 +13,7 @@ const MAX_NAMES: usize = 30;
 pub fn in_full(policy: &PolicyResults) -> Vec<String> {
     let share = policy.fault_share_of_monthly_budget().map(|share| {
         let (name, share) = (&policy.name, of_budget(share));
-        format!("The fault cost {name} {share} a month's error budget.")
+        format!("With {name}, the fault took {share} a month's error budget.")
     });
     verdict(policy).into_iter().chain(share).collect()
 }

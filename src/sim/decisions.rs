@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
+use super::{AttemptId, Context};
 use crate::request::Request;
 use crate::units::{Cost, Nanos};
 
@@ -27,6 +28,8 @@ pub struct Decision {
     pub layer: Option<usize>,
     /// That layer's reason, in its own terms.
     pub reason: String,
+    /// The key as results show it, if a stage that has keys of its own held or rejected the attempt.
+    pub key: Option<Box<str>>,
 }
 
 /// A function that receives each decision of one policy.
@@ -62,6 +65,7 @@ impl PendingDecisions {
             verdict: FinalVerdict::Reject(None),
             layer: None,
             reason: String::new(),
+            key: None,
         };
         self.entries.push_back(Entry {
             decision,
@@ -109,6 +113,17 @@ impl PendingDecisions {
         while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_closed) {
             self.first_serial += 1;
             out.push(entry.decision);
+        }
+    }
+}
+
+impl Context {
+    /// Tells the attempt's decision what the stage counts it by. `key` is called only if decisions
+    /// are kept.
+    pub fn report_key(&mut self, id: AttemptId, key: impl FnOnce() -> Option<String>) {
+        let attempt = &self.attempts[id];
+        if let Some(decisions) = self.decisions.as_mut().filter(|_| attempt.is_from_user()) {
+            decisions.entry(attempt.serial).decision.key = key().map(String::into_boxed_str);
         }
     }
 }

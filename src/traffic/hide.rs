@@ -2,12 +2,28 @@
 
 use super::Traffic;
 use crate::privacy::short_hash;
-use crate::request::FieldTest;
+use crate::request::{ClientId, FieldTest};
 
 impl Traffic {
     /// Whether any trace was read with `anonymize`, so that results must name no client.
     pub fn is_anonymous(&self) -> bool {
         self.traces().any(|trace| trace.is_anonymous)
+    }
+
+    /// How results show a key that a gateway config has built for a request of `client`.
+    pub fn shown_key(&self, key: &[u8], client: ClientId, may_be_secret: bool) -> String {
+        if *self.clients.raw(client) == *key {
+            return self.client_name(client).into();
+        }
+        let trace = self.source_of(client).trace();
+        if let Some(hash) = trace.and_then(|trace| trace.anonymized(key)) {
+            return hash;
+        }
+        if may_be_secret {
+            return short_hash(b"", key);
+        }
+        let text = String::from_utf8_lossy(key);
+        trace.map_or_else(|| text.to_string(), |trace| trace.describe(&text))
     }
 
     /// `text`, in which `tests` were written, with each value that output hides replaced by its

@@ -29,7 +29,7 @@ pub struct Traffic {
     pub table: RequestTable,
     /// What the clock reads at time 0, since the Unix epoch, if a trace has a calendar.
     pub origin: Option<Nanos>,
-    clients: FieldValues,
+    pub(super) clients: FieldValues,
     // Each of these takes a pass over a trace, and a sweep asks the same for many candidates.
     keyings: Cache<KeyBy, Keying>,
     matches: Cache<FieldTest, Arc<Matches>>,

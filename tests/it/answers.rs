@@ -252,6 +252,14 @@ fn the_last_retries_of_traffic_that_has_ended_are_no_storm() {
 }
 
 #[test]
+fn hedges_of_requests_that_succeed_are_no_storm() {
+    let answer = answer(&format!(
+        "duration='20s'; [[traffic]]; shape='steady'; rate='20/s'; [client]; hedge='5ms'; {BACKEND}"
+    ));
+    assert_eq!(answer.problems, [""; 0]);
+}
+
+#[test]
 fn a_lockout_is_told_from_a_quota_that_is_used_up() {
     let problems = |algorithm| {
         answer(&format!(

@@ -97,6 +97,7 @@ impl Playback<'_> {
             (&mut self.log, verdict, record.response)
         {
             log(Decision {
+                key: None,
                 request,
                 attempt: 0,
                 cost: self.table.costs.get(request.entry as usize),

@@ -1,5 +1,8 @@
 //! HAProxy's verdict on a request, and the words for it.
 
+use std::borrow::Cow;
+
+use super::Limits;
 use super::request::{Reading, Request};
 use super::rules::Action;
 use super::run::{Haproxy, Outcome};
@@ -9,7 +12,7 @@ use crate::gateway::running::{Decision, Running, Step, Verdict};
 use crate::gateway::shown_key;
 use crate::gateway::unknown::Known;
 use crate::gateway::usage::{Hit, Usage};
-use crate::gateway::values::RequestId;
+use crate::gateway::values::{RequestId, Value};
 use crate::units::Nanos;
 
 pub struct Decider<'a> {
@@ -18,6 +21,8 @@ pub struct Decider<'a> {
     in_progress: Vec<Request>,
     free: Vec<usize>,
     usage: Usage,
+    /// The key whose entry caused the latest rejection.
+    rejected_key: Value,
 }
 
 impl<'a> Decider<'a> {
@@ -27,6 +32,7 @@ impl<'a> Decider<'a> {
             haproxy,
             in_progress: Vec::new(),
             free: Vec::new(),
+            rejected_key: Value::EMPTY,
         }
     }
 }
@@ -49,7 +55,8 @@ impl Running for Decider<'_> {
         }
         let mut decision = Decision::PASS;
         match outcome {
-            Outcome::Ended(_, Some(Reading { table, .. })) => {
+            Outcome::Ended(_, Some(Reading { table, key, .. })) => {
+                self.rejected_key = key;
                 self.usage.record(Hit::Rejected, id, table, route);
                 (decision.verdict, decision.limit) = (Verdict::Reject, Some(table));
             }
@@ -80,8 +87,18 @@ impl Running for Decider<'_> {
         self.haproxy.finish(Outcome::Forwarded, now)
     }
 
+    fn key(&self, _: RequestId, _: usize) -> Option<Cow<'_, [u8]>> {
+        Some(self.haproxy.values.text(self.rejected_key))
+    }
+
     fn usage(&mut self) -> &mut Usage {
         &mut self.usage
+    }
+}
+
+impl Limits {
+    pub fn key_may_be_secret(&self, table: usize) -> bool {
+        !matches!(self.tables[table].key_type, KeyType::Ipv4 | KeyType::Ipv6)
     }
 }
 
@@ -97,6 +114,7 @@ impl Haproxy<'_> {
                         table,
                         counter: Some(counter),
                         value,
+                        ..
                     }) => format!(
                         "{}: {counter} is {value}, so {line} refuses it",
                         tables[table].name
@@ -150,7 +168,7 @@ impl Haproxy<'_> {
                 let tracked = request.tracked.iter().find(|(.., at)| *at == rule.at);
                 if let (Some((_, entry, _)), Action::Track { key, .. }) = (tracked, &rule.action) {
                     let table = &self.limits.tables[entry.table];
-                    let is_secret = !matches!(table.key_type, KeyType::Ipv4 | KeyType::Ipv6)
+                    let is_secret = self.limits.key_may_be_secret(entry.table)
                         && !["src", "path"].contains(&key.shown.as_str());
                     let peer = self
                         .values

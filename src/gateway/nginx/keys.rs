@@ -105,6 +105,10 @@ impl<'a> Keys<'a> {
 }
 
 impl Config {
+    pub fn key_may_be_secret(&self, zone: usize) -> bool {
+        Keys::of(self).may_be_secret(&self.limits.zones[zone].key)
+    }
+
     /// The usual length of a zone's keys in nginx, which holds a client's address in 4 or 16 bytes.
     pub fn key_bytes(&self, key: &Template, texts: &Interner) -> usize {
         let is_binary = |variable: VariableId| self.variables[variable] == "binary_remote_addr";

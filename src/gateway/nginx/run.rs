@@ -1,5 +1,7 @@
 //! A running nginx: the verdict on a request whose route is known.
 
+use std::borrow::Cow;
+
 use super::Config;
 use super::limits::{LimitKind, Limits};
 use super::phases::Route;
@@ -132,6 +134,12 @@ impl Running for Nginx<'_> {
         let checks = self.plans[route].checks.iter();
         let waits = checks.filter_map(|check| self.zones.retry_after(check, keys, now));
         waits.max().filter(|&wait| wait > Nanos::ZERO)
+    }
+
+    fn key(&self, request: RequestId, zone: usize) -> Option<Cow<'_, [u8]>> {
+        let (route, keys) = self.routes.of(self.routes.row(request));
+        let place = (self.plans[route].key_zones.iter()).position(|&own| own == zone)?;
+        Some(self.routes.keys[zone].text(keys[place]).into())
     }
 
     fn usage(&mut self) -> &mut Usage {

@@ -33,6 +33,8 @@ pub struct GatewayStage<'a, R> {
     /// The requests of the current batch, and how many of them have been decided.
     batch: Vec<RequestId>,
     decided: usize,
+    /// Whether the keys of a limit may be secret, for each limit whose key has been reported.
+    has_secret_keys: foldhash::HashMap<usize, bool>,
 }
 
 impl<'a, R: Running> GatewayStage<'a, R> {
@@ -48,6 +50,7 @@ impl<'a, R: Running> GatewayStage<'a, R> {
             failure: None,
             batch: Vec::new(),
             decided: 0,
+            has_secret_keys: Default::default(),
         }
     }
 
@@ -77,6 +80,26 @@ impl<'a, R: Running> GatewayStage<'a, R> {
         }
         let decision = self.running.decide(request, now, has_waited, reason);
         self.unless_failed(decision).unwrap_or(Decision::PASS)
+    }
+
+    /// Gives `decisions.csv` the key of the limit that has just delayed or rejected a request.
+    #[cold]
+    fn report_key(
+        &mut self,
+        id: AttemptId,
+        request: RequestId,
+        limit: usize,
+        context: &mut Context,
+    ) {
+        context.report_key(id, || {
+            let may_be_secret = *(self.has_secret_keys.entry(limit))
+                .or_insert_with(|| self.gateway.key_may_be_secret(limit));
+            let (key, traffic) = (
+                self.running.key(request, limit)?,
+                self.prepared.traffic.upgrade()?,
+            );
+            Some(traffic.shown_key(&key, request.client, may_be_secret))
+        });
     }
 
     /// Arranges for a request's connection to close once it has been served, from `start` on.
@@ -122,7 +145,12 @@ impl<R: Running> Stage for GatewayStage<'_, R> {
         self.decided += 1;
         let (request, now) = (RequestId::of(&call.request), call.now());
         let decision = match self.explained.take() {
-            Some(decision) => decision,
+            Some(decision) => {
+                if let Some(limit) = decision.limit {
+                    self.report_key(call.id, request, limit, context);
+                }
+                decision
+            }
             None => self.decide(request, now, false, None),
         };
         decision.limit.inspect(|&limit| context.attribute_to(limit));
@@ -159,6 +187,9 @@ impl<R: Running> Stage for GatewayStage<'_, R> {
             return;
         };
         let decision = self.decide(request, context.now(), true, None);
+        if let Some(limit) = decision.limit {
+            self.report_key(id, request, limit, context);
+        }
         decision
             .limit
             .or(delayed_by)

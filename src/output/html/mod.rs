@@ -29,8 +29,11 @@ const CLIENTS_FOR_EACH_POLICY: usize = 5;
 /// A cell with more letters than this may take several lines.
 const LONG_TEXT: usize = 40;
 
+/// The letters in each line of such a cell, at its narrowest.
+const WRAPPED_WIDTH: usize = 30;
+
 /// The letters and padding that fit across the page, and the padding of one column.
-const PAGE_WIDTH: usize = 130;
+const PAGE_WIDTH: usize = 140;
 const PADDING: usize = 2;
 
 pub fn page(report: &Report<'_>, charts: &[Picture]) -> String {
@@ -142,7 +145,14 @@ fn finding(lines: &[String]) -> Markup {
 fn table(whole: &Table) -> Markup {
     let width = |column: usize| {
         let cells = whole.rows.iter().take(MAX_ROWS);
-        let widths = cells.map(|row| row[column].readable().chars().count().min(LONG_TEXT));
+        let widths = cells.map(|row| row[column].readable().chars().count());
+        let widths = widths.map(|width| {
+            if width > LONG_TEXT {
+                WRAPPED_WIDTH
+            } else {
+                width
+            }
+        });
         widths.fold(whole.columns[column].chars().count(), usize::max) + PADDING
     };
     let columns = 0..whole.columns.len();

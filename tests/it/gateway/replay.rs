@@ -209,3 +209,51 @@ fn a_scenario_takes_a_config_as_a_policy_in_front_of_its_backend() {
         .exits(0);
     assert_eq!(sandbox.csv("out/summary.csv")[0]["rejected"], "7");
 }
+
+#[test]
+fn a_rejection_shows_the_key_of_its_zone_and_no_secret() {
+    let nginx = |key: &str| {
+        format!(
+            "events {{}} http {{ limit_req_zone {key} zone=z:1m rate=1r/m; \
+             server {{ location / {{ limit_req zone=z; proxy_pass http://app; }} }} }}"
+        )
+    };
+    let haproxy = "frontend web\n mode http\n bind :80\n \
+        stick-table type string size 1k expire 1m store http_req_rate(1m)\n \
+        http-request track-sc0 req.hdr(x-team)\n \
+        http-request deny if { sc_http_req_rate(0) gt 1 }\n default_backend app\n\
+        backend app\n mode http\n server a 192.0.2.9:80\n";
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "log.csv",
+        "time,remote_addr,host,path,http_x_team\n\
+         0.1,192.0.2.1,shop.example,/,swordfish\n0.2,192.0.2.2,shop.example,/,swordfish\n\
+         0.3,192.0.2.2,shop.example,/,other\n",
+    );
+    let rejected = |config: &str, more: &[&str]| {
+        sandbox.write("config", config);
+        let args = [
+            "replay",
+            "log.csv",
+            "--config",
+            "config",
+            "--decisions",
+            "--out",
+            "out",
+        ];
+        sandbox.limsim(&[&args, more].concat()).exits(0);
+        let mut rows = sandbox.csv("out/decisions.csv").into_iter();
+        let row = rows.find(|row| row["decision"] == "reject").unwrap();
+        [row["key"].clone(), row["client"].clone()]
+    };
+    let hashed = ["#b9f195c5cc7e", "192.0.2.2"];
+    assert_eq!(rejected(&nginx("$http_x_team"), &[]), hashed);
+    assert_eq!(rejected(haproxy, &[]), hashed);
+    assert_eq!(rejected(&nginx("$host"), &[])[0], "shop.example");
+    let by_address = nginx("$binary_remote_addr");
+    assert_eq!(rejected(&by_address, &[]), ["192.0.2.2"; 2]);
+    let [key, client] = rejected(&by_address, &["--anonymize"]);
+    assert!(key == client && key.starts_with('#'), "{key}");
+    let [key, _] = rejected(&nginx("$http_x_team"), &["--anonymize"]);
+    assert!(key.starts_with('#') && key != hashed[0], "{key}");
+}

@@ -29,6 +29,7 @@ pub enum Sample {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Reading {
     pub table: TableId,
+    pub key: Value,
     pub counter: Option<Counter>,
     pub value: i64,
 }
@@ -340,6 +341,7 @@ impl Haproxy<'_> {
         self.request.meets(table);
         self.reading.get_or_insert(Reading {
             table,
+            key,
             counter,
             value,
         });

@@ -9,9 +9,9 @@ use self::graph::Graph;
 use self::panel::Panel;
 use super::time_range::{Rows, has_requests};
 use super::{Run, even_rows, most};
-use crate::metrics::Burst;
+use crate::metrics::{Burst, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
-use crate::output::finding::against_limit;
+use crate::output::finding::{against_limit, names};
 use crate::scenario::Policy;
 use crate::units::{Nanos, grouped};
 
@@ -159,13 +159,15 @@ fn title(run: &Run<'_>, worst: usize, burst: Burst) -> String {
     let stage = config.and_then(Policy::only_stage);
     against_limit(results, stage, run.scenario).unwrap_or_else(|| {
         let (amount, window) = (grouped(burst.amount), results.limit_usage.terms.window);
-        let mut peaks =
-            (run.results.policies.iter()).map(|policy| Some(policy.limit_peak()?.amount));
-        let who = if run.results.policies.len() > 1 && peaks.all_equal() {
-            "Every policy"
-        } else {
-            &results.name
+        let has_peak = |policy: &&PolicyResults| {
+            policy.limit_usage.terms.window == window
+                && policy.limit_peak().map(|peak| peak.amount) == Some(burst.amount)
         };
-        format!("{who} let {amount} through in its busiest {window}")
+        let sharing = run.results.policies.iter().filter(has_peak).collect_vec();
+        let (who, whose) = match sharing.len() {
+            0 | 1 => (results.name.clone(), "its"),
+            _ => (names(&sharing), "their"),
+        };
+        format!("{who} let {amount} through in {whose} busiest {window}")
     })
 }
