@@ -366,6 +366,8 @@ fn a_decision_can_be_matched_to_a_complaint_and_gives_away_nothing_more() {
     ] {
         assert!(plain.contains(end), "{plain}");
     }
+    let again = sandbox.limsim(&["replay", "out/decisions.csv", "-l", "none"]);
+    again.exits(0).says("2 requests from 2 clients");
     let anonymous = decisions(&["--anonymize"]);
     assert!(
         !anonymous.contains("192.0.2") && !anonymous.contains("alice"),

@@ -10,6 +10,7 @@ mod aws_waf;
 mod caddy;
 mod cloudflare;
 mod combined;
+mod decisions;
 mod envoy;
 mod gatling;
 mod google_cloud;
@@ -55,6 +56,7 @@ pub const FORMATS: &[&Format] = &[
     &jmeter::HTTP,
     &jmeter::OTHER,
     &har::FORMAT,
+    &decisions::FORMAT,
 ];
 
 /// The title of each format, and a sentence on how its time is read.

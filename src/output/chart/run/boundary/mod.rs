@@ -16,7 +16,7 @@ use crate::scenario::Policy;
 use crate::units::{Nanos, grouped};
 
 const FILE: &str = "boundary.png";
-const MAX_ACROSS: usize = 6;
+const MAX_ACROSS: usize = 5;
 const GRAPH_HEIGHTS: [i32; 3] = [200, 100, 120];
 
 /// A backend's queue is shown if it gets this long.
