@@ -9,7 +9,40 @@ use memchr::{memchr, memrchr};
 use crate::logs::config::Network;
 
 /// The address in `1.2.3.4`, `1.2.3.4:80`, `::1`, `[::1]:80` or `::ffff:1.2.3.4`.
+#[inline]
 pub fn parse(text: &[u8]) -> Option<IpAddr> {
+    plain_v4(text).map(IpAddr::V4).or_else(|| parse_any(text))
+}
+
+/// Behind a proxy each line has several addresses to read, and the standard library's parser
+/// would take an eighth of a whole replay.
+#[inline]
+fn plain_v4(text: &[u8]) -> Option<Ipv4Addr> {
+    let digit = |byte: u8| byte - b'0';
+    let (mut octets, mut rest) = ([0; 4], text);
+    for (place, octet) in octets.iter_mut().enumerate() {
+        if place > 0 {
+            rest = rest.strip_prefix(b".")?;
+        }
+        (*octet, rest) = match *rest {
+            [
+                a @ b'1'..=b'2',
+                b @ b'0'..=b'9',
+                c @ b'0'..=b'9',
+                ref after @ ..,
+            ] => (
+                (100 * digit(a)).checked_add(10 * digit(b) + digit(c))?,
+                after,
+            ),
+            [a @ b'1'..=b'9', b @ b'0'..=b'9', ref after @ ..] => (10 * digit(a) + digit(b), after),
+            [a @ b'0'..=b'9', ref after @ ..] => (digit(a), after),
+            _ => return None,
+        };
+    }
+    rest.is_empty().then(|| octets.into())
+}
+
+fn parse_any(text: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(text.trim_ascii()).ok()?;
     let is_port = |port: &str| port.parse::<u16>().is_ok();
     let host = match text.split_once(':') {
@@ -126,4 +159,22 @@ pub fn is_behind_proxy(header: &[u8], peer: &[u8]) -> bool {
     let peer = parse(peer);
     let mut hops = hops(header).peekable();
     hops.peek().is_some() && hops.all(|hop| Some(hop) != peer)
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+
+    use super::*;
+
+    #[test]
+    fn a_plain_address_is_read_as_the_standard_library_reads_it() {
+        let parts = [
+            "", "0", "00", "07", "9", "10", "199", "255", "256", "300", "1000", "1.2", "a",
+        ];
+        for (first, second, last) in iproduct!(parts, parts, parts) {
+            let text = format!("{first}.{second}.3.{last}");
+            assert_eq!(plain_v4(text.as_bytes()), text.parse().ok(), "{text}");
+        }
+    }
 }
