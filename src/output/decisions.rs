@@ -42,6 +42,8 @@ enum Field<'a> {
     Name(&'a Name),
     Word(&'static str),
     Text(&'a str),
+    /// A text that holds nothing from the input but numbers.
+    OwnText(&'a str),
     /// A value that many rows share, by its number.
     Shared(Source, u32),
     Stamp(Stamp),
@@ -111,6 +113,8 @@ pub struct Rows<'a> {
     layers: Vec<(Name, Keying)>,
     /// Whether each layer is one limit of a gateway config, which a request may never meet.
     is_configured: Vec<bool>,
+    /// Whether each layer is a single rate limiter, whose reasons name nothing.
+    is_algorithm: Vec<bool>,
     paths: Option<FieldValues>,
     traffic: &'a Traffic,
 }
@@ -122,6 +126,9 @@ impl<'a> Rows<'a> {
             policy: policy.name.clone().into(),
             is_configured: (policy.limits().iter())
                 .map(|limit| Gateway::of(limit.stage).is_some())
+                .collect(),
+            is_algorithm: (policy.limits().iter())
+                .map(|limit| limit.stage.algorithm().is_some() && limit.is_alone)
                 .collect(),
             layers: limits
                 .map(|limit| (limit.name.into(), traffic.keying(&limit.stage.key)))
@@ -200,7 +207,10 @@ impl<'a> Rows<'a> {
             Field::Decimal(decision.cost.into(), 0),
             Field::Word(verdict),
             Field::Decimal(delay.0, 3),
-            Field::Text(&decision.reason),
+            match decision.layer {
+                Some(layer) if self.is_algorithm[layer] => Field::OwnText(&decision.reason),
+                _ => Field::Text(&decision.reason),
+            },
             retry_after.map_or(Field::Empty, seconds),
             Field::Decimal(decision.attempt.into(), 0),
             layer.map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].0)),
@@ -213,12 +223,12 @@ impl<'a> Rows<'a> {
     }
 
     /// A cell for each of [`COLUMNS`].
-    pub fn row(&self, decision: Decision) -> [Cell; COLUMNS.len()] {
-        self.fields(&decision).map(|field| match field {
+    pub fn row(&self, decision: &Decision) -> [Cell; COLUMNS.len()] {
+        self.fields(decision).map(|field| match field {
             Field::Empty => Cell::Empty,
             Field::Name(name) => name.text.as_str().into(),
             Field::Word(word) => word.into(),
-            Field::Text(text) => text.into(),
+            Field::Text(text) | Field::OwnText(text) => text.into(),
             Field::Shared(source, id) => self.shown(source, id, decision.request).as_ref().into(),
             Field::Stamp(stamp) => StampWriter::default().text(stamp).into(),
             Field::Decimal(number, places) => {
@@ -231,12 +241,13 @@ impl<'a> Rows<'a> {
         let mut recent = vec![(None, String::new()); RECENT_VALUES];
         let mut stamps = StampWriter::default();
         Box::new(move |decision| {
-            for field in &self.fields(&decision) {
+            for field in &self.fields(decision) {
                 match field {
                     Field::Empty => csv.field(""),
                     Field::Name(name) => csv.field(&name.field),
                     Field::Word(word) => csv.field(word),
                     Field::Text(text) => _ = csv.text(text),
+                    Field::OwnText(text) => csv.own_text(text),
                     &Field::Shared(source, id) => {
                         // Each source has its own third of the places.
                         let third = match source {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::phrases::{names, times};
 use crate::metrics::{Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
@@ -78,32 +79,6 @@ fn finished_job(policy: &PolicyResults) -> Option<String> {
     };
     let rejections = counted(policy.rejections(), "rejection");
     Some(format!("{} {outcome}, with {rejections}.", policy.name))
-}
-
-/// A ratio such as `2.0x`. It has as many digits as it takes to show that it is above 1.
-pub fn times(ratio: f64) -> String {
-    let fewest = if (ratio * 10.0).fract() == 0.0 || ratio >= 10.0 {
-        1
-    } else {
-        2
-    };
-    let shows_excess = |&decimals: &usize| (ratio - 1.0) * 10f64.powi(decimals as i32) >= 0.5;
-    let decimals = (fewest..16).find(shows_excess).unwrap_or(fewest);
-    format!("{ratio:.decimals$}x")
-}
-
-pub fn names(policies: &[&PolicyResults]) -> String {
-    listed(&policies.iter().map(|policy| &*policy.name).collect_vec())
-}
-
-/// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.
-pub fn listed(names: &[&str]) -> String {
-    match names {
-        [a, b] => format!("{a} and {b}"),
-        [a, b, c] => format!("{a}, {b} and {c}"),
-        [a, b, ..] => format!("{a}, {b} and {} others", names.len() - 2),
-        _ => names.concat(),
-    }
 }
 
 pub(super) fn no_requests(results: &Results) -> Option<String> {

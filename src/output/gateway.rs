@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::report::Section;
+use super::section::Section;
 use super::table::{Cell, Table};
 use crate::gateway::{Counts, Gateway, Position, Usage};
 use crate::metrics::Results;

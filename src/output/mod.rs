@@ -16,8 +16,11 @@ pub mod gateway;
 pub mod html;
 #[cfg(feature = "charts")]
 pub mod manifest;
+pub mod phrases;
 #[cfg(feature = "charts")]
 pub mod report;
+#[cfg(feature = "charts")]
+pub mod section;
 pub mod seeds;
 pub mod services;
 pub mod states;

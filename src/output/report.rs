@@ -3,21 +3,11 @@
 use super::chart::Font;
 pub use super::chart::Picture;
 use super::folder::{Staging, file_stem};
+use super::section::Section;
 use super::table::{Format, Table};
 use super::{answer, chart, clients, finding, gateway, summary};
 use crate::metrics::Results;
 use crate::scenario::{Plan, Scenario};
-
-/// Something that one command adds to the report of a run.
-#[derive(Debug, Clone, Default)]
-pub struct Section {
-    pub title: String,
-    pub lines: Vec<String>,
-    /// Lines to copy as they are.
-    pub code: Vec<String>,
-    pub table: Option<Table>,
-    pub picture: Option<Picture>,
-}
 
 pub struct Report<'a> {
     pub scenario: &'a Scenario,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::finding::times;
+use super::phrases::times;
 use crate::metrics::{PolicyResults, TargetResult};
 use crate::units::{percent, significant};
 

@@ -43,7 +43,7 @@ impl<'a> BackgroundRecorder<'a> {
     pub fn record(&mut self, recorder: &mut Recorder) -> io::Result<()> {
         self.events.flush(recorder);
         self.service_events.flush(&mut self.services);
-        (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.drain(..).try_for_each(log))
+        (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.iter().try_for_each(log))
     }
 
     pub fn record_during<T>(

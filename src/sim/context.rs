@@ -104,6 +104,16 @@ impl Context {
         self.limit = limit as u16;
     }
 
+    /// Tells the attempt's decision what the stage counts it by. `key` is called only if decisions
+    /// are kept.
+    pub fn report_key(&mut self, id: AttemptId, key: impl FnOnce() -> Option<String>) {
+        if let Some(decisions) = &mut self.decisions
+            && self.attempts[id].is_from_user()
+        {
+            decisions.set_key(self.attempts[id].decision, key());
+        }
+    }
+
     /// Passes on an attempt that the stage has held for the time `waited`.
     pub fn resume(&mut self, id: AttemptId, waited: Nanos) {
         self.tasks.push_back((

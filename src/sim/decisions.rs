@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::io;
 
-use super::{AttemptId, Context};
 use crate::request::Request;
 use crate::units::{Cost, Nanos};
 
@@ -33,7 +32,7 @@ pub struct Decision {
 }
 
 /// A function that receives each decision of one policy.
-pub type Log<'a> = Box<dyn FnMut(Decision) -> io::Result<()> + Send + 'a>;
+pub type Log<'a> = Box<dyn FnMut(&Decision) -> io::Result<()> + Send + 'a>;
 
 struct Entry {
     decision: Decision,
@@ -48,7 +47,10 @@ struct Entry {
 #[derive(Default)]
 pub(super) struct PendingDecisions {
     entries: VecDeque<Entry>,
-    first_serial: u64,
+    first_number: u64,
+    /// The reasons of decisions that have been written. They are used again, because freeing them
+    /// on the writer's thread is slow.
+    spare_reasons: Vec<String>,
 }
 
 impl PendingDecisions {
@@ -56,15 +58,17 @@ impl PendingDecisions {
         self.entries.len()
     }
 
-    /// Makes room for the next attempt, and returns its serial number.
+    /// Makes room for the next attempt, and returns its number among the decisions.
     pub fn open(&mut self, request: Request, attempt: u32, cost: Cost) -> u64 {
+        let mut reason = self.spare_reasons.pop().unwrap_or_default();
+        reason.clear();
         let decision = Decision {
             request,
             attempt,
             cost,
             verdict: FinalVerdict::Reject(None),
             layer: None,
-            reason: String::new(),
+            reason,
             key: None,
         };
         self.entries.push_back(Entry {
@@ -73,57 +77,49 @@ impl PendingDecisions {
             queue_reason: String::new(),
             is_closed: false,
         });
-        self.first_serial + self.entries.len() as u64 - 1
+        self.first_number + self.entries.len() as u64 - 1
     }
 
-    fn entry(&mut self, serial: u64) -> &mut Entry {
-        &mut self.entries[(serial - self.first_serial) as usize]
+    fn entry(&mut self, number: u64) -> &mut Entry {
+        &mut self.entries[(number - self.first_number) as usize]
     }
 
     /// Stores a layer's reason, unless an earlier layer held the attempt longer.
-    pub fn explain(&mut self, serial: u64, layer: usize, reason: String, held: Nanos) {
-        let entry = self.entry(serial);
+    pub fn explain(&mut self, number: u64, layer: usize, reason: String, held: Nanos) {
+        let entry = self.entry(number);
         if held >= entry.longest_wait {
-            (
-                entry.decision.layer,
-                entry.decision.reason,
-                entry.longest_wait,
-            ) = (Some(layer), reason, held);
+            (entry.decision.layer, entry.longest_wait) = (Some(layer), held);
+            entry.decision.reason.clone_from(&reason);
         }
     }
 
     /// Keeps the reason of a layer that has put the attempt in its queue.
-    pub fn start_wait(&mut self, serial: u64, reason: String) {
-        self.entry(serial).queue_reason = reason;
+    pub fn start_wait(&mut self, number: u64, reason: String) {
+        self.entry(number).queue_reason = reason;
     }
 
     /// Passes the reason that [`Self::start_wait`] kept to [`Self::explain`].
-    pub fn end_wait(&mut self, serial: u64, layer: usize, held: Nanos) {
-        let reason = std::mem::take(&mut self.entry(serial).queue_reason);
-        self.explain(serial, layer, reason, held);
+    pub fn end_wait(&mut self, number: u64, layer: usize, held: Nanos) {
+        let reason = std::mem::take(&mut self.entry(number).queue_reason);
+        self.explain(number, layer, reason, held);
     }
 
-    pub fn close(&mut self, serial: u64, verdict: FinalVerdict) {
-        let entry = self.entry(serial);
+    pub fn set_key(&mut self, number: u64, key: Option<String>) {
+        self.entry(number).decision.key = key.map(String::into_boxed_str);
+    }
+
+    pub fn close(&mut self, number: u64, verdict: FinalVerdict) {
+        let entry = self.entry(number);
         (entry.decision.verdict, entry.is_closed) = (verdict, true);
     }
 
-    /// Moves the closed decisions that no open one precedes to `out`.
+    /// Replaces the content of `out` with the closed decisions that no open one precedes.
     pub fn drain_closed(&mut self, out: &mut Vec<Decision>) {
+        self.spare_reasons
+            .extend(out.drain(..).map(|written| written.reason));
         while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_closed) {
-            self.first_serial += 1;
+            self.first_number += 1;
             out.push(entry.decision);
-        }
-    }
-}
-
-impl Context {
-    /// Tells the attempt's decision what the stage counts it by. `key` is called only if decisions
-    /// are kept.
-    pub fn report_key(&mut self, id: AttemptId, key: impl FnOnce() -> Option<String>) {
-        let attempt = &self.attempts[id];
-        if let Some(decisions) = self.decisions.as_mut().filter(|_| attempt.is_from_user()) {
-            decisions.entry(attempt.serial).decision.key = key().map(String::into_boxed_str);
         }
     }
 }

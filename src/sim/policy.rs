@@ -25,6 +25,8 @@ pub struct Limit<'a> {
     pub path: Path,
     /// The index of its layer on that path.
     pub layer: usize,
+    /// Whether its stage is the only one in that layer.
+    pub is_alone: bool,
 }
 
 impl Policy {
@@ -82,6 +84,7 @@ impl Policy {
                     stage,
                     path,
                     layer,
+                    is_alone: stages.len() == 1,
                 }));
             }
         }

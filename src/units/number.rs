@@ -55,11 +55,12 @@ pub fn grouped(count: u64) -> String {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(count);
     let mut text = String::with_capacity(64);
-    for (index, digit) in digits.char_indices() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
+    let (first, mut rest) = digits.split_at((digits.len() - 1) % 3 + 1);
+    text += first;
+    while let Some((group, later)) = rest.split_at_checked(3) {
+        text.push(',');
+        text += group;
+        rest = later;
     }
     text
 }

@@ -54,7 +54,7 @@ impl Run {
 pub fn decisions(scenario: &Scenario) -> Vec<Decision> {
     let mut decisions = Vec::new();
     let log: Log<'_> = Box::new(|decision| {
-        decisions.push(decision);
+        decisions.push(decision.clone());
         Ok(())
     });
     scenario

@@ -108,7 +108,7 @@ impl Agreements {
         let admits = |verdict| matches!(verdict, FinalVerdict::Admit(_));
         let log = |model: &'a mut Agreement| -> Log<'a> {
             let mut next_log = next_logs.next();
-            Box::new(move |decision: Decision| {
+            Box::new(move |decision: &Decision| {
                 let request = decision.request;
                 model.sent += u64::from(request.at >= from);
                 if let Some(live) = verdicts.verdict(request).filter(|_| request.at >= from) {

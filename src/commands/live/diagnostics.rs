@@ -10,7 +10,7 @@ use super::recording::{Response, Stop};
 use super::settings::SendSettings;
 use super::verdicts::{ResponseClass, ServerVerdicts, is_success};
 use crate::metrics::Results;
-use crate::output::finding::times;
+use crate::output::phrases::times;
 use crate::output::table::{Cell, Table};
 use crate::units::{Nanos, counted, grouped, percent};
 

@@ -96,7 +96,7 @@ impl Playback<'_> {
         if let (Some(log), Some(verdict), Response::Status(status)) =
             (&mut self.log, verdict, record.response)
         {
-            log(Decision {
+            log(&Decision {
                 key: None,
                 request,
                 attempt: 0,

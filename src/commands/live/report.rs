@@ -8,7 +8,8 @@ use super::settings::SendSettings;
 use super::verdicts::ServerVerdicts;
 use crate::commands::workflow::{Printout, ResultFolder, Status};
 use crate::output::folder::Kind;
-use crate::output::report::{self, OCCASIONAL_FILES, Section, hgrm_file, write_table};
+use crate::output::report::{self, OCCASIONAL_FILES, hgrm_file, write_table};
+use crate::output::section::Section;
 use crate::scenario::{Plan, Scenario};
 use crate::units::Share;
 

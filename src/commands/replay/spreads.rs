@@ -8,7 +8,7 @@ use crate::gateway::Gateway;
 use crate::logs::Spread;
 use crate::metrics::Results;
 use crate::metrics::metric::*;
-use crate::output::report::Section;
+use crate::output::section::Section;
 use crate::output::summary;
 use crate::output::table::{Cell, Table};
 use crate::request::Batch;

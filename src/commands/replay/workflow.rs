@@ -13,7 +13,8 @@ use crate::logs::TraceConfig;
 use crate::metrics::metric::OFFERED;
 use crate::output::answer::Answer;
 use crate::output::folder::Kind;
-use crate::output::report::{Section, files, write_table};
+use crate::output::report::{files, write_table};
+use crate::output::section::Section;
 use crate::scenario::{Layering, Plan};
 use crate::units::Period;
 

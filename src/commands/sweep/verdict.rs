@@ -6,7 +6,7 @@ use super::curve::Curve;
 use super::tables::Findings;
 use crate::metrics::{Requirement, Unit, metric};
 use crate::output::chart::amount;
-use crate::output::finding::listed;
+use crate::output::phrases::listed;
 use crate::units::{Nanos, counted, percent};
 
 /// Goodput has collapsed if it ends below this share of what it was at the knee.

@@ -13,7 +13,8 @@ use crate::config::{Override, printable};
 use crate::metrics::Requirement;
 use crate::output::folder::Kind;
 use crate::output::html;
-use crate::output::report::{Section, write_table};
+use crate::output::report::write_table;
+use crate::output::section::Section;
 use crate::traffic::Load;
 use crate::units::grouped;
 

@@ -82,12 +82,12 @@ struct VerdictCollector<'a> {
 }
 
 impl VerdictCollector<'_> {
-    fn record(&mut self, decision: Decision) {
+    fn record(&mut self, decision: &Decision) {
         if self.is_full {
             return;
         }
         let (verdict, wait) = describe(decision.verdict);
-        let (request, key) = (decision.request, self.rows.key(&decision));
+        let (request, key) = (decision.request, self.rows.key(decision));
         if let Some(group) = self.groups.last_mut()
             && group.verdict == verdict
             && !(self.starts_group)(request.number)
@@ -110,7 +110,7 @@ impl VerdictCollector<'_> {
                 cost: Some(decision.cost),
                 verdict,
                 waits: wait.map(|wait| TimeRange(wait, wait)),
-                reason: decision.reason,
+                reason: decision.reason.clone(),
             });
         }
     }
@@ -132,7 +132,7 @@ fn groups(
         })
         .collect();
     let logs = collectors.iter_mut().map(|collector| {
-        Box::new(move |decision| {
+        Box::new(move |decision: &Decision| {
             collector.record(decision);
             Ok(())
         }) as Log<'_>

@@ -8,7 +8,7 @@ use super::evaluator::{Evaluation, Evaluator, Measurement};
 use super::grid::Candidate;
 use super::sweep::Sweep;
 use crate::metrics::metric::*;
-use crate::output::report::Section;
+use crate::output::section::Section;
 use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
 use crate::units::Nanos;

@@ -10,7 +10,7 @@ use super::slot::Slot;
 use crate::gateway::{Change, Gateway, Given};
 use crate::limiter::AlgorithmConfig;
 use crate::output::folder::Staging;
-use crate::output::report::Section;
+use crate::output::section::Section;
 use crate::scenario::{Plan, Policy};
 use crate::sim::StageSpec;
 

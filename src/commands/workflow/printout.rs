@@ -1,7 +1,8 @@
 //! What a command has to say when it has finished, in no particular format.
 
 use crate::config::printable;
-use crate::output::report::{Report, Section};
+use crate::output::report::Report;
+use crate::output::section::Section;
 use crate::output::table::Table;
 use crate::units::counted;
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::criteria::{Criterion, Kind, MARGIN, criteria};
 use crate::metrics::{Counts, Event, Metric, PolicyResults};
-use crate::output::finding::names;
+use crate::output::phrases::names;
 use crate::scenario::Scenario;
 
 pub struct Ranking<'a> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::diagnosis::{Diagnosis, Source, Window};
 use super::system::System;
 use crate::metrics::{CallTotals, Harm};
-use crate::output::finding::listed;
+use crate::output::phrases::listed;
 use crate::sim::{BACKEND, ClientConfig, Discipline, Effect, Fault, Limit, Path, ServiceId};
 use crate::units::{percent, significant};
 

@@ -74,6 +74,11 @@ impl<W: Write> CsvWriter<W> {
         &self.buffer[start..self.buffer.len() - 1]
     }
 
+    /// Adds a text that the program has worded, and that holds nothing from its input but numbers.
+    pub fn own_text(&mut self, text: &str) {
+        self.field(&quoted(text));
+    }
+
     pub fn end_row(&mut self) -> io::Result<()> {
         self.buffer.pop();
         self.buffer.push('\n');

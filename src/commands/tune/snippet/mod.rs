@@ -12,7 +12,7 @@ use super::sweep::Sweep;
 use crate::limiter::AlgorithmConfig;
 use crate::limiter::snippet::Snippet;
 use crate::logs::Spread;
-use crate::output::report::Section;
+use crate::output::section::Section;
 use crate::privacy::hide_credentials;
 use crate::sim::{Decision, FinalVerdict, Options, StageSpec};
 
@@ -106,7 +106,7 @@ fn have_same_verdicts(sweep: &Sweep<'_>, limiters: [StageSpec; 2]) -> anyhow::Re
     for spread in also_none.into_iter().chain([None]) {
         let mut hashes = [DefaultHasher::new(), DefaultHasher::new()];
         let logs = hashes.iter_mut().map(|hash| {
-            Box::new(move |decision: Decision| {
+            Box::new(move |decision: &Decision| {
                 match decision.verdict {
                     FinalVerdict::Admit(wait) => Some(wait.0 > 0).hash(hash),
                     FinalVerdict::Reject(_) => None::<bool>.hash(hash),

@@ -11,7 +11,8 @@ use super::time_range::{Rows, has_requests};
 use super::{Run, even_rows, most};
 use crate::metrics::{Burst, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
-use crate::output::finding::{against_limit, names};
+use crate::output::finding::against_limit;
+use crate::output::phrases::names;
 use crate::scenario::Policy;
 use crate::units::{Nanos, grouped};
 

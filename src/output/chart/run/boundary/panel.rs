@@ -8,7 +8,7 @@ use crate::output::chart::axis::round_time;
 use crate::output::chart::run::time_range::Rows;
 use crate::output::chart::run::{PolicyView, Run, ratio, time_text};
 use crate::output::chart::{Align, Area, Steps, Style, amount, colour};
-use crate::output::finding::times;
+use crate::output::phrases::times;
 use crate::units::{Nanos, grouped, percent};
 
 const MAX_COLUMNS: u64 = 36;
