@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::phrases::{names, times};
+use super::phrases::{names, policy_name, times};
 use crate::metrics::{Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
@@ -61,7 +61,7 @@ pub fn unfinished_job(policy: &PolicyResults) -> Option<String> {
     let size = policy.settings.job_size.filter(|_| policy.unsent() > 0)?;
     Some(format!(
         "{} did not finish the job: it sent {} of {} within the duration.",
-        policy.name,
+        policy_name(&policy.name),
         grouped(size - policy.unsent()),
         counted(size, "request")
     ))
@@ -78,7 +78,10 @@ fn finished_job(policy: &PolicyResults) -> Option<String> {
         }
     };
     let rejections = counted(policy.rejections(), "rejection");
-    Some(format!("{} {outcome}, with {rejections}.", policy.name))
+    Some(format!(
+        "{} {outcome}, with {rejections}.",
+        policy_name(&policy.name)
+    ))
 }
 
 pub(super) fn no_requests(results: &Results) -> Option<String> {
@@ -91,7 +94,7 @@ pub(super) fn backlog(policy: &PolicyResults) -> Option<String> {
     let backlog = Some(policy.backlog()).filter(|backlog| backlog.is_large)?;
     Some(format!(
         "{} left {} waiting{}, which took {} more to clear.",
-        policy.name,
+        policy_name(&policy.name),
         counted(backlog.attempts, "attempt"),
         if backlog.is_growing {
             " in a growing backlog"
@@ -131,7 +134,7 @@ pub fn against_limit(
     stage: Option<&StageSpec>,
     scenario: &Scenario,
 ) -> Option<String> {
-    let (name, terms) = (&measured.name, &measured.limit_usage.terms);
+    let (name, terms) = (policy_name(&measured.name), &measured.limit_usage.terms);
     let key_by = stage.map_or(&KeyBy::Global, |stage| &stage.key);
     let (limit, peak, ratio) = (
         terms.limit?,
@@ -190,7 +193,10 @@ pub(super) fn lockout(policy: &PolicyResults) -> Option<String> {
     let rejecting = later.filter(|row| row.counts[Event::Rejected] > 0).count();
     let length = policy.timeline.fine_step().saturating_mul(rejecting as u64);
     (length > window.saturating_mul(2) && rejecting * 10 > rows.len()).then(|| {
-        let (name, start) = (&policy.name, rows[last_admitted + 1].start.rounded());
+        let (name, start) = (
+            policy_name(&policy.name),
+            rows[last_admitted + 1].start.rounded(),
+        );
         format!("{name} locked the traffic out: it admitted nothing after {start}.")
     })
 }
@@ -218,7 +224,7 @@ pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
         && policy.job_finish().is_none();
     let [requests, attempts] = [counts[Event::Offered], counts.attempts()]
         .map(|count| significant(count as f64 / length.as_secs_f64(), 2));
-    let name = &policy.name;
+    let name = policy_name(&policy.name);
     is_storm.then(|| {
         format!(
             "{name} ended in a retry storm: {requests} requests a second made {attempts} attempts."
@@ -253,7 +259,7 @@ pub(super) fn defences(policy: &PolicyResults, scenario: &Scenario) -> Option<St
     let others = counted(people.clients, "other client");
     Some(format!(
         "{} {kept_off}. Of {others} it {harms}.",
-        policy.name
+        policy_name(&policy.name)
     ))
 }
 

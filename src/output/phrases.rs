@@ -16,8 +16,17 @@ pub fn times(ratio: f64) -> String {
     format!("{ratio:.decimals$}x")
 }
 
+/// A policy's name in a sentence. A bare `none` would say the opposite, as in `none misses the target`.
+pub fn policy_name(name: &str) -> &str {
+    match name {
+        "none" => "the policy none",
+        _ => name,
+    }
+}
+
 pub fn names(policies: &[&PolicyResults]) -> String {
-    listed(&policies.iter().map(|policy| &*policy.name).collect_vec())
+    let names = policies.iter().map(|policy| policy_name(&policy.name));
+    listed(&names.collect_vec())
 }
 
 /// `a`, `a and b`, `a, b and c`, or `a, b and 7 others`.

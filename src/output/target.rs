@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::phrases::times;
+use super::phrases::{policy_name, times};
 use crate::metrics::{PolicyResults, TargetResult};
 use crate::units::{percent, significant};
 
@@ -12,7 +12,7 @@ const MAX_NAMES: usize = 30;
 /// The verdict on one policy with its figures, and what a fault that is over has cost.
 pub fn in_full(policy: &PolicyResults) -> Vec<String> {
     let share = policy.fault_share_of_monthly_budget().map(|share| {
-        let (name, share) = (&policy.name, of_budget(share));
+        let (name, share) = (policy_name(&policy.name), of_budget(share));
         format!("With {name}, the fault took {share} a month's error budget.")
     });
     verdict(policy).into_iter().chain(share).collect()
@@ -20,7 +20,10 @@ pub fn in_full(policy: &PolicyResults) -> Vec<String> {
 
 /// It gives the downtime of a month for a steady state, and otherwise that of the run alone.
 fn verdict(policy: &PolicyResults) -> Option<String> {
-    let (name, target) = (&policy.name, policy.settings.target.availability?);
+    let (name, target) = (
+        policy_name(&policy.name),
+        policy.settings.target.availability?,
+    );
     let verb = match policy.target_result()? {
         TargetResult::Met => "meets",
         TargetResult::Missed => "misses",
@@ -75,7 +78,9 @@ pub fn in_brief(first: &[&PolicyResults], all: &[PolicyResults]) -> Vec<String> 
         let is_other = |policy: &&PolicyResults| first.iter().all(|own| own.name != policy.name);
         let others = all.iter().filter(is_other);
         let others = others.filter(|policy| policy.target_result() == Some(result));
-        let mut names = others.map(|policy| policy.name.clone()).collect_vec();
+        let mut names = others
+            .map(|policy| policy_name(&policy.name).to_owned())
+            .collect_vec();
         let count = names.len();
         if count > MAX_NAMES {
             names.truncate(MAX_NAMES - 1);

@@ -134,6 +134,66 @@ fn the_service_that_did_most_harm_is_blamed_and_not_an_earlier_one() {
 }
 
 #[test]
+fn failures_that_retries_make_up_for_take_no_blame() {
+    let flaky = "[[dependency]]; name='flaky'; workers=9; service='1ms'; \
+                 [[fault]]; on='flaky'; kind='errors'; ratio=0.5";
+    let backend = "workers=99; calls=[{to='flaky', retries=15}, {to='db'}]";
+    for (service, named) in [("db", "db"), ("backend", "the backend")] {
+        let fault =
+            format!("[[fault]]; on='{service}'; kind='errors'; ratio=0.3; start='10s'; end='20s'");
+        assert_says(
+            &system(backend, &format!("workers=9; {flaky}; {fault}")),
+            &format!("errors of {named}. {service} gave way first, at 10s."),
+        );
+    }
+}
+
+#[test]
+fn a_limiter_is_not_blamed_for_what_it_rejected_at_other_times() {
+    let quota = "[[limiter]]; name='quota'; algorithm='token-bucket'; rate='56/s'; burst=8";
+    for service in ["db", "backend"] {
+        let fault = format!("[[fault]]; on='{service}'; kind='outage'; start='100s'; end='103s'");
+        let text = system(
+            "workers=99; calls=[{to='db', layers=['quota']}]",
+            &format!("workers=9; {quota}; {fault}"),
+        );
+        assert_says(
+            &text.replace("'30s'", "'5m'"),
+            &format!("{service} gave way first, at 100s."),
+        );
+    }
+}
+
+#[test]
+fn an_outage_is_found_beside_an_optional_call_that_often_times_out() {
+    let text = system(
+        "workers=99; calls=[{to='db', optional=true, timeout='30ms'}, {to='other'}]",
+        "workers=9; [[dependency]]; name='other'; workers=9; service='1ms'; \
+         [[fault]]; on='other'; kind='outage'; start='20s'; end='23s'",
+    );
+    assert_says(&text, "other gave way first, at 20s.");
+}
+
+#[test]
+fn a_fault_is_blamed_even_on_a_short_or_rare_call() {
+    let other = "[[dependency]]; name='other'; workers=99; service='200ms'; [client]; timeout='1s'";
+    let short = system(
+        "workers=12; calls=[{to='other'}, {to='db'}]",
+        &format!("workers=99; {other}; {}", SLOWDOWN.replace("=10;", "=3;")),
+    );
+    let rare = system(
+        "workers=20; calls=[{to='other'}, {to='db', share='5%'}]",
+        &format!("workers=99; {other}; [[fault]]; on='db'; kind='stall'; start='10s'; end='22s'"),
+    );
+    for text in [short, rare] {
+        assert_says(
+            &text,
+            "db gave way first, at 10s, and blocked the workers of backend.",
+        );
+    }
+}
+
+#[test]
 fn a_service_gives_way_when_one_of_its_replicas_does() {
     let db = format!("replicas=3; workers=2; {SLOWDOWN}; replica=1");
     let text = system("workers=99; calls=[{to='db', timeout='200ms'}]", &db);
@@ -230,7 +290,7 @@ fn a_batch_job_is_said_to_finish_or_to_lose_requests() {
     assert_eq!(
         run.finding()[..2],
         [
-            "none finished the job in 5s, with 0 rejections.",
+            "the policy none finished the job in 5s, with 0 rejections.",
             "counter lost 60% of the job, and ended after 2s, with 6 rejections."
         ]
     );

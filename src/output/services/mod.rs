@@ -3,6 +3,7 @@
 mod diagnosis;
 mod sentences;
 mod system;
+mod window;
 
 pub use diagnosis::Diagnosis;
 pub use sentences::{NOTABLE_AMPLIFICATION, fan_out, fault_name};

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::diagnosis::{Diagnosis, Source, Window};
+use super::diagnosis::Diagnosis;
 use super::system::System;
+use super::window::{Source, Window};
 use crate::metrics::{CallTotals, Harm};
-use crate::output::phrases::listed;
+use crate::output::phrases::{listed, policy_name};
 use crate::sim::{BACKEND, ClientConfig, Discipline, Effect, Fault, Limit, Path, ServiceId};
 use crate::units::{percent, significant};
 
@@ -13,6 +14,8 @@ use crate::units::{percent, significant};
 pub const NOTABLE_AMPLIFICATION: f64 = 1.1;
 /// The same for fan-out, and for retries that did no harm.
 const LARGE_AMPLIFICATION: f64 = 1.5;
+/// The callers of a service are named if at least one of its calls in this many is a retry or a hedge.
+const RETRIES_ONE_IN: u64 = 20;
 
 /// Such as `10x slowdown` or `outage of replica 2`.
 pub fn fault_name(fault: &Fault) -> String {
@@ -54,7 +57,7 @@ impl<'a> System<'a> {
             }
         };
         if is_named {
-            return Some(format!("Under {}, {text}", self.policy.name));
+            return Some(format!("Under {}, {text}", policy_name(&self.policy.name)));
         }
         Some(text)
     }
@@ -62,7 +65,7 @@ impl<'a> System<'a> {
     /// Which of these harms at the backend is commonest, traced to where it began.
     pub fn cause(self, harms: &[Harm]) -> Option<String> {
         let window = self.during(self.whole_run());
-        let (mut id, (mut harm, _)) = (BACKEND, window.commonest(BACKEND, harms)?);
+        let (mut id, mut harm) = (BACKEND, window.commonest(BACKEND, harms)?);
         while let Some((to, source)) = window.failed_call(id, harm) {
             match source {
                 Source::Callee(cause) => (id, harm) = (to, cause),
@@ -125,7 +128,7 @@ impl Window<'_> {
         let (system, factor) = (&self.system, amplification(&self.totals[id]));
         let mut senders: Vec<(&str, &ClientConfig)> = Vec::new();
         for callee in system.leading_to(id) {
-            if self.totals[callee].retries * 20 >= self.totals[callee].calls {
+            if self.totals[callee].retries * RETRIES_ONE_IN >= self.totals[callee].calls {
                 senders.extend((callee == BACKEND).then_some(("users", &system.policy.client)));
                 let calls = system.calls_to(callee);
                 senders.extend(calls.map(|(from, call)| (system.name(from), &call.client)));
@@ -140,7 +143,10 @@ impl Window<'_> {
             let (kinds, names) = (kinds.iter().flatten().join(" and "), listed(&names));
             format!("{factor:.1}x load from {kinds} by {names}")
         });
-        let fan_out = fan_out(&self.totals, id).map(|it| format!("{it:.1}x load from fan-out"));
+        // Within a spell, the calls of different services cover slightly different times.
+        let whole_run = system.during(system.whole_run());
+        let fan_out =
+            fan_out(&whole_run.totals, id).map(|it| format!("{it:.1}x load from fan-out"));
         [fan_out, repeats]
             .into_iter()
             .flatten()

@@ -76,8 +76,8 @@ impl<'a> System<'a> {
             .collect()
     }
 
-    /// Counts the calls of a service that met a harm. Each hedge leaves one copy abandoned, which is
-    /// none.
+    /// Counts the calls of a service that met a harm. Each hedge leaves one copy abandoned, which
+    /// harms nobody and does not count.
     pub(super) fn harm_counter(&self, id: ServiceId) -> impl Fn(&CallTotals, Harm) -> u64 + use<> {
         let users = (id == BACKEND).then_some(&self.policy.client);
         let mut clients = self.calls_to(id).map(|(_, call)| &call.client).chain(users);
@@ -97,6 +97,8 @@ impl<'a> System<'a> {
     pub fn worst_spell(&self, id: ServiceId) -> Option<Range<Nanos>> {
         let (series, harmed) = (&self.results.services[id].series, self.harm_counter(id));
         let (mut worst, mut most) = (None, MIN_TROUBLED * (TROUBLED_ONE_IN - 1) - 1);
+        // `excess` rises with each troubled call and falls with each other one, and `peak` is its
+        // highest value since `start`.
         let (mut start, mut excess, mut peak) = (Nanos::ZERO, 0, 0);
         for (at, step) in series.within(&self.whole_run()) {
             let troubled = if step.per_call(step.time) > self.slow {

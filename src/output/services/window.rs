@@ -1,0 +1,205 @@
+//! How a system's calls failed, and where their time went, within a span of time.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::system::{System, TROUBLED_ONE_IN};
+use crate::metrics::{CallTotals, Harm};
+use crate::sim::{BACKEND, Discipline, Effect, Fault, Limit, Path, ServiceCall, ServiceId};
+use crate::units::Nanos;
+
+/// Workers count as blocked if calls hold them for this share of the time.
+const BLOCKED_SHARE: f64 = 0.75;
+
+/// A system within a span of time.
+pub struct Window<'a> {
+    pub system: System<'a>,
+    /// The calls of each service.
+    pub totals: Vec<CallTotals>,
+    /// When the calls behind the backend arrived.
+    pub(super) span: Range<Nanos>,
+    /// For how long the backend's calls arrived, from the start of `span`.
+    pub(super) length: Nanos,
+}
+
+impl<'a> System<'a> {
+    /// The calls that reached the backend within `span`, and those that they led to.
+    pub fn during(self, span: Range<Nanos>) -> Window<'a> {
+        let backend = self.results.services[BACKEND].series.total(&span);
+        let lag = Nanos::nearest(backend.per_call(backend.time));
+        let length = span.end - span.start;
+        let span = span.start..span.end.saturating_add(lag);
+        let behind = self.results.services[1..].iter();
+        let behind = behind.map(|service| service.series.total(&span));
+        Window {
+            system: self,
+            totals: std::iter::once(backend).chain(behind).collect(),
+            length,
+            span,
+        }
+    }
+}
+
+/// What made a call fail.
+pub enum Source<'a> {
+    Callee(Harm),
+    Limiter(Limit<'a>),
+}
+
+/// The mean nanoseconds that the calls of a service wait.
+pub(super) struct Waits {
+    pub for_worker: f64,
+    pub for_calls: f64,
+}
+
+impl<'a> Window<'a> {
+    /// Which of these harms the calls of a service met most often.
+    pub fn commonest(&self, id: ServiceId, harms: &[Harm]) -> Option<Harm> {
+        let harmed = self.system.harm_counter(id);
+        (harms.iter().copied()).max_by_key(|&harm| harmed(&self.totals[id], harm))
+    }
+
+    /// The harms that are not rare at a service, from the commonest.
+    pub(super) fn common_harms(&self, id: ServiceId) -> Vec<Harm> {
+        let (own, harmed) = (&self.totals[id], self.system.harm_counter(id));
+        (Harm::ALL.into_iter())
+            .filter(|&harm| harmed(own, harm) * TROUBLED_ONE_IN > own.calls)
+            .sorted_by_key(|&harm| Reverse(harmed(own, harm)))
+            .collect()
+    }
+
+    /// About how many calls of a service met each harm that their caller did not make up for. Each
+    /// retry or hedge follows one failed call, which therefore does not count.
+    fn final_harms(&self, id: ServiceId) -> [(Harm, u64); Harm::ALL.len()] {
+        let (own, harmed) = (&self.totals[id], self.system.harm_counter(id));
+        let failures = Harm::ALL.into_iter().filter(|&harm| harm != Harm::Degraded);
+        let counted: u64 = failures.clone().map(|harm| harmed(own, harm)).sum();
+        let all: u64 = failures.map(|harm| own.harmed(harm)).sum();
+        let final_share = all.saturating_sub(own.retries) as f64 / counted.max(1) as f64;
+        Harm::ALL.map(|harm| match harm {
+            Harm::Degraded => (harm, harmed(own, harm)),
+            _ => (harm, (harmed(own, harm) as f64 * final_share) as u64),
+        })
+    }
+
+    /// The callee and the cause behind most of a service's errors or degraded answers. `None` for
+    /// any other harm, and if its calls explain less than half.
+    pub fn failed_call(&self, from: ServiceId, harm: Harm) -> Option<(ServiceId, Source<'a>)> {
+        let (mut sources, mut limiters) = (Vec::new(), Vec::new());
+        for (index, call) in self.system.policy.services[from].calls.iter().enumerate() {
+            // A layer such as a fallback can turn a failure into a degraded answer.
+            let can_fail_so = match harm {
+                Harm::Error => !call.config.optional,
+                Harm::Degraded => call.config.optional || !call.layers.is_empty(),
+                _ => return None,
+            };
+            let causes = self.final_harms(call.to).into_iter();
+            let causes = causes.filter(|(cause, _)| match cause {
+                Harm::Degraded => harm == Harm::Degraded,
+                _ => can_fail_so,
+            });
+            sources.extend(causes.map(|(cause, count)| (count, call.to, Source::Callee(cause))));
+            let is_on_call = |path| can_fail_so && path == Path::Call { from, index };
+            let rejections = self.system.rejections(is_on_call).into_iter();
+            limiters.extend(rejections.map(|(limit, count)| (count, call.to, limit)));
+        }
+        // Rejections are counted for the whole run only. The window gets those that no callee
+        // explains, or just its even share if the service's own fault can explain the rest.
+        let own = &self.totals[from];
+        let by_callees: u64 = sources.iter().map(|(count, ..)| count).sum();
+        let unexplained = own.harmed(harm).saturating_sub(by_callees);
+        let fails = |fault: &Fault| matches!(fault.effect, Effect::Errors(_) | Effect::Outage);
+        let share = if harm == Harm::Error && self.faults(from).any(fails) {
+            own.calls as f64 / self.system.results.services[from].calls().max(1) as f64
+        } else {
+            1.0
+        };
+        sources.extend(limiters.into_iter().rev().map(|(count, to, limit)| {
+            let count = unexplained.min((count as f64 * share) as u64);
+            (count, to, Source::Limiter(limit))
+        }));
+        let explained: u64 = sources.iter().map(|(count, ..)| count).sum();
+        let (_, to, source) = sources.into_iter().max_by_key(|(count, ..)| *count)?;
+        (explained * 2 > own.harmed(harm)).then_some((to, source))
+    }
+
+    /// The limiter in front of a service that rejected most.
+    pub fn limiter_at(&self, id: ServiceId) -> Option<Limit<'a>> {
+        let limiters = self.system.rejections(|path| path == Path::Service(id));
+        limiters.into_iter().next().map(|(limit, _)| limit)
+    }
+
+    /// The mean nanoseconds that each call of a service takes, by callee, from the longest.
+    pub(super) fn call_times(&self, id: ServiceId) -> Vec<(ServiceId, f64)> {
+        let (service, own) = (&self.system.policy.services[id], &self.totals[id]);
+        let time = |call: &ServiceCall| {
+            let callee = &self.totals[call.to];
+            let attempts = callee.calls as f64 / (callee.calls - callee.retries).max(1) as f64;
+            let in_turn = if service.server.parallel {
+                1
+            } else {
+                call.config.count()
+            };
+            let share = call.config.share.map_or(1.0, |share| share.get());
+            let time = callee.per_call(callee.time) * attempts * f64::from(in_turn) * share;
+            (call.to, time.min(own.per_call(callee.time)))
+        };
+        let times = service.calls.iter().map(time);
+        times.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect()
+    }
+
+    pub(super) fn waits(&self, id: ServiceId) -> Waits {
+        let own = &self.totals[id];
+        let rest = own.per_call(own.time - own.queued - own.worked);
+        if self.system.policy.services[id].server.discipline != Discipline::Shared {
+            return Waits {
+                for_worker: own.per_call(own.queued),
+                for_calls: rest,
+            };
+        }
+        // Shared workers have no queue: the wait for them stretches the work.
+        let for_calls = rest.min(self.call_times(id).iter().map(|(_, time)| time).sum());
+        Waits {
+            for_worker: rest - for_calls,
+            for_calls,
+        }
+    }
+
+    /// Whether more of a service's time goes to its calls than to itself. A queue behind blocked
+    /// workers is not its own.
+    pub(super) fn waits_for_calls(&self, id: ServiceId) -> bool {
+        let (own, waits) = (&self.totals[id], self.waits(id));
+        let is_blocking = self.system.policy.services[id].server.is_blocking();
+        let own_queue = if is_blocking { 0.0 } else { waits.for_worker };
+        waits.for_calls > own.per_call(own.worked) + own_queue
+    }
+
+    /// Whether a service ran out of workers because they waited for its calls: they were held for
+    /// most of the time, or its calls queued for longer than they held one.
+    pub fn is_blocked(&self, id: ServiceId) -> bool {
+        let (server, own) = (&self.system.policy.services[id].server, &self.totals[id]);
+        let capacity = f64::from(server.total_workers().get()) * self.length.0 as f64;
+        let held = own.time - own.queued;
+        server.is_blocking()
+            && self.waits_for_calls(id)
+            && (held >= BLOCKED_SHARE * capacity || own.queued > held)
+    }
+
+    /// The faults of a service that overlap the window.
+    pub(super) fn faults(&self, id: ServiceId) -> impl Iterator<Item = &'a Fault> {
+        let overlaps = |it: &&Fault| it.span.start < self.span.end && it.span.end > self.span.start;
+        self.system.faults(id).filter(overlaps)
+    }
+
+    pub(super) fn is_slowed_by_fault(&self, id: ServiceId) -> bool {
+        (self.faults(id)).any(|fault| matches!(fault.effect, Effect::Slowdown(_) | Effect::Stall))
+    }
+
+    /// Whether a fault slows a service, or its calls wait longer for a worker than they are worked on.
+    pub(super) fn is_slow_by_itself(&self, id: ServiceId) -> bool {
+        let own = &self.totals[id];
+        self.is_slowed_by_fault(id) || self.waits(id).for_worker > own.per_call(own.worked)
+    }
+}
