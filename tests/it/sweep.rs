@@ -323,9 +323,40 @@ fn a_load_that_lasts_only_a_short_run_is_no_capacity() {
     let command = "sweep s.toml --load 0.9,1.01 --require availability>=99% --out out";
     (sandbox.limsim(&words(command)).exits(0))
         .says("holds up to a load of 0.9")
-        .says("A load of 1.01 holds in this run but not in one of 6m40s");
+        .says("A load of 1.01 holds in this run but collapses in one of 6m40s");
     assert_eq!(column(&sandbox.csv("out/sweep.csv"), "availability"), "1 1");
+    assert_eq!(
+        column(&sandbox.csv("out/sweep.csv"), "collapses_within_s"),
+        " 400"
+    );
     assert_eq!(column(&sandbox.csv("out/capacity.csv"), "load"), "0.9");
+}
+
+#[test]
+fn the_longer_run_is_bounded_by_the_calls_that_it_makes() {
+    let sandbox = with(&format!(
+        "{POOL} calls=[{{to='db', count=200}}]; parallel=true; blocking=false; [client]; timeout='500ms'; \
+         [[dependency]]; name='db'; workers=200; service='1ms'"
+    ));
+    let command = "sweep s.toml --load 1.01 --require availability>=99% --out out";
+    (sandbox.limsim(&words(command)).exits(1)).says("collapses in one of 1m20s");
+}
+
+#[test]
+fn a_sweep_finds_no_fault_with_a_load_that_is_served() {
+    let sandbox = with(&format!("{POOL} {POLICIES}"));
+    let served = sandbox.limsim(&words("sweep s.toml --load 1,2")).exits(0);
+    assert!(!served.stdout.contains("lags"), "{}", served.stdout);
+    (sandbox.limsim(&words("sweep s.toml --load 2,3")).exits(0)).says("Goodput lags");
+
+    // Its full queue drops 17% of a load of 0.6, which the requirement allows.
+    let sandbox = with(&format!(
+        "{POOL} blocking=false; calls=[{{to='db'}}]; [[dependency]]; name='db'; workers=1; queue=2; service='20ms'"
+    ));
+    let command = "sweep s.toml --load 0.6,0.9 --require availability>=80%";
+    (sandbox.limsim(&words(command)).exits(0))
+        .says("holds up to a load of 0.6")
+        .says("The bottleneck is db at a load of 0.9.");
 }
 
 #[test]

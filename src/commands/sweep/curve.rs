@@ -21,6 +21,8 @@ pub struct Point {
     pub p99_ms: Option<f64>,
     /// The busy share of the workers of its busiest service.
     pub utilization: f64,
+    /// How many calls its services got, if they were measured one by one.
+    pub calls: u64,
     /// The service that gave way first, or the limiter behind the backend that rejected calls.
     pub bottleneck: Option<String>,
     /// The duration of a longer run, if it collapsed in that one.
@@ -43,6 +45,7 @@ impl Point {
             good_rate: None,
             p99_ms: None,
             utilization: 1.0,
+            calls: 0,
             bottleneck: None,
             collapses_within: None,
             runs_away: true,
@@ -85,9 +88,9 @@ impl Curve<'_> {
         self.points.iter().take_while(|point| point.meets).last()
     }
 
-    /// The load past which less than half of any added traffic becomes goodput, unless goodput
-    /// still keeps up at the highest load. It is the point that lies furthest above a line of half
-    /// the best slope, which the noise between neighbouring loads hardly moves.
+    /// The load past which less than half of any added traffic becomes goodput, unless that is the
+    /// highest load. Slopes between neighbouring loads are noisy, so it is found as the point that
+    /// lies furthest above a line from the origin with half the best slope.
     pub fn knee(&self) -> Option<&Point> {
         let slopes = self
             .points

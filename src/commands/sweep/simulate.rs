@@ -203,6 +203,7 @@ impl<'a> Sweep<'a> {
             good_rate: number(&metric::GOOD_RATE),
             p99_ms: number(&metric::P99_MS),
             utilization: utilizations.fold(policy.utilization().unwrap_or_default(), f64::max),
+            calls: policy.services.iter().map(|service| service.calls()).sum(),
             bottleneck: diagnosis.map(|diagnosis| diagnosis.culprit().into()),
             collapses_within: None,
             summary: metrics

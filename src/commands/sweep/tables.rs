@@ -84,24 +84,30 @@ impl Findings<'_> {
     /// The table of `sweep.csv`.
     pub fn sweep(&self) -> Table {
         let metrics = self.metrics.iter().map(Metric::to_string);
-        let meets = self.has_requirements().then(|| "meets".into());
+        let checks = self
+            .has_requirements()
+            .then_some(["meets", "collapses_within_s"]);
         let mut table = Table::new(chain!(
             ["load".into()],
             self.paths.clone(),
             ["policy".into()],
             metrics,
             ["runs_away".into()],
-            meets
+            checks.into_iter().flatten().map(String::from)
         ));
         for (index, curve) in (0..self.load_count()).cartesian_product(&self.curves) {
             let point = &curve.points[index];
+            let collapse = point
+                .collapses_within
+                .map(|time| Cell::Real(time.as_secs_f64()));
+            let checks = checks.map(|_| [Cell::Flag(point.meets), collapse.into()]);
             table.push(chain!(
                 [load_cell(Some(point))],
                 value_cells(curve),
                 [curve.policy.into()],
                 point.summary.clone(),
                 [Cell::Flag(point.runs_away)],
-                self.has_requirements().then_some(Cell::Flag(point.meets)),
+                checks.into_iter().flatten(),
             ));
         }
         table

@@ -6,7 +6,7 @@ use super::curve::Curve;
 use super::tables::Findings;
 use crate::metrics::{Requirement, Unit, metric};
 use crate::output::chart::amount;
-use crate::output::phrases::listed;
+use crate::output::phrases::{listed, policy_name};
 use crate::units::{Nanos, counted, percent};
 
 /// Goodput has collapsed if it ends below this share of what it was at the knee.
@@ -37,9 +37,14 @@ impl Findings<'_> {
     /// The end of a sentence that names curves, such as `, with a and b`. The only curve needs none.
     fn with(&self, curves: &[&Curve<'_>]) -> String {
         let labels = Vec::from_iter(curves.iter().map(|curve| curve.label(&self.keys())));
+        let each = if self.paths.is_empty() {
+            "policy"
+        } else {
+            "variant"
+        };
         match &labels[..] {
             _ if self.curves.len() == 1 => String::new(),
-            _ if curves.len() == self.curves.len() => ", with every policy".into(),
+            _ if curves.len() == self.curves.len() => format!(", with every {each}"),
             [first, _, ..] if !self.paths.is_empty() => {
                 format!(
                     ", with {first} and {}",
@@ -48,7 +53,7 @@ impl Findings<'_> {
             }
             _ => format!(
                 ", with {}",
-                listed(&labels.iter().map(String::as_str).collect_vec())
+                listed(&labels.iter().map(|label| policy_name(label)).collect_vec())
             ),
         }
     }
@@ -103,18 +108,20 @@ impl Findings<'_> {
             .filter(|(_, point)| point.collapses_within.is_some());
         let (curve, point) = collapsed.min_by_key(|(_, point)| point.load)?;
         Some(format!(
-            "A load of {} holds in this run but not in one of {}{}, so it does not count.",
+            "A load of {} holds in this run but collapses in one of {}{}, so it does not count.",
             point.load,
             point.collapses_within?,
             self.with(&[curve])
         ))
     }
 
-    /// What gives way at the lowest load at which anything does.
+    /// What gives way at the lowest load at which anything does. Trouble at a load that meets the
+    /// requirements does not count.
     fn bottleneck(&self) -> Option<String> {
         let troubled = self
             .points()
-            .filter(|(_, point)| point.bottleneck.is_some());
+            .filter(|(_, point)| point.bottleneck.is_some())
+            .filter(|(_, point)| !(self.has_requirements() && point.meets));
         let mut first = troubled.min_set_by_key(|(_, point)| point.load);
         let (_, point) = *first.first()?;
         first.retain(|(_, other)| other.bottleneck == point.bottleneck);
@@ -197,9 +204,13 @@ impl Findings<'_> {
 
     fn knee_out_of_range(&self) -> Option<String> {
         let lowest = self.curves[0].points[0].load;
-        let is_early = |curve: &&Curve<'_>| curve.knee().is_some_and(|knee| knee.load == lowest);
+        let is_early = |curve: &&Curve<'_>| {
+            // If nearly all of the lowest load is served, the knee is no lower than that.
+            (curve.knee())
+                .is_some_and(|knee| knee.load == lowest && knee.good_rate < Some(NEARLY_ALL))
+        };
         let early = self.curves.iter().filter(is_early).collect_vec();
-        let keeps_up =
+        let still_grows =
             |curve: &Curve<'_>| curve.knee().is_none() && curve.last().goodput_or_zero() > 0.0;
         if !early.is_empty() {
             Some(format!(
@@ -207,8 +218,8 @@ impl Findings<'_> {
                 self.with(&early)
             ))
         } else {
-            (self.load_count() > 1 && self.curves.iter().all(keeps_up)).then(|| {
-                "Goodput keeps up with the load throughout: raise --load to find the knee.".into()
+            (self.load_count() > 1 && self.curves.iter().all(still_grows)).then(|| {
+                "Goodput still grows at the highest load: raise --load to find the knee.".into()
             })
         }
     }

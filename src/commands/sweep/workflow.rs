@@ -108,6 +108,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         "p99_ms",
         "runs_away",
         "meets",
+        "collapses_within_s",
     ]);
     let sections = [
         Section {
