@@ -99,6 +99,8 @@ fn run_one(
     let mut summaries = vec![(plan.seed, summary(scenario, &results))];
     let verdict_of = |results: &_| Answer::new(scenario, results).verdict.remove(0);
     let mut seed_verdicts = Vec::from_iter((count > 1).then(|| verdict_of(&results)));
+    let mut collapses = seeds::Collapses::default();
+    collapses.add(&results);
     let progress = job.console.start_progress();
     for index in 1..count {
         progress(index as f64 / count as f64);
@@ -111,6 +113,7 @@ fn run_one(
         checks.check(&results).with_context(failure)?;
         summaries.push((seed, summary(scenario, &results)));
         seed_verdicts.push(verdict_of(&results));
+        collapses.add(&results);
     }
     drop(progress);
 
@@ -150,7 +153,7 @@ fn run_one(
         let usual = seed_verdicts.iter().max_by_key(|verdict| counts[verdict]);
         let usual = usual.expect("there are several seeds");
         let usual = format!("In {} of {count} seeds: {usual}", counts[usual]);
-        lines = [vec![usual], verdicts].concat();
+        lines = [vec![usual], collapses.sentences(), verdicts].concat();
         printed.clone_from(&lines);
         let which = format!("With seed {}, the first of {count}:", plan.seed);
         report.finding.insert(0, which);

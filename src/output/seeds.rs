@@ -3,7 +3,52 @@
 use itertools::Itertools;
 use rust_decimal::Decimal;
 
+use super::phrases::policy_name;
 use super::table::{Cell, Table};
+use crate::metrics::{Recovery, Results};
+
+/// The most policies whose collapses get a sentence.
+const MAX_COLLAPSES: usize = 5;
+
+/// The seeds in which each policy collapsed: its backlog ran away, or it did not recover from a fault.
+#[derive(Default)]
+pub struct Collapses {
+    seeds: usize,
+    /// The name of a policy and a seed, for each collapse.
+    found: Vec<(String, u64)>,
+}
+
+impl Collapses {
+    /// Adds the run of one seed.
+    pub fn add(&mut self, results: &Results) {
+        self.seeds += 1;
+        let collapsed = results.policies.iter().filter(|policy| {
+            policy.backlog().is_runaway || policy.recovery() == Some(Recovery::NotByTheEnd)
+        });
+        (self.found).extend(collapsed.map(|policy| (policy.name.clone(), results.seed)));
+    }
+
+    /// A sentence for each policy that collapsed. Those that collapsed least often come first,
+    /// because a single run is most likely to hide them.
+    pub fn sentences(&self) -> Vec<String> {
+        let by_policy = self.found.iter().cloned().into_group_map().into_iter();
+        let sentence = |(name, seeds): (String, Vec<u64>)| {
+            let (name, count, all) = (policy_name(&name), seeds.len(), self.seeds);
+            if count == all {
+                return format!("{name} collapses in every seed.");
+            }
+            format!(
+                "{name} collapses in {count} of {all} seeds. To see it, run with --seed {}.",
+                seeds[0]
+            )
+        };
+        by_policy
+            .sorted_by_key(|(name, seeds)| (seeds.len(), name.clone()))
+            .take(MAX_COLLAPSES)
+            .map(sentence)
+            .collect()
+    }
+}
 
 /// The summary of each seed, one after the other.
 pub fn by_seed(summaries: &[(u64, Table)]) -> Table {

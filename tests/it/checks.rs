@@ -29,10 +29,37 @@ fn a_target_is_met_only_if_every_seed_meets_it() {
         .filter(|row| row["availability"].parse::<f64>().unwrap() < 0.9)
         .count();
     assert!((1..10).contains(&missed));
-    let verdict = format!("none misses the target of 90% in {missed} of 10 seeds");
+    let verdict = format!("the policy none misses the target of 90% in {missed} of 10 seeds");
     for text in [finished.stdout, sandbox.read("results/s/report.html")] {
         assert!(text.contains(&verdict) && !text.contains("meets the target"));
     }
+}
+
+#[test]
+fn seeds_in_which_a_policy_collapses_are_counted() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration='1m'; [[traffic]]; shape='poisson'; rate='80/s'; \
+        [backend]; workers=1; service={ distribution='exponential', mean='10ms' }; \
+        [client]; timeout='300ms'; retries=2; [[policy]]; name='open'; \
+        [[policy]]; name='short'; backend={queue=5}; [[policy]]; name='slow'; backend={service='20ms'}";
+    sandbox.write("s.toml", scenario.replace(';', "\n"));
+    let finished = sandbox.limsim(&["run", "s.toml", "--seeds", "10"]).exits(0);
+    let rows = sandbox.csv("results/s/seeds.csv").into_iter();
+    let collapsed: Vec<_> = rows
+        .filter(|row| row["policy"] == "open")
+        .filter(|row| row["backlog_at_end"].parse::<u64>().unwrap() > 300)
+        .collect();
+    assert!((1..10).contains(&collapsed.len()));
+    let sentences = format!(
+        "open collapses in {} of 10 seeds. To see it, run with --seed {}.\nslow collapses in every seed.",
+        collapsed.len(),
+        collapsed[0]["seed"]
+    );
+    let text = finished.stdout;
+    assert!(
+        text.contains(&sentences) && !text.contains("short collapses"),
+        "{text}"
+    );
 }
 
 #[test]

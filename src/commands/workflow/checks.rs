@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::logs::Spread;
 use crate::metrics::{Event, PolicyResults, Results, TargetResult};
+use crate::output::phrases::policy_name;
 use crate::scenario::Scenario;
 use crate::sim::Options;
 use crate::sla::Availability;
@@ -96,7 +97,7 @@ impl<'a> Checks<'a> {
     }
 
     fn target_verdict(&self, policy: usize, target: Availability) -> String {
-        let name = &self.scenario.plan.policies[policy].name;
+        let name = policy_name(&self.scenario.plan.policies[policy].name);
         let runs = self.runs.iter().map(|run| (run.targets[policy], run));
         let ((result, good), worst) = (runs.clone())
             .min_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))
@@ -116,8 +117,12 @@ impl<'a> Checks<'a> {
                 );
             }
         };
+        let verdict = format!("{name} {verb} the target of {target}{seeds}.");
+        if good == 1.0 {
+            return verdict;
+        }
         format!(
-            "{name} {verb} the target of {target}{seeds}. At worst, {} are good{}.",
+            "{verdict} At worst, {} are good{}.",
             percent(good),
             worst.label
         )
