@@ -235,7 +235,6 @@ impl<T: Copy + Default> Timers<T> {
     }
 
     /// Takes the first timer that is due before `until`, or at `until` with a rank below `before`.
-    /// No later timer may be set for a time before the one taken, or before `until` if none is.
     ///
     /// While there are many, `prefetch` is called for several that fire soon, so that
     /// the waits for the memory that they need overlap.
@@ -253,10 +252,10 @@ impl<T: Copy + Default> Timers<T> {
         if self.quiet_until <= until.min(soon.0)
             && let Some(timer) = self.pop_elsewhere(limit.min(soon), prefetch)
         {
-            self.now = timer.at;
+            self.now = self.now.max(timer.at);
             return Some(self.taken.insert(timer));
         }
-        self.now = until.min(soon.0);
+        self.now = self.now.max(until.min(soon.0));
         if soon < limit {
             Some(self.soon.pop())
         } else {

@@ -14,20 +14,25 @@ impl<'a> Engine<'a> {
     /// Takes a response back to the attempt's client. If it ends a call and with that the caller's
     /// job, the caller's response follows.
     #[inline(never)]
-    pub(super) fn respond(&mut self, id: AttemptId, response: Response) {
-        self.respond_upwards(id, response);
+    pub(super) fn respond(&mut self, mut id: AttemptId, mut response: Response) {
+        while let Some(next) = self.respond_once(id, response) {
+            (id, response) = next;
+        }
     }
 
+    /// Takes one response back. Returns the caller and its response, if that must follow.
     #[inline(always)]
-    fn respond_upwards(&mut self, mut id: AttemptId, mut response: Response) -> Option<()> {
-        loop {
-            if self.context.attempts[id].listener != NO_PLACE || response.at > self.context.now {
-                response = self.tell_listeners(id, response)?;
-            }
-            let caller = self.context.attempts[id].parent;
-            let answer = self.finish(id, response)?;
-            (id, response) = (caller, self.answer_in_turn(caller, answer)?);
+    fn respond_once(
+        &mut self,
+        id: AttemptId,
+        mut response: Response,
+    ) -> Option<(AttemptId, Response)> {
+        if self.context.attempts[id].listener != NO_PLACE || response.at > self.context.now {
+            response = self.tell_listeners(id, response)?;
         }
+        let caller = self.context.attempts[id].parent;
+        let answer = self.finish(id, response)?;
+        Some((caller, self.answer_in_turn(caller, answer)?))
     }
 
     /// Hands a response to each stage that waits for it, from the nearest to the server on. Returns

@@ -4,13 +4,15 @@
 
 mod call;
 mod config;
+mod hedging;
 
-use crate::collections::Arena;
 use rand::Rng;
 
 pub use call::CallConfig;
 pub use config::ClientConfig;
 
+use self::hedging::Hedged;
+use crate::collections::Arena;
 use crate::metrics::Event;
 use crate::request::RequestTable;
 use crate::rng::Seed;
@@ -23,15 +25,6 @@ use crate::units::Nanos;
 const BUDGET_RESERVE: f64 = 10.0;
 /// The tag of a timer that ends a backoff. Any other tag is the index of a [`Hedged`].
 const BACKOFF_OVER: u32 = u32::MAX;
-
-/// An attempt and its copies, of which the first answer counts.
-#[derive(Default)]
-struct Hedged {
-    /// The latest copy, from which the next is made.
-    latest: Attempt,
-    unanswered: Vec<AttemptId>,
-    copies_left: u32,
-}
 
 /// All the callers on one path, which share one retry budget.
 pub struct Client<'a> {
@@ -122,45 +115,6 @@ impl<'a> Client<'a> {
         id
     }
 
-    #[inline(never)]
-    fn start_hedging(&mut self, id: AttemptId, context: &mut Context) {
-        let hedged = Hedged {
-            copies_left: self.config.hedges(),
-            ..Hedged::default()
-        };
-        let (index, _) = self.hedged.insert(hedged);
-        self.add_copy(id, index, context);
-    }
-
-    /// Notes one copy of a hedged attempt, and plans the next.
-    fn add_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
-        context.attempts[id].client.1 = hedged_index;
-        let hedged = &mut self.hedged[hedged_index];
-        hedged.latest = context.attempts[id];
-        hedged.unanswered.push(id);
-        if let Some(delay) = self.config.hedge.filter(|_| hedged.copies_left > 0) {
-            let at = context.now + delay.get();
-            context.set_retry_timer(at, hedged.latest.serial, id, hedged_index);
-        }
-    }
-
-    /// Sends one more copy of a hedged attempt, if any is left and the budget allows it.
-    fn hedge(&mut self, index: u32, context: &mut Context) {
-        let Hedged {
-            latest,
-            copies_left,
-            ..
-        } = self.hedged[index];
-        if copies_left > 0 && self.may_repeat(&latest, context) {
-            let copy = latest.repeated(context.now);
-            self.hedged[index].copies_left -= 1;
-            self.record_repeat(&copy, context);
-            let id = self.store(copy, context);
-            self.add_copy(id, index, context);
-            context.tasks.push_back((id, Task::Forward(context.stage)));
-        }
-    }
-
     fn record_repeat(&self, attempt: &Attempt, context: &mut Context) {
         if self.call.is_none() {
             context.events.record(Event::Retried, attempt.request);
@@ -228,34 +182,6 @@ impl<'a> Client<'a> {
             );
         }
         retries
-    }
-
-    /// Takes the response to one copy of a hedged attempt. If that settles the attempt, cancels
-    /// the other copies and returns the number of the last one.
-    fn settle_copy(
-        &mut self,
-        id: AttemptId,
-        index: u32,
-        response: Response,
-        context: &mut Context,
-    ) -> Option<u32> {
-        self.hedged[index].unanswered.retain(|&copy| copy != id);
-        if response.is_failure() {
-            // As in gRPC, a failure sends the next copy at once.
-            if context.attempts[id].retry_after == Nanos::ZERO {
-                self.hedge(index, context);
-            }
-            if !self.hedged[index].unanswered.is_empty() {
-                return None;
-            }
-        }
-        let hedged = self.hedged.remove(index);
-        hedged.copies_left = 0;
-        for copy in hedged.unanswered.drain(..) {
-            let copy = &mut context.attempts[copy];
-            (copy.abandoned, copy.deadline) = (true, context.now);
-        }
-        Some(hedged.latest.number)
     }
 
     fn schedule_retry(&self, failed: Attempt, failed_at: Nanos, context: &mut Context) {
@@ -360,11 +286,7 @@ impl Stage for Client<'_> {
 
     fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
         if tag != BACKOFF_OVER {
-            // The timers of earlier copies are out of date.
-            if context.timer_serial() == self.hedged[tag].latest.serial {
-                self.hedge(tag, context);
-            }
-            return;
+            return self.on_hedge_timer(tag, context);
         }
         let mut retry = context.attempts[id];
         context.attempts.remove(id);
