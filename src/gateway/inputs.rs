@@ -148,7 +148,7 @@ impl InputNames {
         match input {
             Input::TARGET => Some("/"),
             Input::METHOD => Some("GET"),
-            Input::HOST => Some(""),
+            Input::HOST | Input::SCHEME => Some(""),
             _ if ["status", "upstream_status", "auth_status"].contains(&self.name(input)) => {
                 Some("200")
             }

@@ -140,6 +140,13 @@ impl<K: Nested> Lookup<K> {
     }
 }
 
+pub fn octets(address: IpAddr) -> Vec<u8> {
+    match address {
+        IpAddr::V4(address) => address.octets().into(),
+        IpAddr::V6(address) => address.octets().into(),
+    }
+}
+
 /// An address with or without a port. One that maps IPv4 into IPv6 is the IPv4 address.
 pub fn address(text: &[u8]) -> Option<IpAddr> {
     let text = std::str::from_utf8(text).ok()?;

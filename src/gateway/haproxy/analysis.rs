@@ -20,7 +20,7 @@ pub struct TableUse {
 }
 
 /// How long a chain of variables is followed against the order of the file.
-const VARIABLE_PASSES: usize = 4;
+pub const VARIABLE_PASSES: usize = 4;
 
 impl Config {
     pub fn table_use(&self, expression: &Expression) -> Option<TableUse> {
@@ -117,7 +117,7 @@ impl Config {
         }
     }
 
-    fn touches_tables(&self, rule: &Rule) -> bool {
+    pub(super) fn touches_tables(&self, rule: &Rule) -> bool {
         matches!(
             rule.action,
             Action::Track { .. }
@@ -172,6 +172,7 @@ impl Config {
                 }
             }
         }
+        self.drop_rules_that_negate_skipped_tests();
         let uses_tables: Vec<bool> = (self.proxies.iter())
             .map(|proxy| proxy.rules.iter().any(|rule| self.touches_tables(rule)))
             .collect();

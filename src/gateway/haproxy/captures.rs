@@ -1,8 +1,9 @@
 //! The headers that HAProxy captures for its log, which it cuts at their `len`.
 
 use super::Config;
-use super::conditions::{Matcher, Test};
-use super::expressions::{Converter, Expression, Fetch, TextConverter};
+use super::analysis::VARIABLE_PASSES;
+use super::conditions::{Comparison, Matcher, Operator, Test};
+use super::expressions::{Converter, Expression, Fetch, HeaderReading, Operand, TextConverter};
 use super::rules::{Action, Rule};
 use super::syntax::{Line, call};
 use super::tables::KeyType;
@@ -101,44 +102,79 @@ impl Config {
             .unwrap_or_default()
     }
 
-    /// A capture that the log's longest value fills, and past whose end a verdict reads.
-    pub fn cut_capture(&self, bindings: &[Binding]) -> Option<Unknown> {
-        let mut reaches = vec![0; bindings.len()];
-        // A rule that sets a header counts only if a rule reads that, so these come last.
-        let mut rules: Vec<&Rule> = self.rules().filter(|rule| rule.matters).collect();
-        rules.sort_by_key(|rule| matches!(rule.action, Action::SetInput { .. }));
-        for rule in rules {
+    /// How many bytes of its expression's result decide a test.
+    fn tested_bytes(&self, test: &Test) -> usize {
+        // No comparison tells apart two numbers above this one.
+        let highest = |list: usize| {
+            let last = |own: &Comparison| match own.operator {
+                Operator::UpTo(last) if last < i64::MAX => last,
+                Operator::AtLeast | Operator::Below => own.number.saturating_sub(1),
+                _ => own.number,
+            };
+            let numbers = self.limits.comparisons[list].iter().map(last);
+            numbers.max().unwrap_or(0).max(0) as usize
+        };
+        let is_count = matches!(
+            test.expression.fetch,
+            Fetch::Header {
+                reading: HeaderReading::Count,
+                ..
+            }
+        );
+        match test.matcher {
+            Ok(Matcher::Found) => 1,
+            Ok(Matcher::Number(list)) if is_count && highest(list) == 0 => 1,
+            Ok(Matcher::Length(list)) => highest(list) + 1,
+            Ok(Matcher::Text(ref patterns, _)) => patterns.reach,
+            _ => usize::MAX,
+        }
+    }
+
+    /// For each input, how many bytes at its start can decide a verdict.
+    fn reaches(&self) -> Vec<usize> {
+        let mut inputs = vec![0; self.inputs.all().count()];
+        let mut variables = vec![0; self.counted_variables.len()];
+        let rules: Vec<&Rule> = self.rules().filter(|rule| rule.matters).collect();
+        // A rule that sets a header or a variable counts only as far as a later rule reads that.
+        for rule in (0..VARIABLE_PASSES).flat_map(|_| rules.iter().rev()) {
             let used = match rule.action {
                 Action::SetInput {
                     input: Input::PEER, ..
                 } => usize::MAX,
-                Action::SetInput { input, .. } => reaches[input.index()],
+                Action::SetInput { input, .. } => inputs[input.index()],
+                Action::SetVariable { variable, .. } => variables[variable],
                 Action::Track { table, .. } => match self.limits.tables[table].key_type {
                     KeyType::Text(length) | KeyType::Binary(length) => length,
                     _ => usize::MAX,
                 },
                 _ => usize::MAX,
             };
-            let tested = rule.condition.tests(&self.acls).map(
-                |Test {
-                     expression,
-                     matcher,
-                     ..
-                 }| {
-                    match matcher {
-                        Ok(Matcher::Found) => (expression, 1),
-                        Ok(Matcher::Text(patterns, _)) => (expression, patterns.reach),
-                        _ => (expression, usize::MAX),
-                    }
-                },
-            );
+            let tests = rule.condition.tests(&self.acls);
+            let tested = tests.map(|test| (&test.expression, self.tested_bytes(test)));
             let own = rule.action.expressions().iter().map(|own| (own, used));
             for (expression, used) in tested.chain(own).filter(|_| used > 0) {
-                if let Some(input) = input_of(expression) {
-                    reaches[input.index()] = reaches[input.index()].max(reach(expression, used));
+                let known = match expression.fetch {
+                    Fetch::Variable(variable) => Some(&mut variables[variable]),
+                    _ => input_of(expression).map(|input| &mut inputs[input.index()]),
+                };
+                if let Some(known) = known {
+                    *known = reach(expression, used).max(*known);
+                }
+                for converter in &expression.converters {
+                    if let Converter::Arithmetic(_, Operand::Variable(variable))
+                    | Converter::Concat(_, Some(variable), _) = *converter
+                    {
+                        variables[variable] = usize::MAX;
+                    }
                 }
             }
         }
+        inputs
+    }
+
+    /// A capture that the log's longest value fills, and past whose end a verdict reads.
+    pub fn cut_capture(&self, bindings: &[Binding]) -> Option<Unknown> {
+        let reaches = self.reaches();
         let is_cut = |capture: &&Capture| {
             let (Some(input), Some(length)) =
                 (self.inputs.find_header(&capture.name), capture.length)

@@ -49,6 +49,8 @@ pub struct Test {
     pub guard: Option<Unknown>,
     /// The input that alone decides the test, if one does, and a memo of its answers.
     pub memo: Option<(Input, MemoId)>,
+    /// Whether the user has left it out, so that it never matches.
+    pub is_skipped: bool,
 }
 
 #[derive(Debug)]
@@ -229,14 +231,17 @@ impl Reader<'_> {
             }
             _ => self.text_matcher(method, ignores_case, &files, rest, at),
         };
-        Ok(Test {
+        let mut test = Test {
             memo: expression
                 .only_input()
                 .map(|input| (input, self.constants.memo())),
             expression,
             matcher,
             guard,
-        })
+            is_skipped: false,
+        };
+        self.apply_skip(&mut test);
+        Ok(test)
     }
 
     fn text_matcher(

@@ -267,10 +267,7 @@ impl Reader<'_> {
                 ));
             }
         }
-        proxy.rules.retain(|rule| {
-            let lines = rule.unsupported_lines(&self.acls);
-            lines.into_iter().filter(|&at| self.skips(at)).count() == 0
-        });
+        proxy.rules.retain(|rule| !self.skips_rule(rule));
         let by_load =
             (proxy.rules.iter()).filter(|rule| rule.limits_without_table(&self.acls, &self.inputs));
         proxy

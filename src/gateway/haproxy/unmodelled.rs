@@ -3,14 +3,15 @@
 use itertools::Itertools;
 
 use super::Config;
-use super::conditions::Acl;
+use super::conditions::{Acl, Matcher, Term, Test};
 use super::expressions::{Converter, Expression, Fetch};
+use super::reader::Reader;
 use super::rules::{Action, Rule};
 use super::syntax::call;
 use super::tables::Counter;
 use crate::gateway::inputs::InputNames;
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Feature, Unknown};
+use crate::gateway::unknown::{Cause, Unknown};
 
 /// The fetches that measure the load on a frontend, a backend or a server.
 const LOAD_FETCHES: [&str; 9] = [
@@ -26,46 +27,65 @@ const LOAD_FETCHES: [&str; 9] = [
 ];
 
 impl Expression {
-    fn reads_unmodelled_counter(&self) -> bool {
+    fn is_unsupported(&self) -> bool {
+        let is_unknown = |converter: &Converter| {
+            matches!(
+                converter,
+                Converter::Unknown(_) | Converter::Table(_, Some(Counter::Unmodelled))
+            )
+        };
         matches!(
             self.fetch,
-            Fetch::Counter {
-                counter: Counter::Unmodelled,
-                ..
-            }
-        ) || (self.converters.iter())
-            .any(|converter| matches!(converter, Converter::Table(_, Some(Counter::Unmodelled))))
+            Fetch::Unknown(_)
+                | Fetch::Counter {
+                    counter: Counter::Unmodelled,
+                    ..
+                }
+        ) || self.converters.iter().any(is_unknown)
+    }
+}
+
+fn unsupported_line(unknown: Option<Unknown>) -> Option<Position> {
+    let unsupported = unknown.filter(|unknown| matches!(unknown.cause, Cause::Unsupported(_)));
+    unsupported.map(|unknown| unknown.at)
+}
+
+impl Reader<'_> {
+    fn skips_any(&mut self, lines: impl Iterator<Item = Position>) -> bool {
+        lines.filter(|&at| self.skips(at)).count() > 0
     }
 
-    fn is_unsupported(&self) -> bool {
-        matches!(self.fetch, Fetch::Unknown(_))
-            || (self.converters.iter()).any(|converter| matches!(converter, Converter::Unknown(_)))
-            || self.reads_unmodelled_counter()
+    /// Makes a test never match if it cannot be evaluated and the user leaves it out. The rest of
+    /// its ACL and its condition may be a limit, so they stay.
+    pub fn apply_skip(&mut self, test: &mut Test) {
+        let lines = [
+            (test.expression.is_unsupported()).then_some(test.expression.at),
+            unsupported_line(test.guard),
+            unsupported_line(test.matcher.as_ref().err().copied()),
+        ];
+        if self.skips_any(lines.into_iter().flatten()) {
+            test.expression.fetch = Fetch::Number(0);
+            test.expression.converters.clear();
+            (test.matcher, test.guard, test.memo) = (Ok(Matcher::True), None, None);
+            test.is_skipped = true;
+        }
+    }
+
+    /// Whether a rule's action cannot be evaluated, and the user leaves it out.
+    pub fn skips_rule(&mut self, rule: &Rule) -> bool {
+        let is_own = matches!(
+            rule.action,
+            Action::Unsupported | Action::SetInput { value: None, .. }
+        ) || (rule.action.expressions().iter()).any(Expression::is_unsupported);
+        let lines = [
+            is_own.then_some(rule.at),
+            unsupported_line(rule.condition.guard),
+        ];
+        self.skips_any(lines.into_iter().flatten())
     }
 }
 
 impl Rule {
-    /// The lines that keep the rule from being evaluated, whatever the log has.
-    pub fn unsupported_lines(&self, acls: &[Acl]) -> Vec<Position> {
-        let is_own = matches!(
-            self.action,
-            Action::Unsupported | Action::SetInput { value: None, .. }
-        );
-        let tests = || self.condition.tests(acls);
-        let expressions = (tests().map(|test| &test.expression))
-            .chain(self.action.expressions())
-            .filter(|expression| expression.is_unsupported());
-        let unknowns = tests()
-            .flat_map(|test| [test.guard, test.matcher.as_ref().err().copied()])
-            .chain([self.condition.guard])
-            .flatten()
-            .filter(|unknown| matches!(unknown.cause, Cause::Unsupported(_)));
-        (is_own.then_some(self.at).into_iter())
-            .chain(expressions.map(|expression| expression.at))
-            .chain(unknowns.map(|unknown| unknown.at))
-            .collect()
-    }
-
     /// Whether it refuses requests by a load that no table holds.
     pub fn limits_without_table(&self, acls: &[Acl], inputs: &InputNames) -> bool {
         matches!(self.action, Action::End { .. })
@@ -79,16 +99,20 @@ impl Rule {
 }
 
 impl Config {
-    /// A counter that is not modelled, and that a condition reads itself or through a variable.
-    pub fn unmodelled_counter(&self) -> Option<Unknown> {
-        let mut read = self.rules().flat_map(|rule| {
-            let is_kept = matches!(rule.action, Action::SetVariable { .. });
-            let kept = rule.action.expressions().iter().filter(move |_| is_kept);
-            let tests = rule.condition.tests(&self.acls);
-            tests.map(|test| &test.expression).chain(kept)
-        });
-        let found = read.find(|expression| expression.reads_unmodelled_counter())?;
-        Some(Feature::Counter.at(found.at))
+    /// Drops the rules that are no limit and apply where a skipped test fails. Otherwise
+    /// `auth unless { http_auth(users) }` would answer every request.
+    pub(super) fn drop_rules_that_negate_skipped_tests(&mut self) {
+        for place in 0..self.proxies.len() {
+            let mut rules = std::mem::take(&mut self.proxies[place].rules);
+            rules.retain(|rule| {
+                let negates_skipped = |term: Term| {
+                    term.is_negated != rule.condition.is_unless
+                        && self.acls[term.acl].tests.iter().any(|test| test.is_skipped)
+                };
+                self.touches_tables(rule) || !rule.condition.terms().any(negates_skipped)
+            });
+            self.proxies[place].rules = rules;
+        }
     }
 
     /// The scripts and changes to maps, which may change a verdict.

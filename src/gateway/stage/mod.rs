@@ -116,7 +116,6 @@ impl Gateway {
                 let timed = config.open_connections_read();
                 let untimed = timed.filter(|_| !has_durations && !is_made_up);
                 let unknown = (untimed.map(|at| Cause::Missing(Input::DURATION).at(at)))
-                    .or_else(|| config.unmodelled_counter())
                     .or_else(|| config.cut_capture(&bindings).filter(|_| !is_made_up));
                 unknown.map_or(Ok(None), |unknown| Err(self.explained(unknown)))?
             }

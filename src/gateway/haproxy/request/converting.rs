@@ -83,9 +83,10 @@ impl Haproxy<'_> {
                     .and_then(|(left, right)| apply(left, right))
                     .map(Sample::Number)
             }
-            Converter::Table(table, counter) => self
-                .key(*table, sample)
-                .and_then(|key| self.read(*table, key, *counter)),
+            Converter::Table(table, counter) => match self.key(*table, sample) {
+                Some(key) => self.read(*table, key, *counter, at)?,
+                None => None,
+            },
             Converter::Text(converter) => {
                 let text = self.text(sample);
                 self.values

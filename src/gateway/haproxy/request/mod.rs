@@ -12,9 +12,9 @@ use super::run::Haproxy;
 use super::tables::{Counter, KeyType, TableId};
 use crate::gateway::http::{pairs, split_authority, split_query};
 use crate::gateway::inputs::Input;
-use crate::gateway::lookup::address;
+use crate::gateway::lookup::{address, octets};
 use crate::gateway::sources::Position;
-use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::unknown::{Cause, Feature, Known};
 use crate::gateway::values::{MAX_VALUE_BYTES, RequestId, Value, Values};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,13 +83,6 @@ fn nth<T>(mut items: impl DoubleEndedIterator<Item = T>, place: i64) -> Option<T
         items.nth(skipped)
     } else {
         items.nth_back(skipped)
-    }
-}
-
-fn octets(address: IpAddr) -> Vec<u8> {
-    match address {
-        IpAddr::V4(address) => address.octets().into(),
-        IpAddr::V6(address) => address.octets().into(),
     }
 }
 
@@ -323,7 +316,7 @@ impl Haproxy<'_> {
             let entry = entries.find_or_add(key, now);
             entries.count(entry, event, now);
         }
-        let value = self.read(table, key, Some(counter));
+        let value = self.read(table, key, Some(counter), at)?;
         if effect == Effect::Clear {
             let entry = self.tables[table].find_or_add(key, now);
             self.tables[table].change(entry, counter, now, |_| 0);
@@ -332,11 +325,23 @@ impl Haproxy<'_> {
     }
 
     /// A key without an entry reads as 0.
-    fn read(&mut self, table: TableId, key: Value, counter: Option<Counter>) -> Option<Sample> {
+    fn read(
+        &mut self,
+        table: TableId,
+        key: Value,
+        counter: Option<Counter>,
+        at: Position,
+    ) -> Known<Option<Sample>> {
+        if counter == Some(Counter::Unmodelled) {
+            return Err(Feature::Counter.at(at));
+        }
         let entries = &self.tables[table];
         let value = match (entries.find(key, self.now), counter) {
-            (Some(entry), Some(counter)) => entries.read(entry, counter, self.now)?,
-            (entry, _) => entry.is_some().into(),
+            (Some(entry), Some(counter)) => entries.read(entry, counter, self.now),
+            (entry, _) => Some(entry.is_some().into()),
+        };
+        let Some(value) = value else {
+            return Ok(None);
         };
         self.request.meets(table);
         self.reading.get_or_insert(Reading {
@@ -345,7 +350,7 @@ impl Haproxy<'_> {
             counter,
             value,
         });
-        Some(Sample::Number(value))
+        Ok(Some(Sample::Number(value)))
     }
 
     /// The sample as a key of a table, if it can be one.

@@ -216,6 +216,8 @@ impl<'a> Haproxy<'a> {
             self.input(Input::SCHEME, at),
             binds.iter().map(|(_, is_tls)| *is_tls).all_equal_value(),
         ) {
+            // A made-up request has no scheme, and takes TLS if the frontend offers it.
+            (Ok(Value::EMPTY), _) => Ok(binds.iter().any(|(_, is_tls)| *is_tls)),
             (Ok(scheme), _) => Ok(*self.values.text(scheme) == *b"https"),
             (_, Ok(is_tls)) => Ok(is_tls),
             (Err(unknown), _) => self.request.is_tls.ok_or(unknown),
@@ -227,7 +229,7 @@ impl<'a> Haproxy<'a> {
             .map(Sample::Text)
             .or_else(|unknown| {
                 let binds = self.config.proxies[self.request.frontend].binds.iter();
-                let possible = binds.filter(|(_, is_tls)| self.request.is_tls != Some(!is_tls));
+                let possible = binds.filter(|(_, is_tls)| self.is_tls(at) != Ok(!is_tls));
                 let port = possible
                     .map(|(port, _)| *port)
                     .all_equal_value()
