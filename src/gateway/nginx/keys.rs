@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::Config;
-use super::instructions::Instruction;
-use super::variables::{Definition, Template, VariableId};
+use super::instructions::{Condition, Instruction};
+use super::variables::{Definition, Part, Template, VariableId};
 use crate::gateway::inputs::Input;
 use crate::gateway::values::Interner;
 
@@ -15,39 +15,80 @@ use crate::gateway::values::Interner;
 pub enum Reach {
     /// The variables whose text can end up in the key.
     Carried,
-    /// Also those that a `map` or `geo` chooses by.
+    /// Also those that a `map` or `geo` chooses by, or that a capture is taken from.
     Consulted,
 }
 
-/// The values that `set` gives each variable.
 pub struct Keys<'a> {
     config: &'a Config,
+    /// The values that `set` gives each variable.
     assignments: HashMap<VariableId, Vec<&'a Template>>,
+    /// The texts that each named capture is taken from.
+    named_subjects: HashMap<VariableId, Vec<&'a Template>>,
+    /// The texts that an `if` can take `$1` to `$9` from.
+    numbered_subjects: Vec<&'a Template>,
+}
+
+fn has_capture(template: &Template) -> bool {
+    (template.parts.iter()).any(|part| matches!(part, Part::Capture(_)))
 }
 
 impl<'a> Keys<'a> {
     pub fn of(config: &'a Config) -> Self {
         let instructions = config.blocks.iter().flat_map(|block| &block.instructions);
-        let sets = instructions.filter_map(|instruction| match instruction {
-            Instruction::Set(variable, value) => Some((*variable, value)),
+        let sets = instructions
+            .clone()
+            .filter_map(|instruction| match instruction {
+                Instruction::Set(variable, value) => Some((*variable, value)),
+                _ => None,
+            });
+        let of_conditions = instructions.filter_map(|instruction| match instruction {
+            Instruction::If { condition, .. }
+                if let Condition::Matches(subject, _, groups) = &**condition =>
+            {
+                (groups.count > 0).then_some((groups, subject))
+            }
             _ => None,
+        });
+        let maps = config.definitions.iter().filter_map(|own| match own {
+            Definition::Map(map) => Some(map),
+            _ => None,
+        });
+        let of_maps = maps
+            .flat_map(|map| (map.regexes.entries.iter()).map(|(groups, _)| (groups, &map.source)));
+        let named = (of_conditions.clone().chain(of_maps)).flat_map(|(groups, subject)| {
+            (groups.named.iter()).map(move |&(variable, _)| (variable, subject))
         });
         Self {
             config,
+            named_subjects: named.into_group_map(),
+            numbered_subjects: of_conditions.map(|(_, subject)| subject).collect(),
             assignments: sets.into_group_map(),
         }
     }
 
     pub fn variables(&self, key: &Template, reach: Reach) -> IndexSet<VariableId> {
-        let (mut found, mut next): (IndexSet<_>, _) = (key.variables().collect(), 0);
+        let is_consulted = reach == Reach::Consulted;
+        let subjects_of = |template: &Template| {
+            let subjects =
+                (is_consulted && has_capture(template)).then_some(&self.numbered_subjects);
+            subjects.into_iter().flatten().copied()
+        };
+        let first = subjects_of(key).flat_map(Template::variables);
+        let (mut found, mut next): (IndexSet<_>, _) = (key.variables().chain(first).collect(), 0);
         while let Some(&variable) = found.get_index(next) {
             let mut templates = self.assignments.get(&variable).cloned().unwrap_or_default();
+            let named = self.named_subjects.get(&variable).filter(|_| is_consulted);
+            let numbered = templates.iter().flat_map(|own| subjects_of(own));
+            templates.extend(numbered.collect_vec());
+            templates.extend(named.into_iter().flatten());
             match (&self.config.definitions[variable], reach) {
                 (Definition::Map(map), _) => {
                     templates.extend(map.results.iter().chain(&map.default));
-                    templates.extend((reach == Reach::Consulted).then_some(&map.source));
+                    templates.extend(is_consulted.then_some(&map.source));
                 }
                 (Definition::Geo(geo), Reach::Consulted) => templates.extend(&geo.source),
+                (Definition::Split(split), Reach::Consulted) => templates.push(&split.source),
                 _ => {}
             }
             found.extend(templates.into_iter().flat_map(Template::variables));
@@ -79,6 +120,24 @@ impl<'a> Keys<'a> {
     pub fn is_per_client(&self, key: &Template) -> bool {
         let mut carried = self.variables(key, Reach::Carried).into_iter();
         self.has_address(key) || carried.any(|variable| self.is_optional(variable))
+    }
+
+    /// A `set` or a capture counts too, since the path can decide whether it happens.
+    pub fn may_depend_on_target(&self, key: &Template) -> bool {
+        let is_independent = |variable: VariableId| {
+            !self.assignments.contains_key(&variable)
+                && matches!(
+                    self.config.definitions[variable],
+                    Definition::Address
+                        | Definition::Input { .. }
+                        | Definition::Host
+                        | Definition::ServerName
+                        | Definition::Cookie(..)
+                        | Definition::Map(_)
+                        | Definition::Geo(_)
+                )
+        };
+        has_capture(key) || !(self.variables(key, Reach::Consulted).into_iter()).all(is_independent)
     }
 
     /// Whether the key may hold a credential, whatever it looks like.

@@ -47,6 +47,10 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
     }
     let http = parsed.directives.iter().find(|top| top.name == "http");
     let directives = http.map_or(&parsed.directives[..], Directive::children);
+    if let Some(missing) = directives.iter().find(|own| own.name == "include") {
+        let path = &missing.args[0].text;
+        return Err(syntax::missing_include(&sources, path, missing.at));
+    }
     let mut reader = Reader {
         sources: &sources,
         given,

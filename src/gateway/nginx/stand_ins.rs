@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::Config;
-use super::blocks::BlockKind;
+use super::blocks::{Block, BlockKind};
 use super::instructions::{AfterRewrite, Instruction};
+use super::keys::Keys;
+use super::limits::{LimitKind, Zone};
 use super::variables::Definition;
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::sources::Position;
@@ -42,6 +44,29 @@ impl Config {
             block.instructions.iter().any(is_internal)
                 || next.is_some_and(|next| !matches!(self.blocks[next].kind, BlockKind::Named(_)))
         })
+    }
+
+    /// Whether two requests to one server can meet other limits or keys because of their targets.
+    fn limits_depend_on_target(&self) -> bool {
+        let keys = Keys::of(self);
+        let has_target = |zone: &Zone| keys.may_depend_on_target(&zone.key);
+        let differs = |(id, block): (usize, &Block)| {
+            let server = &self.blocks[self.server_of(id)];
+            let has_other_limits = |kind| {
+                let (own, other) = (block.level(kind), server.level(kind));
+                (&own.lines, own.is_dry_run) != (&other.lines, other.is_dry_run)
+            };
+            let may_answer = |instruction: &Instruction| match instruction {
+                Instruction::Rewrite(rewrite) => matches!(rewrite.then, AfterRewrite::Redirect(_)),
+                Instruction::Return(_) => block.kind != BlockKind::Server,
+                _ => false,
+            };
+            LimitKind::ALL.into_iter().any(has_other_limits)
+                || block.settings.is_internal
+                || block.instructions.iter().any(may_answer)
+        };
+        let mut within_servers = self.blocks.iter().enumerate().skip(1);
+        self.limits.zones.iter().any(has_target) || within_servers.any(differs)
     }
 
     /// Fails if a verdict may depend on the difference. Returns a note if that is unlikely.
@@ -94,6 +119,7 @@ impl Config {
             ("$remote_addr", "another address")
         } else if self.changes_uris()
             && logged.contains("uri")
+            && self.limits_depend_on_target()
             && lacks(Input::TARGET, &["request", "request_uri"])
         {
             ("$request_uri", "$uri, which is the path after rewrites")

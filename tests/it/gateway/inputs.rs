@@ -143,6 +143,23 @@ fn what_cannot_be_evaluated_is_named_with_its_line_and_can_be_supplied() {
 }
 
 #[test]
+fn a_missing_include_outside_the_http_block_holds_no_limit() {
+    let limit = format!("{ZONES}server {{ limit_req zone=slow; }}");
+    let include = "include /etc/nginx/streams.d/*.conf;";
+    assert_eq!(
+        rejected(&format!("{include} http {{ {limit} }}"), &[]),
+        Ok(2)
+    );
+    for config in [
+        format!("http {{ {include} {limit} }}"),
+        format!("{include} {limit}"),
+    ] {
+        let said = rejected(&config, &[]).unwrap_err();
+        assert!(said.contains("cannot find the included file"), "{said}");
+    }
+}
+
+#[test]
 fn skipping_leaves_out_only_what_cannot_be_evaluated() {
     let nginx = format!("{ZONES}access_by_lua_file a.lua; limit_req zone=slow;");
     let haproxy =

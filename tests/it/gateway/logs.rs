@@ -71,6 +71,80 @@ fn a_verdict_never_reads_past_the_end_of_a_full_capture() {
 }
 
 #[test]
+fn a_full_capture_is_enough_for_rules_that_read_only_its_start() {
+    let log = haproxy_log("abcdefgh", "GET / HTTP/1.1");
+    let config = |rule| {
+        haproxy(&format!(
+            "capture request header X-Key len 8\n http-request set-var(txn.key) req.fhdr(x-key)
+             http-request deny if {{ {rule} }}\n http-request track-sc0 src"
+        ))
+    };
+    for rule in [
+        "path /a",
+        "hdr_len(x-key) lt 8",
+        "hdr_cnt(x-key) eq 0",
+        "var(txn.key) -m beg x",
+    ] {
+        assert_eq!(marks(&config(rule), &log, &[]).unwrap(), ".R", "{rule}");
+    }
+    for rule in [
+        "hdr_len(x-key) gt 8",
+        "hdr_cnt(x-key) gt 1",
+        "var(txn.key) -m end x",
+    ] {
+        stops(&config(rule), &log, "some logged values fill this capture");
+    }
+}
+
+#[test]
+fn a_byte_counter_stops_only_a_verdict_that_reads_it() {
+    let log = haproxy_log("x", "GET / HTTP/1.1");
+    let config = |rules| haproxy(&format!("http-request track-sc0 src\n {rules}"));
+    let kept = "http-request set-var(txn.bytes) sc0_bytes_out_rate";
+    for rules in [
+        kept,
+        "http-request set-header X-Heavy 1 if { sc0_bytes_out_rate gt 9 }",
+        "http-request deny if { path /files } { sc0_bytes_out_rate gt 9 }",
+    ] {
+        assert_eq!(marks(&config(rules), &log, &[]).unwrap(), ".R", "{rules}");
+    }
+    let read = format!("{kept}\n http-request deny if {{ var(txn.bytes) gt 9 }}");
+    stops(
+        &config(&read),
+        &log,
+        "a.conf:4: a verdict depends on this line",
+    );
+}
+
+#[test]
+fn skipping_a_test_keeps_the_limit_in_the_same_rule() {
+    let log = haproxy_log("x", "GET / HTTP/1.1");
+    let start = "listen a\n server s a:1\n stick-table type ip size 1k store http_req_cnt
+        http-request track-sc0 src\n acl over sc0_http_req_cnt gt 1\n";
+    for rules in [
+        "acl over sc0_bytes_out_rate gt 9\n http-request deny if over",
+        "http-request deny if { sc0_bytes_out_rate gt 9 } || over",
+        "http-request deny if over !{ http_auth(admins) }",
+        "http-request auth unless { http_auth(users) }\n http-request deny if over",
+    ] {
+        let found = marks(&(start.to_owned() + rules), &log, &["--skip", "a.conf:6"]);
+        assert_eq!(found.unwrap(), ".R", "{rules}");
+    }
+}
+
+#[test]
+fn a_synthetic_request_takes_tls_where_haproxy_offers_it() {
+    let sandbox = Sandbox::new();
+    let rules = "bind :80\n bind :443 ssl\n http-request redirect scheme https unless { ssl_fc }
+        http-request track-sc0 src if { dst_port 443 }";
+    sandbox.write("a.conf", haproxy(rules));
+    let command = ["try", "--config", "a.conf", "-t", "burst count=5"];
+    sandbox.limsim(&command).exits(0).says("4 rejected");
+    let plain = [&command[..], &["--var", "scheme=http"]].concat();
+    sandbox.limsim(&plain).exits(0).says("0 rejected");
+}
+
+#[test]
 fn haproxy_reads_the_request_line_and_captured_cookies() {
     for (rules, request, expected) in [
         (
@@ -145,13 +219,13 @@ fn one_logged_variable_does_not_stand_in_for_another() {
         (
             "$msec|$remote_addr|$uri",
             "1798761600.000|192.0.2.1|/b",
-            format!("{limit} rewrite ^/a /b break;"),
+            format!("location /b {{ {limit} }} rewrite ^/a /b break;"),
             "$request_uri",
         ),
         (
             r#"{"msec":"$msec","ip":"$remote_addr","path":"$uri"}"#,
             r#"{"msec":"1798761600.000","ip":"192.0.2.1","path":"/b"}"#,
-            format!("{limit} rewrite ^/a /b break;"),
+            format!("location /b {{ {limit} }} rewrite ^/a /b break;"),
             "$request_uri",
         ),
         (
@@ -186,6 +260,57 @@ fn one_logged_variable_does_not_stand_in_for_another() {
         marks(&config, &"1798761600.000|192.0.2.1|~^b|/\n".repeat(2), &[]).unwrap(),
         ".R"
     );
+}
+
+#[test]
+fn the_path_after_rewrites_is_enough_where_no_limit_depends_on_it() {
+    let config = ZONES.to_owned()
+        + "log_format m '$msec|$remote_addr|$uri';
+           server { limit_req zone=slow; location / { try_files $uri /a.php; } location /a.php {} }";
+    let log = "1798761600.000|192.0.2.1|/a.php\n".repeat(2);
+    assert_eq!(marks(&config, &log, &[]).unwrap(), ".R");
+    for other in [
+        config.replacen("$binary_remote_addr", "$uri", 1),
+        config.replace("{}", "{ return 404; }"),
+    ] {
+        stops(&other, &log, "a verdict depends on $request_uri");
+    }
+}
+
+#[test]
+fn split_clients_hashes_as_nginx_does() {
+    let request = |client| log(&["/"; 2]).replace("192.0.2.1", &format!("127.0.0.{client}"));
+    let log: String = (2..12).map(request).collect();
+    for (source, expected) in [
+        ("${remote_addr}AAA", ".R.R.R.R.R.R.R.R...R"),
+        ("$binary_remote_addr", ".R.R...R.R.R.R.R.R.R"),
+    ] {
+        let config = format!(
+            "split_clients {source} $group {{ 20.5% a; 30% b; * a; }}
+             map $group $key {{ a $binary_remote_addr; }}
+             limit_req_zone $key zone=a:1m rate=1r/m; limit_req zone=a;"
+        );
+        assert_eq!(marks(&config, &log, &[]).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_key_that_is_captured_from_a_credential_is_hashed() {
+    for rules in [
+        r#"if ($arg_auth ~ "^v1-(.*)") { set $key $1; }"#,
+        r#"if ($arg_auth ~ "^v1-(?<key>.*)") {}"#,
+        r#"map $arg_auth $known { "~^v1-(?<key>.*)" 1; } if ($known) {}"#,
+    ] {
+        let sandbox = Sandbox::new();
+        let config = format!("limit_req_zone $key zone=a:1m rate=1r/m; limit_req zone=a; {rules}");
+        (sandbox.write("a.conf", config)).write("a.log", log(&["/?auth=v1-sesame"; 2]));
+        let found = verdicts(&sandbox, &["a.log", "--config", "a.conf"]).unwrap();
+        assert!(found[1].rejected_by.is_some(), "{rules}");
+        assert!(
+            !sandbox.read("out/decisions.csv").contains("sesame"),
+            "{rules}"
+        );
+    }
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use super::{Request, Step};
 use crate::gateway::http::{lowercase, pairs, split_authority};
 use crate::gateway::inputs::Input;
-use crate::gateway::nginx::variables::{Definition, Geo, Map, VariableId};
+use crate::gateway::lookup::{address, octets};
+use crate::gateway::nginx::variables::{Definition, Geo, Map, Part, Split, VariableId};
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{MemoId, Value};
@@ -28,6 +29,9 @@ impl<'a> Request<'a> {
                 return self.nested(at, |request| request.map(map));
             }
             Definition::Map(map) => self.nested(at, |request| request.map(map)),
+            Definition::Split(split) => {
+                (self.split(split)).or_else(|unknown| self.input(split.logged, at).or(Err(unknown)))
+            }
             Definition::Constant(value) | Definition::Given(value) => Ok(*value),
             Definition::Input { input, defined_at } => self.input(*input, defined_at.unwrap_or(at)),
             Definition::Uri => return Ok(self.uri),
@@ -142,6 +146,20 @@ impl<'a> Request<'a> {
             }
         };
         result.map_or(Ok(Value::EMPTY), |result| self.text(result))
+    }
+
+    fn split(&mut self, split: &Split) -> Known<Value> {
+        let mut subject = Vec::new();
+        for &part in &split.source.parts {
+            let value = self.part(part, split.source.at)?;
+            let text = self.values.text(value);
+            let is_binary = matches!(part, Part::Variable(id) if self.config.variables[id] == "binary_remote_addr");
+            match address(&text).filter(|_| is_binary) {
+                Some(address) => subject.extend(octets(address)),
+                None => subject.extend_from_slice(&text),
+            }
+        }
+        Ok(split.result(&subject))
     }
 
     fn geo(&mut self, geo: &Geo) -> Known<Value> {

@@ -43,6 +43,9 @@ const UNREAD_BLOCKS: [&str; 5] = ["events", "stream", "mail", "types", "upstream
 /// What a block holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Contents {
+    /// The directives outside any block. A missing include stays among them, since it matters only
+    /// if none of them is the `http` block.
+    Outermost,
     Directives,
     /// The entries of a `map` or `geo`. A missing include stays among them, since it matters only
     /// if the block's variable is used.
@@ -88,7 +91,7 @@ pub fn parse(sources: &mut Sources, given: &Given) -> anyhow::Result<Parsed> {
         missing_folders: Vec::new(),
     };
     let mut directives = Vec::new();
-    parser.file(Sources::MAIN, 0, Contents::Directives, &mut directives)?;
+    parser.file(Sources::MAIN, 0, Contents::Outermost, &mut directives)?;
     Ok(Parsed {
         directives,
         missing_folders: parser.missing_folders,
@@ -169,7 +172,8 @@ impl Parser<'_> {
             }
             let is_lost =
                 |word: &Word| LIMIT_DIRECTIVES.contains(&&*word.text) && lexer.starts_line(word);
-            if contents == Contents::Directives && words[1..].iter().any(is_lost) {
+            let has_directives = matches!(contents, Contents::Outermost | Contents::Directives);
+            if has_directives && words[1..].iter().any(is_lost) {
                 return fail(
                     at,
                     "a `;` is missing here, so the limit below is read as an argument",
@@ -243,7 +247,7 @@ impl Parser<'_> {
                 self.missing_folders.push((at, (*path).into()));
                 return Ok(());
             }
-            if contents != Contents::Entries {
+            if contents == Contents::Directives {
                 return Err(missing_include(self.sources, path, at));
             }
             out.push(include);

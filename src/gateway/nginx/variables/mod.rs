@@ -1,7 +1,9 @@
 //! Variables, the texts that use them, and the `map` and `geo` blocks that define them.
 
 mod maps;
+mod split;
 
+pub use self::split::Split;
 use super::hosts::HostNames;
 use super::reader::Reader;
 use super::real_ip::Proxies;
@@ -66,6 +68,7 @@ pub enum Definition {
     Cookie(String, Input, MemoId),
     Map(Box<Map>),
     Geo(Box<Geo>),
+    Split(Box<Split>),
 }
 
 /// The capture groups of one regular expression.
@@ -211,6 +214,9 @@ impl<'a> Reader<'a> {
             blocks.push(match block {
                 Some(&map) if map.name == "map" => Some(Definition::Map(self.map(map)?.into())),
                 Some(&geo) if geo.name == "geo" => Some(Definition::Geo(self.geo(geo)?.into())),
+                Some(&split) if split.name == "split_clients" => {
+                    self.split(split)?.map(|own| Definition::Split(own.into()))
+                }
                 _ => None,
             });
         }
