@@ -15,6 +15,12 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// Whether the old value comes from a template's placeholder or an environment variable.
+    fn is_of_placeholder(&self, sources: &Sources) -> bool {
+        let old = &sources.file(self.span.file).bytes[self.span.bytes.clone()];
+        old.iter().any(|byte| b"${<".contains(byte))
+    }
+
     pub fn described(&self, sources: &Sources) -> String {
         let (Span { file: id, bytes }, file) = (&self.span, sources.file(self.span.file));
         let breaks = memchr::memchr_iter(b'\n', &file.bytes[file.part.start..bytes.end]);
@@ -24,6 +30,13 @@ impl Edit {
         };
         let old = String::from_utf8_lossy(&file.bytes[bytes.clone()]);
         let change = match (old.trim(), self.text.trim()) {
+            (_, new) if self.is_of_placeholder(sources) => {
+                let wanted = match new {
+                    "" => "Remove it".into(),
+                    new => format!("Make it give {new}"),
+                };
+                format!("the patch leaves the placeholder here alone. {wanted} yourself")
+            }
             ("", new) => format!("add {new}"),
             (old, "") => format!("remove {old}"),
             (old, new) => format!("{old} becomes {new}"),
@@ -35,7 +48,7 @@ impl Edit {
 /// For `patch -p1` in the config's folder.
 pub fn unified_diff(sources: &Sources, edits: &[Edit]) -> Vec<u8> {
     let mut by_file = BTreeMap::new();
-    for edit in edits {
+    for edit in edits.iter().filter(|edit| !edit.is_of_placeholder(sources)) {
         let file = sources.file(edit.span.file);
         let (_, edits) = (by_file.entry(&file.stored_as)).or_insert((&file.bytes, BTreeMap::new()));
         // A file that is included twice gives the same edit twice.

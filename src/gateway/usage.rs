@@ -1,6 +1,6 @@
 //! What each limit and each route of a config did in one run.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::values::RequestId;
 use crate::metrics::PolicyResults;
@@ -30,6 +30,8 @@ pub struct Usage {
     pub limits: Vec<Counts>,
     /// By location, or by frontend or backend.
     pub routes: Vec<Counts>,
+    /// For each client, how many requests a limit in dry run would have rejected.
+    pub would_reject: HashMap<ClientId, u64>,
     /// Whether each line of a log was rejected, up to the last that was.
     rejected: Vec<bool>,
     /// Each client that was hit, with the limit and the route where that happened.
@@ -63,6 +65,9 @@ impl Usage {
         }
         self.hits
             .insert((request.client, limit as u32, route as u32));
+        if let Hit::WouldReject = hit {
+            *self.would_reject.entry(request.client).or_default() += 1;
+        }
         if let Hit::Rejected = hit {
             let entry = request.entry as usize;
             self.rejected

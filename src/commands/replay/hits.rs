@@ -19,6 +19,8 @@ use crate::units::{counted, grouped, percent};
 
 /// How many clients are printed, for all policies together.
 const MOST_SHOWN: usize = 5;
+/// The longest IPv6 address fits.
+const CLIENT_CHARS: usize = 39;
 const AGENT_CHARS: usize = 24;
 const PATHS_CHARS: usize = 32;
 
@@ -71,15 +73,7 @@ pub fn effect(scenario: &Scenario, policy: &PolicyResults) -> Vec<String> {
         let (hit, clients) = (grouped(total.clients_hit), counted(total.clients, "client"));
         lines.push(format!("It hits {hit} of {clients}."));
     }
-    let zones = Usage::of(policy)
-        .into_iter()
-        .flat_map(|usage| &usage.limits);
-    if let spared @ 1.. = zones.map(|zone| zone.would_reject).sum() {
-        lines.push(format!(
-            "Its limits in dry run would have rejected {} more.",
-            grouped(spared)
-        ));
-    }
+    lines.extend(Usage::of(policy).map_or_else(Vec::new, |usage| dry_run(scenario, usage)));
     if policy.refused_in_log[Event::Offered] > 0 {
         let [before, newly_rejected, still, newly_admitted] = changes(policy).map(grouped);
         lines.push(format!(
@@ -88,6 +82,30 @@ pub fn effect(scenario: &Scenario, policy: &PolicyResults) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// What a config's limits in dry run would have rejected, and from whom.
+fn dry_run(scenario: &Scenario, usage: &Usage) -> Vec<String> {
+    let by_client = &usage.would_reject;
+    if by_client.is_empty() {
+        return Vec::new();
+    }
+    let all = grouped(by_client.values().sum());
+    let total = format!("Its limits in dry run would have rejected {all} more");
+    if !has_clients(scenario) {
+        return vec![format!("{total}.")];
+    }
+    let most = (by_client.iter())
+        .k_smallest_by_key(MOST_SHOWN, |&(client, count)| (Reverse(count), client))
+        .map(|(&client, &count)| {
+            let name = shortened(scenario.traffic.client_name(client).as_ref(), CLIENT_CHARS);
+            format!("{name} ({})", grouped(count))
+        });
+    let clients = counted(by_client.len() as u64, "client");
+    vec![
+        format!("{total}, from {clients}."),
+        format!("Hit most in dry run: {}.", most.format(", ")),
+    ]
 }
 
 /// What may make the figures differ from the real server's.

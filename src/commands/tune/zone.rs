@@ -102,12 +102,14 @@ impl ZoneSlot {
     /// because a line may hold a secret.
     pub fn write_patch(&self, limiter: &StageSpec, staging: &Staging) -> anyhow::Result<Section> {
         let changed = self.changed(limiter)?;
-        staging.write(PATCH, changed.patch())?;
+        let patch = changed.patch();
+        staging.write(PATCH, &patch)?;
         let mut lines = changed.changes();
         lines.insert(
             0,
             match lines.len() {
                 0 => format!("The config already has these values, so {PATCH} is empty."),
+                _ if patch.is_empty() => format!("Only placeholders change, so {PATCH} is empty."),
                 _ => format!(
                     "{PATCH} has these changes. Apply it with `patch -p1` in the config's folder."
                 ),

@@ -204,7 +204,21 @@ fn a_zone_in_dry_run_is_tuned_as_if_it_were_enforced() {
         .says("one burst to lines that had from 1");
     sandbox
         .limsim(&["replay", "a.log", "--config", "old.conf"])
-        .says("in dry run would have rejected 1 more");
+        .says("in dry run would have rejected 1 more, from 1 client")
+        .says("Hit most in dry run: 192.0.2.2 (1).");
+}
+
+#[test]
+fn a_patch_leaves_a_placeholder_alone() {
+    let sandbox = Sandbox::new();
+    let config = ZONES.to_owned() + "limit_req zone=slow burst=${BURST} nodelay;\n";
+    (sandbox.write("a.conf", config)).write("a.log", log(&["/"; 3]));
+    let tune = "tune a.log --config a.conf --var BURST=9 --zone slow --vary burst=0..9 --require rejected<=0 --out out";
+    sandbox
+        .limsim(&tune.split(' ').collect::<Vec<_>>())
+        .exits(0)
+        .says("a.conf:2: the patch leaves the placeholder here alone. Make it give burst=2");
+    assert_eq!(sandbox.read("out/limits.patch"), "");
 }
 
 /// Tunes a recording's config, applies the patch to a copy, and returns the lines that changed.
