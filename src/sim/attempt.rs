@@ -51,8 +51,7 @@ impl Job {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Attempt {
-    /// The request at the time of sending. For a retry in its backoff, the time is that of the
-    /// failure before it.
+    /// The request at the time of sending.
     pub request: Request,
     /// How many attempts at the same request came before this one.
     pub number: u32,
@@ -109,14 +108,14 @@ impl Attempt {
     }
 
     /// The next attempt at the same request, as of the instant `at`.
-    pub fn repeated(&self, at: Nanos) -> Self {
-        Self {
+    #[inline]
+    pub fn repeated(&self, at: Nanos) -> Repeat {
+        Repeat {
+            request: self.request.seen_at(at),
             number: self.number + 1,
             parent: self.parent,
             retries: self.retries,
             backoff: self.backoff,
-            is_repeat: true,
-            ..Self::new(self.request.seen_at(at))
         }
     }
 
@@ -161,6 +160,32 @@ impl Attempt {
     #[inline]
     pub fn is_cancelled(&self, now: Nanos) -> bool {
         self.propagates_deadline && (self.abandoned || now >= self.deadline)
+    }
+}
+
+/// A retry or a hedge that has not been sent. It is much smaller than an [`Attempt`], because
+/// millions can wait out their backoff. The fields mean the same.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Repeat {
+    /// For a retry, the request at the time of the failure before it.
+    pub request: Request,
+    pub number: u32,
+    pub parent: AttemptId,
+    pub retries: u32,
+    pub backoff: Nanos,
+}
+
+impl Repeat {
+    #[inline(always)]
+    pub fn sent_at(&self, now: Nanos) -> Attempt {
+        Attempt {
+            number: self.number,
+            parent: self.parent,
+            retries: self.retries,
+            backoff: self.backoff,
+            is_repeat: true,
+            ..Attempt::new(self.request.seen_at(now))
+        }
     }
 }
 

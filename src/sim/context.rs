@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::attempt::{AttemptId, Attempts};
+use super::attempt::{AttemptId, Attempts, Repeat};
 use super::closed_loops::ClosedLoops;
 use super::decisions::PendingDecisions;
 use super::place::{Place, StageId};
@@ -37,6 +37,8 @@ pub struct Context {
     /// The index of the limit, within that stage, that causes its present action.
     pub(super) limit: u16,
     pub(super) attempts: Attempts,
+    /// The retries that wait for the end of their backoff.
+    pub(super) retries: Arena<Repeat>,
     pub(super) listeners: Arena<Listener>,
     pub(super) timers: Timers<(AttemptId, Wake)>,
     pub(super) tasks: VecDeque<(AttemptId, Task)>,
@@ -180,9 +182,9 @@ impl Context {
 
     /// Sets a client's timer for repeating the attempt with this `serial` number. That number orders
     /// the timers of one instant, however early each was set.
-    pub(super) fn set_retry_timer(&mut self, at: Nanos, serial: u64, id: AttemptId, tag: u32) {
+    pub(super) fn set_retry_timer(&mut self, at: Nanos, serial: u64, wake: Wake) {
         self.latest = self.latest.max(at);
-        let timer = (id, Wake::Stage(self.stage, tag));
+        let timer = (AttemptId::NONE, wake);
         self.timers
             .set_in_order(at, TimerKind::Retry.rank(), serial, timer);
     }

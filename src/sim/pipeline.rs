@@ -185,7 +185,7 @@ impl<'a> Pipeline<'a> {
                 .as_ref()
                 .map_or(0, |pending| pending.len());
             Overrun::check_backlog(
-                context.attempts.peak_len().max(undecided),
+                (context.attempts.peak_len() + context.retries.peak_len()).max(undecided),
                 context.now.min(self.duration),
             )?;
             background.collect(context);

@@ -50,6 +50,8 @@ pub(super) enum Wake {
     Response { outcome: Outcome, degraded: bool },
     /// Calls this stage's `on_timer` with a tag.
     Stage(StageId, u32),
+    /// Ends the backoff of a retry: its client stage, and its place among the waiting retries.
+    Retry(StageId, u32),
     /// Looks at the first of the deadlines that this stage has set.
     Deadlines(StageId),
     /// Gives up on it, if it is still waited for.

@@ -33,14 +33,20 @@ impl<'a> Engine<'a> {
         while taken < steps {
             let arrival = arrivals.times.get(*row).copied();
             let Context {
-                timers, attempts, ..
+                timers,
+                attempts,
+                retries,
+                ..
             } = &mut self.context;
-            let prefetch = |&(id, _): &(AttemptId, Wake)| {
-                black_box(
-                    attempts
-                        .get(id)
-                        .map(|attempt| (attempt.request.at, attempt.deadline)),
-                );
+            let prefetch = |&(id, wake): &(AttemptId, Wake)| match wake {
+                Wake::Retry(_, place) => _ = black_box(retries[place]),
+                _ => {
+                    _ = black_box(
+                        attempts
+                            .get(id)
+                            .map(|attempt| (attempt.request.at, attempt.deadline, attempt.parent)),
+                    )
+                }
             };
             // A request that an earlier layer has delayed is a release, which goes before timeouts.
             let is_release = arrival.is_some() && arrivals.ages.get(*row) > Nanos::ZERO;
@@ -122,6 +128,7 @@ impl<'a> Engine<'a> {
                     .stage
                     .on_timer(id, tag, &mut self.context);
             }
+            Wake::Retry(client, place) => self.retry(client, place),
             Wake::Request(stage) => self.forward(id, stage),
             Wake::Response { outcome, degraded } => self.respond(
                 id,

@@ -34,6 +34,17 @@ impl Engine<'_> {
         }
     }
 
+    /// Has the `client` stage send the retry that waits at this `place`.
+    #[inline(never)]
+    pub(super) fn retry(&mut self, client: StageId, place: u32) {
+        self.context.enter(client);
+        let node = &mut self.nodes[client as usize];
+        let next = node.next;
+        if let Some(id) = node.layer.stage.client().retry(place, &mut self.context) {
+            self.forward(id, next);
+        }
+    }
+
     #[inline(never)]
     fn forward_through_layers(&mut self, id: AttemptId, stage: StageId) {
         self.forward_call(self.call(id), stage);

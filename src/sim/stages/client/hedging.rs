@@ -2,7 +2,7 @@
 
 use super::Client;
 use crate::sim::attempt::Attempt;
-use crate::sim::task::Task;
+use crate::sim::task::{Task, Wake};
 use crate::sim::{AttemptId, Context, Response};
 use crate::units::Nanos;
 
@@ -10,7 +10,7 @@ use crate::units::Nanos;
 #[derive(Default)]
 pub(super) struct Hedged {
     /// The latest copy, from which the next is made.
-    latest: Attempt,
+    pub latest: Attempt,
     unanswered: Vec<AttemptId>,
     copies_left: u32,
 }
@@ -34,31 +34,23 @@ impl Client<'_> {
         hedged.unanswered.push(id);
         if let Some(delay) = self.config.hedge.filter(|_| hedged.copies_left > 0) {
             let at = context.now + delay.get();
-            context.set_retry_timer(at, hedged.latest.serial, id, hedged_index);
+            context.set_retry_timer(
+                at,
+                hedged.latest.serial,
+                Wake::Stage(context.stage, hedged_index),
+            );
         }
     }
 
     /// Sends one more copy of a hedged attempt, if any is left and the budget allows it.
-    fn hedge(&mut self, index: u32, context: &mut Context) {
-        let Hedged {
-            latest,
-            copies_left,
-            ..
-        } = self.hedged[index];
-        if copies_left > 0 && self.may_repeat(&latest, context) {
-            let copy = latest.repeated(context.now);
+    pub(super) fn hedge(&mut self, index: u32, context: &mut Context) {
+        let hedged = &self.hedged[index];
+        let copy = hedged.latest.repeated(context.now);
+        if hedged.copies_left > 0 && self.may_repeat(&copy, context) {
             self.hedged[index].copies_left -= 1;
-            self.record_repeat(&copy, context);
-            let id = self.store(copy, context);
+            let id = self.store(copy.sent_at(context.now), context);
             self.add_copy(id, index, context);
             context.tasks.push_back((id, Task::Forward(context.stage)));
-        }
-    }
-
-    /// Sends the next copy when its time has come. The timers of earlier copies are out of date.
-    pub(super) fn on_hedge_timer(&mut self, index: u32, context: &mut Context) {
-        if context.timer_serial() == self.hedged[index].latest.serial {
-            self.hedge(index, context);
         }
     }
 

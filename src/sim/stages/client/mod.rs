@@ -14,17 +14,15 @@ pub use config::ClientConfig;
 use self::hedging::Hedged;
 use crate::collections::Arena;
 use crate::metrics::Event;
-use crate::request::RequestTable;
+use crate::request::{Request, RequestTable};
 use crate::rng::Seed;
-use crate::sim::attempt::Attempt;
-use crate::sim::task::Task;
+use crate::sim::attempt::{Attempt, Repeat};
+use crate::sim::task::{Task, Wake};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket};
 use crate::units::Nanos;
 
 /// The retries that a budget starts with, and the most that it saves up.
 const BUDGET_RESERVE: f64 = 10.0;
-/// The tag of a timer that ends a backoff. Any other tag is the index of a [`Hedged`].
-const BACKOFF_OVER: u32 = u32::MAX;
 
 /// All the callers on one path, which share one retry budget.
 pub struct Client<'a> {
@@ -115,23 +113,36 @@ impl<'a> Client<'a> {
         id
     }
 
-    fn record_repeat(&self, attempt: &Attempt, context: &mut Context) {
-        if self.call.is_none() {
-            context.events.record(Event::Retried, attempt.request);
+    /// Whether a retry or a hedge is still of use and within the budget. If so, it is counted and
+    /// taken from the budget.
+    fn may_repeat(&mut self, repeat: &Repeat, context: &mut Context) -> bool {
+        let parent = context.attempts.get(repeat.parent);
+        if parent.is_some_and(|parent| parent.is_cancelled(context.now)) || self.budget < 1.0 {
+            return false;
         }
-    }
-
-    /// Whether another attempt is still of use and within the budget, from which it is taken.
-    fn may_repeat(&mut self, attempt: &Attempt, context: &Context) -> bool {
-        let is_cancelled = context
-            .attempts
-            .get(attempt.parent)
-            .is_some_and(|parent| parent.is_cancelled(context.now));
-        let is_allowed = !is_cancelled && self.budget >= 1.0;
-        if is_allowed && self.config.budget.is_some() {
+        if self.config.budget.is_some() {
             self.budget -= 1.0;
         }
-        is_allowed
+        if self.call.is_none() {
+            context
+                .events
+                .record(Event::Retried, repeat.request.seen_at(context.now));
+        }
+        true
+    }
+
+    /// Ends the backoff of the retry that waits at this `place`. Returns its attempt, if it is sent.
+    #[inline(always)]
+    pub fn retry(&mut self, place: u32, context: &mut Context) -> Option<AttemptId> {
+        let retry = *context.retries.remove(place);
+        if self.may_repeat(&retry, context) {
+            return Some(self.send(retry.sent_at(context.now), context));
+        }
+        // The request failed when its last attempt did.
+        let failure = Response::new(retry.request.at, Outcome::Error);
+        let answer = self.end(retry.request, failure, context);
+        answer_caller(retry.parent, answer, context);
+        None
     }
 
     /// Acts on the response to an attempt: ends the request or call, or tries again. Returns what
@@ -148,7 +159,7 @@ impl<'a> Client<'a> {
         {
             return None;
         }
-        self.end(ticket.id, response, context)
+        self.end(context.attempts[ticket.id].request, response, context)
     }
 
     /// Whether the request or call goes on after this response, in a retry or in another copy.
@@ -172,43 +183,42 @@ impl<'a> Client<'a> {
             && attempt.retries < self.config.retries
             && attempt.retry_after < Nanos::NEVER;
         if retries {
-            self.schedule_retry(
-                Attempt {
-                    number: last_number,
-                    ..*attempt
-                },
-                response.at,
-                context,
-            );
+            self.schedule_retry(id, last_number, response.at, context);
         }
         retries
     }
 
-    fn schedule_retry(&self, failed: Attempt, failed_at: Nanos, context: &mut Context) {
-        let mut rng = self
-            .jitter_seed
-            .rng_for(failed.request.number, failed.number);
+    /// Plans the retry of the attempt `id`. `last_number` is its number, or that of its last copy.
+    fn schedule_retry(
+        &self,
+        id: AttemptId,
+        last_number: u32,
+        failed_at: Nanos,
+        context: &mut Context,
+    ) {
+        let failed = &context.attempts[id];
+        let mut rng = self.jitter_seed.rng_for(failed.request.number, last_number);
         let backoff = self
             .config
             .backoff(failed.retries, failed.backoff, &mut rng);
-        let retry = Attempt {
-            backoff,
+        let (place, _) = context.retries.insert(Repeat {
+            number: last_number + 1,
             retries: failed.retries + 1,
+            backoff,
             ..failed.repeated(failed_at)
-        };
-        let (id, _) = context.attempts.insert(retry);
+        });
         // A service that knows its caller's deadline does not hold its worker beyond it.
         let deadline = context.attempts.propagated_deadline(failed.parent);
         let at = failed_at
             .saturating_add(backoff.max(failed.retry_after))
             .min(deadline.unwrap_or(Nanos::NEVER).max(failed_at));
-        context.set_retry_timer(at, failed.serial, id, BACKOFF_OVER);
+        context.set_retry_timer(at, failed.serial, Wake::Retry(context.stage, place));
     }
 
-    /// Ends the request or call that this attempt was the last of. For a call, it returns the
+    /// Ends a request or a call after its last attempt. For a call, it returns the
     /// answer that the calling service gets.
     #[inline(always)]
-    fn end(&self, id: AttemptId, response: Response, context: &mut Context) -> Option<Response> {
+    fn end(&self, request: Request, response: Response, context: &mut Context) -> Option<Response> {
         if let Some(call) = &self.call {
             return Some(Response {
                 at: context.now,
@@ -221,14 +231,13 @@ impl<'a> Client<'a> {
             Outcome::Success => Event::Succeeded,
             _ => Event::Failed,
         };
-        context.end_request(event, context.attempts[id].request.seen_at(response.at));
+        context.end_request(event, request.seen_at(response.at));
         None
     }
 }
 
 /// Passes the answer to a call, if the call has ended, to the service that made it.
-fn answer_caller(id: AttemptId, answer: Option<Response>, context: &mut Context) {
-    let parent = context.attempts[id].parent;
+fn answer_caller(parent: AttemptId, answer: Option<Response>, context: &mut Context) {
     context
         .tasks
         .extend(answer.map(|answer| (parent, Task::Answer(answer))));
@@ -280,25 +289,14 @@ impl Stage for Client<'_> {
         // A rejection may be on its way back, but the client has not seen its Retry-After.
         context.attempts[ticket.id].retry_after = Nanos::ZERO;
         let answer = self.settle(ticket, response, context);
-        answer_caller(ticket.id, answer, context);
+        answer_caller(context.attempts[ticket.id].parent, answer, context);
         response
     }
 
-    fn on_timer(&mut self, id: AttemptId, tag: u32, context: &mut Context) {
-        if tag != BACKOFF_OVER {
-            return self.on_hedge_timer(tag, context);
-        }
-        let mut retry = context.attempts[id];
-        context.attempts.remove(id);
-        if self.may_repeat(&retry, context) {
-            retry.request = retry.request.seen_at(context.now);
-            self.record_repeat(&retry, context);
-            let id = self.send(retry, context);
-            context.tasks.push_back((id, Task::Forward(context.stage)));
-        } else {
-            // The request failed when its last attempt did.
-            let answer = self.end(id, Response::new(retry.request.at, Outcome::Error), context);
-            answer_caller(id, answer, context);
+    /// Sends the next copy of a hedged attempt. The timers of its earlier copies are out of date.
+    fn on_timer(&mut self, _: AttemptId, hedged_index: u32, context: &mut Context) {
+        if context.timer_serial() == self.hedged[hedged_index].latest.serial {
+            self.hedge(hedged_index, context);
         }
     }
 
