@@ -65,7 +65,7 @@ fn the_built_in_server_runs_the_first_limiter() {
     assert!(
         finished.stdout.ends_with(
             "sliding-log agreed with the server on 100% of requests (20 of 20).\n\
-         none agreed with the server on 10% of requests (2 of 20).\n"
+         the policy none agreed with the server on 10% of requests (2 of 20).\n"
         ),
         "{}",
         finished.stdout

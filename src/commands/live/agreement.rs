@@ -1,6 +1,7 @@
 //! How often each model gave the same verdict as the server.
 
 use super::verdicts::ServerVerdicts;
+use crate::output::phrases::policy_name;
 use crate::output::table::{Cell, Table};
 use crate::scenario::Scenario;
 use crate::sim::{Decision, FinalVerdict, Log};
@@ -60,7 +61,7 @@ impl Agreement {
         };
         let mut text = format!(
             "{} agreed with the server on {} of {which} ({} of {})",
-            self.policy,
+            policy_name(&self.policy),
             percent(self.of_compared(self.agreed())),
             grouped(self.agreed()),
             grouped(self.compared),
