@@ -273,13 +273,15 @@ impl<'a> Values<'a> {
         value: Value,
         compute: impl FnOnce(&mut Self) -> Result<u32, E>,
     ) -> Result<u32, E> {
-        if let Some(result) = self.memos[memo.0 as usize].get(value) {
+        let before = self.facts.notes(value);
+        let noted = self.facts.result(before, memo);
+        if let Some(result) = noted.or_else(|| self.results(memo).get(value)) {
             return Ok(result);
         }
-        let before = self.facts.of(value);
         let result = compute(self)?;
-        self.memos[memo.0 as usize].insert(value, result);
-        self.facts.note_result(value, before, memo, result);
+        if let Some((memo, result)) = self.facts.note_result(value, before, memo, result) {
+            self.results(memo).insert(value, result);
+        }
         Ok(result)
     }
 
