@@ -11,20 +11,40 @@ use super::routes::{NO_KEY, Routes};
 use crate::limiter::nginx::{self, REQUEST};
 use crate::units::Nanos;
 
-/// The most that a key's level can be after its latest request.
+/// The most that a key's level can be, wherever in their seconds its requests fall.
 #[derive(Clone, Copy, Default)]
 struct Bound {
-    /// The second of that request, counted from 1, or 0 before the first request.
+    /// The second of the key's latest request.
     second: u32,
-    level: u32,
+    /// For one more request in that second, which may come before anything has drained.
+    next: u32,
+    /// At the end of that second, when only what was there at its start has surely drained.
+    at_end: u32,
+}
+
+impl Bound {
+    /// Counts a request, and returns the highest level that it can have.
+    #[inline]
+    fn add(&mut self, second: u32, drain_rate: u32) -> u32 {
+        if second > self.second {
+            let drained = drain_rate.saturating_mul(second - self.second - 1);
+            self.next = self.at_end.saturating_sub(drained);
+            (self.second, self.at_end) = (second, self.next.saturating_sub(drain_rate));
+        }
+        let level = self.next;
+        self.next = level.saturating_add(REQUEST as u32);
+        // At each request, nginx rounds down what has drained.
+        self.at_end = self.at_end.saturating_add(REQUEST as u32 + 1);
+        level
+    }
 }
 
 struct Zone<'a> {
     /// Its `limit_req` lines in all versions. The other kind of zone has none.
     lines: Vec<&'a nginx::Config>,
     /// The lowest level that any of them drains in a second, and that any lets pass at once.
-    drain_rate: u64,
-    undelayed: u64,
+    drain_rate: u32,
+    undelayed: u32,
     /// By key.
     bounds: Vec<Bound>,
     is_needed: Vec<bool>,
@@ -38,11 +58,14 @@ impl<'a> Zone<'a> {
             _ => None,
         });
         let lines = lines.collect_vec();
-        let lowest = |of: fn(&nginx::Config) -> u64| lines.iter().map(|line| of(line)).min();
+        // The cap makes a key needed long before its bound saturates.
+        let lowest = |of: fn(&nginx::Config) -> u64| {
+            let lowest = lines.iter().map(|line| of(line)).min();
+            lowest.unwrap_or(0).min(i32::MAX as u64) as u32
+        };
         Self {
-            drain_rate: lowest(nginx::Config::drain_rate).unwrap_or(0),
-            undelayed: (lowest(nginx::Config::undelayed).unwrap_or(0) * REQUEST)
-                .min(u64::from(u32::MAX) - 1),
+            drain_rate: lowest(nginx::Config::drain_rate),
+            undelayed: lowest(|line| line.undelayed() * REQUEST),
             bounds: vec![Bound::default(); keys as usize],
             is_needed: vec![lines.is_empty(); keys as usize],
             lines,
@@ -51,16 +74,7 @@ impl<'a> Zone<'a> {
 
     #[inline]
     fn add(&mut self, key: usize, second: u32) {
-        let bound = &mut self.bounds[key];
-        // Requests in neighbouring seconds can come at the same instant.
-        let pause = (second - bound.second).saturating_sub(1);
-        let raised = u64::from(bound.level) + REQUEST * u64::from(bound.second > 0);
-        let level = raised.saturating_sub(self.drain_rate.saturating_mul(pause.into()));
-        *bound = Bound {
-            second,
-            level: level.try_into().unwrap_or(u32::MAX),
-        };
-        if level > self.undelayed {
+        if self.bounds[key].add(second, self.drain_rate) > self.undelayed {
             self.is_needed[key] = true;
         }
     }
@@ -88,7 +102,7 @@ impl Config {
             by_route[route].iter().zip(keys)
         };
         for (row, time) in times.iter().enumerate() {
-            let second = (time.0 / Nanos::SECOND.0) as u32 + 1;
+            let second = (time.0 / Nanos::SECOND.0) as u32;
             keys_of(row).for_each(|(&zone, &key)| zones[zone].add(key as usize, second));
         }
         for (zone, own, keys) in izip!(&mut zones, &self.limits.zones, &routes.keys) {
@@ -102,5 +116,42 @@ impl Config {
         (0..times.len())
             .map(|row| keys_of(row).any(is_needed))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::limiter::Algorithm;
+    use crate::rng::Seed;
+
+    #[test]
+    fn no_level_is_above_its_bound() {
+        for seed in 0..300 {
+            let mut rng = Seed::new(seed).stream();
+            let config = nginx::Config {
+                rate: format!("{}/m", rng.random_range(1..900)).parse().unwrap(),
+                burst: 1_000,
+                nodelay: true,
+                delay: 0,
+            };
+            let (limiter, drain_rate) = (config.algorithm(), config.drain_rate());
+            let (mut state, mut bound, mut millis) = (Default::default(), Bound::default(), 0);
+            for _ in 0..300 {
+                millis += rng.random_range(0..6_000_000 / drain_rate) >> rng.random_range(0..5);
+                limiter.charge(&mut state, Nanos::from_millis(millis), 1);
+                let highest = bound.add((millis / 1000) as u32, drain_rate as u32);
+                assert!(state.1 <= highest.into(), "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn steady_requests_below_the_rate_keep_a_low_bound() {
+        let mut bound = Bound::default();
+        let levels = (0..1_000).map(|request| bound.add(request / 4, 10_000));
+        assert_eq!(levels.max(), Some(7_004));
     }
 }
