@@ -113,11 +113,7 @@ impl Interner {
         self.texts.push_with(|all| all.extend_from_slice(text));
         let quarters = if self.slots.len() < MANY_SLOTS { 2 } else { 3 };
         if self.len() > self.slots.len() / 4 * quarters {
-            let larger = vec![Slot::default(); self.slots.len() * 2];
-            let old = std::mem::replace(&mut self.slots, larger);
-            old.into_iter()
-                .filter(|slot| slot.id_plus_one.is_some())
-                .for_each(|slot| self.put(slot));
+            self.grow();
         }
         let id_plus_one = std::num::NonZeroU32::new(id + 1);
         self.put(Slot {
@@ -126,6 +122,22 @@ impl Interner {
             id_plus_one,
         });
         id
+    }
+
+    /// Doubles the table in place. A second table would raise the peak of memory, and freeing the
+    /// first would make the allocator hold on to later large blocks.
+    fn grow(&mut self) {
+        let old_len = self.slots.len();
+        self.slots.resize(2 * old_len, Slot::default());
+        for index in 0..self.slots.len() {
+            let slot = std::mem::take(&mut self.slots[index]);
+            match slot.id_plus_one {
+                Some(_) => self.put(slot),
+                // Slots that had wrapped around now follow the old end, and may have to move back.
+                None if index >= old_len => break,
+                None => {}
+            }
+        }
     }
 
     fn put(&mut self, slot: Slot) {
