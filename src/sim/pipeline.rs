@@ -7,14 +7,15 @@ use super::engine::Engine;
 use super::generator::Arrivals;
 use super::graph;
 use super::stages::{Faults, FifoServer};
-use super::{BATCH, Context, Input, Layer, Log, Overrun, Path, Policy, Service};
+use super::{Context, Input, Layer, Log, Overrun, Path, Policy, Service};
 use crate::metrics::{Event, Recorder, ServiceRecorder, StateSeries};
 use crate::request::Batch;
 use crate::rng::Seed;
 use crate::units::Nanos;
 
-/// How many steps the engine takes between checks of the backlog. Most batches need fewer.
-const STEPS: usize = 4 * BATCH;
+/// How many steps the engine takes before it hands its events to the other core. They last under a
+/// millisecond. If that core is idle for longer, a virtual machine's scheduler stops using it.
+const STEPS: usize = 5_000;
 
 /// Something that takes the traffic and reports what became of it: a simulated policy, or the
 /// recording of a real server.
