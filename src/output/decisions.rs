@@ -107,32 +107,35 @@ impl From<String> for Name {
     }
 }
 
+/// What the rows need to know about one of a policy's limits.
+struct Layer {
+    name: Name,
+    keying: Keying,
+    /// Whether it is one limit of a gateway config, which a request may never meet.
+    is_configured: bool,
+    /// Whether it is a single rate limiter, whose reasons name nothing.
+    is_algorithm: bool,
+}
+
 /// Turns the decisions of one policy into rows.
 pub struct Rows<'a> {
     policy: Name,
-    layers: Vec<(Name, Keying)>,
-    /// Whether each layer is one limit of a gateway config, which a request may never meet.
-    is_configured: Vec<bool>,
-    /// Whether each layer is a single rate limiter, whose reasons name nothing.
-    is_algorithm: Vec<bool>,
+    layers: Vec<Layer>,
     paths: Option<FieldValues>,
     traffic: &'a Traffic,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(policy: &'a Policy, traffic: &'a Traffic) -> Self {
-        let limits = policy.limits().into_iter();
+        let layers = policy.limits().into_iter().map(|limit| Layer {
+            name: limit.name.into(),
+            keying: traffic.keying(&limit.stage.key),
+            is_configured: Gateway::of(limit.stage).is_some(),
+            is_algorithm: limit.stage.algorithm().is_some() && limit.is_alone,
+        });
         Self {
             policy: policy.name.clone().into(),
-            is_configured: (policy.limits().iter())
-                .map(|limit| Gateway::of(limit.stage).is_some())
-                .collect(),
-            is_algorithm: (policy.limits().iter())
-                .map(|limit| limit.stage.algorithm().is_some() && limit.is_alone)
-                .collect(),
-            layers: limits
-                .map(|limit| (limit.name.into(), traffic.keying(&limit.stage.key)))
-                .collect(),
+            layers: layers.collect(),
             paths: traffic.field(&request::Field::Path),
             traffic,
         }
@@ -142,7 +145,7 @@ impl<'a> Rows<'a> {
     pub fn key(&self, decision: &Decision) -> Cow<'_, str> {
         let keying = decision
             .layer
-            .map_or(&Keying::Global, |layer| &self.layers[layer].1);
+            .map_or(&Keying::Global, |layer| &self.layers[layer].keying);
         keying.name(
             decision.request.client,
             decision.request.entry,
@@ -152,11 +155,14 @@ impl<'a> Rows<'a> {
 
     fn key_field<'d>(&self, decision: &'d Decision) -> Field<'d> {
         let Request { client, entry, .. } = decision.request;
-        let is_configured = (decision.layer).is_some_and(|layer| self.is_configured[layer]);
+        let is_configured = (decision.layer).is_some_and(|layer| self.layers[layer].is_configured);
         if let Some(key) = decision.key.as_deref().filter(|_| is_configured) {
             return Field::Text(key);
         }
-        match decision.layer.map(|layer| (layer, &self.layers[layer].1)) {
+        match decision
+            .layer
+            .map(|layer| (layer, &self.layers[layer].keying))
+        {
             Some((layer, keying @ Keying::By(_))) if !keying.is_client() => {
                 Field::Shared(Source::Key(layer), keying.key(client, entry))
             }
@@ -170,7 +176,9 @@ impl<'a> Rows<'a> {
         match (source, &self.paths) {
             (Source::Client, _) => self.traffic.client_name(id),
             (Source::Key(layer), _) => {
-                (self.layers[layer].1).name(request.client, request.entry, self.traffic)
+                self.layers[layer]
+                    .keying
+                    .name(request.client, request.entry, self.traffic)
             }
             (Source::Path, None) => "".into(),
             (Source::Path, Some(paths)) => match trace().filter(|trace| !trace.is_anonymous) {
@@ -196,7 +204,8 @@ impl<'a> Rows<'a> {
             FinalVerdict::Reject(retry_after) => ("reject", Nanos::ZERO, retry_after),
         };
         let is_immediate = decision.verdict == FinalVerdict::Admit(Nanos::ZERO);
-        let layer = (decision.layer).filter(|&layer| !(is_immediate && self.is_configured[layer]));
+        let layer =
+            (decision.layer).filter(|&layer| !(is_immediate && self.layers[layer].is_configured));
         let Request { client, entry, .. } = decision.request;
         let seconds = |time: Nanos| Field::Decimal(time.0, 9);
         [
@@ -208,12 +217,12 @@ impl<'a> Rows<'a> {
             Field::Word(verdict),
             Field::Decimal(delay.0, 3),
             match decision.layer {
-                Some(layer) if self.is_algorithm[layer] => Field::OwnText(&decision.reason),
+                Some(layer) if self.layers[layer].is_algorithm => Field::OwnText(&decision.reason),
                 _ => Field::Text(&decision.reason),
             },
             retry_after.map_or(Field::Empty, seconds),
             Field::Decimal(decision.attempt.into(), 0),
-            layer.map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].0)),
+            layer.map_or(Field::Empty, |layer| Field::Name(&self.layers[layer].name)),
             Field::Shared(Source::Client, client),
             (self.stamp(decision.request)).map_or(Field::Empty, Field::Stamp),
             (self.paths.as_ref()).map_or(Field::Empty, |paths| {

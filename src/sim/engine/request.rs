@@ -99,10 +99,10 @@ impl Engine<'_> {
             Action::Delay(wait) => wait,
             _ => Nanos::NEVER,
         };
-        let serial = self.context.attempts[call.id].decision;
+        let number = self.context.attempts[call.id].decision;
         match (self.row(stage), &mut self.context.decisions) {
-            (_, Some(decisions)) if action == Action::Hold => decisions.start_wait(serial, reason),
-            (Some(row), Some(decisions)) => decisions.explain(serial, row, reason, held),
+            (_, Some(decisions)) if action == Action::Hold => decisions.start_wait(number, reason),
+            (Some(row), Some(decisions)) => decisions.explain(number, row, reason, held),
             _ => {}
         }
         action
