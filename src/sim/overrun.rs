@@ -1,21 +1,35 @@
 //! The errors of a run whose backlog or length grows past what can be simulated.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::Policy;
+use super::any_stage::AnyStage;
+use super::graph::Node;
 use crate::units::{Nanos, grouped};
 
 /// The most attempts that can wait in a policy's layers, or for their turn to be retried.
 const MAX_BACKLOG: usize = 5_000_000;
 /// The most attempts in a backend's queue.
 pub const MAX_QUEUE: u64 = 50_000_000;
+/// A place is named as the cause if it holds this many attempts. The callers that wait for those
+/// attempts can make up the rest of the backlog.
+const NOTABLE_BACKLOG: usize = MAX_BACKLOG / 50;
+/// The most clients that an error names.
+const MAX_NAMED: usize = 3;
+const GENERAL_ADVICE: &str =
+    "Bound the wait with `queue`, `max_wait` or `limit`, lower any `retries`, or shorten the run";
 
-#[derive(Debug, Clone, Copy, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Overrun {
     #[error(
-        "the backlog has run away: at {} more than the limit of {} attempts were waiting. \
-         Bound the wait with `queue`, `max_wait` or `limit`, lower any `retries`, or shorten the run",
+        "the backlog has run away: at {} more than the limit of {} attempts were waiting. {}",
         .0.rounded(),
-        grouped(MAX_BACKLOG as u64)
+        grouped(MAX_BACKLOG as u64),
+        .1.as_deref().unwrap_or(GENERAL_ADVICE)
     )]
-    Backlog(Nanos),
+    Backlog(Nanos, Option<String>),
     #[error(
         "the backlog has run away: at {} more than the limit of {} attempts were in the backend's queue. \
          Bound it with `queue`, or shorten the run",
@@ -41,7 +55,36 @@ impl Overrun {
     }
 
     pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {
-        Self::Backlog(now).unless(waiting <= MAX_BACKLOG)
+        Self::Backlog(now, None).unless(waiting <= MAX_BACKLOG)
+    }
+
+    /// Adds where a backlog is and what would bound it, given the policy's stages and the number
+    /// of `retries` that wait for their backoff.
+    #[cold]
+    pub(super) fn locate(self, policy: &Policy, nodes: &[Node<'_>], retries: usize) -> Self {
+        let Self::Backlog(now, _) = self else {
+            return self;
+        };
+        let mut queued = vec![0; policy.services.len()];
+        for node in nodes {
+            if let AnyStage::Replica(replica) = &node.layer.stage {
+                let (service, calls) = replica.backlog();
+                queued[service] += calls;
+            }
+        }
+        let longest = (policy.services.iter().zip(queued)).max_by_key(|&(_, calls)| calls);
+        let fewer_retries = retry_advice(policy);
+        let advice = match longest {
+            Some((service, calls)) if calls >= retries.max(NOTABLE_BACKLOG) => Some(format!(
+                "Calls pile up at `{}`, where {} were queued. Give it a `queue`, a `max_wait` or more `workers`{}",
+                service.name,
+                grouped(calls as u64),
+                fewer_retries.map_or(String::new(), |advice| format!(", or {advice}"))
+            )),
+            _ => (fewer_retries.filter(|_| retries >= NOTABLE_BACKLOG))
+                .map(|advice| format!("Retries pile up during their `backoff`: {advice}")),
+        };
+        Self::Backlog(now, advice)
     }
 
     pub(super) fn check_queue(queued: u64, now: Nanos) -> Result<(), Self> {
@@ -50,11 +93,36 @@ impl Overrun {
 
     #[inline]
     pub(super) fn check_time(time: Nanos) -> Result<Nanos, Self> {
-        Self::Horizon.unless(time <= Nanos::HORIZON).map(|()| time)
+        if time <= Nanos::HORIZON {
+            Ok(time)
+        } else {
+            Err(Self::Horizon)
+        }
     }
 
     #[inline]
     fn unless(self, is_within_limit: bool) -> Result<(), Self> {
         if is_within_limit { Ok(()) } else { Err(self) }
     }
+}
+
+/// Names the clients that repeat their attempts, if any do.
+fn retry_advice(policy: &Policy) -> Option<String> {
+    let calls = policy.services.iter().flat_map(|from| {
+        from.calls.iter().map(|call| {
+            let to = &policy.services[call.to].name;
+            (
+                format!("the call from `{}` to `{to}`", from.name),
+                call.client,
+            )
+        })
+    });
+    let clients = std::iter::once(("[client]".to_owned(), policy.client)).chain(calls);
+    let names = clients
+        .filter(|(_, client)| client.max_attempts() > 1)
+        .sorted_by_key(|(_, client)| Reverse(client.max_attempts()))
+        .map(|(name, _)| name)
+        .take(MAX_NAMED)
+        .join(" and ");
+    (!names.is_empty()).then(|| format!("set a `budget` or fewer `retries` for {names}"))
 }

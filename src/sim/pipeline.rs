@@ -177,7 +177,7 @@ impl<'a> Pipeline<'a> {
             if let Some(overrun) = context
                 .closed_loops
                 .as_ref()
-                .and_then(|loops| loops.overrun)
+                .and_then(|loops| loops.overrun.clone())
             {
                 return Err(overrun.into());
             }
@@ -188,7 +188,8 @@ impl<'a> Pipeline<'a> {
             Overrun::check_backlog(
                 (context.attempts.peak_len() + context.retries.peak_len()).max(undecided),
                 context.now.min(self.duration),
-            )?;
+            )
+            .map_err(|it| it.locate(self.policy, &engine.nodes, context.retries.peak_len()))?;
             background.collect(context);
         }
         if until == Nanos::HORIZON {

@@ -18,7 +18,7 @@ pub(super) struct Queue {
     /// The calls of each priority, oldest first. Without priorities there is one level.
     levels: Vec<VecDeque<Waiting>>,
     level_of_class: Vec<u32>,
-    len: u64,
+    pub len: u64,
     capacity: u64,
     /// The last instant at which the queue was empty.
     last_empty: Nanos,

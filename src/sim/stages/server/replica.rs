@@ -58,6 +58,12 @@ impl<'a> Replica<'a> {
         }
     }
 
+    /// Its service, and how many calls wait for a worker or share one.
+    pub fn backlog(&self) -> (ServiceId, usize) {
+        let sharing = self.shared.as_ref().map_or(0, |shared| shared.jobs.len());
+        (self.service, self.queue.len as usize + sharing)
+    }
+
     /// Takes a call that has arrived, and holds it until it is answered.
     #[inline(always)]
     pub fn accept(&mut self, id: AttemptId, context: &mut Context) {

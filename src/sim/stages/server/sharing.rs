@@ -20,7 +20,7 @@ pub(super) struct SharedWorkers {
     updated_at: Nanos,
     /// The `progress` at which each job finishes, its place in the order of arrival, and its
     /// attempt. The progress is kept as the bits of a float, which sort as positive floats do.
-    jobs: BinaryHeap<Reverse<(u64, u64, AttemptId)>>,
+    pub jobs: BinaryHeap<Reverse<(u64, u64, AttemptId)>>,
     arrivals: u64,
     /// When each of the busy workers became busy.
     busy_since: Vec<Nanos>,
