@@ -10,10 +10,9 @@ use serde::Deserialize;
 
 use super::config::{HIGHEST_LIMIT, check_count};
 use super::log::{Slices, Stamps, WindowLog};
-use super::snippet;
 use super::worst_case::WorstCase;
 use super::worst_case::window::limit_per_window;
-use super::{AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Visitor};
+use super::{LimiterConfig, Nominal, RunInfo, Visitor, snippet};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period};
 
@@ -80,11 +79,11 @@ impl LimiterConfig for Config {
         ))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::BucketedWindow(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             limit: HIGHEST_LIMIT,
             ..*self
-        }))
+        })
     }
 
     fn nearest_product(&self) -> Option<String> {

@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 use super::snippet::{Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::{Tactic, WorstCase};
-use super::{AlgorithmConfig, Limiter, RunInfo, Visitor};
+use super::{Limiter, RunInfo, Visitor};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period, Rate, UnitError};
 
@@ -83,7 +83,10 @@ pub trait LimiterConfig {
 
     /// For `bench`: the same algorithm and options, with a limit that threads on the real clock
     /// cannot reach. Without one, the algorithm is timed on one thread only.
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+    fn with_unreachable_limit(&self) -> Option<Self>
+    where
+        Self: Sized,
+    {
         None
     }
 

@@ -14,11 +14,10 @@ use super::block::{Block, Blocking};
 use super::clock::{AlignedPeriods, Resolution};
 use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::explanation::usage;
-use super::snippet;
 use super::ticks::{Unsigned, fits_u64};
 use super::worst_case::window::limit_per_window;
 use super::worst_case::{Strategy, Tactic, WorstCase};
-use super::{Algorithm, AlgorithmConfig, Align, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
+use super::{Algorithm, Align, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, snippet};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period};
 
@@ -130,12 +129,12 @@ impl LimiterConfig for Config {
     }
 
     /// The window is long, so that the state keeps its width with so high a limit.
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::FixedWindow(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             limit: HIGHEST_LIMIT,
             window: Period::new(Nanos::DAY)?,
             ..*self
-        }))
+        })
     }
 
     fn nearest_product(&self) -> Option<String> {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::snippet::{self, Placement, Snippet};
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, Tactic, WorstCase, ticks_within};
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
+use super::{Algorithm, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, grouped};
 
@@ -96,15 +96,15 @@ impl LimiterConfig for Config {
         }
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::Haproxy(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             limit: NonZeroU64::new(4_000_000_000)?,
             window: Period::SECOND,
-        }))
+        })
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet::haproxy::snippet(self, placement)
+        snippet::haproxy::snippet(self.limit, self.period_ms(), placement)
     }
 }
 

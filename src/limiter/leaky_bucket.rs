@@ -8,12 +8,11 @@ use serde::Deserialize;
 
 use super::algorithm::{LONGEST_RETRY, decide_without_branch};
 use super::config::{HIGHEST_LIMIT, check_count, unreachable_rate};
-use super::snippet;
 use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::bucket::Bucket;
 use super::worst_case::{Tactic, WorstCase};
 use super::{
-    Algorithm, AlgorithmConfig, Align, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
+    Algorithm, Align, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor, snippet,
 };
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Rate};
@@ -71,11 +70,11 @@ impl LimiterConfig for Config {
         WorstCase::Known(bucket.strategy(Nanos(1), extent, self.queue > 0, Align::Clock))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::LeakyBucket(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             rate: unreachable_rate()?,
             queue: HIGHEST_LIMIT.get(),
-        }))
+        })
     }
 
     fn lenient_when_higher(&self) -> &'static [&'static str] {

@@ -14,8 +14,17 @@ mod long_log;
 mod products;
 mod recent_keys;
 mod registry;
+mod sliding;
 mod store;
 mod ticks;
+
+pub use algorithm::{Algorithm, Refusal, Verdict, Visitor};
+pub use clock::Align;
+pub use config::{LimiterConfig, MaxWait, Nominal};
+pub use products::{Declaration, declared_schema};
+pub use registry::AlgorithmConfig;
+pub(crate) use store::FETCHED_TOGETHER;
+pub use store::{BatchVerdicts, Key, Keys, Limiter, RunInfo};
 
 pub mod shared;
 pub mod snippet;
@@ -32,11 +41,3 @@ pub mod none;
 pub mod sliding_log;
 pub mod sliding_window;
 pub mod token_bucket;
-
-pub use algorithm::{Algorithm, Refusal, Verdict, Visitor};
-pub use clock::Align;
-pub use config::{LimiterConfig, MaxWait, Nominal};
-pub use products::{Declaration, declared_schema};
-pub use registry::AlgorithmConfig;
-pub(crate) use store::FETCHED_TOGETHER;
-pub use store::{BatchVerdicts, Key, Keys, Limiter, RunInfo};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::worst_case::WorstCase;
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
+use super::{Algorithm, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 /// Admits everything.
@@ -26,8 +26,8 @@ impl LimiterConfig for Config {
         WorstCase::Unbounded
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(Self {}.into())
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {})
     }
 }
 

@@ -5,19 +5,18 @@ use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::{Limiter, LimiterConfig, RunInfo, Visitor, products};
+use super::products::{self, Product, ProductConfig, declared_schema};
+use super::{Limiter, LimiterConfig, RunInfo, Visitor};
 use crate::config::{SpecError, Table};
 
 macro_rules! register {
     (
         algorithms { $($variant:ident($module:ident) = $name:literal $(| $alias:literal)*,)* }
-        products { $($product:ident = $product_name:literal,)* }
-        unnamed { $($unnamed:ident($config:ty),)* }
+        products { $($product:ident($product_module:ident) = $product_name:literal,)* }
     ) => {
         define_enum! {
             $($variant(super::$module::Config),)*
-            Product(products::Product),
-            $($unnamed($config),)*
+            $($product(Product<products::$product_module::Config>),)*
         }
 
         impl AlgorithmConfig {
@@ -35,11 +34,9 @@ macro_rules! register {
                     $($name $(| $alias)* => {
                         let config: super::$module::Config = table.finish()?;
                         config.validate().map_err(|invalid| table.error_for(invalid))?;
-                        Ok(config.into())
+                        Ok(Self::$variant(config))
                     })*
-                    $($product_name => {
-                        products::read::<products::$product::Config>($product_name, table).map(Self::Product)
-                    })*
+                    $($product_name => Product::read($product_name, table).map(Self::$product),)*
                     _ => Err(SpecError::unknown("algorithm", algorithm, Self::NAMES)
                         .or_at(table.place_of("algorithm"))),
                 }
@@ -49,7 +46,10 @@ macro_rules! register {
             pub fn schema(algorithm: &str, generator: &mut SchemaGenerator) -> Schema {
                 match algorithm {
                     $($name $(| $alias)* => super::$module::Config::json_schema(generator),)*
-                    $($product_name => products::schema::<products::$product::Config>(generator),)*
+                    $($product_name => {
+                        use products::$product_module::Config;
+                        declared_schema::<Config>(&Config::declaration(), generator)
+                    })*
                     _ => false.into(),
                 }
             }
@@ -58,8 +58,7 @@ macro_rules! register {
             pub fn name(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => $name,)*
-                    Self::Product(product) => product.name,
-                    $(Self::$unnamed(_) => stringify!($unnamed),)*
+                    $(Self::$product(_) => $product_name,)*
                 }
             }
         }
@@ -88,13 +87,14 @@ macro_rules! define_enum {
                     $(Self::$variant(config) => config.visit(run, visitor),)*
                 }
             }
-        }
 
-        $(impl From<$config> for AlgorithmConfig {
-            fn from(config: $config) -> Self {
-                Self::$variant(config)
+            /// See [`LimiterConfig::with_unreachable_limit`].
+            pub fn with_unreachable_limit(&self) -> Option<Self> {
+                match self {
+                    $(Self::$variant(config) => config.with_unreachable_limit().map(Self::$variant),)*
+                }
             }
-        })*
+        }
 
         impl Deref for AlgorithmConfig {
             type Target = dyn LimiterConfig;
@@ -122,35 +122,24 @@ register! {
         Haproxy(haproxy) = "haproxy",
     }
     products {
-        bucket4j = "bucket4j",
-        drf = "drf",
-        envoy = "envoy",
-        express_rate_limit = "express-rate-limit",
-        ingress_nginx = "ingress-nginx",
-        kong = "kong",
-        laravel = "laravel",
-        nestjs_throttler = "nestjs-throttler",
-        rack_attack = "rack-attack",
-        rate_limiter_flexible = "rate-limiter-flexible",
-        resilience4j = "resilience4j",
-        resty_limit_count = "resty-limit-count",
-        resty_limit_req = "resty-limit-req",
-        sentinel = "sentinel",
-        spring_cloud_gateway = "spring-cloud-gateway",
-        throttled = "throttled",
-        traefik = "traefik",
-        upstash = "upstash",
-    }
-    // These algorithms have no name, because only a product's settings lead to them.
-    unnamed {
-        RejectAll(products::reject_all::RejectAll),
-        ExecEvenly(products::rate_limiter_flexible::Evenly),
-        IngressZones(products::ingress_nginx::TwoZones),
-        KongWindows(products::kong::Windows),
-        RestyExcess(products::resty_limit_req::Excess),
-        SentinelQueue(products::sentinel::queue::Queue),
-        SentinelWarmUp(products::sentinel::warm_up::WarmUp),
-        UpstashWindow(products::upstash::Window),
+        Bucket4j(bucket4j) = "bucket4j",
+        Drf(drf) = "drf",
+        Envoy(envoy) = "envoy",
+        ExpressRateLimit(express_rate_limit) = "express-rate-limit",
+        IngressNginx(ingress_nginx) = "ingress-nginx",
+        Kong(kong) = "kong",
+        Laravel(laravel) = "laravel",
+        NestjsThrottler(nestjs_throttler) = "nestjs-throttler",
+        RackAttack(rack_attack) = "rack-attack",
+        RateLimiterFlexible(rate_limiter_flexible) = "rate-limiter-flexible",
+        Resilience4j(resilience4j) = "resilience4j",
+        RestyLimitCount(resty_limit_count) = "resty-limit-count",
+        RestyLimitReq(resty_limit_req) = "resty-limit-req",
+        Sentinel(sentinel) = "sentinel",
+        SpringCloudGateway(spring_cloud_gateway) = "spring-cloud-gateway",
+        Throttled(throttled) = "throttled",
+        Traefik(traefik) = "traefik",
+        Upstash(upstash) = "upstash",
     }
 }
 

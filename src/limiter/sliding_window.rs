@@ -5,74 +5,36 @@
 //! three quarters of those, 60, so this minute may hold 40 by then.
 
 use std::hint::select_unpredictable;
-use std::num::NonZeroU64;
-
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::clock::AlignedPeriods;
-use super::config::{HIGHEST_LIMIT, check_count, key_if};
 use super::explanation::{needs, never_fits};
-use super::snippet;
+use super::sliding::{self, Counting};
 use super::worst_case::window::most_in_sliding_window;
 use super::worst_case::{Strategy, WorstCase};
-use super::{Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
-use crate::config::Invalid;
-use crate::units::{Cost, Nanos, Period, grouped};
+use super::{Algorithm, RunInfo, Verdict, Visitor};
+use crate::units::{Cost, Nanos, grouped};
 
-/// This window's count, plus a fading share of the previous one's.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
-pub struct Config {
-    /// The most cost that the count over a window may reach.
-    pub limit: NonZeroU64,
-    /// The window's length.
-    pub window: Period,
-    /// Whether rejected requests use up the limit too.
-    #[serde(default)]
-    pub count_rejected: bool,
-}
+pub type Config = sliding::Config<Estimated>;
 
-impl LimiterConfig for Config {
-    fn validate(&self) -> Result<(), Invalid> {
-        check_count("limit", self.limit.get())
-    }
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Estimated;
 
-    fn spec_keys(&self) -> String {
-        format!(" limit={} window={}", self.limit, self.window)
-            + &key_if(self.count_rejected, "count_rejected")
-    }
+impl Counting for Estimated {
+    const DESCRIPTION: &str = "This window's count, plus a fading share of the previous one's.";
+    const CLOCK_ALIGNED: bool = true;
 
-    fn nominal(&self) -> Option<Nominal> {
-        Some(Nominal::of_window(self.limit, self.window, true))
-    }
-
-    fn counts_rejected(&self) -> bool {
-        self.count_rejected
-    }
-
-    fn visit<V: Visitor>(&self, run: RunInfo, visitor: V) -> V::Output {
+    fn visit<V: Visitor>(config: &Config, run: RunInfo, visitor: V) -> V::Output {
         visitor.visit(SlidingWindow {
-            windows: AlignedPeriods::new(self.window, run.origin),
-            limit: self.limit.get(),
-            count_rejected: self.count_rejected,
+            windows: AlignedPeriods::new(config.window, run.origin),
+            limit: config.limit.get(),
+            count_rejected: config.count_rejected,
         })
     }
 
-    fn worst_case(&self, extent: Nanos) -> WorstCase {
-        let window = self.window.get();
-        let released = most_in_sliding_window(self.limit, window.0.into(), extent.0.into());
+    fn worst_case(config: &Config, extent: Nanos) -> WorstCase {
+        let window = config.window.get();
+        let released = most_in_sliding_window(config.limit, window.0.into(), extent.0.into());
         WorstCase::Known(Strategy::greedy_from(window - Nanos(1), released))
-    }
-
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::SlidingWindow(Self {
-            limit: HIGHEST_LIMIT,
-            ..*self
-        }))
-    }
-
-    fn nearest_product(&self) -> Option<String> {
-        Some(snippet::haproxy::like_window(self.limit, self.window))
     }
 }
 

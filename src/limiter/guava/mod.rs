@@ -10,15 +10,14 @@
 
 mod worst_case;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::config::{key_if, unreachable_rate};
-use super::snippet::{self, Placement, Snippet};
+use super::snippet::{Placement, Snippet, java_limiter};
 use super::worst_case::WorstCase;
-use super::{
-    Algorithm, AlgorithmConfig, Keys, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
-};
+use super::{Algorithm, Keys, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, significant};
 
@@ -76,6 +75,14 @@ impl Config {
     }
 }
 
+/// The arguments that give Guava a time. It counts no finer than microseconds.
+fn java_time(time: Nanos) -> String {
+    match time.0 % Nanos::MILLISECOND.0 {
+        0 => format!("{}L, TimeUnit.MILLISECONDS", time.0 / Nanos::MILLISECOND.0),
+        _ => format!("{}L, TimeUnit.MICROSECONDS", time.0 / Nanos::MICROSECOND.0),
+    }
+}
+
 impl LimiterConfig for Config {
     fn validate(&self) -> Result<(), Invalid> {
         Invalid::unless(
@@ -119,16 +126,32 @@ impl LimiterConfig for Config {
         }
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::Guava(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             rate: unreachable_rate()?,
             warmup: self.warmup.and(Some(Period::SECOND)),
             max_wait: MaxWait::Forever,
-        }))
+        })
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        Ok(snippet::guava::snippet(self, placement))
+        let warmup = self
+            .warmup
+            .map(|warmup| format!(", {}", java_time(warmup.get())));
+        let rate = self.rate.per_second();
+        let create = format!("RateLimiter.create({rate:?}{})", warmup.unwrap_or_default());
+        let declaration = java_limiter(placement, "RateLimiter", &create);
+        let mut lines = declaration.lines().map(String::from).collect_vec();
+        let cost = placement.has_costs.then(|| "cost".to_owned());
+        lines.push(match self.max_wait {
+            MaxWait::Forever => format!("limiter.acquire({});", cost.unwrap_or_default()),
+            MaxWait::Within(wait) => {
+                let wait = (wait > Nanos::ZERO).then(|| java_time(wait));
+                let arguments = cost.into_iter().chain(wait).join(", ");
+                format!("boolean admitted = limiter.tryAcquire({arguments});")
+            }
+        });
+        Ok(Snippet::new("Guava", lines))
     }
 
     fn stricter_when_higher(&self) -> &'static [&'static str] {

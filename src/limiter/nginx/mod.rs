@@ -21,10 +21,7 @@ use super::explanation::with_thousandths;
 use super::snippet::{self, Placement, Snippet};
 use super::store::WithStates;
 use super::worst_case::WorstCase;
-use super::{
-    Algorithm, AlgorithmConfig, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict,
-    Visitor,
-};
+use super::{Algorithm, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor};
 use crate::config::Invalid;
 use crate::units::{Cost, Nanos, Period, Rate, grouped};
 
@@ -57,6 +54,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// The options of `limit_req` that are set, each after a space. A SPEC spells them the same.
+    fn options(&self) -> String {
+        key_if(self.burst > 0, format!("burst={}", self.burst))
+            + &key_if(self.nodelay, "nodelay")
+            + &key_if(self.delay > 0, format!("delay={}", self.delay))
+    }
+
     /// The rate as nginx spells it.
     pub fn rate_text(&self) -> String {
         let unit = if self.rate.period() == Period::MINUTE {
@@ -132,10 +136,7 @@ impl LimiterConfig for Config {
     }
 
     fn spec_keys(&self) -> String {
-        format!(" rate={}", self.rate_text())
-            + &key_if(self.burst > 0, format!("burst={}", self.burst))
-            + &key_if(self.nodelay, "nodelay")
-            + &key_if(self.delay > 0, format!("delay={}", self.delay))
+        format!(" rate={}{}", self.rate_text(), self.options())
     }
 
     fn nominal(&self) -> Option<Nominal> {
@@ -181,17 +182,18 @@ impl LimiterConfig for Config {
         WorstCase::Known(worst_case::strategy(self, extent))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::Nginx(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             rate: unreachable_rate()?,
             burst: MAX_BURST,
             nodelay: !self.can_delay(),
             delay: 0,
-        }))
+        })
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet::nginx::snippet(self, placement)
+        let options = key_if(self.burst > 0, self.options().trim_start());
+        snippet::nginx::snippet(&self.rate_text(), &options, placement)
     }
 }
 

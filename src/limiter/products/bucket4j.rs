@@ -20,7 +20,7 @@ use crate::units::Rate;
 ///
 /// Refills count from each bucket's creation: time 0, or its key's first request.
 /// With max_wait a request borrows tokens, so a cost above the capacity can pass.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The bucket's size.
     capacity: NonZeroU64,
@@ -34,7 +34,7 @@ pub struct Config {
     max_wait: MaxWait,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Mode {
     #[serde(alias = "refillGreedy")]
@@ -44,6 +44,8 @@ enum Mode {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = token_bucket::Config;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("8.19.0"),
@@ -54,7 +56,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let (tokens, nanos) = self.refill.ratio();
         check_count("capacity", self.capacity.get())?;
         Invalid::unless(

@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, key_in_words, snippet};
 use crate::config::Invalid;
 use crate::limiter::sliding_log;
@@ -15,7 +15,7 @@ use crate::units::{Nanos, Period};
 /// Django REST framework's SimpleRateThrottle and its subclasses.
 ///
 /// Only the first letter of the unit counts, so 100/month means 100 a minute.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// A whole number and a unit that starts with s, m, h or d, such as 100/min.
     rate: String,
@@ -42,6 +42,8 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<sliding_log::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("3.18.3"),
@@ -50,7 +52,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let (count, _, window) = self.parts()?;
         let log = unless_zero(count, |limit| sliding_log::Config::new(limit, window));
         Ok(Mapping::counting_requests(

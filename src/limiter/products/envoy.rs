@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate, snippet};
 use crate::config::Invalid;
 use crate::limiter::snippet::{Input, Placement, Snippet};
@@ -19,7 +19,7 @@ use crate::units::{Nanos, Period};
 ///
 /// The bucket refills continuously, not in steps.
 /// With a key, it keeps only the most recently seen keys, and a dropped key comes back full.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The bucket's size. 0 rejects everything.
     max_tokens: u32,
@@ -32,6 +32,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<token_bucket::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("1.40.2"),
@@ -44,7 +46,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let is_slow_enough = self.fill_interval.get() >= Nanos::from_millis(50);
         Invalid::unless(is_slow_enough, "fill_interval", "Envoy needs at least 50ms")?;
         let rate = rate(

@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis, snippet};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
@@ -16,7 +16,7 @@ use crate::units::Period;
 /// express-rate-limit for Node.js, with its memory store.
 ///
 /// A request at or after the end of a key's window opens the next one.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The window's length, in whole milliseconds up to 24.8 days.
     window: Period,
@@ -25,6 +25,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<fixed_window::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("8.7.6"),
@@ -37,7 +39,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole("window", self.window.get(), Resolution::Millisecond)?;
         let fits_timer = i32::try_from(millis(self.window.get())).is_ok();
         Invalid::unless(

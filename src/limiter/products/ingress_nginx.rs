@@ -4,6 +4,7 @@
 
 use std::num::NonZeroU32;
 
+use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,8 +15,7 @@ use crate::limiter::config::unreachable_rate;
 use crate::limiter::snippet::{Placement, Snippet};
 use crate::limiter::store::WithStates;
 use crate::limiter::{
-    AlgorithmConfig, Key, Keys, Limiter, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, nginx,
-    none,
+    Key, Keys, Limiter, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, nginx, none,
 };
 use crate::units::{Cost, Nanos, Period};
 
@@ -23,7 +23,7 @@ use crate::units::{Cost, Nanos, Period};
 ///
 /// Each becomes an nginx limit_req with nodelay and a burst of five times the limit.
 /// Each controller pod counts alone, which `replicas` simulates.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests a second. 0 means no such limit.
     limit_rps: Option<u32>,
@@ -45,6 +45,8 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = Either<Either<TwoZones, nginx::Config>, none::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             defaults: "limit_burst_multiplier=5",
@@ -54,7 +56,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let is_set = self.limit_rps.or(self.limit_rpm).is_some();
         Invalid::unless(
             is_set,
@@ -73,10 +75,12 @@ impl ProductConfig for Config {
                 .map_err(|invalid| Invalid::new(key, format!("its burst {}", invalid.cause)))?;
             lines.push(line);
         }
-        let algorithm: AlgorithmConfig = match lines.as_slice() {
-            [per_second, per_minute] => TwoZones([per_second.clone(), per_minute.clone()]).into(),
-            [line] => line.clone().into(),
-            _ => none::Config {}.into(),
+        let algorithm = match lines.as_slice() {
+            [per_second, per_minute] => {
+                Left(Left(TwoZones([per_second.clone(), per_minute.clone()])))
+            }
+            [line] => Left(Right(line.clone())),
+            _ => Right(none::Config {}),
         };
         Ok(Mapping::counting_requests(algorithm, &[]))
     }
@@ -133,13 +137,13 @@ impl LimiterConfig for TwoZones {
         self.0.iter().any(LimiterConfig::forgets_keys)
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+    fn with_unreachable_limit(&self) -> Option<Self> {
         let line = nginx::Config {
             rate: unreachable_rate()?,
             burst: nginx::MAX_BURST,
             ..self.0[0]
         };
-        Some(Self([line.clone(), line]).into())
+        Some(Self([line.clone(), line]))
     }
 }
 

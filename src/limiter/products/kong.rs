@@ -4,6 +4,7 @@
 
 use std::num::NonZeroU32;
 
+use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,14 +13,14 @@ use crate::config::Invalid;
 use crate::limiter::all_of::AllOf;
 use crate::limiter::snippet::{Input, Placement, Snippet};
 use crate::limiter::ticks::Unsigned;
-use crate::limiter::{AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Visitor, fixed_window};
+use crate::limiter::{LimiterConfig, Nominal, RunInfo, Visitor, fixed_window};
 use crate::units::{Nanos, Period};
 
 /// Kong's rate-limiting plugin.
 ///
 /// Windows follow the clock. A request passes only if each has room, and only then counts.
 /// With the local policy each node counts alone, which `replicas` simulates.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests in each second.
     second: Option<NonZeroU32>,
@@ -53,6 +54,8 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = Either<fixed_window::Config, Windows>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("3.9.3"),
@@ -65,7 +68,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let cause =
             "only `local` is modelled; without `replicas` it gives the verdicts of a shared count";
         Invalid::unless(self.policy.eq_ignore_ascii_case("local"), "policy", cause)?;
@@ -91,9 +94,9 @@ impl ProductConfig for Config {
                     "hour" => &[("window", "hour")],
                     _ => &[("window", "day")],
                 };
-                Mapping::counting_requests(window.clone(), terms)
+                Mapping::counting_requests(Left(window.clone()), terms)
             }
-            _ => Mapping::counting_requests(Windows(limits), &[]),
+            _ => Mapping::counting_requests(Right(Windows(limits)), &[]),
         })
     }
 
@@ -166,8 +169,8 @@ impl LimiterConfig for Windows {
         }
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+    fn with_unreachable_limit(&self) -> Option<Self> {
         let window = fixed_window::Config::aligned(NonZeroU32::MAX.into(), Period::SECOND);
-        Some(Self(vec![("second", window); self.0.len()]).into())
+        Some(Self(vec![("second", window); self.0.len()]))
     }
 }

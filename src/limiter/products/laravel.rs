@@ -17,7 +17,7 @@ use crate::units::{Nanos, Period};
 /// Laravel's throttle middleware.
 ///
 /// A request at or after the end of a key's window opens the next one, from the start of its second.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests in a window. 0 acts as 1.
     max_attempts: u32,
@@ -26,6 +26,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = fixed_window::Config;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("8.83.26"),
@@ -40,7 +42,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole("decay", self.decay.get(), Resolution::Second)?;
         // Laravel rejects only while a window is open, and it takes one admission to open it.
         let limit = NonZeroU64::new(self.max_attempts.into()).unwrap_or(NonZeroU64::MIN);

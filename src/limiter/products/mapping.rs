@@ -1,27 +1,30 @@
 //! A product with valid settings, which runs as the algorithm that they map onto.
 
 use std::fmt::Debug;
-use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use super::Declaration;
+use super::settings::fields_of;
 use crate::collections::Column;
-use crate::config::Invalid;
+use crate::config::{Invalid, SpecError, Table};
 use crate::limiter::snippet::{Placement, Snippet};
 use crate::limiter::worst_case::{Tactic, WorstCase};
 use crate::limiter::{
-    AlgorithmConfig, BatchVerdicts, Key, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo,
-    Verdict, Visitor,
+    BatchVerdicts, Key, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
 };
 use crate::units::{Cost, Nanos};
 
 /// The settings of one product, under the product's own names.
-pub trait ProductConfig: Debug + Send + Sync {
-    fn declaration() -> Declaration
-    where
-        Self: Sized;
+pub trait ProductConfig: DeserializeOwned + JsonSchema + Clone {
+    /// The algorithm that runs it. Where the settings choose one of several, this is an `Either`.
+    type Algorithm: LimiterConfig + Debug + Clone;
+
+    fn declaration() -> Declaration;
 
     /// Maps the settings onto an algorithm, and refuses those that the product itself would.
-    fn mapping(&self) -> Result<Mapping, Invalid>;
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid>;
 
     /// See [`LimiterConfig::snippet`].
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String>;
@@ -32,18 +35,17 @@ type Terms = &'static [(&'static str, &'static str)];
 
 /// The algorithm that a product's settings stand for.
 #[derive(Debug, Clone)]
-pub struct Mapping {
-    pub algorithm: Box<AlgorithmConfig>,
+pub struct Mapping<A> {
+    pub algorithm: A,
     /// What every request is charged, if the product ignores its cost.
     pub fixed_cost: Option<Cost>,
     pub nominal: Option<Nominal>,
     pub terms: Terms,
 }
 
-impl Mapping {
+impl<A: LimiterConfig> Mapping<A> {
     /// The mapping of a product that charges each request its cost.
-    pub fn counting_cost(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
-        let algorithm = Box::new(algorithm.into());
+    pub fn counting_cost(algorithm: A, terms: Terms) -> Self {
         Self {
             nominal: algorithm.nominal(),
             algorithm,
@@ -54,7 +56,7 @@ impl Mapping {
 
     /// The mapping of a product that charges each request 1. `terms` has the product's own words
     /// for the reasons of its verdicts.
-    pub fn counting_requests(algorithm: impl Into<AlgorithmConfig>, terms: Terms) -> Self {
+    pub fn counting_requests(algorithm: A, terms: Terms) -> Self {
         Self {
             fixed_cost: Some(1),
             ..Self::counting_cost(algorithm, terms)
@@ -63,15 +65,30 @@ impl Mapping {
 }
 
 #[derive(Debug, Clone)]
-pub struct Product {
-    pub(in crate::limiter) name: &'static str,
-    pub(super) spec_keys: String,
-    pub(super) declaration: Declaration,
-    pub(super) config: Arc<dyn ProductConfig>,
-    pub(super) mapping: Mapping,
+pub struct Product<P: ProductConfig> {
+    spec_keys: String,
+    config: P,
+    mapping: Mapping<P::Algorithm>,
 }
 
-impl LimiterConfig for Product {
+impl<P: ProductConfig> Product<P> {
+    /// Reads the settings of the product `name`, and refuses any key that nobody has read.
+    pub fn read(name: &str, table: &mut Table) -> Result<Self, SpecError> {
+        let declaration = P::declaration();
+        let mut table = declaration.respell::<P>(name, table)?;
+        let written = |key: &String| Some(format!(" {key}={}", table.text(key)?.replace(' ', "")));
+        let spec_keys = fields_of::<P>().keys().filter_map(written).collect();
+        let config: P = declaration.finish(&mut table)?;
+        let mapping = config.mapping();
+        Ok(Self {
+            spec_keys,
+            config,
+            mapping: mapping.map_err(|invalid| table.error_for(invalid))?,
+        })
+    }
+}
+
+impl<P: ProductConfig> LimiterConfig for Product<P> {
     fn nominal(&self) -> Option<Nominal> {
         let counts_cost = self.mapping.fixed_cost.is_none();
         self.mapping.nominal.map(|nominal| Nominal {
@@ -105,7 +122,7 @@ impl LimiterConfig for Product {
     }
 
     fn is_global(&self) -> bool {
-        self.declaration.is_global
+        P::declaration().is_global
     }
 
     fn forgets_keys(&self) -> bool {
@@ -120,8 +137,10 @@ impl LimiterConfig for Product {
         }
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        self.mapping.algorithm.with_unreachable_limit()
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        let mut product = self.clone();
+        product.mapping.algorithm = self.mapping.algorithm.with_unreachable_limit()?;
+        Some(product)
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
@@ -129,11 +148,11 @@ impl LimiterConfig for Product {
     }
 
     fn stricter_when_higher(&self) -> &'static [&'static str] {
-        self.declaration.stricter_when_higher
+        P::declaration().stricter_when_higher
     }
 
     fn lenient_when_higher(&self) -> &'static [&'static str] {
-        self.declaration.lenient_when_higher
+        P::declaration().lenient_when_higher
     }
 
     fn forgets_after(&self) -> Nanos {

@@ -4,10 +4,10 @@
 //! To add one, write a file with a `Config` that implements [`ProductConfig`], and list it in
 //! `registry.rs`. The doc comment of the `Config` is what `limsim list` says of the product.
 
+mod either;
 mod mapping;
+mod reject_all;
 mod settings;
-
-pub(super) mod reject_all;
 
 pub(super) mod bucket4j;
 pub(super) mod drf;
@@ -28,11 +28,10 @@ pub(super) mod throttled;
 pub(super) mod traefik;
 pub(super) mod upstash;
 
-pub use mapping::Product;
+pub use mapping::{Product, ProductConfig};
 pub use settings::{Declaration, declared_schema};
-pub(super) use settings::{read, schema};
 
-use mapping::{Mapping, ProductConfig};
+use mapping::Mapping;
 
 use super::clock::Resolution;
 use super::snippet::{Input, Placement, Snippet};

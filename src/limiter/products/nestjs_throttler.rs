@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis, snippet};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
@@ -18,7 +18,7 @@ use crate::units::{Nanos, Period};
 ///
 /// A rejection starts a block, at the end of which all hits are forgotten.
 /// So a block shorter than ttl lets a client beat the limit.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// How long an admitted request counts, in whole milliseconds.
     ttl: Period,
@@ -35,6 +35,8 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<sliding_log::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("6.8.0"),
@@ -49,12 +51,14 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole("ttl", self.ttl.get(), Resolution::Millisecond)?;
         check_whole("block_duration", self.block(), Resolution::Millisecond)?;
         let log = unless_zero(self.limit, |limit| sliding_log::Config {
-            resolution: Resolution::Millisecond,
-            block: Period::new(self.block()),
+            counting: sliding_log::Exact {
+                resolution: Resolution::Millisecond,
+                block: Period::new(self.block()),
+            },
             ..sliding_log::Config::new(limit, self.ttl)
         });
         Ok(Mapping::counting_requests(

@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, snippet};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
@@ -17,7 +17,7 @@ use crate::units::Period;
 /// Rack::Attack's throttle, for Ruby.
 ///
 /// Periods follow the clock, so twice the limit can pass around the end of one.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests in a period. 0 rejects everything.
     limit: u32,
@@ -26,6 +26,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<fixed_window::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("6.6.1"),
@@ -36,7 +38,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole("period", self.period.get(), Resolution::Second)?;
         let window = unless_zero(self.limit, |limit| {
             fixed_window::Config::aligned(limit, self.period)

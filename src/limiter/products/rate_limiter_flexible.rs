@@ -3,10 +3,11 @@
 //! With `points=10 duration=2s exec_evenly`, the first of three requests at once passes, the second
 //! waits 2 s / 10, and the third 2 s / 9.
 
+use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{
     Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis, snippet,
 };
@@ -17,8 +18,7 @@ use crate::limiter::config::HIGHEST_LIMIT;
 use crate::limiter::snippet::{Placement, Snippet};
 use crate::limiter::worst_case::{Tactic, WorstCase};
 use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
-    fixed_window,
+    Algorithm, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor, fixed_window,
 };
 use crate::units::{Cost, Nanos, Period};
 
@@ -26,7 +26,7 @@ use crate::units::{Cost, Nanos, Period};
 ///
 /// A request consumes its cost in points, even if it is rejected.
 /// A block replaces the rest of the window, so a short one lets a client beat the limit.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The most cost in a window. 0 rejects everything.
     points: u32,
@@ -48,6 +48,8 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<Either<Evenly, fixed_window::Config>>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("11.7.1"),
@@ -64,7 +66,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole("duration", self.duration, Resolution::Millisecond)?;
         check_whole(
             "block_duration",
@@ -90,13 +92,12 @@ impl ProductConfig for Config {
                 )
             };
             if self.exec_evenly && length.is_some() {
-                Evenly {
+                Left(Evenly {
                     window,
                     min_delay_ms: self.min_delay_ms(),
-                }
-                .into()
+                })
             } else {
-                AlgorithmConfig::from(window)
+                Right(window)
             }
         });
         Ok(Mapping::counting_cost(
@@ -164,12 +165,12 @@ impl LimiterConfig for Evenly {
         WorstCase::Unknown(Tactic::UntilRejected)
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
+    fn with_unreachable_limit(&self) -> Option<Self> {
         let window = fixed_window::Config {
             limit: HIGHEST_LIMIT,
             ..self.window
         };
-        Some(Self { window, ..*self }.into())
+        Some(Self { window, ..*self })
     }
 }
 

@@ -2,21 +2,20 @@
 
 use std::num::NonZeroU64;
 
+use itertools::Either::{self, Left, Right};
+
 use crate::limiter::worst_case::{Strategy, WorstCase};
-use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, Nominal, Refusal, RunInfo, Verdict, Visitor,
-};
+use crate::limiter::{Algorithm, LimiterConfig, Nominal, Refusal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 #[derive(Debug, Clone)]
 pub struct RejectAll;
 
+pub type OrRejectAll<A> = Either<RejectAll, A>;
+
 /// The algorithm for `limit`, unless that is 0.
-pub fn unless_zero<A: Into<AlgorithmConfig>>(
-    limit: u32,
-    algorithm: impl FnOnce(NonZeroU64) -> A,
-) -> AlgorithmConfig {
-    NonZeroU64::new(limit.into()).map_or(RejectAll.into(), |limit| algorithm(limit).into())
+pub fn unless_zero<A>(limit: u32, algorithm: impl FnOnce(NonZeroU64) -> A) -> OrRejectAll<A> {
+    NonZeroU64::new(limit.into()).map_or(Left(RejectAll), |limit| Right(algorithm(limit)))
 }
 
 impl LimiterConfig for RejectAll {

@@ -20,7 +20,7 @@ use crate::units::{Nanos, Period};
 /// Periods count from each limiter's creation: time 0, or its key's first request.
 /// A request may wait for later periods, so a cost above the limit can pass.
 /// The real call also sleeps out the timeout before it refuses, which is not simulated.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The cost that each period permits.
     limit_for_period: NonZeroU32,
@@ -31,6 +31,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = token_bucket::Config;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("2.4.0"),
@@ -41,7 +43,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let limit = self.limit_for_period;
         Invalid::unless(
             i32::try_from(limit.get()).is_ok(),

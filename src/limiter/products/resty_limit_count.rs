@@ -17,7 +17,7 @@ use crate::units::Period;
 /// OpenResty's resty.limit.count.
 ///
 /// A request at or after the end of a key's window opens the next one.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests in a window.
     count: NonZeroU32,
@@ -26,6 +26,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = fixed_window::Config;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("0.09"),
@@ -40,7 +42,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         check_whole(
             "time_window",
             self.time_window.get(),

@@ -13,15 +13,13 @@ use crate::config::Invalid;
 use crate::limiter::algorithm::decide_without_branch;
 use crate::limiter::explanation::with_thousandths;
 use crate::limiter::snippet::{Placement, Snippet};
-use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
-};
+use crate::limiter::{Algorithm, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 /// OpenResty's resty.limit.req.
 ///
 /// As nginx's limit_req without nodelay, but the rate may be fractional and waits are not rounded.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests a second.
     rate: f64,
@@ -30,6 +28,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = Excess;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("0.09"),
@@ -39,7 +39,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         Invalid::unless(
             (1e-6..=1e9).contains(&self.rate),
             "rate",
@@ -119,14 +119,11 @@ impl LimiterConfig for Excess {
         Some(MaxWait::Within(self.time_to_drain(self.burst)))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(
-            Self {
-                rate: 1e12,
-                burst: 1e12,
-            }
-            .into(),
-        )
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
+            rate: 1e12,
+            burst: 1e12,
+        })
     }
 }
 

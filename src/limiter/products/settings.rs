@@ -1,7 +1,5 @@
 //! Reads a product's settings in any of their spellings, and describes them in a JSON Schema.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use jiff::SignedDuration;
 use schemars::generate::SchemaSettings;
@@ -9,7 +7,6 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{Product, ProductConfig};
 use crate::config::{SpecError, Table, is_same_key};
 
 /// What there is to know about a product's settings, beyond the fields of its `Config`.
@@ -60,7 +57,7 @@ fn plain_value(value: &str, unit: &str) -> String {
     }
 }
 
-fn fields_of<C: JsonSchema>() -> Map<String, Value> {
+pub(super) fn fields_of<C: JsonSchema>() -> Map<String, Value> {
     properties(&C::json_schema(
         &mut SchemaSettings::default().into_generator(),
     ))
@@ -125,27 +122,6 @@ impl Declaration {
     }
 }
 
-/// Reads the settings of the product `name`, and refuses any key that nobody has read.
-pub fn read<P>(name: &'static str, table: &mut Table) -> Result<Product, SpecError>
-where
-    P: ProductConfig + DeserializeOwned + JsonSchema + 'static,
-{
-    let declaration = P::declaration();
-    let mut table = declaration.respell::<P>(name, table)?;
-    let written = |key: &String| Some(format!(" {key}={}", table.text(key)?.replace(' ', "")));
-    let spec_keys = fields_of::<P>().keys().filter_map(written).collect();
-    let config: P = declaration.finish(&mut table)?;
-    Ok(Product {
-        name,
-        spec_keys,
-        declaration,
-        mapping: config
-            .mapping()
-            .map_err(|invalid| table.error_for(invalid))?,
-        config: Arc::new(config),
-    })
-}
-
 fn camel_case(key: &str) -> String {
     let capital = |word: &str| word[..1].to_uppercase() + &word[1..];
     let mut words = key.split('_');
@@ -155,10 +131,6 @@ fn camel_case(key: &str) -> String {
         .into_iter()
         .chain(words.map(capital))
         .join("")
-}
-
-pub fn schema<P: ProductConfig + JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
-    declared_schema::<P>(&P::declaration(), generator)
 }
 
 /// The schema of `P`, with its defaults and other spellings. Editors ignore the keywords that start

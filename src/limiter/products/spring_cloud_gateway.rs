@@ -8,17 +8,17 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, key_in_words, rate, snippet};
 use crate::config::Invalid;
 use crate::limiter::snippet::{Placement, Snippet};
-use crate::limiter::{Nominal, token_bucket};
+use crate::limiter::{LimiterConfig, Nominal, token_bucket};
 use crate::units::{Nanos, Period};
 
 /// Spring Cloud Gateway's RequestRateLimiter, on Redis.
 ///
 /// Tokens come back at the start of each second on the clock.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The tokens that come back each second.
     replenish_rate: NonZeroU32,
@@ -29,6 +29,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<token_bucket::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("5.0.3"),
@@ -40,7 +42,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let (replenished, requested) = (self.replenish_rate.get(), self.requested_tokens.get());
         let holds_a_refill = self.burst_capacity == 0 || self.burst_capacity >= replenished;
         Invalid::unless(

@@ -16,7 +16,7 @@ use crate::units::{Nanos, Period, Rate};
 /// The GCRA limiter of throttled, for Go.
 ///
 /// The bucket holds max_burst + 1.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// A whole number in a period, such as 20/1m.
     max_rate: Rate,
@@ -25,6 +25,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = token_bucket::Config;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("2.13.0"),
@@ -35,7 +37,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let (count, nanos) = self.max_rate.ratio();
         Invalid::unless(
             self.max_rate.count().is_integer(),

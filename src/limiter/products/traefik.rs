@@ -5,6 +5,7 @@
 
 use std::num::NonZeroU64;
 
+use itertools::Either::{self, Left, Right};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,7 +21,7 @@ use crate::units::{Nanos, Period};
 /// A request waits for a token if that takes at most about half a token's time, and at most 500ms.
 /// An idle bucket is replaced by a full one after 2s, or after a token's time plus 1s at rates below
 /// 1 a second, so short pauses can beat the rate.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Requests in each period. 0 means no limit.
     average: u32,
@@ -31,6 +32,8 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = Either<token_bucket::Config, none::Config>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("3.7.1"),
@@ -43,9 +46,9 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         if self.average == 0 {
-            return Ok(Mapping::counting_requests(none::Config {}, &[]));
+            return Ok(Mapping::counting_requests(Right(none::Config {}), &[]));
         }
         let period = Period::new(self.period).unwrap_or(Period::SECOND);
         // Traefik derives both times from this floating-point figure.
@@ -66,7 +69,7 @@ impl ProductConfig for Config {
             ("tokens left", "burst tokens left"),
             ("max_wait", "Traefik's longest delay"),
         ];
-        Ok(Mapping::counting_requests(bucket, terms))
+        Ok(Mapping::counting_requests(Left(bucket), terms))
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {

@@ -9,7 +9,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::unless_zero;
+use super::reject_all::{OrRejectAll, unless_zero};
 use super::{
     Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis, snippet,
 };
@@ -20,7 +20,7 @@ use crate::limiter::config::HIGHEST_LIMIT;
 use crate::limiter::explanation::needs;
 use crate::limiter::snippet::{Placement, Snippet};
 use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, sliding_window,
+    Algorithm, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, sliding_window,
 };
 use crate::units::{Cost, Nanos, Period, grouped};
 
@@ -28,7 +28,7 @@ use crate::units::{Cost, Nanos, Period, grouped};
 ///
 /// A cost that overshoots the limit is rejected and still counted.
 /// With the cache, one rejection blocks the key for the rest of the window.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// Only sliding-window is modelled.
     limiter: Kind,
@@ -40,7 +40,7 @@ pub struct Config {
     ephemeral_cache: bool,
 }
 
-#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Kind {
     #[serde(alias = "slidingWindow")]
@@ -52,6 +52,8 @@ enum Kind {
 }
 
 impl ProductConfig for Config {
+    type Algorithm = OrRejectAll<Window>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("2.2.3"),
@@ -62,7 +64,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let cause = "that is a limiter of Upstash, but only `sliding-window` is modelled";
         Invalid::unless(self.limiter == Kind::SlidingWindow, "limiter", cause)?;
         check_whole("window", self.window.get(), Resolution::Millisecond)?;
@@ -127,14 +129,11 @@ impl LimiterConfig for Window {
         })
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(
-            Self {
-                tokens: HIGHEST_LIMIT,
-                ..*self
-            }
-            .into(),
-        )
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
+            tokens: HIGHEST_LIMIT,
+            ..*self
+        })
     }
 }
 

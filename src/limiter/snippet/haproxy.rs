@@ -5,7 +5,6 @@ use std::num::NonZeroU64;
 use itertools::Itertools;
 
 use super::{Input, Placement, Snippet, Test};
-use crate::limiter::haproxy::Config;
 use crate::units::{Nanos, Period};
 
 const MIN_ENTRIES: u64 = 100_000;
@@ -27,7 +26,8 @@ pub fn like_window(limit: NonZeroU64, window: Period) -> String {
     format!("haproxy limit={limit} window={window}")
 }
 
-pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String> {
+/// The rules that deny above `limit` requests in a `period` of milliseconds.
+pub fn snippet(limit: NonZeroU64, period: u64, placement: &Placement) -> Result<Snippet, String> {
     let mut rules = Rules::new(placement);
     let (kind, key) = rules.key(placement)?;
     let applies = rules.conditions(placement)?;
@@ -47,7 +47,6 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
             time(expire)
         )
     };
-    let period = config.period_ms();
     // An entry must outlive the two periods that its rate is worked out from.
     let mut lines = vec![
         "# In the frontend:".into(),
@@ -59,7 +58,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
     ];
     lines.extend(rules.lines);
     let track = format!("http-request track-sc0 {key}{}", only_if(&[]));
-    let is_over = format!("{{ sc_http_req_rate(0) gt {} }}", config.limit);
+    let is_over = format!("{{ sc_http_req_rate(0) gt {limit} }}");
     let deny = format!("{DENY} if {is_over}");
     match placement
         .ban

@@ -2,7 +2,6 @@
 //!
 //! A snippet must give the verdicts that were simulated. Where it cannot, there is none.
 
-pub(super) mod guava;
 pub(super) mod haproxy;
 pub(super) mod nginx;
 

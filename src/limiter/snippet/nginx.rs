@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::{CONDITIONS, Input, Placement, Snippet, Test};
-use crate::limiter::nginx::Config;
 use crate::units::{Nanos, Rate};
 
 /// The keys that are planned for each megabyte of a zone. One holds about 8,000, so there is room
@@ -29,7 +28,8 @@ pub fn like_bucket(rate: Rate, undelayed: u64, waiting: u128) -> String {
     }
 }
 
-pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String> {
+/// `rate` is in nginx's spelling, and `options` are the words of `limit_req` after its zone.
+pub fn snippet(rate: &str, options: &str, placement: &Placement) -> Result<Snippet, String> {
     let mut http = HttpBlock::default();
     if !placement.proxies.is_empty() {
         let trusted = placement.proxies.iter();
@@ -44,8 +44,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
     let mut lines = vec!["# In the http block:".to_owned()];
     lines.extend(http.lines);
     lines.push(format!(
-        "limit_req_zone {key} zone=limsim:{size}m rate={};",
-        config.rate_text()
+        "limit_req_zone {key} zone=limsim:{size}m rate={rate};"
     ));
     if http.has_regex {
         // Any regex that matches in a map overwrites $1, even one with no numbered group. A map is
@@ -55,12 +54,7 @@ pub fn snippet(config: &Config, placement: &Placement) -> Result<Snippet, String
     } else {
         lines.push("# In the server or location block:".into());
     }
-    lines.push(match (config.burst, config.nodelay, config.delay) {
-        (0, ..) => "limit_req zone=limsim;".into(),
-        (burst, true, _) => format!("limit_req zone=limsim burst={burst} nodelay;"),
-        (burst, _, 0) => format!("limit_req zone=limsim burst={burst};"),
-        (burst, _, delay) => format!("limit_req zone=limsim burst={burst} delay={delay};"),
-    });
+    lines.push(format!("limit_req zone=limsim{options};"));
     lines.push("limit_req_status 429;".into());
     Ok(Snippet::new("nginx", lines).covering(CONDITIONS))
 }

@@ -12,27 +12,24 @@ mod surplus;
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use balance::TokenBucket;
+use lifetime::WithLifetime;
+use recent::RecentBuckets;
 use rust_decimal::prelude::ToPrimitive;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use surplus::WithSurplus;
 
 use super::clock::Resolution;
 use super::config::{HIGHEST_LIMIT, check_count, key_if, unreachable_rate};
-use super::snippet;
 use super::store::WithStates;
 use super::ticks::{Unsigned, fits_u64};
 use super::worst_case::bucket::Bucket;
 use super::worst_case::{Tactic, WorstCase};
-use super::{
-    AlgorithmConfig, Align, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Visitor,
-};
+use super::{Align, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Visitor, snippet};
 use crate::config::Invalid;
 use crate::units::{Nanos, Rate};
-use balance::TokenBucket;
 pub(super) use lifetime::Lifetime;
-use lifetime::WithLifetime;
-use recent::RecentBuckets;
-use surplus::WithSurplus;
 
 /// A bucket that starts full, and from which each request takes its cost.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -228,13 +225,13 @@ impl LimiterConfig for Config {
         WorstCase::Known(bucket.strategy(every, extent, self.can_delay(), align))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(AlgorithmConfig::TokenBucket(Self {
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Some(Self {
             rate: unreachable_rate()?,
             burst: Some(HIGHEST_LIMIT),
             initial_tokens: None,
             ..*self
-        }))
+        })
     }
 
     fn lenient_when_higher(&self) -> &'static [&'static str] {

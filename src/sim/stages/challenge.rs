@@ -47,9 +47,8 @@ impl StageConfig for ChallengeConfig {
 
     fn start<'a>(&'a self, setup: &Setup<'a>) -> Box<dyn Stage + 'a> {
         let counter = sliding_window::Config {
-            limit: self.limit,
-            window: self.window,
             count_rejected: true,
+            ..sliding_window::Config::new(self.limit, self.window)
         };
         Box::new(Challenge {
             counter: AlgorithmConfig::SlidingWindow(counter).start(setup.run_info(setup.keys)),

@@ -7,10 +7,11 @@ pub mod warm_up;
 
 use std::num::NonZeroU32;
 
+use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reject_all::{RejectAll, unless_zero};
+use super::reject_all::{OrRejectAll, RejectAll, unless_zero};
 use super::{Declaration, Mapping, ProductConfig, check_whole, cost_argument, millis, snippet};
 use crate::config::Invalid;
 use crate::limiter::bucketed_window;
@@ -23,7 +24,7 @@ use crate::units::{Nanos, Period};
 /// It counts the cost admitted in this half second on the clock and the one before.
 /// With warm-up it starts at a third of count, so a count below 3 admits nothing.
 /// With rate-limiter, requests wait so that they leave evenly.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Config {
     /// The cost a second.
     count: f64,
@@ -56,6 +57,9 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    type Algorithm =
+        Either<OrRejectAll<bucketed_window::Config>, Either<warm_up::WarmUp, queue::Queue>>;
+
     fn declaration() -> Declaration {
         Declaration {
             recorded: Some("1.8.9"),
@@ -72,7 +76,7 @@ impl ProductConfig for Config {
         }
     }
 
-    fn mapping(&self) -> Result<Mapping, Invalid> {
+    fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid> {
         let count = self.count;
         Invalid::unless(
             (0.0..=1e9).contains(&count),
@@ -96,14 +100,16 @@ impl ProductConfig for Config {
                     "that is a behaviour of Sentinel, but it is not modelled",
                 ));
             }
-            _ if count == 0.0 => RejectAll.into(),
-            Behavior::Default => unless_zero(count as u32, |limit| bucketed_window::Config {
+            _ if count == 0.0 => Left(Left(RejectAll)),
+            Behavior::Default => Left(unless_zero(count as u32, |limit| bucketed_window::Config {
                 limit,
                 window: Period::SECOND,
                 buckets: const { NonZeroU32::new(2).unwrap() },
-            }),
-            Behavior::WarmUp => warm_up::WarmUp::new(count, self.warm_up_seconds())?.into(),
-            Behavior::RateLimiter => queue::Queue::new(count, self.max_queueing_time)?.into(),
+            })),
+            Behavior::WarmUp => Right(Left(warm_up::WarmUp::new(count, self.warm_up_seconds())?)),
+            Behavior::RateLimiter => {
+                Right(Right(queue::Queue::new(count, self.max_queueing_time)?))
+            }
         };
         Ok(Mapping::counting_cost(
             algorithm,

@@ -8,9 +8,7 @@ use std::hint::select_unpredictable;
 use crate::config::Invalid;
 use crate::limiter::algorithm::decide_without_branch;
 use crate::limiter::clock::Resolution;
-use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor,
-};
+use crate::limiter::{Algorithm, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
 #[derive(Debug, Clone)]
@@ -68,8 +66,8 @@ impl LimiterConfig for Queue {
         Some(MaxWait::Within(self.max_wait))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(Self::new(1e9, Nanos::DAY).ok()?.into())
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Self::new(1e9, Nanos::DAY).ok()
     }
 }
 

@@ -8,9 +8,7 @@ use std::hint::select_unpredictable;
 use crate::config::Invalid;
 use crate::limiter::explanation::{needs, never_fits};
 use crate::limiter::worst_case::{Tactic, WorstCase};
-use crate::limiter::{
-    Algorithm, AlgorithmConfig, LimiterConfig, Nominal, RunInfo, Verdict, Visitor,
-};
+use crate::limiter::{Algorithm, LimiterConfig, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos, grouped};
 
 /// The count divided by the limit of a cold rule.
@@ -119,8 +117,8 @@ impl LimiterConfig for WarmUp {
         WorstCase::Unknown(Tactic::WarmUp(Nanos::SECOND.saturating_mul(seconds)))
     }
 
-    fn with_unreachable_limit(&self) -> Option<AlgorithmConfig> {
-        Some(Self::new(2e9, 1).ok()?.into())
+    fn with_unreachable_limit(&self) -> Option<Self> {
+        Self::new(2e9, 1).ok()
     }
 }
 
