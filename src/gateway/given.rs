@@ -5,7 +5,7 @@ use std::path::Path;
 
 use regex::bytes::RegexSet;
 
-use super::inputs::InputNames;
+use super::placeholders::placeholders;
 use super::sources::{Position, Sources};
 use crate::request::Pattern;
 
@@ -27,6 +27,17 @@ impl Given {
         found.map(|(_, value)| value.as_str())
     }
 
+    /// Puts in the values that the user gave for placeholders.
+    pub(super) fn fill_placeholders(&self, text: &mut String) {
+        if self.vars.is_empty() {
+            return;
+        }
+        let known = placeholders(text).filter_map(|(place, name)| Some((place, self.var(name)?)));
+        for (place, value) in known.collect::<Vec<_>>().into_iter().rev() {
+            text.replace_range(place, value);
+        }
+    }
+
     /// Matches the paths of `files`, if there are any.
     pub(super) fn file_matcher(&self) -> anyhow::Result<Option<RegexSet>> {
         let exact = |file: &Pattern| format!("^{}$", regex::escape(&file.text));
@@ -37,6 +48,26 @@ impl Given {
         Ok((!self.files.is_empty())
             .then(|| RegexSet::new(patterns))
             .transpose()?)
+    }
+
+    /// A note for each value that means nothing to a config, such as a misspelt one. `inputs` names
+    /// the values that the config can read from a request.
+    pub(super) fn unused(&self, sources: &Sources, inputs: &[&str]) -> Vec<String> {
+        let is_known = |name: &str| {
+            inputs.iter().any(|input| input.eq_ignore_ascii_case(name)) || sources.mentions(name)
+        };
+        let vars = (self.vars.keys())
+            .filter(|name| !is_known(name.trim_start_matches('$')))
+            .map(|name| format!("--var {name} has no effect: the config reads no such value"));
+        let is_used = |entry: &String| sources.skipped.values().any(|used| used.contains(entry));
+        let skips = self
+            .skip
+            .iter()
+            .filter(|entry| !is_used(entry))
+            .map(|entry| {
+                format!("--skip {entry} has no effect: it names nothing that cannot be evaluated")
+            });
+        vars.chain(skips).collect()
     }
 
     /// Whether the user leaves out the line with these words. Ask only about a line that cannot be
@@ -57,30 +88,5 @@ impl Given {
             sources.skipped.entry(at).or_default().extend(entries);
         }
         is_skipped
-    }
-
-    /// A note for each value that means nothing to a config, such as a misspelt one.
-    pub(super) fn unused(&self, sources: &Sources, inputs: &InputNames) -> Vec<String> {
-        let is_known = |name: &str| {
-            inputs
-                .all()
-                .any(|input| inputs.name(input).eq_ignore_ascii_case(name))
-                || sources.mentions(name)
-        };
-        let vars = (self.vars.keys())
-            .filter(|name| !is_known(name.trim_start_matches('$')))
-            .map(|name| format!("--var {name} has no effect: the config reads no such value"));
-        let skips = (self.skip.iter())
-            .filter(|entry| {
-                !sources
-                    .skipped
-                    .values()
-                    .flatten()
-                    .any(|used| used == *entry)
-            })
-            .map(|entry| {
-                format!("--skip {entry} has no effect: it names nothing that cannot be evaluated")
-            });
-        vars.chain(skips).collect()
     }
 }

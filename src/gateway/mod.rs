@@ -14,6 +14,7 @@ mod inputs;
 mod lookup;
 mod nginx;
 mod patch;
+mod placeholders;
 mod regex;
 mod rows;
 mod running;
@@ -23,7 +24,6 @@ mod tuning;
 mod unknown;
 mod usage;
 mod values;
-mod word;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -177,7 +177,8 @@ impl Gateway {
     pub fn unused_flags<'a>(gateways: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
         let unused = gateways.into_iter().map(|gateway| {
             let (sources, inputs, given) = gateway.parts();
-            given.unused(sources, inputs)
+            let names: Vec<_> = inputs.all().map(|input| inputs.name(input)).collect();
+            given.unused(sources, &names)
         });
         let common = unused.reduce(|mut common, own| {
             common.retain(|note| own.contains(note));

@@ -2,22 +2,13 @@
 
 use itertools::Itertools;
 
+use super::Config;
 use super::conditions::{Matcher, Operator, Test};
+use super::config::Proxy;
 use super::expressions::{Converter, Expression, Fetch, Operand};
 use super::rules::{Action, Phase, Rule};
-use super::tables::{Counter, TableId};
-use super::{Config, Proxy};
+use super::tables::{Counter, TableId, TableUse};
 use crate::gateway::sources::Position;
-
-/// A reading of a table that an expression makes, itself or through a variable.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct TableUse {
-    /// The `track-sc` slot that gives the key.
-    pub slot: Option<usize>,
-    /// The slot's own table, if there is none.
-    pub table: Option<TableId>,
-    pub counter: Option<Counter>,
-}
 
 /// How long a chain of variables is followed against the order of the file.
 pub const VARIABLE_PASSES: usize = 4;

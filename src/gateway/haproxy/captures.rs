@@ -3,52 +3,12 @@
 use super::Config;
 use super::analysis::VARIABLE_PASSES;
 use super::conditions::{Comparison, Matcher, Operator, Test};
+use super::config::Capture;
 use super::expressions::{Converter, Expression, Fetch, HeaderReading, Operand, TextConverter};
 use super::rules::{Action, Rule};
-use super::syntax::{Line, call};
 use super::tables::KeyType;
 use crate::gateway::inputs::{Binding, Input};
-use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Unknown};
-
-#[derive(Debug)]
-pub struct Capture {
-    /// The header that it is, or else a name that no header has.
-    pub name: String,
-    length: Option<usize>,
-    at: Position,
-}
-
-impl Capture {
-    /// The capture that a line adds to the log, if it does.
-    pub fn of(line: &Line) -> Option<Self> {
-        let after = |keyword: &str| {
-            let place = line.words.iter().position(|word| word.text == keyword)?;
-            Some(line.text(place + 1))
-        };
-        let name = match (line.keyword(), line.text(1)) {
-            ("capture", "request") => line.text(3).into(),
-            ("http-request", "capture") | ("tcp-request", "content") => {
-                match call(after("len").and(after("capture"))?) {
-                    ("req.hdr" | "hdr" | "req.fhdr", names) if names.len() == 1 => names[0].into(),
-                    ("req.cook" | "cook", names) if names.len() == 1 => cookie_name(names[0]),
-                    (fetch, _) => format!("captured-{fetch}"),
-                }
-            }
-            _ => return None,
-        };
-        Some(Self {
-            name,
-            length: after("len").and_then(|length| length.parse().ok()),
-            at: line.at,
-        })
-    }
-}
-
-/// The name of the capture that holds one cookie.
-pub fn cookie_name(cookie: &str) -> String {
-    format!("cookie-{cookie}")
-}
 
 /// The input that an expression reads, if a capture can hold it.
 fn input_of(expression: &Expression) -> Option<Input> {

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::Config;
-use super::analysis::TableUse;
 use super::conditions::{Matcher, Operator, Test};
-use super::expressions::{Effect, Fetch};
+use super::config::Proxy;
+use super::expressions::{Converter, Effect, Fetch};
 use super::rules::{Action, Phase, Rule};
-use super::tables::{Counter, Event, Table};
+use super::tables::{Counter, Event, Table, TableUse};
 use crate::gateway::findings::{Counted, Mistake, MistakeKind, RouteLimits};
 
 impl Config {
@@ -86,7 +86,7 @@ impl Config {
     }
 
     pub fn routes(&self) -> Vec<RouteLimits> {
-        let route = |(place, proxy): (usize, &super::Proxy)| {
+        let route = |(place, proxy): (usize, &Proxy)| {
             let limit = |rule| {
                 let words = self.rule_words(place, rule)?;
                 let (_, used, _) = self.table_tests(rule).next()?;
@@ -195,10 +195,7 @@ impl Config {
         };
         let is_direct = matches!(test.expression.fetch, Fetch::Counter { .. })
             && test.expression.converters.is_empty()
-            || matches!(
-                &test.expression.converters[..],
-                [.., super::expressions::Converter::Table(..)]
-            );
+            || matches!(&test.expression.converters[..], [.., Converter::Table(..)]);
         let bound = match test.matcher {
             Ok(Matcher::Number(list))
                 if is_direct && let [only] = &self.limits.comparisons[list][..] =>

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use crate::gateway::given::Given;
 use crate::gateway::inputs::InputNames;
-use crate::gateway::sources::{Position, Sources, Span};
+use crate::gateway::placeholders::{placeholder_length, placeholders};
+use crate::gateway::sources::{Position, Sources, Span, Word};
 use crate::gateway::unknown::{Cause, Feature, Unknown};
-use crate::gateway::word::{Word, fill_placeholders, placeholder_length, placeholders};
 
 #[derive(Debug)]
 pub struct Line {
@@ -121,7 +121,7 @@ impl Parser<'_> {
                 _ => {}
             }
             let (mut text, length) = self.word(&line[offset..])?;
-            fill_placeholders(&mut text, self.given);
+            self.given.fill_placeholders(&mut text);
             let span = Span {
                 file: Sources::MAIN,
                 bytes: start + offset..start + offset + length,

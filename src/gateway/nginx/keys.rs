@@ -6,8 +6,9 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::Config;
+use super::ids::VariableId;
 use super::instructions::{Condition, Instruction};
-use super::variables::{Definition, Part, Template, VariableId};
+use super::variables::{Definition, Part, Template};
 use crate::gateway::inputs::Input;
 use crate::gateway::values::Interner;
 

@@ -1,27 +1,25 @@
 //! `valid_referers`, which sets `$invalid_referer`.
 
 use super::hosts::HostNames;
-use super::reader::Reader;
-use super::syntax::Directive;
 use crate::gateway::http::lowercase;
 use crate::gateway::inputs::Input;
-use crate::gateway::regex::{Regex, RegexList};
+use crate::gateway::regex::RegexList;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::Known;
 use crate::gateway::values::{MemoId, RequestId, Value, Values};
 
 #[derive(Debug)]
 pub struct Referers {
-    header: Input,
-    allows_none: bool,
-    allows_blocked: bool,
-    hosts: HostNames,
+    pub header: Input,
+    pub allows_none: bool,
+    pub allows_blocked: bool,
+    pub hosts: HostNames,
     /// What must follow each of `hosts`.
-    paths: Vec<String>,
-    host_regexes: RegexList,
-    regexes: RegexList,
-    at: Position,
-    memo: MemoId,
+    pub paths: Vec<String>,
+    pub host_regexes: RegexList,
+    pub regexes: RegexList,
+    pub at: Position,
+    pub memo: MemoId,
 }
 
 impl Referers {
@@ -54,49 +52,5 @@ impl Referers {
         }
         Ok(self.host_regexes.first_match(host)?.is_some()
             || self.regexes.first_match(rest)?.is_some())
-    }
-}
-
-impl Reader<'_> {
-    /// All `valid_referers` of a block together, if it has any.
-    pub fn referers(&mut self, directives: &[Directive]) -> anyhow::Result<Option<Referers>> {
-        let lines = || directives.iter().filter(|own| own.name == "valid_referers");
-        let Some(first) = lines().next() else {
-            return Ok(None);
-        };
-        let mut all = Referers {
-            header: self.inputs.header("Referer"),
-            allows_none: false,
-            allows_blocked: false,
-            hosts: HostNames::default(),
-            paths: vec![String::new()],
-            host_regexes: RegexList::default(),
-            regexes: RegexList::default(),
-            at: first.at,
-            memo: self.constants.memo(),
-        };
-        for (word, at) in lines().flat_map(|line| line.args.iter().map(|word| (word, line.at))) {
-            match self.literal(&word.text, at)? {
-                "none" => all.allows_none = true,
-                "blocked" => all.allows_blocked = true,
-                "server_names" => {
-                    for name in &self.server_names {
-                        match name.strip_prefix('~') {
-                            Some(pattern) => all.host_regexes.push(Regex::new(pattern, true, at)),
-                            None => all.hosts.insert(name, 0),
-                        }
-                    }
-                }
-                text if let Some(pattern) = text.strip_prefix('~') => {
-                    all.regexes.push(Regex::new(pattern, true, at));
-                }
-                text => {
-                    let (host, path) = text.split_at(text.find('/').unwrap_or(text.len()));
-                    all.hosts.insert(host, all.paths.len());
-                    all.paths.push(path.into());
-                }
-            }
-        }
-        Ok(Some(all))
     }
 }

@@ -4,8 +4,9 @@
 //! different limits or keys does a verdict depend on it.
 
 use super::Config;
+use super::config::Step;
 use super::phases::{Outcome, Pass};
-use super::request::{Request, Step};
+use super::request::Request;
 use super::servers::{Listener, Listeners};
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::unknown::{Cause, Known, Unknown};

@@ -5,17 +5,12 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::blocks::BlockId;
 use super::hosts::HostNames;
-use super::reader::Reader;
-use super::syntax::Directive;
-use super::variables::{Choices, Definition};
-use crate::gateway::http::host_name;
-use crate::gateway::inputs::Input;
+use super::ids::BlockId;
+use super::variables::Choices;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::Known;
 use crate::gateway::values::Value;
-use crate::gateway::word::unfilled;
 
 #[derive(Debug, Default)]
 pub struct Servers {
@@ -37,8 +32,8 @@ pub struct Server {
     /// A `listen` with `proxy_protocol`.
     pub proxy_protocol: Option<Position>,
     /// A `server_name` that holds a placeholder, and what to say about it.
-    unfilled_name: Option<(Position, String)>,
-    is_public: bool,
+    pub unfilled_name: Option<(Position, String)>,
+    pub is_public: bool,
 }
 
 impl Server {
@@ -55,11 +50,11 @@ impl Server {
 pub struct Socket {
     pub port: Value,
     pub is_tls: bool,
-    is_public: bool,
-    names: HostNames,
+    pub is_public: bool,
+    pub names: HostNames,
     pub regexes: Choices,
-    first: usize,
-    default: Option<usize>,
+    pub first: usize,
+    pub default: Option<usize>,
 }
 
 /// A socket, and the server on it for some host.
@@ -118,110 +113,5 @@ impl Servers {
     pub fn unfilled_name(&self) -> Option<&(Position, String)> {
         let mut servers = self.list.iter().filter(|_| self.only_host.is_none());
         servers.find_map(|server| server.unfilled_name.as_ref())
-    }
-}
-
-/// The address and the port in the first word of a `listen`.
-fn socket_of(word: &str) -> (&str, &str) {
-    let (address, port) = match word.rsplit_once(':') {
-        Some((address, port)) if !word.ends_with(']') => (address, port),
-        _ if word.contains(['.', '[', '*']) || word == "localhost" => (word, "80"),
-        _ => ("", word),
-    };
-    let is_wildcard = ["*", "0.0.0.0", "[::]"].contains(&address);
-    (if is_wildcard { "" } else { address }, port)
-}
-
-impl Reader<'_> {
-    pub fn add_server(&mut self, block: BlockId, directives: &[Directive]) -> anyhow::Result<()> {
-        let named = |name: &'static str| {
-            directives
-                .iter()
-                .filter(move |directive| directive.name == name)
-        };
-        let names: Vec<(&str, Position)> = named("server_name")
-            .flat_map(|line| line.texts().into_iter().map(|name| (name, line.at)))
-            .collect();
-        let mut listens: Vec<Vec<&str>> = named("listen").map(Directive::texts).collect();
-        listens.retain(|words| !words.is_empty());
-        if listens.is_empty() {
-            listens.push(vec!["80"]);
-        }
-        let (server, mut is_public) = (self.servers.list.len(), false);
-        for (place, words) in listens.iter().enumerate() {
-            let (address, port) = socket_of(words[0]);
-            let key = (address.to_owned(), port.to_owned());
-            let known = self.servers.sockets.get_mut(&key).map(std::mem::take);
-            let mut socket = known.unwrap_or_else(|| Socket {
-                port: self.constants.value(port),
-                is_public: !address.starts_with("127.")
-                    && !["localhost", "[::1]"].contains(&address),
-                first: server,
-                ..Socket::default()
-            });
-            is_public |= socket.is_public;
-            socket.is_tls |= words.contains(&"ssl") || words.contains(&"quic");
-            if words.contains(&"default_server") || words.contains(&"default") {
-                socket.default.get_or_insert(server);
-            }
-            if listens[..place]
-                .iter()
-                .all(|earlier| socket_of(earlier[0]) != (address, port))
-            {
-                for &(name, at) in &names {
-                    match name.strip_prefix('~') {
-                        Some(pattern) => {
-                            socket.regexes.push(self.regex(pattern, true, at), server);
-                            // A log of `$server_name` has the name as it is written.
-                            let logged = host_name(name.as_bytes());
-                            socket
-                                .names
-                                .insert_exact(&String::from_utf8_lossy(&logged), server);
-                        }
-                        None => socket.names.insert(name, server),
-                    }
-                }
-                if names.is_empty() {
-                    socket.names.insert("", server);
-                }
-            }
-            self.servers.sockets.insert(key, socket);
-        }
-        let first_name = names
-            .first()
-            .map_or("", |(name, _)| name.trim_start_matches('.'));
-        let proxied = named("listen").find(|listen| listen.texts().contains(&"proxy_protocol"));
-        self.servers.list.push(Server {
-            block,
-            first_name: self.constants.value(first_name.to_ascii_lowercase()),
-            unfilled_name: names
-                .iter()
-                .find_map(|&(name, at)| Some((at, unfilled(name)?))),
-            names: names.into_iter().map(|(name, _)| name.into()).collect(),
-            proxy_protocol: proxied.map(|listen| listen.at),
-            is_public,
-        });
-        Ok(())
-    }
-
-    pub fn finish_servers(&mut self, definitions: &[Definition]) {
-        let servers = &mut self.servers;
-        let public = servers
-            .list
-            .iter()
-            .max_set_by_key(|server| server.is_public);
-        let hosts = public.into_iter().map(|server| server.first_name);
-        servers.only_host = hosts.dedup().exactly_one().ok();
-        servers.reads_socket = definitions.iter().any(|definition| {
-            matches!(
-                definition,
-                Definition::ServerPort | Definition::Scheme | Definition::Https
-            )
-        });
-        if servers.sockets.len() > 1 || servers.reads_socket {
-            for input in [Input::PORT, Input::SCHEME, Input::STATUS] {
-                self.inputs.using(input);
-            }
-        }
     }
 }

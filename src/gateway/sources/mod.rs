@@ -12,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 use memchr::memmem;
 
-use super::word::unfilled;
+use super::placeholders::unfilled;
 use crate::config::printable;
 
 /// The most text in a config, counting a file each time that it is included.
@@ -37,6 +37,15 @@ pub struct Position {
 pub struct Span {
     pub file: FileId,
     pub bytes: Range<usize>,
+}
+
+/// A word of a config.
+#[derive(Debug, Clone)]
+pub struct Word {
+    /// Without quotes and escapes.
+    pub text: String,
+    /// As it was written, with any quotes.
+    pub span: Span,
 }
 
 #[derive(Debug)]

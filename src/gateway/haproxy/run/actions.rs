@@ -1,10 +1,12 @@
 //! What each rule does to the request and to the tables.
 
-use super::{Haproxy, Outcome, Step};
+use super::{Haproxy, Outcome};
+use crate::gateway::haproxy::config::Step;
 use crate::gateway::haproxy::rules::{Action, Phase, Rule};
 use crate::gateway::haproxy::tables::Event;
 use crate::gateway::http::split_query;
 use crate::gateway::inputs::Input;
+use crate::gateway::lookup::address;
 use crate::gateway::unknown::{Feature, Known};
 use crate::gateway::values::Value;
 
@@ -126,9 +128,7 @@ impl<'a> Haproxy<'a> {
                 Action::SetInput { value: None, .. } => {
                     return Err(Feature::Replacement.at(rule.at));
                 }
-                _ if input == Input::PEER
-                    && crate::gateway::lookup::address(&self.values.text(new)).is_none() =>
-                {
+                _ if input == Input::PEER && address(&self.values.text(new)).is_none() => {
                     return old;
                 }
                 Action::SetInput { appends: true, .. } if old != Ok(Value::EMPTY) => {

@@ -1,11 +1,15 @@
 //! A running HAProxy: the order of its rules.
 
 mod actions;
+mod converting;
+mod fetching;
+mod matching;
 
 use std::hint::black_box;
 
 use itertools::Itertools;
 
+use super::config::Step;
 use super::entries::Entries;
 use super::request::{Reading, Request, Sample};
 use super::rules::{Phase, Rule};
@@ -16,14 +20,6 @@ use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{RequestId, Value, Values};
 use crate::units::Nanos;
-
-/// The memos of steps that every config has.
-enum Step {
-    Frontend,
-    Backend,
-}
-
-pub const MEMOS: usize = Step::Backend as usize + 1;
 
 pub struct Haproxy<'a> {
     pub config: &'a Config,

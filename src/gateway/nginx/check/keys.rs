@@ -4,10 +4,11 @@ use itertools::Itertools;
 
 use super::{Checker, per_second};
 use crate::gateway::findings::MistakeKind;
-use crate::gateway::nginx::blocks::{Block, BlockId, BlockKind};
+use crate::gateway::nginx::blocks::{Block, BlockKind};
+use crate::gateway::nginx::ids::{BlockId, VariableId};
 use crate::gateway::nginx::instructions::{Condition, Instruction};
 use crate::gateway::nginx::keys::Reach;
-use crate::gateway::nginx::variables::{Part, VariableId};
+use crate::gateway::nginx::variables::Part;
 
 impl Checker<'_> {
     pub(super) fn real_ip(&mut self, id: BlockId) {

@@ -1,11 +1,13 @@
 //! The mistakes by which a request ends up under another location's limit.
 
+use itertools::Itertools;
+
 use super::Checker;
 use crate::gateway::findings::MistakeKind;
-use crate::gateway::nginx::blocks::{Block, BlockId, BlockKind, Content, find_location};
+use crate::gateway::nginx::blocks::{Block, BlockKind, Content, find_location};
+use crate::gateway::nginx::ids::BlockId;
 use crate::gateway::nginx::limits::Line;
 use crate::gateway::nginx::settings::Target;
-use itertools::Itertools;
 
 /// What may follow a prefix in a request that an application answers.
 const SCRIPT_ENDINGS: [&str; 7] = ["x", "/x", "1", "x.php", "x.json", "x.cgi", "x.jsp"];

@@ -6,7 +6,8 @@ mod locations;
 use std::collections::HashSet;
 
 use super::Config;
-use super::blocks::{BlockId, BlockKind};
+use super::blocks::BlockKind;
+use super::ids::BlockId;
 use super::instructions::Return;
 use super::keys::{Keys, Reach};
 use super::limits::{Allowance, LimitKind, Line, Zone};

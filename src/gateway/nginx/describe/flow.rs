@@ -2,7 +2,8 @@
 
 use crate::gateway::http::split_query;
 use crate::gateway::nginx::Config;
-use crate::gateway::nginx::blocks::{BlockId, BlockKind, Found, find_location};
+use crate::gateway::nginx::blocks::{BlockKind, Found, find_location};
+use crate::gateway::nginx::ids::BlockId;
 use crate::gateway::nginx::instructions::{AfterRewrite, Instruction, Return, Rewrite};
 use crate::gateway::nginx::settings::Target;
 use crate::gateway::nginx::variables::{Definition, Part, Template};

@@ -5,7 +5,8 @@ mod flow;
 use itertools::Itertools;
 
 use super::Config;
-use super::blocks::{BlockId, BlockKind, find_location};
+use super::blocks::{BlockKind, find_location};
+use super::ids::BlockId;
 use super::limits::{Allowance, LimitKind, Limits, Line};
 use super::servers::Server;
 use super::variables::{Definition, Template};

@@ -3,7 +3,8 @@
 mod content;
 mod rewriting;
 
-use super::blocks::{Block, BlockId, BlockKind, Found, find_location};
+use super::blocks::{Block, BlockKind, Found, find_location};
+use super::ids::BlockId;
 use super::limits::LimitKind;
 use super::request::Request;
 use super::servers::Listener;

@@ -1,9 +1,10 @@
 //! The rewrite phases: `set`, `if`, `rewrite`, `return` and `break`.
 
 use super::{Exit, Pass, Phase};
-use crate::gateway::nginx::blocks::BlockId;
+use crate::gateway::nginx::config::Step;
+use crate::gateway::nginx::ids::BlockId;
 use crate::gateway::nginx::instructions::{AfterRewrite, Condition, Instruction, Rewrite};
-use crate::gateway::nginx::request::{Request, Step};
+use crate::gateway::nginx::request::Request;
 use crate::gateway::unknown::Known;
 use crate::gateway::values::Value;
 

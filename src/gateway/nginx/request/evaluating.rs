@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{Request, Step};
+use super::Request;
 use crate::gateway::http::{lowercase, pairs, split_authority};
 use crate::gateway::inputs::Input;
 use crate::gateway::lookup::{address, octets};
-use crate::gateway::nginx::variables::{Definition, Geo, Map, Part, Split, VariableId};
+use crate::gateway::nginx::config::Step;
+use crate::gateway::nginx::ids::VariableId;
+use crate::gateway::nginx::variables::{Definition, Geo, Map, Part, Split};
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{MemoId, Value};

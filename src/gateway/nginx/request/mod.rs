@@ -4,9 +4,11 @@ mod evaluating;
 
 use percent_encoding::percent_encode;
 
+use super::config::Step;
+use super::ids::VariableId;
 use super::referers::Referers;
 use super::servers::Listener;
-use super::variables::{Choices, Definition, Groups, Part, Template, VariableId};
+use super::variables::{Choices, Definition, Groups, Part, Template};
 use super::{Config, uri};
 use crate::gateway::http::host_name;
 use crate::gateway::inputs::Input;
@@ -14,23 +16,6 @@ use crate::gateway::regex::Regex;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::{MAX_VALUE_BYTES, MemoId, RequestId, Value, Values};
-
-/// The memos of steps that every config has.
-#[derive(Debug, Clone, Copy)]
-pub enum Step {
-    Uri,
-    UnmergedUri,
-    Query,
-    RequestUri,
-    Host,
-    Listeners,
-    IsZero,
-    EndsWithSlash,
-    FileExists,
-    FolderExists,
-}
-
-pub const MEMOS: usize = Step::FolderExists as usize + 1;
 
 /// The last regular expression that matched, and its subject.
 type Captures<'a> = Option<(&'a Regex, &'a Groups, Value)>;

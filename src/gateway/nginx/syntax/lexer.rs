@@ -1,7 +1,7 @@
 //! From the bytes of an nginx config to its words.
 
-use crate::gateway::sources::{Position, Span};
-use crate::gateway::word::{Word, placeholder_length};
+use crate::gateway::placeholders::placeholder_length;
+use crate::gateway::sources::{Position, Span, Word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {

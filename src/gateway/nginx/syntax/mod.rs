@@ -4,8 +4,8 @@ mod lexer;
 
 use self::lexer::{End, Lexer};
 use crate::gateway::given::Given;
-use crate::gateway::sources::{FileId, Position, Sources};
-use crate::gateway::word::{Word, fill_placeholders, unfilled};
+use crate::gateway::placeholders::unfilled;
+use crate::gateway::sources::{FileId, Position, Sources, Word};
 
 /// The deepest nesting of blocks and includes together.
 const MAX_DEPTH: usize = 64;
@@ -179,7 +179,7 @@ impl Parser<'_> {
                     "a `;` is missing here, so the limit below is read as an argument",
                 );
             }
-            (words.iter_mut()).for_each(|word| fill_placeholders(&mut word.text, self.given));
+            (words.iter_mut()).for_each(|word| self.given.fill_placeholders(&mut word.text));
             let mut directive = Directive {
                 name: words.remove(0).text,
                 args: words,

@@ -1,9 +1,10 @@
 //! Whether a condition holds for the current request.
 
-use super::{Sample, header_parts};
+use super::Haproxy;
+use super::fetching::header_parts;
 use crate::gateway::haproxy::conditions::{Condition, Matcher, Test};
 use crate::gateway::haproxy::expressions::{Converter, Fetch, HeaderReading};
-use crate::gateway::haproxy::run::Haproxy;
+use crate::gateway::haproxy::request::Sample;
 use crate::gateway::unknown::Known;
 
 impl Haproxy<'_> {

@@ -1,16 +1,19 @@
 //! What converters make of a sample.
 
-use super::{Sample, nth};
+use std::borrow::Cow;
+
+use ipnet::IpNet;
+use sha2::Digest;
+
+use super::Haproxy;
+use super::fetching::nth;
 use crate::gateway::haproxy::expressions::{Converter, Expression, Operand, TextConverter};
-use crate::gateway::haproxy::run::Haproxy;
+use crate::gateway::haproxy::request::Sample;
 use crate::gateway::http::lowercase;
 use crate::gateway::lookup::address;
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::Known;
 use crate::gateway::values::{MAX_VALUE_BYTES, MemoId, Value};
-use ipnet::IpNet;
-use sha2::Digest;
-use std::borrow::Cow;
 
 impl TextConverter {
     fn apply<'t>(&self, text: &'t [u8]) -> Option<Cow<'t, [u8]>> {

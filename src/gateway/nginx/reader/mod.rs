@@ -1,43 +1,53 @@
 //! From directives to a [`Config`]: the state of that work, and the values that directives take.
 
+mod blocks;
+mod instructions;
+mod limits;
+mod maps;
+mod referers;
+mod servers;
+mod settings;
+mod variables;
+
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
 use super::Config;
-use super::blocks::{Block, BlockId};
+use super::blocks::Block;
+use super::config::MEMOS;
+use super::ids::{BlockId, VariableId};
 use super::limits::{LimitKind, Limits};
 use super::servers::Servers;
 use super::syntax::{self, Directive};
-use super::variables::VariableId;
 use crate::gateway::findings::Fingerprint;
 use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
 use crate::gateway::lookup::AddressRange;
+use crate::gateway::placeholders::unfilled;
 use crate::gateway::sources::{Position, Sources};
 use crate::gateway::values::Constants;
-use crate::gateway::word::unfilled;
 
-pub struct Reader<'a> {
-    pub sources: &'a Sources,
-    pub given: &'a Given,
-    pub is_fragment: bool,
-    pub constants: Constants,
-    pub inputs: InputNames,
-    pub variables: IndexSet<String>,
-    pub assigned: HashSet<VariableId>,
+struct Reader<'a> {
+    sources: &'a Sources,
+    given: &'a Given,
+    is_fragment: bool,
+    constants: Constants,
+    inputs: InputNames,
+    variables: IndexSet<String>,
+    assigned: HashSet<VariableId>,
     /// The directive that defines each variable, by its name.
-    pub defining: HashMap<String, &'a Directive>,
-    pub limits: Limits,
-    pub zone_places: HashMap<String, usize>,
-    pub blocks: Vec<Block>,
-    pub fingerprints: Vec<(BlockId, Fingerprint)>,
-    pub servers: Servers,
+    defining: HashMap<String, &'a Directive>,
+    limits: Limits,
+    zone_places: HashMap<String, usize>,
+    blocks: Vec<Block>,
+    fingerprints: Vec<(BlockId, Fingerprint)>,
+    servers: Servers,
     /// The names of the server that is being read.
-    pub server_names: Vec<String>,
-    pub log_formats: Vec<&'a Directive>,
+    server_names: Vec<String>,
+    log_formats: Vec<&'a Directive>,
     /// The formats that an `access_log` names.
-    pub used_formats: HashSet<&'a str>,
+    used_formats: HashSet<&'a str>,
 }
 
 pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
@@ -110,7 +120,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         }),
         is_fragment: http.is_none(),
         has_servers,
-        memos: reader.constants.memos(super::request::MEMOS),
+        memos: reader.constants.memos(MEMOS),
         constants: reader.constants,
         inputs: reader.inputs,
         variables: reader.variables,
@@ -184,7 +194,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub fn argument<'d>(&self, directive: &'d Directive, index: usize) -> anyhow::Result<&'d str> {
+    fn argument<'d>(&self, directive: &'d Directive, index: usize) -> anyhow::Result<&'d str> {
         let missing = || {
             let message = format!("`{}` has too few arguments", directive.name);
             self.sources.error(directive.at, message)
@@ -193,7 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A value that `parse` accepts.
-    pub fn value<'t, T>(
+    fn value<'t, T>(
         &self,
         text: &'t str,
         at: Position,
@@ -204,7 +214,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A text in which nginx would not replace variables, so that any is a placeholder.
-    pub fn literal<'t>(&self, text: &'t str, at: Position) -> anyhow::Result<&'t str> {
+    fn literal<'t>(&self, text: &'t str, at: Position) -> anyhow::Result<&'t str> {
         let has_brackets = ["{{", "<%=", "${"].iter().any(|open| text.contains(open));
         match unfilled(text).filter(|_| has_brackets || text.starts_with('$')) {
             Some(message) => Err(self.sources.error(at, message)),
@@ -212,7 +222,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn flag(&self, directive: &Directive) -> anyhow::Result<bool> {
+    fn flag(&self, directive: &Directive) -> anyhow::Result<bool> {
         let parse = |text: &str| {
             ["off", "on"]
                 .iter()
@@ -226,13 +236,13 @@ impl<'a> Reader<'a> {
         )? == 1)
     }
 
-    pub fn network(&self, text: &str, at: Position) -> anyhow::Result<AddressRange> {
+    fn network(&self, text: &str, at: Position) -> anyhow::Result<AddressRange> {
         let expected = "an address or a network (limsim looks up no host names)";
         self.value(text, at, expected, AddressRange::parse)
     }
 }
 
 /// Whether a directive gives a variable a value that limsim cannot work out.
-pub fn sets_by_script(name: &str) -> bool {
+fn sets_by_script(name: &str) -> bool {
     name.starts_with("set_") && name != "set_real_ip_from" || ["js_set", "perl_set"].contains(&name)
 }

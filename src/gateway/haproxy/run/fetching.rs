@@ -1,83 +1,30 @@
-//! One request in HAProxy: the samples that are fetched from it, and the conditions over them.
-
-mod converting;
-mod matching;
+//! The samples that expressions fetch from the current request and from the tables.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
 
-use super::entries::Entry;
-use super::expressions::{Effect, Expression, Fetch, HeaderReading};
-use super::run::Haproxy;
-use super::tables::{Counter, KeyType, TableId};
+use super::Haproxy;
+use crate::gateway::haproxy::expressions::{Effect, Expression, Fetch, HeaderReading};
+use crate::gateway::haproxy::request::{Reading, Sample};
+use crate::gateway::haproxy::tables::{Counter, KeyType, TableId};
 use crate::gateway::http::{pairs, split_authority, split_query};
 use crate::gateway::inputs::Input;
 use crate::gateway::lookup::{address, octets};
 use crate::gateway::sources::Position;
 use crate::gateway::unknown::{Cause, Feature, Known};
-use crate::gateway::values::{MAX_VALUE_BYTES, RequestId, Value, Values};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sample {
-    Number(i64),
-    Text(Value),
-    /// An address, by its text.
-    Address(Value),
-}
-
-/// A reading of a table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Reading {
-    pub table: TableId,
-    pub key: Value,
-    pub counter: Option<Counter>,
-    pub value: i64,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Request {
-    pub id: RequestId,
-    pub frontend: usize,
-    pub backend: Option<usize>,
-    pub is_tls: Option<bool>,
-    /// Each `track-sc` slot that is taken, its entry, and the rule that took it.
-    pub tracked: Vec<(usize, Entry, Position)>,
-    /// The tables that have counted it or been asked about it.
-    pub tables: Vec<TableId>,
-    /// Each variable's value, and the reading that it was worked out from.
-    pub variables: Vec<(Known<Option<Sample>>, Option<Reading>)>,
-    /// The inputs that rules have changed, the latest last.
-    pub changed: Vec<(Input, Known<Value>)>,
-    /// The reading that the request's way so far depended on.
-    pub steered_by: Option<Reading>,
-}
-
-impl Request {
-    pub fn meets(&mut self, table: TableId) {
-        if !self.tables.contains(&table) {
-            self.tables.push(table);
-        }
-    }
-
-    pub fn entry(&self, slot: usize) -> Option<Entry> {
-        self.tracked
-            .iter()
-            .find(|(taken, ..)| *taken == slot)
-            .map(|(_, entry, _)| *entry)
-    }
-}
+use crate::gateway::values::{MAX_VALUE_BYTES, Value, Values};
 
 fn path_and_query(target: &[u8]) -> Option<&[u8]> {
     Some(split_authority(target).1).filter(|rest| rest.starts_with(b"/"))
 }
 
-fn header_parts(header: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+pub(super) fn header_parts(header: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let parts = header.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
     parts.filter(move |_| !header.is_empty())
 }
 
 /// Counted from 1, or from -1 at the end.
-fn nth<T>(mut items: impl DoubleEndedIterator<Item = T>, place: i64) -> Option<T> {
+pub(super) fn nth<T>(mut items: impl DoubleEndedIterator<Item = T>, place: i64) -> Option<T> {
     let skipped = (place.unsigned_abs() as usize).checked_sub(1)?;
     if place > 0 {
         items.nth(skipped)
@@ -168,7 +115,7 @@ impl Haproxy<'_> {
         self.converted(fetched, expression)
     }
 
-    fn header_sample(&self, part: Value, reading: HeaderReading) -> Option<Sample> {
+    pub(super) fn header_sample(&self, part: Value, reading: HeaderReading) -> Option<Sample> {
         match reading {
             HeaderReading::Address => {
                 address(&self.values.text(part)).map(|_| Sample::Address(part))
@@ -177,7 +124,7 @@ impl Haproxy<'_> {
         }
     }
 
-    fn variable(&mut self, variable: usize) -> Known<Option<Sample>> {
+    pub(super) fn variable(&mut self, variable: usize) -> Known<Option<Sample>> {
         let (value, reading) = self.request.variables[variable];
         self.reading = self.reading.or(reading);
         value
@@ -325,7 +272,7 @@ impl Haproxy<'_> {
     }
 
     /// A key without an entry reads as 0.
-    fn read(
+    pub(super) fn read(
         &mut self,
         table: TableId,
         key: Value,

@@ -1,17 +1,6 @@
-//! A word of a config, and the placeholders of a template in it.
+//! The placeholders of a template in the words of a config.
 
 use std::ops::Range;
-
-use super::given::Given;
-use super::sources::Span;
-
-#[derive(Debug, Clone)]
-pub struct Word {
-    /// Without quotes and escapes.
-    pub text: String,
-    /// As it was written, with any quotes.
-    pub span: Span,
-}
 
 /// The brackets of Jinja, Go and ERB templates, and those of the shell.
 const BRACKETS: [(&str, &str); 4] = [("{{", "}}"), ("<%=", "%>"), ("${", "}"), ("$", "")];
@@ -48,17 +37,6 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
         next = start + open.len() + inside.len() + close.len();
         Some((start..next, name))
     })
-}
-
-/// Puts in the values that the user gave for placeholders.
-pub fn fill_placeholders(text: &mut String, given: &Given) {
-    if given.vars.is_empty() {
-        return;
-    }
-    let known = placeholders(text).filter_map(|(place, name)| Some((place, given.var(name)?)));
-    for (place, value) in known.collect::<Vec<_>>().into_iter().rev() {
-        text.replace_range(place, value);
-    }
 }
 
 /// What to say about a value that still holds a placeholder, if it does.

@@ -1,17 +1,27 @@
-//! Reads the entries of `map` and `geo` blocks.
+//! Reads the entries of `map`, `geo` and `split_clients` blocks.
 
 use std::collections::HashMap;
 
-use super::{Choices, Geo, Map};
+use super::Reader;
 use crate::gateway::lookup::AddressRange;
 use crate::gateway::nginx::hosts::HostNames;
-use crate::gateway::nginx::reader::Reader;
 use crate::gateway::nginx::real_ip::Proxies;
 use crate::gateway::nginx::syntax::{Directive, missing_include};
+use crate::gateway::nginx::variables::{Choices, Geo, Map, Split};
 use crate::gateway::values::Value;
 
+/// The number of hashes in a share such as `0.5%` or `*`.
+fn hashes_in(share: &str) -> Option<u64> {
+    if share == "*" {
+        return Some(1 << 32);
+    }
+    let percent: f64 = share.strip_suffix('%')?.parse().ok()?;
+    let is_valid = percent > 0.0 && percent <= 100.0;
+    is_valid.then(|| (percent * 100.0).round() as u64 * u64::from(u32::MAX) / 10_000)
+}
+
 impl<'a> Reader<'a> {
-    pub(super) fn map(&mut self, block: &'a Directive) -> anyhow::Result<Map> {
+    pub fn map(&mut self, block: &'a Directive) -> anyhow::Result<Map> {
         let mut map = Map {
             source: self.template(self.argument(block, 0)?, block.at)?,
             names: HostNames::default(),
@@ -52,7 +62,7 @@ impl<'a> Reader<'a> {
         Ok(map)
     }
 
-    pub(super) fn geo(&mut self, block: &Directive) -> anyhow::Result<Geo> {
+    pub fn geo(&mut self, block: &Directive) -> anyhow::Result<Geo> {
         let (mut default, mut is_recursive) = (Value::EMPTY, false);
         let (mut networks, mut trusted) = (HashMap::<AddressRange, usize>::new(), Vec::new());
         let mut literal_variables = Vec::new();
@@ -91,5 +101,28 @@ impl<'a> Reader<'a> {
             literal_variables,
             memo: self.constants.memo(),
         })
+    }
+
+    /// It is `None` if the source has a variable that the config defines. Such a variable may hold
+    /// `$binary_remote_addr`, which limsim keeps as text, and so would give another hash.
+    pub fn split(&mut self, block: &Directive) -> anyhow::Result<Option<Split>> {
+        let name = self.argument(block, 1)?.trim_start_matches('$');
+        let source = self.template(&block.args[0].text, block.at)?;
+        let is_defined =
+            |id| self.assigned.contains(&id) || self.defining.contains_key(&self.variables[id]);
+        if source.variables().any(is_defined) {
+            return Ok(None);
+        }
+        let (mut shares, mut bound) = (Vec::new(), 0);
+        for entry in block.children() {
+            bound += self.value(&entry.name, entry.at, "a share such as 5% or *", hashes_in)?;
+            let result = self.argument(entry, 0)?;
+            shares.push((bound, self.constants.value(result)));
+        }
+        Ok(Some(Split {
+            source,
+            logged: self.inputs.named(&name.to_ascii_lowercase()),
+            shares,
+        }))
     }
 }

@@ -1,8 +1,8 @@
 //! Reads the converters of an expression.
 
-use super::{Converter, Operand, TextConverter};
+use super::Reader;
+use crate::gateway::haproxy::expressions::{Converter, Operand, TextConverter};
 use crate::gateway::haproxy::patterns::{Method, Patterns};
-use crate::gateway::haproxy::reader::Reader;
 use crate::gateway::haproxy::tables::Counter;
 use crate::gateway::sources::Position;
 
@@ -11,7 +11,7 @@ const HASHES: [&str; 11] = [
 ];
 
 impl Reader<'_> {
-    pub(super) fn converter(
+    pub fn converter(
         &mut self,
         name: &str,
         arguments: &[&str],

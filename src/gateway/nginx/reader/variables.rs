@@ -1,125 +1,13 @@
-//! Variables, the texts that use them, and the `map` and `geo` blocks that define them.
+//! Reads the texts that use variables, and finds what defines each variable.
 
-mod maps;
-mod split;
-
-pub use self::split::Split;
-use super::hosts::HostNames;
-use super::reader::Reader;
-use super::real_ip::Proxies;
+use super::Reader;
 use crate::gateway::inputs::Input;
-use crate::gateway::lookup::Networks;
-use crate::gateway::regex::{Regex, RegexList};
+use crate::gateway::nginx::ids::VariableId;
+use crate::gateway::nginx::variables::{Definition, Groups, Part, Template};
+use crate::gateway::placeholders::unfilled;
+use crate::gateway::regex::Regex;
 use crate::gateway::sources::Position;
-use crate::gateway::values::{MemoId, Value};
-use crate::gateway::word::unfilled;
-
-pub type VariableId = usize;
-
-/// A text with variables in it.
-#[derive(Debug, Clone)]
-pub struct Template {
-    pub parts: Vec<Part>,
-    pub at: Position,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Part {
-    Text(Value),
-    Variable(VariableId),
-    /// `$1` to `$9`.
-    Capture(usize),
-}
-
-impl Template {
-    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::Variable(id) => Some(*id),
-            _ => None,
-        })
-    }
-}
-
-/// What a variable is until `set` or a named capture gives it a value.
-#[derive(Debug)]
-pub enum Definition {
-    Constant(Value),
-    /// The user's value, which nothing in the config replaces.
-    Given(Value),
-    /// `defined_at` is a directive that is not modelled, such as `set_by_lua`.
-    Input {
-        input: Input,
-        defined_at: Option<Position>,
-    },
-    Address,
-    Uri,
-    Args,
-    IsArgs,
-    RequestUri,
-    Method,
-    Host,
-    ServerName,
-    ServerPort,
-    Scheme,
-    Https,
-    InvalidReferer,
-    Argument(String, MemoId),
-    /// A log may have the cookie itself instead of the whole header.
-    Cookie(String, Input, MemoId),
-    Map(Box<Map>),
-    Geo(Box<Geo>),
-    Split(Box<Split>),
-}
-
-/// The capture groups of one regular expression.
-#[derive(Debug)]
-pub struct Groups {
-    /// At least the number of groups.
-    pub count: usize,
-    /// One memo for the match, then one for each group.
-    pub memos: MemoId,
-    pub named: Vec<(VariableId, usize)>,
-}
-
-/// Regular expressions in order, each with its groups and what it selects.
-#[derive(Debug, Default)]
-pub struct Choices {
-    pub regexes: RegexList,
-    pub entries: Vec<(Groups, usize)>,
-}
-
-impl Choices {
-    pub fn push(&mut self, (regex, groups): (Regex, Groups), selected: usize) {
-        self.regexes.push(regex);
-        self.entries.push((groups, selected));
-    }
-}
-
-#[derive(Debug)]
-pub struct Map {
-    pub source: Template,
-    pub names: HostNames,
-    pub regexes: Choices,
-    /// What `names` and `regexes` select from.
-    pub results: Vec<Template>,
-    pub default: Option<Template>,
-    pub has_hostnames: bool,
-    pub is_volatile: bool,
-    pub memo: MemoId,
-}
-
-#[derive(Debug)]
-pub struct Geo {
-    /// The client's address, if there is none.
-    pub source: Option<Template>,
-    pub proxies: Option<Proxies>,
-    /// Each network's result, as the number of a [`Value`].
-    pub networks: Networks,
-    pub default: Value,
-    /// The entries whose result looks like a variable, which nginx takes as plain text.
-    pub literal_variables: Vec<Position>,
-    pub memo: MemoId,
-}
+use crate::gateway::values::Value;
 
 fn is_of_query(variable: &str) -> bool {
     ["args", "query_string", "is_args", "request_uri"].contains(&variable)

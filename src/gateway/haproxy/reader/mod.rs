@@ -1,21 +1,28 @@
 //! From lines to a [`Config`]: sections, and the state of that work.
 
+mod conditions;
+mod converters;
+mod expressions;
+mod rules;
+mod skips;
+mod tables;
+
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::captures::Capture;
 use super::conditions::Acl;
-use super::syntax::{self, Line};
+use super::config::{Capture, MEMOS, Proxy};
+use super::syntax::{self, Line, call};
 use super::tables::TableId;
-use super::{Config, Limits, Proxy};
+use super::{Config, Limits};
 use crate::gateway::findings::{Fingerprint, hash};
 use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
+use crate::gateway::placeholders::unfilled;
 use crate::gateway::sources::{Position, Sources};
 use crate::gateway::unknown::{Cause, Known};
 use crate::gateway::values::Constants;
-use crate::gateway::word::unfilled;
 
 /// The keywords that start a section.
 const SECTIONS: [&str; 18] = [
@@ -39,18 +46,18 @@ const SECTIONS: [&str; 18] = [
     "acme",
 ];
 
-pub struct Reader<'a> {
-    pub sources: &'a mut Sources,
+struct Reader<'a> {
+    sources: &'a mut Sources,
     given: &'a Given,
     lines: &'a [Line],
     /// The names of all captures.
-    pub captured: HashSet<String>,
-    pub constants: Constants,
-    pub inputs: InputNames,
-    pub limits: Limits,
-    pub acls: Vec<Acl>,
+    captured: HashSet<String>,
+    constants: Constants,
+    inputs: InputNames,
+    limits: Limits,
+    acls: Vec<Acl>,
     /// The named ACLs of the current section.
-    pub acl_places: HashMap<String, usize>,
+    acl_places: HashMap<String, usize>,
     /// A hash of the lists and maps that each line names.
     list_hashes: HashMap<Position, u64>,
     variables: IndexSet<String>,
@@ -146,7 +153,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
             .iter()
             .flat_map(|section| reader.fingerprints(section))
             .collect(),
-        memos: reader.constants.memos(super::run::MEMOS),
+        memos: reader.constants.memos(MEMOS),
         constants: reader.constants,
         inputs: reader.inputs,
         limits: reader.limits,
@@ -171,6 +178,37 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         config.inputs.using(Input::STATUS);
     }
     Ok(config)
+}
+
+impl Capture {
+    /// The capture that a line adds to the log, if it does.
+    fn of(line: &Line) -> Option<Self> {
+        let after = |keyword: &str| {
+            let place = line.words.iter().position(|word| word.text == keyword)?;
+            Some(line.text(place + 1))
+        };
+        let name = match (line.keyword(), line.text(1)) {
+            ("capture", "request") => line.text(3).into(),
+            ("http-request", "capture") | ("tcp-request", "content") => {
+                match call(after("len").and(after("capture"))?) {
+                    ("req.hdr" | "hdr" | "req.fhdr", names) if names.len() == 1 => names[0].into(),
+                    ("req.cook" | "cook", names) if names.len() == 1 => cookie_name(names[0]),
+                    (fetch, _) => format!("captured-{fetch}"),
+                }
+            }
+            _ => return None,
+        };
+        Some(Self {
+            name,
+            length: after("len").and_then(|length| length.parse().ok()),
+            at: line.at,
+        })
+    }
+}
+
+/// The name of the capture that holds one cookie.
+fn cookie_name(cookie: &str) -> String {
+    format!("cookie-{cookie}")
 }
 
 impl Reader<'_> {
@@ -278,19 +316,19 @@ impl Reader<'_> {
     }
 
     /// See [`Given::skips`].
-    pub fn skips(&mut self, at: Position) -> bool {
+    fn skips(&mut self, at: Position) -> bool {
         let line = self.lines.binary_search_by_key(&at, |line| line.at).ok();
         let words = line.iter().flat_map(|&line| &self.lines[line].words);
         let words: Vec<&str> = words.map(|word| word.text.as_str()).collect();
         self.given.skips(self.sources, at, &words)
     }
 
-    pub fn variable(&mut self, name: &str) -> usize {
+    fn variable(&mut self, name: &str) -> usize {
         self.variables.insert_full(name.into()).0
     }
 
     /// The current section's table, if no name is given.
-    pub fn table_named(&mut self, name: Option<&str>, at: Position) -> TableId {
+    fn table_named(&mut self, name: Option<&str>, at: Position) -> TableId {
         let name = name.unwrap_or(&self.section_name);
         self.table_places.get(name).copied().unwrap_or_else(|| {
             self.undefined_table.get_or_insert((at, name.into()));
@@ -299,7 +337,7 @@ impl Reader<'_> {
     }
 
     /// The entries of a list or map file, each with its line.
-    pub fn list(&mut self, path: &str, at: Position) -> Known<Vec<(String, Position)>> {
+    fn list(&mut self, path: &str, at: Position) -> Known<Vec<(String, Position)>> {
         let found = self.sources.find(path).ok().flatten();
         let id = found
             .and_then(|ids| ids.first().copied())
@@ -324,7 +362,7 @@ impl Reader<'_> {
     }
 
     /// A value that `parse` accepts.
-    pub fn value<'t, T>(
+    fn value<'t, T>(
         &self,
         text: &'t str,
         at: Position,
