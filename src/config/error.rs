@@ -3,6 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::de;
 
 use super::printable;
 use crate::privacy::blank_credentials;
@@ -120,6 +121,23 @@ impl fmt::Display for SpecError {
 }
 
 impl std::error::Error for SpecError {}
+
+impl de::Error for SpecError {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::unplaced(message)
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        Self::unplaced(format!("`{key}` is missing"))
+    }
+
+    fn invalid_value(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        match found {
+            de::Unexpected::Unsigned(0) => Self::unplaced("must be above zero"),
+            _ => Self::unplaced(format!("expected {expected}, not {found}")),
+        }
+    }
+}
 
 /// A value that parses, but is not allowed, alone or with the other values of its table.
 /// [`super::Table::error_for`] turns it into an error that points at the key.

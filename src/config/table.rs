@@ -1,6 +1,5 @@
-use serde::de::DeserializeOwned;
+//! Keys and values as they were written, each with its place.
 
-use super::typed::{TableReader, UnknownKeys, ValueReader, same_word};
 use super::{Invalid, Place, SpecError};
 
 #[derive(Debug, Clone)]
@@ -49,7 +48,7 @@ impl Table {
         }
     }
 
-    fn node(&self, key: &str) -> Option<&Node> {
+    pub(super) fn node(&self, key: &str) -> Option<&Node> {
         self.entries
             .iter()
             .find(|entry| entry.key == key)
@@ -199,44 +198,6 @@ impl Table {
         &self.place
     }
 
-    /// Reads the value of one key.
-    pub fn value<T: DeserializeOwned>(
-        &mut self,
-        key: &'static str,
-    ) -> Result<Option<T>, SpecError> {
-        self.known_keys.push(key);
-        self.node(key)
-            .map(|node| ValueReader { key, node }.read())
-            .transpose()
-    }
-
-    /// Reads the key that says what the table describes, such as `algorithm`, as one of `valid`.
-    pub fn choice(
-        &mut self,
-        key: &'static str,
-        valid: &[&'static str],
-    ) -> Result<&'static str, SpecError> {
-        let Some(word) = self.value::<String>(key)? else {
-            let misspelt = self
-                .entries
-                .iter()
-                .find(|entry| super::nearest(&entry.key, &[key]).is_some());
-            return Err(match misspelt {
-                Some(entry) => {
-                    SpecError::unknown("key", &entry.key, &[key]).or_at(&entry.key_place)
-                }
-                None => self
-                    .place
-                    .error(format!("`{key}` is missing"))
-                    .with_help(format!("one of: {}", valid.join(", "))),
-            });
-        };
-        let chosen = valid.iter().find(|name| same_word(name, &word));
-        chosen
-            .copied()
-            .ok_or_else(|| SpecError::unknown(key, &word, valid).or_at(self.place_of(key)))
-    }
-
     /// The tables under `key`: one for `[key]`, any number for `[[key]]`.
     pub fn tables(&mut self, key: &'static str) -> Result<Vec<Table>, SpecError> {
         self.known_keys.push(key);
@@ -276,24 +237,6 @@ impl Table {
             Some(second) => Err(second.place.error(format!("there can be only one `{key}`"))),
             None => Ok(tables.pop()),
         }
-    }
-
-    /// Reads the keys that the struct `T` has, and leaves the others.
-    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
-        self.read(UnknownKeys::Kept)
-    }
-
-    /// Reads the keys that the struct `T` has, and refuses any that nobody has read.
-    pub fn finish<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
-        self.read(UnknownKeys::Refused)
-    }
-
-    fn read<T: DeserializeOwned>(&mut self, unknown_keys: UnknownKeys) -> Result<T, SpecError> {
-        T::deserialize(TableReader {
-            table: self,
-            unknown_keys,
-        })
-        .map_err(|error| error.or_at(&self.place))
     }
 }
 

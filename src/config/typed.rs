@@ -5,44 +5,85 @@ use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::SpecError;
 use super::table::{Entry, Node, Table, Value};
 
+impl Table {
+    /// Reads the value of one key.
+    pub fn value<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<T>, SpecError> {
+        self.known_keys.push(key);
+        self.node(key)
+            .map(|node| ValueReader { key, node }.read())
+            .transpose()
+    }
+
+    /// Reads the key that says what the table describes, such as `algorithm`, as one of `valid`.
+    pub fn choice(
+        &mut self,
+        key: &'static str,
+        valid: &[&'static str],
+    ) -> Result<&'static str, SpecError> {
+        let Some(word) = self.value::<String>(key)? else {
+            let misspelt = self
+                .entries
+                .iter()
+                .find(|entry| super::nearest(&entry.key, &[key]).is_some());
+            return Err(match misspelt {
+                Some(entry) => {
+                    SpecError::unknown("key", &entry.key, &[key]).or_at(&entry.key_place)
+                }
+                None => self
+                    .place()
+                    .error(format!("`{key}` is missing"))
+                    .with_help(format!("one of: {}", valid.join(", "))),
+            });
+        };
+        let chosen = valid.iter().find(|name| same_word(name, &word));
+        chosen
+            .copied()
+            .ok_or_else(|| SpecError::unknown(key, &word, valid).or_at(self.place_of(key)))
+    }
+
+    /// Reads the keys that the struct `T` has, and leaves the others.
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
+        self.read(UnknownKeys::Kept)
+    }
+
+    /// Reads the keys that the struct `T` has, and refuses any that nobody has read.
+    pub fn finish<T: DeserializeOwned>(&mut self) -> Result<T, SpecError> {
+        self.read(UnknownKeys::Refused)
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, unknown_keys: UnknownKeys) -> Result<T, SpecError> {
+        T::deserialize(TableReader {
+            table: self,
+            unknown_keys,
+        })
+        .map_err(|error| error.or_at(self.place()))
+    }
+}
+
 /// Whether two names differ only in letter case, or in `-` against `_`.
-pub(super) fn same_word(a: &str, b: &str) -> bool {
+fn same_word(a: &str, b: &str) -> bool {
     a.replace('_', "-")
         .eq_ignore_ascii_case(&b.trim().replace('_', "-"))
 }
 
-impl de::Error for SpecError {
-    fn custom<T: Display>(message: T) -> Self {
-        Self::unplaced(message)
-    }
-
-    fn missing_field(key: &'static str) -> Self {
-        Self::unplaced(format!("`{key}` is missing"))
-    }
-
-    fn invalid_value(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        match found {
-            de::Unexpected::Unsigned(0) => Self::unplaced("must be above zero"),
-            _ => Self::unplaced(format!("expected {expected}, not {found}")),
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum UnknownKeys {
+enum UnknownKeys {
     Kept,
     Refused,
 }
 
-pub(super) struct TableReader<'a> {
-    pub table: &'a mut Table,
-    pub unknown_keys: UnknownKeys,
+struct TableReader<'a> {
+    table: &'a mut Table,
+    unknown_keys: UnknownKeys,
 }
 
 fn visit_entries<'a, 'de, V: Visitor<'de>>(
@@ -100,13 +141,13 @@ impl<'de> Deserializer<'de> for TableReader<'_> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ValueReader<'a> {
-    pub key: &'a str,
-    pub node: &'a Node,
+struct ValueReader<'a> {
+    key: &'a str,
+    node: &'a Node,
 }
 
 impl<'a> ValueReader<'a> {
-    pub fn read<T: DeserializeOwned>(self) -> Result<T, SpecError> {
+    fn read<T: DeserializeOwned>(self) -> Result<T, SpecError> {
         self.placed(T::deserialize(self))
     }
 

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 
 use super::Goal;
-use super::evaluator::{Evaluation, Measurement};
+use super::evaluation::Evaluation;
+use super::evaluator::Measurement;
 use super::grid::with_index;
 use super::sweep::Sweep;
 use crate::metrics::{Event, PolicyResults, Requirement};

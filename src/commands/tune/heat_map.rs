@@ -2,9 +2,8 @@
 
 use itertools::{Itertools, iproduct};
 
-use super::evaluator::Evaluation;
-use super::sweep::Sweep;
-use super::sweep::around;
+use super::evaluation::Evaluation;
+use super::sweep::{Sweep, around};
 use super::vary::Vary;
 use crate::metrics::Requirement;
 use crate::output::chart::colour::{self, Colour};

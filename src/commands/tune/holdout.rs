@@ -4,7 +4,8 @@ use itertools::{Itertools, chain};
 
 use super::Goal;
 use super::advice::{misses, misses_of};
-use super::evaluator::{Evaluation, Evaluator, Measurement};
+use super::evaluation::Evaluation;
+use super::evaluator::{Evaluator, Measurement};
 use super::grid::Candidate;
 use super::sweep::Sweep;
 use crate::metrics::metric::*;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use itertools::{Itertools, chain};
 
-use super::evaluator::{Evaluation, Evaluator};
+use super::evaluation::Evaluation;
+use super::evaluator::Evaluator;
 use super::grid::{Candidate, Grid};
 use crate::output::table::{Cell, Table};
 use crate::traffic::MAX_REQUESTS;
