@@ -142,15 +142,8 @@ impl<'a> Rows<'a> {
     }
 
     /// The request's key in the layer that decided, or its client if that layer has no key.
-    pub fn key(&self, decision: &Decision) -> Cow<'_, str> {
-        let keying = decision
-            .layer
-            .map_or(&Keying::Global, |layer| &self.layers[layer].keying);
-        keying.name(
-            decision.request.client,
-            decision.request.entry,
-            self.traffic,
-        )
+    pub fn key(&self, decision: &Decision) -> Cell {
+        self.cell(self.key_field(decision), decision.request)
     }
 
     fn key_field<'d>(&self, decision: &'d Decision) -> Field<'d> {
@@ -233,17 +226,22 @@ impl<'a> Rows<'a> {
 
     /// A cell for each of [`COLUMNS`].
     pub fn row(&self, decision: &Decision) -> [Cell; COLUMNS.len()] {
-        self.fields(decision).map(|field| match field {
+        self.fields(decision)
+            .map(|field| self.cell(field, decision.request))
+    }
+
+    fn cell(&self, field: Field<'_>, request: Request) -> Cell {
+        match field {
             Field::Empty => Cell::Empty,
             Field::Name(name) => name.text.as_str().into(),
             Field::Word(word) => word.into(),
             Field::Text(text) | Field::OwnText(text) => text.into(),
-            Field::Shared(source, id) => self.shown(source, id, decision.request).as_ref().into(),
+            Field::Shared(source, id) => self.shown(source, id, request).as_ref().into(),
             Field::Stamp(stamp) => StampWriter::default().text(stamp).into(),
             Field::Decimal(number, places) => {
                 Cell::Exact(Decimal::from_i128_with_scale(number.into(), places))
             }
-        })
+        }
     }
 
     fn log<W: Write + Send>(self, csv: &'a mut CsvWriter<W>) -> Log<'a> {

@@ -44,7 +44,7 @@ struct Group {
     count: u64,
     arrivals: TimeRange,
     /// The key and the cost are set only if all the requests share them.
-    key: Option<String>,
+    key: Option<Cell>,
     cost: Option<Cost>,
     verdict: &'static str,
     waits: Option<TimeRange>,
@@ -106,7 +106,7 @@ impl VerdictCollector<'_> {
                 first: request.number,
                 count: 1,
                 arrivals: TimeRange(request.at, request.at),
-                key: Some(key.into_owned()),
+                key: Some(key),
                 cost: Some(decision.cost),
                 verdict,
                 waits: wait.map(|wait| TimeRange(wait, wait)),
@@ -213,7 +213,7 @@ fn requests(scenario: &Scenario, groups: &[Group]) -> Table {
             group.requests().into(),
             Cell::Count(group.count),
             group.arrivals.text().into(),
-            group.key.as_deref().unwrap_or("various").into(),
+            group.key.clone().unwrap_or("various".into()),
             group
                 .cost
                 .map_or("various".into(), |cost| Cell::Count(cost.into())),
