@@ -1,8 +1,5 @@
 //! `limsim schema` and `limsim completions`: help for editors and shells.
 
-use clap::CommandFactory;
-
-use super::Cli;
 use super::print::print_with;
 use crate::commands::workflow::Status;
 use crate::scenario;
@@ -33,10 +30,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn execute(self) -> anyhow::Result<Status> {
+    pub fn execute(self, mut command: clap::Command) -> anyhow::Result<Status> {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "limsim", &mut script);
+        clap_complete::generate(self.shell, &mut command, "limsim", &mut script);
         print_with(|out| out.write_all(&script))?;
         Ok(Status::Success)
     }

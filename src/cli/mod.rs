@@ -113,7 +113,7 @@ fn execute(matches: &ArgMatches) -> anyhow::Result<Status> {
         Command::List(args) => args.execute(),
         Command::Init(args) => args.execute(),
         Command::Schema(args) => args.execute(),
-        Command::Completions(args) => args.execute(),
+        Command::Completions(args) => args.execute(Cli::command()),
     }
 }
 

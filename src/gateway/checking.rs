@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::config::{Gateway, Product};
 use super::findings::{Mistake, RouteLimits};
+use super::nginx;
 use super::sources::Position;
-use super::{Gateway, Product, nginx};
 
 /// The start of a comment that names the mistakes which a line makes on purpose.
 pub const ALLOW: &str = "# limsim: allow ";

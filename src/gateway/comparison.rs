@@ -6,8 +6,8 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::config::{Gateway, Product};
 use super::findings::{Counted, Fingerprint, RouteLimits};
-use super::{Gateway, Product};
 
 #[derive(Debug)]
 pub struct Differences {

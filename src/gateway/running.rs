@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use super::lookup;
 use super::sources::Position;
 use super::unknown::Known;
 use super::usage::Usage;
 use super::values::RequestId;
+use crate::privacy::{hide_credentials, short_hash};
 use crate::units::Nanos;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,4 +71,16 @@ pub struct Step {
     pub what: String,
     pub detail: String,
     pub at: Position,
+}
+
+/// A key as output shows it. `peer` is the request's address.
+pub fn shown_key(key: &[u8], peer: &[u8], may_be_secret: bool) -> String {
+    // A made-up client has a name in place of an address.
+    if key == peer && lookup::address(peer).is_none() {
+        return "the client's address".into();
+    }
+    if may_be_secret {
+        return short_hash(b"", key);
+    }
+    hide_credentials(&String::from_utf8_lossy(key)).into_owned()
 }

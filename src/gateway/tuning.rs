@@ -5,7 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::change::Change;
-use super::{Gateway, Product, patch};
+use super::config::{Gateway, Product};
+use super::patch;
 use crate::config::SpecError;
 use crate::limiter::AlgorithmConfig;
 

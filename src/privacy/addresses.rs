@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::runs;
+use super::tokens::runs;
 
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let mut spans = ipv4(text);

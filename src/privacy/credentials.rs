@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::{memchr2_iter, memmem};
 
 use super::names::{is_listed, is_secret_name};
-use super::{runs, tokens};
+use super::tokens::{self, runs};
 
 const SCHEMES: &str = "bearer basic token digest negotiate ntlm oauth apikey api-key jwt dpop \
     hawk hmac ssws sharedkey aws4-hmac-sha256";

@@ -117,14 +117,3 @@ fn replace(
     }
     (out + &text[copied..]).into()
 }
-
-/// The longest stretches of `text` whose bytes all `belong`.
-fn runs(text: &str, belong: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
-    let mut next = 0;
-    let pieces = text.as_bytes().split(move |&byte| !belong(byte));
-    pieces.filter_map(move |run| {
-        let start = next;
-        next += run.len() + 1;
-        (!run.is_empty()).then_some(start..start + run.len())
-    })
-}

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::names::is_listed;
-use super::runs;
 
 /// The shortest token that is recognised, and then only by what stands before it.
 const MIN_LABELLED_LENGTH: usize = 8;
@@ -126,4 +125,15 @@ fn is_random(run: &str) -> bool {
         }
     }
     length >= MIN_RANDOM_LENGTH && odd_parts * 5 >= length
+}
+
+/// The longest stretches of `text` whose bytes all `belong`.
+pub(super) fn runs(text: &str, belong: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let mut next = 0;
+    let pieces = text.as_bytes().split(move |&byte| !belong(byte));
+    pieces.filter_map(move |run| {
+        let start = next;
+        next += run.len() + 1;
+        (!run.is_empty()).then_some(start..start + run.len())
+    })
 }

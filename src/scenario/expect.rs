@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Policy;
 use crate::config::{Invalid, Place, SpecError, Table};
 use crate::metrics::{Metric, PolicyResults, Threshold, Value};
+use crate::sim::Policy;
 
 /// A figure that the run must give, or else exit with status 1.
 #[derive(Debug, Deserialize, JsonSchema)]

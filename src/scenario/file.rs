@@ -7,13 +7,15 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::expect::Expectation;
 use super::gateway::read_config;
+use super::overrides;
+use super::plan::Plan;
 use super::policy::{Layers, check_distinct, read_layers, read_stages};
 use super::services::ServiceTables;
-use super::{Expectation, Plan, Policy, overrides};
 use crate::config::{Invalid, Override, SpecError, Table, read_text, unique_names};
 use crate::metrics::PeakSpan;
-use crate::sim::{ClientConfig, Fault, StageSpec};
+use crate::sim::{ClientConfig, Fault, Policy, StageSpec};
 use crate::traffic::Source;
 use crate::units::{Nanos, Period, grouped};
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::{Plan, Policy};
+use super::plan::Plan;
 use crate::config::{Invalid, Place, SpecError};
 use crate::metrics::MAX_ROWS;
-use crate::sim::StageSpec;
+use crate::sim::{Policy, StageSpec};
 use crate::traffic::{MAX_CLIENTS, Traffic};
 use crate::units::{Nanos, grouped};
 

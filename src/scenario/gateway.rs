@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Plan;
+use super::plan::Plan;
 use crate::config::{SpecError, Table};
 use crate::gateway::{Gateway, Given};
 use crate::request::Pattern;

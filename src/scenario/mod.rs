@@ -8,6 +8,7 @@ mod file;
 mod fit;
 mod gateway;
 mod overrides;
+mod plan;
 mod policy;
 mod schema;
 mod services;
@@ -17,74 +18,20 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use crate::config::{SpecError, Table};
+use crate::gateway::Gateway;
+use crate::metrics::{Metric, Results, RunSettings};
+use crate::request::Field;
 pub use crate::sim::Policy;
+use crate::sim::{self, Input, Options};
+use crate::traffic::{Origin, Traffic};
+use crate::units::{Nanos, Period};
 pub use expect::Expectation;
+pub use plan::Plan;
 pub use policy::Layering;
 pub use schema::schema;
 
-use crate::config::{Invalid, SpecError, Table};
-use crate::gateway::Gateway;
-use crate::metrics::{Metric, PeakSpan, Results, RunSettings, Target};
-use crate::request::Field;
-use crate::sim::{self, ClientConfig, Fault, Input, Options, Service, StageSpec};
-use crate::traffic::{Origin, Source, Traffic};
-use crate::units::{Nanos, Period};
-
-#[derive(Debug, Clone)]
-pub struct Plan {
-    pub name: String,
-    /// The run's length. Without one, the run lasts until its traffic ends.
-    pub duration: Option<Period>,
-    pub seed: u64,
-    pub peak_spans: Vec<PeakSpan>,
-    pub measure_from: Nanos,
-    pub bin: Option<Period>,
-    pub sources: Vec<Source>,
-    pub policies: Vec<Policy>,
-    /// The services of the policies that do not set their own.
-    pub services: Vec<Service>,
-    pub client: ClientConfig,
-    pub faults: Vec<Fault>,
-    pub target: Target,
-    pub expectations: Vec<Expectation>,
-    /// Limiters that no policy has as a layer.
-    pub unused: Vec<String>,
-    /// A note for each key from a flag that some policy replaces with its own.
-    pub shadowed: Vec<String>,
-    /// The folder that file names are relative to.
-    pub base: PathBuf,
-    /// The scenario file's text and top-level table, if it came from one.
-    pub file: Option<(String, Table)>,
-}
-
 impl Plan {
-    /// A plan with the default settings and no policy.
-    pub fn new(name: String, sources: Vec<Source>) -> Self {
-        Self {
-            name,
-            duration: None,
-            seed: 1,
-            peak_spans: vec![Period::SECOND.into(), Period::MINUTE.into()],
-            measure_from: Nanos::ZERO,
-            bin: None,
-            sources,
-            policies: Vec::new(),
-            services: Vec::new(),
-            client: ClientConfig::default(),
-            faults: Vec::new(),
-            target: Target::default(),
-            expectations: Vec::new(),
-            unused: Vec::new(),
-            shadowed: Vec::new(),
-            base: PathBuf::new(),
-            file: None,
-        }
-    }
-
-    pub fn stages(&self) -> impl Iterator<Item = &StageSpec> {
-        self.policies.iter().flat_map(Policy::all_stages)
-    }
-
     /// The files that its traffic and its configs come from. `-` is standard input.
     pub fn files(&self) -> Vec<PathBuf> {
         let written = self.sources.iter().flat_map(|source| match &source.origin {
@@ -97,13 +44,6 @@ impl Plan {
         };
         let configs = self.gateways().flat_map(Gateway::files);
         written.map(locate).chain(configs).collect()
-    }
-
-    fn error_for(&self, invalid: Invalid) -> SpecError {
-        match &self.file {
-            Some((_, table)) => table.error_for(invalid),
-            None => SpecError::unplaced(invalid),
-        }
     }
 
     /// Gives the plan a backend that takes the same time over every request, however many it

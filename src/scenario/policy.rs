@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Plan;
+use super::plan::Plan;
 use crate::config::{Invalid, SpecError, Table, unique_names};
 use crate::request::KeyBy;
 use crate::sim::{MAX_LAYERS, Policy, StageSpec};

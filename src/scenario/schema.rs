@@ -5,7 +5,7 @@ use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::Expectation;
+use super::expect::Expectation;
 use super::file::Settings;
 use super::gateway::ConfigKeys;
 use super::policy::Layers;

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::shown;
 use crate::commands::workflow::Printout;
 use crate::gateway::{ChangedRoute, Differences, Gateway, Usage};
 use crate::output::table::{Cell, Table};
@@ -94,4 +93,8 @@ pub fn reach(old: &Gateway, new: &Gateway, [before, after]: Usages<'_>) -> Optio
         }
     }
     (!table.rows.is_empty()).then_some(table)
+}
+
+pub fn shown(text: &str) -> Cell {
+    hide_credentials(text).as_ref().into()
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 pub use self::change::Comparison;
+use self::differences::shown;
 use super::workflow::{Job, Printout, Status};
 use crate::gateway::{ALLOW, Gateway, Given, Mistake};
 use crate::output::table::{Cell, Table};
@@ -94,10 +95,6 @@ fn check_one(gateway: &Gateway, path: &Path) -> Printout {
     add_mistakes(&mut printout, gateway, &mistakes);
     printout.table(routes);
     printout
-}
-
-fn shown(text: &str) -> Cell {
-    hide_credentials(text).as_ref().into()
 }
 
 fn mistake_count(mistakes: &[Mistake]) -> String {

@@ -10,8 +10,8 @@ pub use workflow::run;
 pub(super) use spec::read_limiter;
 pub use trace_file::write_trace;
 
-use crate::limiter::worst_case::{Client, Request, Strategy, WorstCase};
-use crate::limiter::{AlgorithmConfig, Keys, RunInfo};
+use crate::limiter::AlgorithmConfig;
+use crate::limiter::worst_case::{Request, Strategy, WorstCase};
 use crate::units::{Nanos, Period};
 
 /// The most requests in a witness.
@@ -48,10 +48,6 @@ pub enum NoWitness {
     TooLong,
 }
 
-fn client_of(config: &AlgorithmConfig) -> Client {
-    Client::new(config.start(RunInfo::open_ended(Keys::Global)))
-}
-
 /// The best strategy known, unless there is no limit to what gets through.
 fn best_strategy(config: &AlgorithmConfig, span: Period) -> Option<Strategy> {
     match config.worst_case(span.get() - Nanos(1)) {
@@ -83,7 +79,7 @@ pub fn witness(config: &AlgorithmConfig, span: Period) -> Result<Witness, NoWitn
     if size > MAX_WITNESS.into() {
         return Err(NoWitness::TooManyRequests(size));
     }
-    let mut client = client_of(config);
+    let mut client = search::client_of(config);
     (strategy.send)(&mut client);
     if client.is_out_of_time() {
         return Err(NoWitness::TooLong);

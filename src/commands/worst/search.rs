@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::client_of;
-use crate::limiter::AlgorithmConfig;
 use crate::limiter::worst_case::{Client, Schedule, Strategy, Tactic};
+use crate::limiter::{AlgorithmConfig, Keys, RunInfo};
 use crate::units::{Nanos, Period};
 
 /// The most requests that one greedy client sends.
@@ -83,4 +82,8 @@ fn fill_span(client: &mut Client, tactic: Tactic, span: Period) {
             }
         }
     }
+}
+
+pub fn client_of(config: &AlgorithmConfig) -> Client {
+    Client::new(config.start(RunInfo::open_ended(Keys::Global)))
 }

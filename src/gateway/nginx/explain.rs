@@ -5,8 +5,7 @@ use super::keys::Keys;
 use super::limits::Limits;
 use super::router::Router;
 use crate::gateway::inputs::Binding;
-use crate::gateway::running::Step;
-use crate::gateway::shown_key;
+use crate::gateway::running::{Step, shown_key};
 use crate::gateway::unknown::Known;
 use crate::gateway::values::{RequestId, Value};
 

@@ -4,39 +4,23 @@ mod run;
 
 use std::any::Any;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
 use self::run::GatewayStage;
+use super::config::{Gateway, Product};
+use super::given::Given;
 use super::inputs::{Binding, Input};
+use super::prepared::Prepared;
 use super::running::Step;
 use super::unknown::{Cause, Unknown};
 use super::values::RequestId;
-use super::{Gateway, Given, Product, haproxy, nginx};
+use super::{haproxy, nginx};
 use crate::config::unique_names;
 use crate::request::Request;
 use crate::sim::{KeyUse, Setup, Stage, StageConfig, StageSpec};
 use crate::traffic::Traffic;
-
-/// What a config needs from the traffic that it runs on.
-#[derive(Debug)]
-pub(super) struct Prepared {
-    traffic: Weak<Traffic>,
-    bindings: Vec<Binding>,
-    /// Only nginx's can be found ahead.
-    routes: Option<nginx::Routes>,
-    /// Whether a request lasts until the simulated backend answers, and not as long as was logged.
-    awaits_backend: bool,
-    /// The same for other traffic, as at each load of a sweep.
-    next: OnceLock<Box<Prepared>>,
-}
-
-impl Prepared {
-    fn is_for(&self, traffic: &Traffic) -> bool {
-        std::ptr::eq(self.traffic.as_ptr(), traffic)
-    }
-}
 
 impl Gateway {
     /// The config that a stage is, if it is one.

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Prepared;
 use crate::collections::Column;
-use crate::gateway::Gateway;
+use crate::gateway::config::Gateway;
 use crate::gateway::inputs::{Binding, Input};
+use crate::gateway::prepared::Prepared;
 use crate::gateway::running::{Decision, Running, Verdict};
 use crate::gateway::unknown::{Known, Unknown};
 use crate::gateway::usage::Usage;

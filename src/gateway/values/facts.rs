@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{MemoId, Value};
+use super::ids::{MemoId, Value};
 
 /// How many of a value's latest results are looked for among its facts. Each step's memo has the
 /// earlier ones, so that a config with hundreds of steps needs no long search.

@@ -3,7 +3,7 @@
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use super::Value;
+use super::ids::Value;
 
 /// A number for each value. It is an array as far as that stays an eighth full, and then a table.
 #[derive(Debug, Default)]

@@ -4,6 +4,7 @@
 //! a step such as a `map` remembers its result by that number.
 
 mod facts;
+mod ids;
 mod interner;
 mod memo;
 
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 
 use self::facts::FactTable;
 pub use self::facts::Facts;
+pub use self::ids::{MemoId, Value};
 pub use self::interner::Interner;
 pub use self::memo::Memo;
 use super::inputs::{Binding, Input};
@@ -21,26 +23,6 @@ use crate::request::{ClientId, EntryId, FieldValues, Lookup, Request};
 
 /// The longest text that a config may build for a request.
 pub const MAX_VALUE_BYTES: usize = 1 << 16;
-
-/// A text. Equal texts from different fields have different values, but the empty text is always
-/// [`Value::EMPTY`].
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Value(pub u32);
-
-impl Value {
-    pub const EMPTY: Self = Self(0);
-}
-
-/// Names the remembered results of one step of a config.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct MemoId(u32);
-
-impl MemoId {
-    /// One of the memos that were reserved together.
-    pub fn nth(self, offset: usize) -> Self {
-        Self(self.0 + offset as u32)
-    }
-}
 
 /// The texts and the memos that a config needs, gathered while it is read.
 #[derive(Debug, Clone, Default)]

@@ -118,11 +118,12 @@ impl LimiterConfig for Config {
     }
 
     fn worst_case(&self, extent: Nanos) -> WorstCase {
+        let (interval, stored) = (self.interval(), self.rate.per_second());
         match self.warmup {
             // A permit's time is truncated to whole microseconds.
-            _ if self.interval() < 1.0 => WorstCase::Unbounded,
-            None => WorstCase::Known(worst_case::bursty(self, extent)),
-            Some(warmup) => WorstCase::Known(worst_case::warming_up(self, warmup, extent)),
+            _ if interval < 1.0 => WorstCase::Unbounded,
+            None => WorstCase::Known(worst_case::bursty(interval, stored, extent)),
+            Some(warmup) => WorstCase::Known(worst_case::warming_up(interval, warmup, extent)),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Guava's worst case: what a greedy client gets, checked against the most that truncation allows.
+//! An `interval` is the microseconds that a fresh permit takes.
 //!
 //! A wait that should be a whole number of microseconds can come out slightly less in floating point,
 //! and so lose a whole one. Where that could add up to another request, the figure is not exact.
 
-use super::Config;
 use crate::limiter::worst_case::{Client, Schedule, Strategy, ticks_within};
 use crate::units::{Nanos, Period};
 
@@ -34,8 +34,7 @@ fn fill_span(client: &mut Client, free_at: Nanos, extent: Nanos, count: u128) {
 /// The worst case without a warm-up. With a full store, each whole permit passes at once, and so
 /// does the request after them, whose cost the next one pays. Idling later on gains nothing,
 /// because it stores exactly the time that it wastes.
-pub fn bursty(config: &Config, extent: Nanos) -> Strategy {
-    let (interval, stored) = (config.interval(), config.rate.per_second());
+pub fn bursty(interval: f64, stored: f64, extent: Nanos) -> Strategy {
     let micros = ticks_within(extent, MICRO);
     let first_gap = (1.0 - stored.fract()) * interval;
     let later = following(micros, first_gap as u128, interval as u128);
@@ -55,8 +54,8 @@ pub fn bursty(config: &Config, extent: Nanos) -> Strategy {
 ///
 /// A permit is truncated once more where it crosses the threshold, and where it empties the store.
 /// To get those two microseconds again, a client must idle for one.
-pub fn warming_up(config: &Config, warmup: Period, extent: Nanos) -> Strategy {
-    let (interval, micros) = (config.interval(), ticks_within(extent, MICRO));
+pub fn warming_up(interval: f64, warmup: Period, extent: Nanos) -> Strategy {
+    let micros = ticks_within(extent, MICRO);
     let later = micros / interval as u128;
     let upper_bound = (micros + 2).checked_div(at_least(interval).saturating_sub(1));
     let cold_permits = (warmup.get().0 as f64 / MICRO.0 as f64 / interval / 2.0) as u128 + 1;

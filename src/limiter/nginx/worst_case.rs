@@ -1,8 +1,8 @@
 //! nginx's worst case. It is a token bucket of burst + 1 on a clock of milliseconds, which rounds the
 //! drain down at each admission. A client that sends only when the drain is whole loses nothing.
 
-use super::{Config, REQUEST};
-use crate::limiter::LimiterConfig;
+use super::config::Config;
+use super::level::REQUEST;
 use crate::limiter::worst_case::bucket::Bucket;
 use crate::limiter::worst_case::{Schedule, Strategy, ticks_within};
 use crate::units::Nanos;
@@ -54,7 +54,7 @@ impl Span<'_> {
         if bucket.never_overflows() {
             let drained = gaps * bucket.gain + self.drain(self.millis % gap);
             self.released(drained, (self.rate - 1) / 1000)
-        } else if !self.config.can_delay() {
+        } else if self.config.delay_at_burst() == Nanos::ZERO {
             bucket.yields(gaps)
         } else {
             1
@@ -76,7 +76,7 @@ pub(super) fn strategy(config: &Config, extent: Nanos) -> Strategy {
         .min_by_key(|&gap| std::cmp::Reverse(span.with_gap(gap)))
         .unwrap_or(1);
     let released = span.with_gap(gap);
-    let is_plain_bucket = span.rate.is_multiple_of(1000) && !config.can_delay();
+    let is_plain_bucket = span.rate.is_multiple_of(1000) && config.delay_at_burst() == Nanos::ZERO;
     let start = Nanos::MILLISECOND - Nanos(1);
     let schedule = Schedule::on_ticks(Nanos::MILLISECOND, gap as u64, start + extent);
     Strategy {

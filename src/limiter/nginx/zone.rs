@@ -2,7 +2,8 @@
 
 use std::hint::black_box;
 
-use super::{Config, Nginx, State};
+use super::config::Config;
+use super::level::{Nginx, State};
 use crate::limiter::recent_keys::RecentKeys;
 use crate::limiter::{Algorithm, Key, Limiter, Verdict};
 use crate::units::{Cost, Nanos};

@@ -1,6 +1,5 @@
 //! The arithmetic of one bucket, whose balance is the tick at which it will be full again.
 
-use super::{Config, Refill};
 use crate::limiter::algorithm::{LONGEST_RETRY, decide_without_branch};
 use crate::limiter::clock::AlignedPeriods;
 use crate::limiter::explanation::{needs, never_fits};
@@ -11,39 +10,18 @@ use crate::units::{Cost, Nanos, grouped};
 /// One bucket's settings. `BASIC` promises a continuous refill and no waiting, so that the
 /// commonest bucket is compiled without the code for either.
 pub(super) struct TokenBucket<W, const BASIC: bool = false> {
-    rate: TickRate,
+    pub rate: TickRate,
     /// The periods of an interval refill.
-    intervals: Option<AlignedPeriods>,
-    burst: u64,
+    pub intervals: Option<AlignedPeriods>,
+    pub burst: u64,
     /// The largest cost that can ever be admitted.
-    largest_cost: u64,
+    pub largest_cost: u64,
     /// The burst in ticks.
-    capacity: W,
-    max_wait: Nanos,
+    pub capacity: W,
+    pub max_wait: Nanos,
 }
 
 impl<W: Unsigned, const BASIC: bool> TokenBucket<W, BASIC> {
-    pub fn new(config: &Config, origin: Nanos) -> Self {
-        let rate = TickRate::new(config.rate);
-        let (max_wait, period) = (config.max_wait.get(), config.rate.period().get());
-        // A request that comes just before an interval refill gets one more of them.
-        let lent_time = match config.refill {
-            _ if !config.lends_above_burst => Nanos::ZERO,
-            Refill::Continuous => max_wait,
-            Refill::Interval => Nanos(max_wait.0.next_multiple_of(period.0)),
-        };
-        let lent = u64::saturating_from(rate.of_time::<u128>(lent_time) / rate.of_units(1));
-        Self {
-            largest_cost: config.burst().saturating_add(lent),
-            rate,
-            intervals: (config.refill == Refill::Interval)
-                .then(|| AlignedPeriods::new(config.rate.period(), origin)),
-            burst: config.burst(),
-            capacity: W::saturating_from(rate.of_units(config.burst())),
-            max_wait,
-        }
-    }
-
     /// The state of a bucket that lacks so many `tokens` at time 0.
     pub fn lacking(&self, tokens: u64) -> W {
         W::saturating_from(self.rate.of_units(tokens))

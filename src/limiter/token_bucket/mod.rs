@@ -20,10 +20,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use surplus::WithSurplus;
 
-use super::clock::Resolution;
+use super::clock::{AlignedPeriods, Resolution};
 use super::config::{HIGHEST_LIMIT, check_count, key_if, unreachable_rate};
 use super::store::WithStates;
-use super::ticks::{Unsigned, fits_u64};
+use super::ticks::{TickRate, Unsigned, fits_u64};
 use super::worst_case::bucket::Bucket;
 use super::worst_case::{Tactic, WorstCase};
 use super::{Align, Keys, Limiter, LimiterConfig, MaxWait, Nominal, RunInfo, Visitor, snippet};
@@ -112,9 +112,30 @@ impl Config {
         }
     }
 
+    fn bucket<W: Unsigned, const BASIC: bool>(&self, origin: Nanos) -> TokenBucket<W, BASIC> {
+        let rate = TickRate::new(self.rate);
+        let (max_wait, period) = (self.max_wait.get(), self.rate.period().get());
+        // A request that comes just before an interval refill gets one more of them.
+        let lent_time = match self.refill {
+            _ if !self.lends_above_burst => Nanos::ZERO,
+            Refill::Continuous => max_wait,
+            Refill::Interval => Nanos(max_wait.0.next_multiple_of(period.0)),
+        };
+        let lent = u64::saturating_from(rate.of_time::<u128>(lent_time) / rate.of_units(1));
+        TokenBucket {
+            largest_cost: self.burst().saturating_add(lent),
+            rate,
+            intervals: (self.refill == Refill::Interval)
+                .then(|| AlignedPeriods::new(self.rate.period(), origin)),
+            burst: self.burst(),
+            capacity: W::saturating_from(rate.of_units(self.burst())),
+            max_wait,
+        }
+    }
+
     /// Whether 64 bits hold every tick that the run can reach.
     fn is_narrow(&self, run: RunInfo) -> bool {
-        let bucket = TokenBucket::<u128>::new(self, run.origin);
+        let bucket = self.bucket::<u128, false>(run.origin);
         fits_u64(bucket.last_tick(run.horizon))
     }
 
@@ -126,7 +147,7 @@ impl Config {
         &self,
         lifetime: Lifetime,
     ) -> WithLifetime<TokenBucket<W, BASIC>> {
-        let bucket = TokenBucket::new(self, Nanos::ZERO);
+        let bucket = self.bucket(Nanos::ZERO);
         WithLifetime {
             initial: bucket.lacking(self.burst().saturating_sub(self.initial())),
             bucket,
@@ -177,19 +198,19 @@ impl LimiterConfig for Config {
                 visitor.visit(self.with_lifetime::<u64, false>(lifetime))
             }
             Some(lifetime) => visitor.visit(self.with_lifetime::<u128, false>(lifetime)),
-            None if is_basic => visitor.visit_word(TokenBucket::<u64, true>::new(self, origin)),
-            None if is_narrow => visitor.visit_word(TokenBucket::<u64>::new(self, origin)),
-            None => visitor.visit(TokenBucket::<u128>::new(self, origin)),
+            None if is_basic => visitor.visit_word(self.bucket::<u64, true>(origin)),
+            None if is_narrow => visitor.visit_word(self.bucket::<u64, false>(origin)),
+            None => visitor.visit(self.bucket::<u128, false>(origin)),
         }
     }
 
     fn start(&self, run: RunInfo) -> Box<dyn Limiter> {
         match (self.most_keys.map(NonZeroU32::get), run.keys) {
             (Some(most), Keys::Dense(keys)) if keys > most && self.is_basic(run) => Box::new(
-                RecentBuckets::new(TokenBucket::<u64, true>::new(self, run.origin), keys, most),
+                RecentBuckets::new(self.bucket::<u64, true>(run.origin), keys, most),
             ),
             (Some(most), Keys::Dense(keys)) if keys > most => Box::new(RecentBuckets::new(
-                TokenBucket::<u128>::new(self, run.origin),
+                self.bucket::<u128, false>(run.origin),
                 keys,
                 most,
             )),

@@ -3,6 +3,7 @@
 //! Only files that limsim wrote, and that nobody has changed since, are replaced or removed.
 //! An error or Ctrl-C leaves the folder as it was.
 
+mod error;
 mod interrupt;
 mod name;
 mod ownership;
@@ -16,50 +17,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub use super::manifest::Kind;
-use super::manifest::{self, Checksum, ChecksumWriter, Manifest, ManifestError};
+use super::manifest::{self, Checksum, ChecksumWriter, Manifest};
 use crate::collections::locked;
+pub use error::FolderError;
 pub use interrupt::on_interrupt;
 pub use name::file_stem;
 use ownership::Ownership;
 use workspace::{Workspace, uninterrupted};
-
-const ADVICE: &str = "move or delete it, or choose another folder";
-
-#[derive(Debug, thiserror::Error)]
-pub enum FolderError {
-    #[error("cannot write to {path}")]
-    Io { path: PathBuf, source: io::Error },
-    #[error("{0} was not written by limsim, so it is not overwritten: {ADVICE}")]
-    Foreign(PathBuf),
-    #[error("{0} has changed since limsim wrote it, so it is not overwritten: {ADVICE}")]
-    Changed(PathBuf),
-    #[error(
-        "{0} is an input of this command, and the results would replace it: choose another folder"
-    )]
-    Input(PathBuf),
-    #[error("`{0}` cannot be the name of a result file")]
-    BadName(String),
-    #[error(transparent)]
-    Manifest(ManifestError),
-}
-
-impl FolderError {
-    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io {
-            path: path.to_owned(),
-            source,
-        }
-    }
-}
-
-impl From<ManifestError> for FolderError {
-    fn from(error: ManifestError) -> Self {
-        match error {
-            ManifestError::Foreign(path) => Self::Foreign(path),
-            other => Self::Manifest(other),
-        }
-    }
-}
 
 /// Results that are not yet in their folder. Dropping the staging discards them.
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
 
-use super::FolderError;
+use super::error::FolderError;
 use crate::output::manifest::{Checksum, Manifest};
 
 /// The files found to be limsim's, with their size and date at that time, so that none is read twice.

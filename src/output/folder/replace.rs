@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::FolderError;
+use super::error::FolderError;
 use super::ownership::Ownership;
 use super::workspace::{Workspace, uninterrupted};
 use crate::output::manifest::{self, Checksum, Manifest};

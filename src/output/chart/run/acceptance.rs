@@ -1,6 +1,6 @@
 //! `acceptance.png`: the limiters' verdicts.
 
-use super::{Run, share};
+use super::view::{Run, share};
 use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Picture};
 use crate::output::details::has_limiter_behind;

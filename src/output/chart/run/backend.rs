@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::time_range::{TimeRange, has_requests};
-use super::{LABEL_WIDTH, PolicyView, Run, lanes, most, time_text};
+use super::view::{LABEL_WIDTH, PolicyView, Run, lanes, most, time_text};
 use crate::output::chart::{Align, Area, Axis, Picture, Plot, Style, Swatch, colour};
 use crate::units::percent;
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Run, even_rows, most, ratio, share};
+use super::view::{Run, even_rows, most, ratio, share};
 use crate::metrics::{ClassResults, Event};
 use crate::output::chart::{Axis, Bar, Bars, Canvas, Picture, Style, colour};
 use crate::units::grouped;

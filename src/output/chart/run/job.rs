@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{PolicyView, Run, most, time_text};
+use super::view::{PolicyView, Run, most, time_text};
 use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Picture, Swatch, colour};
 use crate::units::{Nanos, grouped, percent};

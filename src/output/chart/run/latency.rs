@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, izip};
 
-use super::{LABEL_WIDTH, PolicyView, Run, lanes, time_text};
+use super::view::{LABEL_WIDTH, PolicyView, Run, lanes, time_text};
 use crate::output::chart::axis::round_times;
 use crate::output::chart::{
     Align, Area, Axis, Canvas, Picture, Plot, Steps, Style, Swatch, colour,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{PolicyView, Run, most, share};
+use super::view::{PolicyView, Run, most, share};
 use crate::metrics::{Event, Harm, LayerEvent};
 use crate::output::chart::{Axis, Bar, Bars, Picture, colour};
 use crate::output::details::{has_limiter_behind, limits_reached};

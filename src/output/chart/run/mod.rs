@@ -7,25 +7,20 @@ mod classes;
 mod job;
 mod latency;
 mod layers;
-mod policy;
 mod services;
 mod states;
 mod time_range;
 mod timeline;
+mod view;
 mod waste;
 
 use rayon::prelude::*;
 
-use self::policy::{LABEL_WIDTH, PolicyView, lanes, most, ratio, share, time_text};
-use super::area::shorten;
-use super::{Canvas, Font, Picture, Swatch, colour};
-use crate::metrics::{Event, Results};
+use self::view::{MOST_SHOWN, PolicyView, Run};
+use super::{Font, Picture, colour};
+use crate::metrics::Results;
 use crate::output::services::System;
 use crate::scenario::{Policy, Scenario};
-use crate::units::grouped;
-
-/// Past this many policies, a chart says less than the table.
-const MOST_SHOWN: usize = 12;
 
 /// Each returns nothing for a run to which it does not apply.
 const CHARTS: [fn(&Run<'_>) -> Option<Picture>; 12] = [
@@ -97,47 +92,4 @@ pub fn names(scenario: &Scenario, results: &Results) -> Vec<String> {
         .cloned()
         .chain(layered.flat_map(Policy::limit_names))
         .collect()
-}
-
-struct Run<'a> {
-    scenario: &'a Scenario,
-    results: &'a Results,
-    font: &'a Font,
-    policies: Vec<PolicyView<'a>>,
-}
-
-impl Run<'_> {
-    /// Starts a chart, whose subtitle names the scenario and says whether policies were left out.
-    fn canvas(&self, title: &str, explanation: &str) -> Canvas {
-        let mut subtitle = format!("{}: {explanation}", shorten(&self.scenario.plan.name, 40));
-        if self.policies.len() < self.results.policies.len() {
-            let all = grouped(self.results.policies.len() as u64);
-            subtitle += &format!(" These are {MOST_SHOWN} of {all} policies; summary.csv has all.");
-        }
-        Canvas::new(self.font, title, &subtitle)
-    }
-
-    fn own_colours(&self) -> Swatch {
-        Swatch::Policies(self.policies.len())
-    }
-
-    fn pale_colours(&self) -> Swatch {
-        Swatch::PalePolicies(self.policies.len())
-    }
-
-    /// Adds the legend of [`PolicyView::stacked_bar`].
-    fn stacked_legend(&self, canvas: &mut Canvas, [first, second, third]: [&str; 3]) {
-        canvas.legend(self.own_colours(), first);
-        canvas.legend(self.pale_colours(), second);
-        canvas.legend(Swatch::Hatch, third);
-    }
-
-    fn happened(&self, event: Event) -> bool {
-        (self.policies.iter()).any(|policy| policy.total.counts[event] > 0)
-    }
-}
-
-/// Splits items into as few rows as possible, of about equal length.
-fn even_rows<T>(items: &[T], most_across: usize) -> impl Iterator<Item = &[T]> {
-    items.chunks(items.len().div_ceil(items.len().div_ceil(most_across)))
 }

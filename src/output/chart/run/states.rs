@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::time_range::{TimeRange, has_requests};
-use super::{MOST_SHOWN, PolicyView, Run, lanes, most};
+use super::view::{MOST_SHOWN, PolicyView, Run, lanes, most};
 use crate::metrics::{StateRow, StateSeries};
 use crate::output::chart::{Axis, Picture, Plot, Swatch, colour};
 use crate::output::states::named;

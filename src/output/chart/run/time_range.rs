@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::{Either, Itertools, iproduct};
 
-use super::{PolicyView, Run, most};
+use super::view::{PolicyView, Run, most};
 use crate::metrics::{Event, TimelineRow};
 use crate::output::chart::axis::round_times;
 use crate::output::chart::{Area, Axis, Canvas, Colour, Plot, Steps, Swatch, colour};

@@ -3,7 +3,7 @@
 use itertools::{Itertools, izip};
 
 use super::time_range::{TimeRange, has_requests};
-use super::{PolicyView, Run, lanes, most};
+use super::view::{PolicyView, Run, lanes, most};
 use crate::metrics::{Counts, Event, Recovery};
 use crate::output::chart::{Axis, Colour, Picture, Plot, Steps, Swatch, colour};
 use crate::units::{Nanos, grouped};

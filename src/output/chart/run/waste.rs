@@ -1,6 +1,6 @@
 //! `waste.png`: the work that came to nothing, and how long users waited for an answer.
 
-use super::{PolicyView, Run, most, share, time_text};
+use super::view::{PolicyView, Run, most, share, time_text};
 use crate::metrics::Event;
 use crate::output::chart::{Axis, Bar, Bars, Picture, amount, colour};
 use crate::units::Nanos;

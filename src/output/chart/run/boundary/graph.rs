@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::output::chart::run::most;
+use crate::output::chart::run::view::most;
 use crate::output::chart::{Axis, Colour, Plot, Steps, Swatch, colour};
 use crate::units::Nanos;
 

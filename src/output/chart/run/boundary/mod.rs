@@ -8,7 +8,7 @@ use itertools::{Itertools, izip};
 use self::graph::Graph;
 use self::panel::Panel;
 use super::time_range::{Rows, has_requests};
-use super::{Run, even_rows, most};
+use super::view::{Run, even_rows, most};
 use crate::metrics::{Burst, PolicyResults};
 use crate::output::chart::{Align, Area, Axis, Canvas, Picture, Plot, Style, Swatch, colour};
 use crate::output::finding::against_limit;

@@ -6,7 +6,7 @@ use super::graph::{Graph, Kind};
 use crate::metrics::{Burst, Event, LimitTerms, RunningTotal};
 use crate::output::chart::axis::round_time;
 use crate::output::chart::run::time_range::Rows;
-use crate::output::chart::run::{PolicyView, Run, ratio, time_text};
+use crate::output::chart::run::view::{PolicyView, Run, ratio, time_text};
 use crate::output::chart::{Align, Area, Steps, Style, amount, colour};
 use crate::output::phrases::times;
 use crate::units::{Nanos, grouped, percent};

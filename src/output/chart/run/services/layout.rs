@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::output::chart::run::{most, ratio};
+use crate::output::chart::run::view::{most, ratio};
 use crate::output::services::System;
 use crate::sim::{BACKEND, Policy};
 

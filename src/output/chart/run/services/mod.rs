@@ -11,7 +11,7 @@ use itertools::Itertools;
 use self::arrows::Grid;
 use self::layout::{Layout, callees};
 pub(super) use self::timeline::draw as draw_timeline;
-use super::{PolicyView, Run, ratio, time_text};
+use super::view::{PolicyView, Run, ratio, time_text};
 use crate::metrics::CallTotals;
 use crate::output::chart::{Align, Area, Canvas, Colour, Picture, Style, Swatch, amount, colour};
 use crate::output::services::{NOTABLE_AMPLIFICATION, System, fan_out, fault_name};

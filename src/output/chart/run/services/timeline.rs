@@ -7,7 +7,7 @@ use super::{OWN_WORK, QUEUE, graphs, mean_times, time_legend};
 use crate::metrics::CallTotals;
 use crate::output::chart::run::time_range::TimeRange;
 use crate::output::chart::run::timeline::RETRIES;
-use crate::output::chart::run::{LABEL_WIDTH, Run, lanes, most};
+use crate::output::chart::run::view::{LABEL_WIDTH, Run, lanes, most};
 use crate::output::chart::{Align, Area, Axis, Colour, Picture, Plot, Steps, Style, colour};
 use crate::output::services::System;
 use crate::units::Nanos;

@@ -1,15 +1,59 @@
-//! One policy as the charts show it: its colour, its label and its lane.
+//! A run and its policies as the charts show them: their colours, labels and lanes.
 
 use itertools::{Itertools, Position};
 
-use crate::metrics::{ClassResults, Event, PolicyResults};
-use crate::output::chart::{Align, Area, Axis, Bar, Canvas, Colour, Plot, Style, Swatch, colour};
+use crate::metrics::{ClassResults, Event, PolicyResults, Results};
+use crate::output::chart::area::shorten;
+use crate::output::chart::{
+    Align, Area, Axis, Bar, Canvas, Colour, Font, Plot, Style, Swatch, colour,
+};
 use crate::output::services::System;
-use crate::scenario::Policy;
-use crate::units::{Nanos, Period, percent};
+use crate::scenario::{Policy, Scenario};
+use crate::units::{Nanos, Period, grouped, percent};
 
 /// The room for a policy's name and remarks on the left of its lane.
 pub const LABEL_WIDTH: i32 = 216;
+
+/// Past this many policies, a chart says less than the table.
+pub const MOST_SHOWN: usize = 12;
+
+pub struct Run<'a> {
+    pub scenario: &'a Scenario,
+    pub results: &'a Results,
+    pub font: &'a Font,
+    pub policies: Vec<PolicyView<'a>>,
+}
+
+impl Run<'_> {
+    /// Starts a chart, whose subtitle names the scenario and says whether policies were left out.
+    pub fn canvas(&self, title: &str, explanation: &str) -> Canvas {
+        let mut subtitle = format!("{}: {explanation}", shorten(&self.scenario.plan.name, 40));
+        if self.policies.len() < self.results.policies.len() {
+            let all = grouped(self.results.policies.len() as u64);
+            subtitle += &format!(" These are {MOST_SHOWN} of {all} policies; summary.csv has all.");
+        }
+        Canvas::new(self.font, title, &subtitle)
+    }
+
+    pub fn own_colours(&self) -> Swatch {
+        Swatch::Policies(self.policies.len())
+    }
+
+    pub fn pale_colours(&self) -> Swatch {
+        Swatch::PalePolicies(self.policies.len())
+    }
+
+    /// Adds the legend of [`PolicyView::stacked_bar`].
+    pub fn stacked_legend(&self, canvas: &mut Canvas, [first, second, third]: [&str; 3]) {
+        canvas.legend(self.own_colours(), first);
+        canvas.legend(self.pale_colours(), second);
+        canvas.legend(Swatch::Hatch, third);
+    }
+
+    pub fn happened(&self, event: Event) -> bool {
+        (self.policies.iter()).any(|policy| policy.total.counts[event] > 0)
+    }
+}
 
 pub struct PolicyView<'a> {
     pub results: &'a PolicyResults,
@@ -112,4 +156,9 @@ pub fn most(values: impl IntoIterator<Item = f64>) -> f64 {
 /// A rounded time, or a dash.
 pub fn time_text(time: Option<Nanos>) -> String {
     time.map_or("-".into(), |time| time.rounded().to_string())
+}
+
+/// Splits items into as few rows as possible, of about equal length.
+pub fn even_rows<T>(items: &[T], most_across: usize) -> impl Iterator<Item = &[T]> {
+    items.chunks(items.len().div_ceil(items.len().div_ceil(most_across)))
 }
