@@ -129,21 +129,17 @@ fn run_one(
     report.target_verdicts.clone_from(&verdicts);
 
     let mut answer = Answer::new(scenario, &results);
-    let mut printout = Printout {
-        data: Some(report.summary.clone()),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(report.summary.clone(), Status::Success);
     if options.seeds.is_some() {
         let ranges = seeds::ranges(&summaries);
         write_table(&folder.staging, "seeds.csv", &seeds::by_seed(&summaries))?;
         write_table(&folder.staging, "ranges.csv", &ranges)?;
         printout.data = Some(ranges);
         answer.table = seeds::overview(&summaries, &report.headline.columns);
-        report.sections.push(Section {
-            title: format!("Across {}", counted(count, "seed")),
-            table: Some(answer.table.clone()),
-            ..Section::default()
-        });
+        let title = format!("Across {}", counted(count, "seed"));
+        report
+            .sections
+            .push(Section::new(title, Vec::new(), Some(answer.table.clone())));
     }
     // The page lists every problem by its kind, so it takes only the verdicts from here.
     let mut lines = [answer.verdict.clone(), verdicts.clone()].concat();
@@ -165,11 +161,9 @@ fn run_one(
     printout.status = Status::of_check(checks.failures.is_empty());
     if !checks.failures.is_empty() {
         printout.text(checks.failures.clone());
-        report.sections.push(Section {
-            title: "Expectations".into(),
-            lines: checks.failures,
-            ..Section::default()
-        });
+        report
+            .sections
+            .push(Section::new("Expectations", checks.failures, None));
     } else if !plan.expectations.is_empty() {
         let expectations = counted(plan.expectations.len() as u64, "expectation");
         printout.text([format!("{expectations} held.")]);

@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 use rust_decimal::Decimal;
 
-use super::workflow::{Block, Printout};
+use super::workflow::{Block, Printout, Status};
 use crate::output::table::{Cell, Table};
 use crate::sla::prometheus::Indicator;
 use crate::sla::{Alert, Availability, Calendar, Downtime, Nines, Span, System};
@@ -88,10 +88,7 @@ impl Measure {
 pub fn run(options: &Options) -> anyhow::Result<Printout> {
     let targets = options.targets()?;
     let alerts = options.alerts_for(&targets)?;
-    let mut printout = Printout {
-        data: Some(options.data(&targets, &alerts)?),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(options.data(&targets, &alerts)?, Status::Success);
     if let Some(indicator) = &options.prometheus {
         let [target] = targets[..] else {
             bail!("--prometheus needs a single target, such as --availability 99.9");
@@ -261,24 +258,16 @@ impl Options {
     fn alert_table(&self, alerts: &[(Availability, Alert)]) -> Block {
         let short = |number: Decimal| number.round_sf(4).unwrap_or(number).normalize();
         let percent = |share: Decimal| format!("{}%", short(share * Decimal::ONE_HUNDRED)).into();
-        let mut table = Table::new([
-            "target",
-            "severity",
-            "burn rate",
-            "long window",
-            "short window",
-            "error rate",
-            "budget spent",
-        ]);
+        let mut table = Table::default();
         for (target, alert) in alerts {
-            table.push([
-                target.to_string().into(),
-                alert.severity.to_string().into(),
-                Cell::Exact(short(alert.burn_rate)),
-                alert.long_window.to_string().into(),
-                alert.short_window.to_string().into(),
-                percent(alert.error_rate),
-                percent(alert.budget_spent),
+            table.push_named([
+                ("target", target.to_string().into()),
+                ("severity", alert.severity.to_string().into()),
+                ("burn rate", Cell::Exact(short(alert.burn_rate))),
+                ("long window", alert.long_window.to_string().into()),
+                ("short window", alert.short_window.to_string().into()),
+                ("error rate", percent(alert.error_rate)),
+                ("budget spent", percent(alert.budget_spent)),
             ]);
         }
         let caption = format!(

@@ -25,17 +25,6 @@ impl Table {
         Ok(table)
     }
 
-    fn insert(&mut self, entry: Entry) -> Result<(), SpecError> {
-        if self.contains(&entry.key) {
-            let error = entry
-                .key_place
-                .error(format!("`{}` is given twice", entry.key));
-            return Err(error);
-        }
-        self.entries.push(entry);
-        Ok(())
-    }
-
     /// `when.plan=free` sets `plan` in the table `when`. Any later dot is part of that inner key.
     fn insert_dotted(&mut self, mut entry: Entry) -> Result<(), SpecError> {
         let Some((outer, inner)) = entry.key.split_once('.') else {

@@ -15,6 +15,17 @@ pub(super) struct Node {
     pub place: Place,
 }
 
+impl Node {
+    /// The node as a table. `key` is the key that it stands under.
+    fn to_table(&self, key: &str) -> Result<Table, SpecError> {
+        let cause = || format!("`{key}` must be a table of keys and values");
+        match &self.value {
+            Value::Table(table) => Ok(table.clone()),
+            _ => Err(self.place.error(cause())),
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Entry {
     pub key: String,
@@ -111,6 +122,17 @@ impl Table {
         self.replace(key, place.clone(), Node { value, place });
     }
 
+    pub(super) fn insert(&mut self, entry: Entry) -> Result<(), SpecError> {
+        if self.contains(&entry.key) {
+            let error = entry
+                .key_place
+                .error(format!("`{}` is given twice", entry.key));
+            return Err(error);
+        }
+        self.entries.push(entry);
+        Ok(())
+    }
+
     fn replace(&mut self, key: &str, key_place: Place, node: Node) {
         self.inherited.retain(|inherited| inherited != key);
         self.entries.retain(|entry| entry.key != key);
@@ -140,12 +162,7 @@ impl Table {
                 self.respelled_keys
                     .push(std::mem::replace(&mut entry.key, key));
             }
-            if copy.contains(&entry.key) {
-                return Err(entry
-                    .key_place
-                    .error(format!("`{}` is given twice", entry.key)));
-            }
-            copy.entries.push(entry);
+            copy.insert(entry)?;
         }
         Ok(copy)
     }
@@ -209,24 +226,13 @@ impl Table {
             }) => nodes.as_slice(),
             Some(node) => std::slice::from_ref(node),
         };
-        let as_table = |node: &Node| match &node.value {
-            Value::Table(table) => Ok(table.clone()),
-            _ => Err(node
-                .place
-                .error(format!("`{key}` must be a table of keys and values"))),
-        };
-        nodes.iter().map(as_table).collect()
+        nodes.iter().map(|node| node.to_table(key)).collect()
     }
 
     /// Each table within the table under `key`, with its own key.
     pub fn named_tables(&mut self, key: &'static str) -> Result<Vec<(String, Table)>, SpecError> {
         let entries = self.table(key)?.into_iter().flat_map(|table| table.entries);
-        let named = |Entry { key, node, .. }| match node.value {
-            Value::Table(table) => Ok((key, table)),
-            _ => Err(node
-                .place
-                .error(format!("`{key}` must be a table of keys and values"))),
-        };
+        let named = |Entry { key, node, .. }| node.to_table(&key).map(|table| (key, table));
         entries.map(named).collect()
     }
 

@@ -155,12 +155,14 @@ impl<'a> ValueReader<'a> {
         result.map_err(|error| error.or_at_value(self.key, &self.node.place))
     }
 
+    fn error(self, message: impl Display) -> SpecError {
+        SpecError::unplaced(message).or_at_value(self.key, &self.node.place)
+    }
+
     fn text(self) -> Result<&'a str, SpecError> {
         match &self.node.value {
             Value::Text(text) => Ok(text),
-            _ => Err(SpecError::unplaced(
-                "expected one value, not a list or a table",
-            )),
+            _ => Err(self.error("expected one value, not a list or a table")),
         }
     }
 
@@ -244,31 +246,23 @@ impl<'de> Deserializer<'de> for ValueReader<'_> {
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
-        self.placed(
-            self.text()
-                .and_then(|text| match text.trim().parse::<f64>() {
-                    Ok(number) if number.is_finite() => visitor.visit_f64(number),
-                    _ => Err(SpecError::unplaced(format!(
-                        "`{text}` is not a finite number"
-                    ))),
-                }),
-        )
+        let text = self.text()?;
+        match text.trim().parse::<f64>() {
+            Ok(number) if number.is_finite() => self.placed(visitor.visit_f64(number)),
+            _ => Err(self.error(format!("`{text}` is not a finite number"))),
+        }
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
-        self.placed(
-            self.text()
-                .and_then(|text| match text.to_lowercase().parse() {
-                    Ok(flag) => visitor.visit_bool(flag),
-                    Err(_) => Err(SpecError::unplaced(format!(
-                        "`{text}` is neither true nor false"
-                    ))),
-                }),
-        )
+        let text = self.text()?;
+        match text.to_lowercase().parse() {
+            Ok(flag) => self.placed(visitor.visit_bool(flag)),
+            Err(_) => Err(self.error(format!("`{text}` is neither true nor false"))),
+        }
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {
-        self.placed(self.text().and_then(|text| visitor.visit_str(text)))
+        self.placed(visitor.visit_str(self.text()?))
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SpecError> {

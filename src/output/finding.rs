@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::phrases::{names, policy_name, times};
+use super::phrases::{amount, names, policy_name, times};
 use crate::metrics::{Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
@@ -141,11 +141,7 @@ pub fn against_limit(
         measured.limit_peak()?,
         measured.limit_ratio()?,
     );
-    let amount = if terms.in_cost {
-        format!("a cost of {}", grouped(peak.amount))
-    } else {
-        counted(peak.amount, "request")
-    };
+    let amount = amount(peak.amount, terms.in_cost);
     // Synthetic addresses and accounts are named after a client that has them.
     let is_named_by_client = matches!(key_by, KeyBy::Field(Field::Address | Field::Account))
         && scenario.traffic.traces().next().is_none();

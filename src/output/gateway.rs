@@ -133,12 +133,7 @@ pub fn sections(scenario: &Scenario, results: &Results) -> Vec<Section> {
                 .into_iter()
                 .flat_map(|(_, rows)| rows.take(most))
                 .collect();
-            Section {
-                title: format!("By {term}"),
-                lines,
-                table: Some(table.select(&shown)),
-                ..Section::default()
-            }
+            Section::new(format!("By {term}"), lines, Some(table.select(&shown)))
         };
     tables
         .into_iter()

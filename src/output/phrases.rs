@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::metrics::PolicyResults;
+use crate::units::{counted, grouped};
 
 /// A ratio such as `2.0x`. It has as many digits as it takes to show that it is above 1.
 pub fn times(ratio: f64) -> String {
@@ -14,6 +15,15 @@ pub fn times(ratio: f64) -> String {
     let shows_excess = |&decimals: &usize| (ratio - 1.0) * 10f64.powi(decimals as i32) >= 0.5;
     let decimals = (fewest..16).find(shows_excess).unwrap_or(fewest);
     format!("{ratio:.decimals$}x")
+}
+
+/// What a limit has counted, as in `5 requests` or `a cost of 12`.
+pub fn amount(count: u64, in_cost: bool) -> String {
+    if in_cost {
+        format!("a cost of {}", grouped(count))
+    } else {
+        counted(count, "request")
+    }
 }
 
 /// A policy's name in a sentence. A bare `none` would say the opposite, as in `none misses the target`.

@@ -1,7 +1,6 @@
 //! Everything that there is to say about a run, and the names of the files that say it.
 
 use super::chart::Font;
-pub use super::chart::Picture;
 use super::folder::{Staging, file_stem};
 use super::section::Section;
 use super::table::{Format, Table};

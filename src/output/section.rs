@@ -13,3 +13,14 @@ pub struct Section {
     pub table: Option<Table>,
     pub picture: Option<Picture>,
 }
+
+impl Section {
+    pub fn new(title: impl Into<String>, lines: Vec<String>, table: Option<Table>) -> Self {
+        Self {
+            title: title.into(),
+            lines,
+            table,
+            ..Self::default()
+        }
+    }
+}

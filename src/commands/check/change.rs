@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::{add_new_mistakes, differences};
 use crate::commands::replay::{LogInput, introduction, with_short_texts};
-use crate::commands::workflow::{Job, Printout, Status, has_spread_stamps};
+use crate::commands::workflow::{AT_ONCE, Job, Printout, Status, has_spread_stamps, run_at_once};
 use crate::gateway::{Gateway, Usage};
-use crate::logs::{Spread, TraceConfig};
+use crate::logs::TraceConfig;
 use crate::metrics::{ChangeCounts, Event, Requirement, Results, Value, metric};
 use crate::output::folder::Kind;
 use crate::output::report::files;
@@ -16,7 +16,6 @@ use crate::output::table::{Cell, Table};
 use crate::output::{clients, summary};
 use crate::request::ClientId;
 use crate::scenario::Scenario;
-use crate::sim;
 use crate::units::{counted, grouped};
 
 /// The most clients in a list of those whom the change affects.
@@ -52,16 +51,9 @@ impl Comparison {
         }
         let results = with_changes(&scenario, folder.simulate(&scenario)?);
         let mut failures = self.failures(&results, "");
-        // Real requests may have come closer together than whole-second stamps are spread.
         if failures.is_empty() && !self.requirements.is_empty() && has_spread_stamps(&scenario) {
-            let at_once = scenario.run(sim::Options {
-                spread: Some(Spread::None),
-                ..Default::default()
-            })?;
-            failures = self.failures(
-                &with_changes(&scenario, at_once),
-                " when each second's requests come at once (spread `none`)",
-            );
+            let at_once = run_at_once(&scenario, self.seed)?;
+            failures = self.failures(&with_changes(&scenario, at_once), AT_ONCE);
         }
 
         let mut verdict = vec![finding(&results)];
@@ -77,11 +69,10 @@ impl Comparison {
         verdict.extend(differences::untested(&differences, usages));
         let mut report = folder.report(&scenario, &results);
         report.finding.splice(0..0, verdict.clone());
-        let mut printout = Printout {
-            data: Some(report.summary.clone()),
-            status: Status::of_check(failures.is_empty()),
-            ..Printout::default()
-        };
+        let mut printout = Printout::new(
+            report.summary.clone(),
+            Status::of_check(failures.is_empty()),
+        );
         printout.text(verdict);
         printout.text(introduction(&scenario));
         printout.table(overview(&results));

@@ -73,11 +73,10 @@ fn add_new_mistakes(printout: &mut Printout, old: &Gateway, new: &Gateway) {
 /// Lists the mistakes and the limits of a config that is not compared with another.
 fn check_one(gateway: &Gateway, path: &Path) -> Printout {
     let mistakes = gateway.mistakes();
-    let mut printout = Printout {
-        data: Some(mistake_table(gateway, &mistakes)),
-        status: Status::of_check(mistakes.is_empty()),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(
+        mistake_table(gateway, &mistakes),
+        Status::of_check(mistakes.is_empty()),
+    );
     let mut routes = Table::new([gateway.terms()[1], "line", "limits"]);
     for route in gateway.routes() {
         let mut heading = [shown(&route.route), gateway.place(route.at).into()].into_iter();

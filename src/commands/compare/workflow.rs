@@ -57,11 +57,10 @@ pub fn run(options: &Options) -> anyhow::Result<Printout> {
     }
 
     let differences = &comparison.differences;
-    let mut printout = Printout {
-        data: Some(table(differences)),
-        status: Status::of_check(comparison.failures() == 0),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(
+        table(differences),
+        Status::of_check(comparison.failures() == 0),
+    );
     let left_out = comparison.left_out.iter().map(|folder| {
         format!("Left out {folder}: it holds timings, which are compared only with a --tolerance.")
     });

@@ -10,7 +10,7 @@ use super::recording::{Response, Stop};
 use super::settings::SendSettings;
 use super::verdicts::{ResponseClass, ServerVerdicts, is_success};
 use crate::metrics::Results;
-use crate::output::phrases::times;
+use crate::output::phrases::{amount, times};
 use crate::output::table::{Cell, Table};
 use crate::units::{Nanos, counted, grouped, percent};
 
@@ -85,7 +85,8 @@ impl<'a> Diagnostics<'a> {
             .records
             .iter()
             .map(|record| record.ended - record.due);
-        let (columns, row): (Vec<&str>, Vec<Cell>) = [
+        let mut table = Table::default();
+        table.push_named([
             ("sent", recording.lateness.count().into()),
             ("sent_per_s", self.rate().map(Cell::Real).into()),
             ("late_p50_ms", Cell::milliseconds(self.lateness(0.5))),
@@ -95,11 +96,7 @@ impl<'a> Diagnostics<'a> {
             ("slowest_ms", Cell::milliseconds(slowest.max())),
             ("connections", recording.connections_opened.into()),
             ("held_back", recording.held_back.into()),
-        ]
-        .into_iter()
-        .unzip();
-        let mut table = Table::new(columns);
-        table.push(row);
+        ]);
         table
     }
 
@@ -221,11 +218,7 @@ pub fn worst_burst(results: &Results) -> Option<String> {
         &live.limit_usage.terms,
         live.limit_peak().filter(|peak| peak.amount > 0)?,
     );
-    let amount = if terms.in_cost {
-        format!("a cost of {}", grouped(peak.amount))
-    } else {
-        counted(peak.amount, "request")
-    };
+    let amount = amount(peak.amount, terms.in_cost);
     let whose = terms.key.iter().map(|(_, name)| format!(" for {name}"));
     Some(format!(
         "{POLICY} let at most {amount}{} through in {}, {} the limit of {model}.",

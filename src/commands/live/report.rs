@@ -111,12 +111,9 @@ impl Measurement {
             (SENDS, "Sending", sending, diagnostics.sends()),
         ] {
             write_table(&folder.staging, file, &table)?;
-            report.sections.push(Section {
-                title: title.into(),
-                lines,
-                table: Some(table),
-                ..Section::default()
-            });
+            report
+                .sections
+                .push(Section::new(title, lines, Some(table)));
         }
         let kind = if is_whole {
             Kind::Timing

@@ -7,5 +7,4 @@ mod workflow;
 
 pub use hits::with_short_texts;
 pub use keys::{LogInput, introduction};
-pub use spreads::has_whole_seconds;
 pub use workflow::{Options, run};

@@ -158,16 +158,13 @@ pub fn uncertainty(table: &Table) -> Vec<String> {
 
 /// The main columns of `spread.csv`, and how to read them.
 pub fn section(table: &Table, headline: Spread) -> Section {
-    Section {
-        title: "Whole-second stamps".into(),
-        lines: vec![
-            "The stamps are whole seconds, which hides how close together requests came.".into(),
-            format!(
-                "The figures above use the spread `{}`. The truth is usually above `random`, towards `none` (all at once).",
-                headline.name()
-            ),
-        ],
-        table: Some(table.select(&["policy", "spread", "delayed", "rejected", "clients_hit"])),
-        ..Section::default()
-    }
+    let lines = vec![
+        "The stamps are whole seconds, which hides how close together requests came.".into(),
+        format!(
+            "The figures above use the spread `{}`. The truth is usually above `random`, towards `none` (all at once).",
+            headline.name()
+        ),
+    ];
+    let shown = table.select(&["policy", "spread", "delayed", "rejected", "clients_hit"]);
+    Section::new("Whole-second stamps", lines, Some(shown))
 }

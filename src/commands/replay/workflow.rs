@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::hits::{caveats, effect, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
-use crate::commands::workflow::{Job, Printout, ensure_backend};
+use crate::commands::workflow::{Job, Printout, Status, ensure_backend};
 use crate::gateway::{Gateway, Given};
 use crate::logs::TraceConfig;
 use crate::metrics::metric::OFFERED;
@@ -92,10 +92,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         write_table(&folder.staging, "refusals.csv", &table)?;
     }
 
-    let mut printout = Printout {
-        data: Some(report.summary.clone()),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(report.summary.clone(), Status::Success);
     printout.wrapped_text(&lines);
     let most_hit = most_hit(&report);
     // A single row would only repeat the first lines.
@@ -108,11 +105,9 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     most_hit.into_iter().for_each(|table| printout.table(table));
     let introduction = introduction(&scenario);
     printout.text(introduction.clone());
-    report.sections.push(Section {
-        title: "The log".into(),
-        lines: introduction,
-        ..Section::default()
-    });
+    report
+        .sections
+        .push(Section::new("The log", introduction, None));
     let saved = folder.save(&report, Kind::Simulation)?;
     printout.footer.push(saved);
     Ok(printout)

@@ -33,15 +33,10 @@ pub fn holdout(sweep: &Sweep<'_>) -> anyhow::Result<Section> {
         Some(_) => on_later_half(sweep, add_row)?,
         None => on_other_seeds(sweep, add_row)?,
     };
-    Ok(Section {
-        title: "Hold-out check".into(),
-        lines: format!("Hold-out check: {verdict}.")
-            .lines()
-            .map_into()
-            .collect(),
-        table: Some(table).filter(|table| !table.rows.is_empty()),
-        ..Section::default()
-    })
+    let verdict = format!("Hold-out check: {verdict}.");
+    let lines = verdict.lines().map_into().collect();
+    let table = Some(table).filter(|table| !table.rows.is_empty());
+    Ok(Section::new("Hold-out check", lines, table))
 }
 
 fn on_other_seeds(

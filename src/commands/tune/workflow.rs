@@ -247,11 +247,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     let table = sweep.table();
     write_table(&folder.staging, SWEEP, &table)?;
     write_table(&folder.staging, REQUIREMENTS, &sweep.requirements())?;
-    let mut printout = Printout {
-        data: Some(table),
-        status: Status::of_check(has_winner),
-        ..Printout::default()
-    };
+    let mut printout = Printout::new(table, Status::of_check(has_winner));
     printout.text(verdict.clone());
     printout.section(&overview);
     config.iter().for_each(|config| printout.section(config));

@@ -116,11 +116,7 @@ impl ZoneSlot {
             },
         );
         lines.extend(self.gateway.side_effect(self.place, self.change(limiter)?));
-        Ok(Section {
-            title: "The patch".into(),
-            lines,
-            ..Section::default()
-        })
+        Ok(Section::new("The patch", lines, None))
     }
 }
 

@@ -18,6 +18,17 @@ pub fn has_spread_stamps(scenario: &Scenario) -> bool {
         .any(|recording| recording.trace.whole_seconds && recording.spread != Spread::None)
 }
 
+/// Ends a sentence about the results of [`run_at_once`].
+pub const AT_ONCE: &str = " when each second's requests come at once (spread `none`)";
+
+pub fn run_at_once(scenario: &Scenario, seed: u64) -> anyhow::Result<Results> {
+    scenario.run(Options {
+        seed: Some(seed),
+        spread: Some(Spread::None),
+        ..Options::default()
+    })
+}
+
 struct Run {
     seed: u64,
     /// What tells the run from the others, such as ` with seed 3`.
@@ -56,13 +67,7 @@ impl<'a> Checks<'a> {
         let plan = &self.scenario.plan;
         let has_checks = !plan.expectations.is_empty() || plan.target.availability.is_some();
         if has_checks && has_spread_stamps(self.scenario) {
-            let at_once = self.scenario.run(Options {
-                seed: Some(results.seed),
-                spread: Some(Spread::None),
-                ..Options::default()
-            })?;
-            let label = label + " when each second's requests come at once (spread `none`)";
-            self.record(&at_once, label);
+            self.record(&run_at_once(self.scenario, results.seed)?, label + AT_ONCE);
         }
         Ok(())
     }

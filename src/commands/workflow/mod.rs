@@ -10,7 +10,7 @@ mod folder;
 mod printout;
 mod validate;
 
-pub use checks::{Checks, has_spread_stamps};
+pub use checks::{AT_ONCE, Checks, has_spread_stamps, run_at_once};
 pub use command_line::{CommandLine, shareable_spec};
 pub use console::{Console, Progress};
 pub use folder::{Job, ResultFolder};

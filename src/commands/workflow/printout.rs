@@ -53,6 +53,15 @@ pub struct Printout {
 }
 
 impl Printout {
+    /// A printout with its table for programs, and nothing yet for people.
+    pub fn new(data: Table, status: Status) -> Self {
+        Self {
+            data: Some(data),
+            status,
+            ..Self::default()
+        }
+    }
+
     /// Adds a paragraph, unless it has no lines.
     pub fn text(&mut self, lines: impl IntoIterator<Item = String>) {
         let lines = Vec::from_iter(lines);

@@ -35,10 +35,7 @@ pub fn ensure_backend(plan: &Plan) -> Result<(), SpecError> {
 
 /// Refuses more than `limit` requests at once, without simulating them.
 pub fn ensure_at_most(limit: u64, scenario: &Scenario, command: &str) -> anyhow::Result<()> {
-    let sources = scenario.traffic.sources.iter();
-    let requests: f64 = sources
-        .map(|source| source.expected(scenario.settings.duration()))
-        .sum();
+    let requests = scenario.traffic.expected(scenario.settings.duration());
     ensure!(
         requests.round() as u64 <= limit,
         "the traffic has about {} requests, and the limit for {command} is {}: send fewer, or use `limsim run`",

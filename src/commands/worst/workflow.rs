@@ -174,15 +174,7 @@ fn readable(figure: Figure) -> String {
 }
 
 fn readable_table(cases: &[Case]) -> Table {
-    let mut table = Table::new([
-        "limiter",
-        "span",
-        "most released",
-        "nominal",
-        "ratio",
-        "at once",
-        "longest delay",
-    ]);
+    let mut table = Table::default();
     let ratio = |ratio| {
         let digits = significant(ratio, RATIO_DIGITS).parse();
         digits.map_or(Cell::Real(ratio), Cell::Exact)
@@ -200,14 +192,17 @@ fn readable_table(cases: &[Case]) -> Table {
             MaxWait::Forever => "inf".into(),
         });
         for &(span, figure) in &case.spans {
-            table.push([
-                case.name.as_str().into(),
-                span.to_string().into(),
-                figure_cell(figure),
-                case.nominal(span).map_or(Cell::Empty, Cell::Real),
-                case.ratio(span, figure).map_or(Cell::Empty, ratio),
-                figure_cell(case.burst),
-                delay.clone().into(),
+            table.push_named([
+                ("limiter", case.name.as_str().into()),
+                ("span", span.to_string().into()),
+                ("most released", figure_cell(figure)),
+                (
+                    "nominal",
+                    case.nominal(span).map_or(Cell::Empty, Cell::Real),
+                ),
+                ("ratio", case.ratio(span, figure).map_or(Cell::Empty, ratio)),
+                ("at once", figure_cell(case.burst)),
+                ("longest delay", delay.clone().into()),
             ]);
         }
     }
@@ -215,33 +210,29 @@ fn readable_table(cases: &[Case]) -> Table {
 }
 
 fn data_table(cases: &[Case]) -> Table {
-    let mut table = Table::new([
-        "span_s",
-        "max_released",
-        "exact",
-        "nominal",
-        "ratio",
-        "instant_burst",
-        "instant_burst_exact",
-        "longest_delay_s",
-        "limiter",
-    ]);
+    let mut table = Table::default();
     for case in cases {
         let delay = case.config.longest_delay().map(|delay| match delay {
             MaxWait::Within(delay) => delay.into(),
             MaxWait::Forever => Cell::Real(f64::INFINITY),
         });
         for &(span, figure) in &case.spans {
-            table.push([
-                span.get().into(),
-                count(figure.released),
-                Cell::Flag(figure.exact),
-                case.nominal(span).map_or(Cell::Empty, Cell::Real),
-                case.ratio(span, figure).map_or(Cell::Empty, Cell::Real),
-                count(case.burst.released),
-                Cell::Flag(case.burst.exact),
-                delay.clone().into(),
-                case.name.as_str().into(),
+            table.push_named([
+                ("span_s", span.get().into()),
+                ("max_released", count(figure.released)),
+                ("exact", Cell::Flag(figure.exact)),
+                (
+                    "nominal",
+                    case.nominal(span).map_or(Cell::Empty, Cell::Real),
+                ),
+                (
+                    "ratio",
+                    case.ratio(span, figure).map_or(Cell::Empty, Cell::Real),
+                ),
+                ("instant_burst", count(case.burst.released)),
+                ("instant_burst_exact", Cell::Flag(case.burst.exact)),
+                ("longest_delay_s", delay.clone().into()),
+                ("limiter", case.name.as_str().into()),
             ]);
         }
     }

@@ -66,11 +66,10 @@ impl Config {
                     "This rule tests sc{slot} before track-sc{slot} ({}) has run, so the test never matches.",
                     self.sources.short_name(tracker.at)
                 ),
-                match tracker.phase > rule.phase {
-                    is_later_phase if is_later_phase => {
-                        "Track in the same kind of rule as this one, above it."
-                    }
-                    _ => "Move the track-sc rule above this one.",
+                if tracker.phase > rule.phase {
+                    "Track in the same kind of rule as this one, above it."
+                } else {
+                    "Move the track-sc rule above this one."
                 },
             ),
             // The frontend may be in another file.

@@ -56,7 +56,7 @@ impl Config {
         for (kind, block) in route.checks.into_iter().flatten() {
             visit(block, &mut steps);
             let level = self.blocks[block as usize].level(kind);
-            for (line, &key) in limits.lines[level.lines.clone()].iter().zip(&mut keys) {
+            for (line, &key) in limits.lines_of(level).iter().zip(&mut keys) {
                 let zone = &limits.zones[line.zone];
                 let dry_run = if level.is_dry_run { " (dry run)" } else { "" };
                 steps.push(step(

@@ -70,6 +70,10 @@ pub struct Level {
 }
 
 impl Limits {
+    pub fn lines_of(&self, level: &Level) -> &[Line] {
+        &self.lines[level.lines.clone()]
+    }
+
     pub fn can_delay(&self) -> bool {
         (self.lines.iter()).any(
             |line| matches!(&line.allowance, Allowance::Requests(config) if config.can_delay()),

@@ -152,7 +152,7 @@ impl<'a> Router<'a> {
             let checks = outcome.route.checks.into_iter().flatten();
             checks.flat_map(|(kind, block)| {
                 let level = config.blocks[block as usize].level(kind);
-                let lines = config.limits.lines[level.lines.clone()].iter();
+                let lines = config.limits.lines_of(level).iter();
                 lines.map(|line| (line.zone, &line.allowance, level.is_dry_run))
             })
         };

@@ -13,7 +13,7 @@ use super::phases::Route;
 use super::router::Router;
 use crate::gateway::inputs::{Binding, Input};
 use crate::gateway::rows::Rows;
-use crate::gateway::unknown::{Cause, Known};
+use crate::gateway::unknown::{Cause, Known, Unknown};
 use crate::gateway::values::{Interner, Memo, RequestId, Value};
 use crate::limiter::{FETCHED_TOGETHER, Key};
 use crate::traffic::Traffic;
@@ -46,7 +46,7 @@ impl Config {
             .into_iter()
             .flatten()
             .map(|(kind, block)| self.blocks[block as usize].level(kind));
-        levels.flat_map(|level| &self.limits.lines[level.lines.clone()])
+        levels.flat_map(|level| self.limits.lines_of(level))
     }
 }
 
@@ -86,9 +86,7 @@ impl Routes {
             .enumerate()
             .map(route_part)
             .collect();
-        let explained = |unknown: crate::gateway::unknown::Unknown| {
-            unknown.error(&config.sources, &config.inputs)
-        };
+        let explained = |unknown: Unknown| unknown.error(&config.sources, &config.inputs);
         let mut found = Self {
             rows,
             routes: IndexSet::default(),

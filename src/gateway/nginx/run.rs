@@ -35,11 +35,7 @@ impl Plan {
         for (kind, block) in route.checks.into_iter().flatten() {
             let level = config.blocks[block as usize].level(kind);
             checks.push(Check::new(limits, kind, level, key_zones.len()));
-            key_zones.extend(
-                limits.lines[level.lines.clone()]
-                    .iter()
-                    .map(|line| line.zone),
-            );
+            key_zones.extend(limits.lines_of(level).iter().map(|line| line.zone));
         }
         key_zones.resize(keys, 0);
         Self {

@@ -14,7 +14,7 @@ impl Config {
     /// See [`crate::gateway::Gateway::enforce`].
     pub fn enforce(&mut self, zone: usize) -> Option<String> {
         let has_zone = |level: &Level| {
-            let mut lines = self.limits.lines[level.lines.clone()].iter();
+            let mut lines = self.limits.lines_of(level).iter();
             lines.any(|line| line.zone == zone)
         };
         let level = |id: usize| self.blocks[id].level(LimitKind::Requests);

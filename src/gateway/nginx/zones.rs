@@ -29,7 +29,7 @@ struct Line<A> {
 impl Check {
     pub fn new(limits: &Limits, kind: LimitKind, level: &Level, first_key: usize) -> Self {
         let (mut requests, mut connections) = (Vec::new(), Vec::new());
-        for (key, line) in (first_key..).zip(&limits.lines[level.lines.clone()]) {
+        for (key, line) in (first_key..).zip(limits.lines_of(level)) {
             let zone = line.zone;
             match &line.allowance {
                 Allowance::Requests(settings) => requests.push(Line {

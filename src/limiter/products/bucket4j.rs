@@ -8,11 +8,11 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration, snippet};
+use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::config::check_count;
-use crate::limiter::snippet::{Placement, Snippet, java_limiter};
+use crate::limiter::snippet::{Placement, java_limiter};
 use crate::limiter::{MaxWait, token_bucket};
 use crate::units::Rate;
 
@@ -44,6 +44,7 @@ enum Mode {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Bucket4j";
     type Algorithm = token_bucket::Config;
 
     fn declaration() -> Declaration {
@@ -89,7 +90,7 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let (capacity, cost) = (self.capacity.get(), cost_argument(placement));
         let consume = match self.max_wait {
             wait if wait.is_zero() => format!("tryConsume({cost})"),
@@ -111,9 +112,6 @@ Bucket.builder()
             self.initial_tokens.unwrap_or(capacity)
         );
         let declare = java_limiter(placement, "Bucket", &create);
-        snippet(
-            "Bucket4j",
-            &format!("{declare}\nboolean admitted = limiter.{consume};"),
-        )
+        Ok(format!("{declare}\nboolean admitted = limiter.{consume};"))
     }
 }

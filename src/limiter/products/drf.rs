@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, key_in_words, snippet};
+use super::{Declaration, Mapping, ProductConfig, key_in_words};
 use crate::config::Invalid;
 use crate::limiter::sliding_log;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::{Nanos, Period};
 
 /// Django REST framework's SimpleRateThrottle and its subclasses.
@@ -42,6 +42,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Django REST framework";
     type Algorithm = OrRejectAll<sliding_log::Config>;
 
     fn declaration() -> Declaration {
@@ -61,20 +62,17 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let (count, unit, _) = self.parts().map_err(|invalid| invalid.to_string())?;
-        snippet(
-            "Django REST framework",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 # key_of(request) returns {}.
 class Limit(SimpleRateThrottle):
     rate = '{count}/{unit}'
 
     def get_cache_key(self, request, view):
         return f'limit_{{key_of(request)}}'",
-                key_in_words(placement)
-            ),
-        )
+            key_in_words(placement)
+        ))
     }
 }

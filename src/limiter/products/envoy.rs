@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate};
 use crate::config::Invalid;
-use crate::limiter::snippet::{Input, Placement, Snippet};
+use crate::limiter::snippet::{Input, Placement};
 use crate::limiter::token_bucket;
 use crate::units::{Nanos, Period};
 
@@ -32,6 +32,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Envoy";
     type Algorithm = OrRejectAll<token_bucket::Config>;
 
     fn declaration() -> Declaration {
@@ -64,7 +65,7 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let Self {
             max_tokens,
             tokens_per_fill,
@@ -86,7 +87,7 @@ typed_config:
   {bucket}"
         );
         let (action, entry) = match placement.key.only() {
-            _ if placement.key.is_global() => return snippet("Envoy", &filter),
+            _ if placement.key.is_global() => return Ok(filter),
             _ if is_keyed_by_peer(placement) => ("remote_address: {}".into(), "remote_address"),
             Some(Input::Header(name)) => (
                 format!("request_headers: {{header_name: '{name}', descriptor_key: client}}"),
@@ -97,10 +98,8 @@ typed_config:
                     .into(),
             ),
         };
-        snippet(
-            "Envoy",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 {filter}
   always_consume_default_token_bucket: false
   max_dynamic_descriptors: {max_dynamic_descriptors}
@@ -108,7 +107,6 @@ typed_config:
   descriptors:
   - entries: [key: {entry}]
     {bucket}"
-            ),
-        )
+        ))
     }
 }

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::fixed_window;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::Period;
 
 /// express-rate-limit for Node.js, with its memory store.
@@ -25,6 +25,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "express-rate-limit";
     type Algorithm = OrRejectAll<fixed_window::Config>;
 
     fn declaration() -> Declaration {
@@ -53,17 +54,14 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_requests(window, &[("used", "hits used")]))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "express-rate-limit",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 // keyOf(request) returns {}.
 app.use(rateLimit({{ windowMs: {}, limit: {}, keyGenerator: keyOf }}));",
-                key_in_words(placement),
-                millis(self.window.get()),
-                self.limit
-            ),
-        )
+            key_in_words(placement),
+            millis(self.window.get()),
+            self.limit
+        ))
     }
 }

@@ -8,11 +8,11 @@ use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate};
 use crate::config::Invalid;
 use crate::limiter::all_of::AllOf;
 use crate::limiter::config::unreachable_rate;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::store::WithStates;
 use crate::limiter::{
     Key, Keys, Limiter, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, nginx, none,
@@ -45,6 +45,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "ingress-nginx";
     type Algorithm = Either<Either<TwoZones, nginx::Config>, none::Config>;
 
     fn declaration() -> Declaration {
@@ -85,7 +86,7 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_requests(algorithm, &[]))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         if !is_keyed_by_peer(placement) {
             return Err("the annotations count only by the connection's address".into());
         }
@@ -97,10 +98,7 @@ impl ProductConfig for Config {
                 key.replace('_', "-")
             )
         });
-        snippet(
-            "ingress-nginx",
-            &format!("annotations:{}", lines.collect::<String>()),
-        )
+        Ok(format!("annotations:{}", lines.collect::<String>()))
     }
 }
 

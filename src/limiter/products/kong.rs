@@ -8,10 +8,10 @@ use itertools::Either::{self, Left, Right};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, snippet};
+use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer};
 use crate::config::Invalid;
 use crate::limiter::all_of::AllOf;
-use crate::limiter::snippet::{Input, Placement, Snippet};
+use crate::limiter::snippet::{Input, Placement};
 use crate::limiter::ticks::Unsigned;
 use crate::limiter::{LimiterConfig, Nominal, RunInfo, Visitor, fixed_window};
 use crate::units::{Nanos, Period};
@@ -54,6 +54,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Kong";
     type Algorithm = Either<fixed_window::Config, Windows>;
 
     fn declaration() -> Declaration {
@@ -100,7 +101,7 @@ impl ProductConfig for Config {
         })
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let parts: Vec<&[Input]> = placement.key.0.iter().map(Vec::as_slice).collect();
         let limit_by = match parts.as_slice() {
             [] => "service".into(),
@@ -115,19 +116,16 @@ impl ProductConfig for Config {
             .limits()
             .into_iter()
             .map(|(key, window)| format!("{key}: {}", window.limit));
-        snippet(
-            "Kong",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 plugins:
 - name: rate-limiting
   config:
     {}
     policy: local
     limit_by: {limit_by}",
-                limits.collect::<Vec<_>>().join("\n    ")
-            ),
-        )
+            limits.collect::<Vec<_>>().join("\n    ")
+        ))
     }
 }
 

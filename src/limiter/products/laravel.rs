@@ -7,11 +7,11 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::fixed_window;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::{Nanos, Period};
 
 /// Laravel's throttle middleware.
@@ -26,6 +26,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Laravel";
     type Algorithm = fixed_window::Config;
 
     fn declaration() -> Declaration {
@@ -54,20 +55,17 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         if !self.decay.get().0.is_multiple_of(Nanos::MINUTE.0) {
             return Err("Laravel 8 takes `decay` in whole minutes".into());
         }
-        snippet(
-            "Laravel",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 // keyOf($request) returns {}. Give routes the middleware throttle:limit.
 RateLimiter::for('limit', fn ($request) => Limit::perMinutes({}, {})->by(keyOf($request)));",
-                key_in_words(placement),
-                self.decay.get().0 / Nanos::MINUTE.0,
-                self.max_attempts
-            ),
-        )
+            key_in_words(placement),
+            self.decay.get().0 / Nanos::MINUTE.0,
+            self.max_attempts
+        ))
     }
 }

@@ -18,6 +18,8 @@ use crate::units::{Cost, Nanos};
 
 /// The settings of one product, under the product's own names.
 pub trait ProductConfig: DeserializeOwned + JsonSchema + Clone {
+    /// The product's name as its makers write it.
+    const TITLE: &str;
     /// The algorithm that runs it. Where the settings choose one of several, this is an `Either`.
     type Algorithm: LimiterConfig + Debug + Clone;
 
@@ -26,8 +28,8 @@ pub trait ProductConfig: DeserializeOwned + JsonSchema + Clone {
     /// Maps the settings onto an algorithm, and refuses those that the product itself would.
     fn mapping(&self) -> Result<Mapping<Self::Algorithm>, Invalid>;
 
-    /// See [`LimiterConfig::snippet`].
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String>;
+    /// The text of [`LimiterConfig::snippet`].
+    fn snippet(&self, placement: &Placement) -> Result<String, String>;
 }
 
 /// Pairs of a word in an algorithm's reasons and the product's word for the same thing.
@@ -144,7 +146,11 @@ impl<P: ProductConfig> LimiterConfig for Product<P> {
     }
 
     fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        self.config.snippet(placement)
+        let text = self.config.snippet(placement)?;
+        Ok(Snippet::new(
+            P::TITLE,
+            text.lines().map(String::from).collect(),
+        ))
     }
 
     fn stricter_when_higher(&self) -> &'static [&'static str] {

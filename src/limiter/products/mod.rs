@@ -34,7 +34,7 @@ pub use settings::{Declaration, declared_schema};
 use mapping::Mapping;
 
 use super::clock::Resolution;
-use super::snippet::{Input, Placement, Snippet};
+use super::snippet::{Input, Placement};
 use crate::config::Invalid;
 use crate::units::{Nanos, Period, Rate};
 
@@ -57,14 +57,6 @@ fn java_duration(time: Nanos) -> String {
         0 => format!("Duration.ofMillis({}L)", millis(time)),
         _ => format!("Duration.ofNanos({}L)", time.0),
     }
-}
-
-/// A snippet of the lines of `text`.
-fn snippet(product: &'static str, text: &str) -> Result<Snippet, String> {
-    Ok(Snippet::new(
-        product,
-        text.lines().map(String::from).collect(),
-    ))
 }
 
 /// What the user's own code must give as the key.

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, millis};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::sliding_log;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::{Nanos, Period};
 
 /// The NestJS throttler, with its memory storage.
@@ -35,6 +35,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "NestJS";
     type Algorithm = OrRejectAll<sliding_log::Config>;
 
     fn declaration() -> Declaration {
@@ -67,22 +68,19 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "NestJS",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 // keyOf(request) returns {}.
 ThrottlerModule.forRoot([{{
   ttl: {}, limit: {}, blockDuration: {},
   // By default each route would have a count of its own.
   getTracker: keyOf, generateKey: (context, key) => key,
 }}]);",
-                key_in_words(placement),
-                millis(self.ttl.get()),
-                self.limit,
-                millis(self.block())
-            ),
-        )
+            key_in_words(placement),
+            millis(self.ttl.get()),
+            self.limit,
+            millis(self.block())
+        ))
     }
 }

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::fixed_window;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::Period;
 
 /// Rack::Attack's throttle, for Ruby.
@@ -26,6 +26,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Rack::Attack";
     type Algorithm = OrRejectAll<fixed_window::Config>;
 
     fn declaration() -> Declaration {
@@ -46,17 +47,14 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_requests(window, &[("window", "period")]))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "Rack::Attack",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 # key_of(request) returns {}.
 Rack::Attack.throttle('limit', limit: {}, period: {}) {{ |request| key_of(request) }}",
-                key_in_words(placement),
-                self.limit,
-                self.period.get().as_secs_decimal()
-            ),
-        )
+            key_in_words(placement),
+            self.limit,
+            self.period.get().as_secs_decimal()
+        ))
     }
 }

@@ -9,13 +9,13 @@ use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
 use super::{
-    Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis, snippet,
+    Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis,
 };
 use crate::config::Invalid;
 use crate::limiter::block::{Block, Blocking};
 use crate::limiter::clock::Resolution;
 use crate::limiter::config::HIGHEST_LIMIT;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::worst_case::{Tactic, WorstCase};
 use crate::limiter::{
     Algorithm, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor, fixed_window,
@@ -48,6 +48,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "rate-limiter-flexible";
     type Algorithm = OrRejectAll<Either<Evenly, fixed_window::Config>>;
 
     fn declaration() -> Declaration {
@@ -106,28 +107,25 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let evenly = self.exec_evenly.then(|| {
             format!(
                 ", execEvenly: true, execEvenlyMinDelayMs: {}",
                 self.min_delay_ms()
             )
         });
-        snippet(
-            "rate-limiter-flexible",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 const limiter = new RateLimiterMemory({{ points: {}, duration: {}, blockDuration: {}{} }});
 // For each request, where `key` is {}. It throws if the request is rejected.
 await limiter.consume(key, {});",
-                self.points,
-                self.duration.as_secs_decimal(),
-                self.block_duration.as_secs_decimal(),
-                evenly.unwrap_or_default(),
-                key_in_words(placement),
-                cost_argument(placement)
-            ),
-        )
+            self.points,
+            self.duration.as_secs_decimal(),
+            self.block_duration.as_secs_decimal(),
+            evenly.unwrap_or_default(),
+            key_in_words(placement),
+            cost_argument(placement)
+        ))
     }
 }
 

@@ -8,10 +8,10 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, cost_argument, java_duration, rate};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
-use crate::limiter::snippet::{Placement, Snippet, java_limiter};
+use crate::limiter::snippet::{Placement, java_limiter};
 use crate::limiter::{MaxWait, token_bucket};
 use crate::units::{Nanos, Period};
 
@@ -31,6 +31,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "resilience4j";
     type Algorithm = token_bucket::Config;
 
     fn declaration() -> Declaration {
@@ -73,7 +74,7 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_cost(bucket, terms))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let create = format!(
             "\
 RateLimiter.of(\"limit\", RateLimiterConfig.custom()
@@ -89,9 +90,8 @@ RateLimiter.of(\"limit\", RateLimiterConfig.custom()
             java_limiter(placement, "RateLimiter", &create),
             cost_argument(placement),
         );
-        snippet(
-            "resilience4j",
-            &format!("{declare}\nboolean admitted = limiter.acquirePermission({cost});"),
-        )
+        Ok(format!(
+            "{declare}\nboolean admitted = limiter.acquirePermission({cost});"
+        ))
     }
 }

@@ -7,11 +7,11 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, key_in_words};
 use crate::config::Invalid;
 use crate::limiter::clock::Resolution;
 use crate::limiter::fixed_window;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::Period;
 
 /// OpenResty's resty.limit.count.
@@ -26,6 +26,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "OpenResty";
     type Algorithm = fixed_window::Config;
 
     fn declaration() -> Declaration {
@@ -59,18 +60,15 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "OpenResty",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 -- `key` is {}, and `limits` is a lua_shared_dict.
 local limiter = require('resty.limit.count').new('limits', {}, {})
 if not limiter:incoming(key, true) then return ngx.exit(429) end",
-                key_in_words(placement),
-                self.count,
-                self.time_window.get().as_secs_decimal()
-            ),
-        )
+            key_in_words(placement),
+            self.count,
+            self.time_window.get().as_secs_decimal()
+        ))
     }
 }

@@ -8,11 +8,11 @@ use std::hint::select_unpredictable;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, key_in_words, millis, snippet};
+use super::{Declaration, Mapping, ProductConfig, key_in_words, millis};
 use crate::config::Invalid;
 use crate::limiter::algorithm::decide_without_branch;
 use crate::limiter::explanation::with_thousandths;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::{Algorithm, LimiterConfig, MaxWait, Nominal, RunInfo, Verdict, Visitor};
 use crate::units::{Cost, Nanos};
 
@@ -28,6 +28,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "OpenResty";
     type Algorithm = Excess;
 
     fn declaration() -> Declaration {
@@ -63,21 +64,18 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_requests(excess, &[]))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "OpenResty",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 -- `key` is {}, and `limits` is a lua_shared_dict.
 local limiter = require('resty.limit.req').new('limits', {}, {})
 local delay = limiter:incoming(key, true)
 if not delay then return ngx.exit(429) end
 if delay > 0 then ngx.sleep(delay) end",
-                key_in_words(placement),
-                self.rate,
-                self.burst
-            ),
-        )
+            key_in_words(placement),
+            self.rate,
+            self.burst
+        ))
     }
 }
 

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, key_in_words, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, key_in_words, rate};
 use crate::config::Invalid;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::{LimiterConfig, Nominal, token_bucket};
 use crate::units::{Nanos, Period};
 
@@ -29,6 +29,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Spring Cloud Gateway";
     type Algorithm = OrRejectAll<token_bucket::Config>;
 
     fn declaration() -> Declaration {
@@ -73,16 +74,14 @@ impl ProductConfig for Config {
         })
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let Self {
             replenish_rate,
             burst_capacity,
             requested_tokens,
         } = self;
-        snippet(
-            "Spring Cloud Gateway",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 # The bean keyResolver returns {}, and never an empty key.
 filters:
 - name: RequestRateLimiter
@@ -91,8 +90,7 @@ filters:
     redis-rate-limiter.replenishRate: {replenish_rate}
     redis-rate-limiter.burstCapacity: {burst_capacity}
     redis-rate-limiter.requestedTokens: {requested_tokens}",
-                key_in_words(placement)
-            ),
-        )
+            key_in_words(placement)
+        ))
     }
 }

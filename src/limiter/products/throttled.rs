@@ -7,9 +7,9 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, cost_argument, key_in_words, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, cost_argument, key_in_words, rate};
 use crate::config::Invalid;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::{Nominal, token_bucket};
 use crate::units::{Nanos, Period, Rate};
 
@@ -25,6 +25,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "throttled";
     type Algorithm = token_bucket::Config;
 
     fn declaration() -> Declaration {
@@ -60,11 +61,9 @@ impl ProductConfig for Config {
         })
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "throttled",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 store, err := memstore.NewCtx(0)
 limiter, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{{
     MaxRate:  throttled.PerDuration({}, {}*time.Nanosecond),
@@ -72,12 +71,11 @@ limiter, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{{
 }})
 // For each request, where `key` is {}:
 limited, _, err := limiter.RateLimitCtx(ctx, key, {})",
-                self.max_rate.count(),
-                self.max_rate.period().get().0,
-                self.max_burst,
-                key_in_words(placement),
-                cost_argument(placement)
-            ),
-        )
+            self.max_rate.count(),
+            self.max_rate.period().get().0,
+            self.max_burst,
+            key_in_words(placement),
+            cost_argument(placement)
+        ))
     }
 }

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate, snippet};
+use super::{Declaration, Mapping, ProductConfig, is_keyed_by_peer, rate};
 use crate::config::Invalid;
-use crate::limiter::snippet::{Input, Placement, Snippet};
+use crate::limiter::snippet::{Input, Placement};
 use crate::limiter::{MaxWait, none, token_bucket};
 use crate::units::{Nanos, Period};
 
@@ -32,6 +32,7 @@ pub struct Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Traefik";
     type Algorithm = Either<token_bucket::Config, none::Config>;
 
     fn declaration() -> Declaration {
@@ -72,7 +73,7 @@ impl ProductConfig for Config {
         Ok(Mapping::counting_requests(Left(bucket), terms))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         let source = match placement.key.only() {
             _ if is_keyed_by_peer(placement) => "ipStrategy: {}".into(),
             Some(Input::Address) => format!(
@@ -92,10 +93,8 @@ impl ProductConfig for Config {
             period,
             burst,
         } = self;
-        snippet(
-            "Traefik",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 http:
   middlewares:
     limit:
@@ -105,8 +104,7 @@ http:
         burst: {burst}
         sourceCriterion:
           {source}",
-                period.as_secs_decimal()
-            ),
-        )
+            period.as_secs_decimal()
+        ))
     }
 }

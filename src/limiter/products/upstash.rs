@@ -11,14 +11,14 @@ use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, unless_zero};
 use super::{
-    Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis, snippet,
+    Declaration, Mapping, ProductConfig, check_whole, cost_argument, key_in_words, millis,
 };
 use crate::config::Invalid;
 use crate::limiter::block::{Block, Blocking};
 use crate::limiter::clock::{AlignedPeriods, Resolution};
 use crate::limiter::config::HIGHEST_LIMIT;
 use crate::limiter::explanation::needs;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::limiter::{
     Algorithm, LimiterConfig, Nominal, RunInfo, Verdict, Visitor, sliding_window,
 };
@@ -52,6 +52,7 @@ enum Kind {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Upstash";
     type Algorithm = OrRejectAll<Window>;
 
     fn declaration() -> Declaration {
@@ -79,11 +80,9 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
-        snippet(
-            "Upstash",
-            &format!(
-                "\
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
+        Ok(format!(
+            "\
 const ratelimit = new Ratelimit({{
   redis: Redis.fromEnv(),
   limiter: Ratelimit.slidingWindow({}, '{} ms'),
@@ -91,17 +90,16 @@ const ratelimit = new Ratelimit({{
 }});
 // For each request, where `key` is {}:
 const {{ success }} = await ratelimit.limit(key, {{ rate: {} }});",
-                self.tokens,
-                millis(self.window.get()),
-                if self.ephemeral_cache {
-                    "new Map()"
-                } else {
-                    "false"
-                },
-                key_in_words(placement),
-                cost_argument(placement)
-            ),
-        )
+            self.tokens,
+            millis(self.window.get()),
+            if self.ephemeral_cache {
+                "new Map()"
+            } else {
+                "false"
+            },
+            key_in_words(placement),
+            cost_argument(placement)
+        ))
     }
 }
 

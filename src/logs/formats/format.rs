@@ -54,9 +54,9 @@ pub struct Format {
     pub account: &'static str,
     /// A request line, a URL or a path.
     pub target: &'static str,
-    /// The query string, if `target` lacks it.
     /// The target with its scheme and host only if the client sent those.
     pub target_as_sent: &'static str,
+    /// The query string, if `target` lacks it.
     pub query: &'static str,
     pub method: &'static str,
     pub host: &'static str,

@@ -75,6 +75,14 @@ impl Table {
         self.rows.push(row);
     }
 
+    /// Adds a row whose cells come with their columns' names. The first row sets the columns.
+    pub fn push_named<const N: usize>(&mut self, row: [(&str, Cell); N]) {
+        if self.rows.is_empty() {
+            self.columns = row.iter().map(|&(name, _)| name.into()).collect();
+        }
+        self.push(row.map(|(_, cell)| cell));
+    }
+
     pub fn column(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column == name)
     }

@@ -145,6 +145,16 @@ fn a_synthetic_request_takes_tls_where_haproxy_offers_it() {
 }
 
 #[test]
+fn try_shows_the_key_of_the_zone_that_rejected() {
+    let sandbox = Sandbox::new();
+    let config = "limit_req_zone $request_method zone=a:1m rate=1r/s;
+        server { location / { limit_req zone=a; } }";
+    sandbox.write("a.conf", config);
+    let command = ["try", "--config", "a.conf", "-t", "burst count=3 clients=3"];
+    sandbox.limsim(&command).exits(0).says("GET      rejected");
+}
+
+#[test]
 fn haproxy_reads_the_request_line_and_captured_cookies() {
     for (rules, request, expected) in [
         (

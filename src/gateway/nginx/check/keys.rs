@@ -30,7 +30,7 @@ impl Checker<'_> {
         let lines = block
             .levels
             .iter()
-            .flat_map(|level| &self.config.limits.lines[level.lines.clone()]);
+            .flat_map(|level| self.config.limits.lines_of(level));
         if let Some(zone) = lines
             .map(|line| self.zone_of(line))
             .find(|zone| self.keys.has_address(&zone.key))

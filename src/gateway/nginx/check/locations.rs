@@ -120,7 +120,7 @@ impl Checker<'_> {
             .settings
             .error_pages
             .iter()
-            .filter(|page| self.can_answer(block, &page.statuses));
+            .filter(|page| can_answer(block, &page.statuses));
         for (directive, target, at) in tried
             .chain(pages.map(|page| ("error_page", &page.target, page.at)))
             .collect_vec()
@@ -154,24 +154,24 @@ impl Checker<'_> {
             }
         }
     }
+}
 
-    /// Whether a request that has passed the block's limits can end in one of these statuses.
-    /// A page for a rejection or an outage does not count.
-    fn can_answer(&self, block: &Block, statuses: &[u16]) -> bool {
-        let settings = &block.settings;
-        let fallback = block.try_files.as_ref().map(|tried| &tried.fallback);
-        statuses.iter().any(|&status| match (status, fallback) {
-            (_, Some(Target::Status(given))) if *given == status => true,
-            (429 | 500.., _) => false,
-            (404 | 405, None) if block.content == Content::Files => true,
-            (401 | 403, _)
-                if settings.access.is_some()
-                    || settings.has_auth_basic
-                    || settings.auth_request.is_some() =>
-            {
-                true
-            }
-            _ => block.content == Content::Upstream && settings.intercepts_errors.is_some(),
-        })
-    }
+/// Whether a request that has passed the block's limits can end in one of these statuses.
+/// A page for a rejection or an outage does not count.
+fn can_answer(block: &Block, statuses: &[u16]) -> bool {
+    let settings = &block.settings;
+    let fallback = block.try_files.as_ref().map(|tried| &tried.fallback);
+    statuses.iter().any(|&status| match (status, fallback) {
+        (_, Some(Target::Status(given))) if *given == status => true,
+        (429 | 500.., _) => false,
+        (404 | 405, None) if block.content == Content::Files => true,
+        (401 | 403, _)
+            if settings.access.is_some()
+                || settings.has_auth_basic
+                || settings.auth_request.is_some() =>
+        {
+            true
+        }
+        _ => block.content == Content::Upstream && settings.intercepts_errors.is_some(),
+    })
 }

@@ -73,14 +73,12 @@ impl Config {
     /// A location with its server's name, if there are several servers.
     pub fn route_name(&self, id: BlockId) -> String {
         let (server, location) = (self.server_of(id), self.location_of(id));
-        let own = match self.blocks[server].locations.is_empty() {
-            _ if location != server => self.label(location),
-            is_empty => if is_empty {
-                "(every path)"
-            } else {
-                "(other paths)"
-            }
-            .into(),
+        let own = if location != server {
+            self.label(location)
+        } else if self.blocks[server].locations.is_empty() {
+            "(every path)".into()
+        } else {
+            "(other paths)".into()
         };
         if self.servers.list.len() == 1 {
             own
@@ -150,10 +148,7 @@ impl Config {
                 Counted::Route(block),
             )
         };
-        self.limits.lines[level.lines.clone()]
-            .iter()
-            .map(words)
-            .collect()
+        self.limits.lines_of(level).iter().map(words).collect()
     }
 
     fn limits_in(&self, id: BlockId) -> Vec<(String, Counted)> {

@@ -269,7 +269,7 @@ impl<'r, 'a> Pass<'r, 'a> {
                 continue;
             }
             let start = keys.len();
-            for line in &config.limits.lines[block.level(kind).lines.clone()] {
+            for line in config.limits.lines_of(block.level(kind)) {
                 keys.push(self.request.text(&config.limits.zones[line.zone].key)?);
             }
             if keys[start..].iter().all(|&key| key == Value::EMPTY) {

@@ -40,7 +40,7 @@ impl Reader<'_> {
         if servers.peek().is_none() {
             let server = self.block(BlockKind::Server, http, &[], at)?;
             self.contents(server, directives)?;
-            return self.add_server(server, &[]);
+            self.add_server(server, &[]);
         }
         for directive in servers {
             let names = directive
@@ -50,7 +50,7 @@ impl Reader<'_> {
             self.server_names = names.flat_map(Directive::texts).map(String::from).collect();
             let server = self.block(BlockKind::Server, http, directive.children(), directive.at)?;
             self.contents(server, directive.children())?;
-            self.add_server(server, directive.children())?;
+            self.add_server(server, directive.children());
         }
         Ok(())
     }

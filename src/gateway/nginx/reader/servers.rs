@@ -24,7 +24,7 @@ fn socket_of(word: &str) -> (&str, &str) {
 }
 
 impl Reader<'_> {
-    pub fn add_server(&mut self, block: BlockId, directives: &[Directive]) -> anyhow::Result<()> {
+    pub fn add_server(&mut self, block: BlockId, directives: &[Directive]) {
         let named = |name: &'static str| {
             directives
                 .iter()
@@ -92,7 +92,6 @@ impl Reader<'_> {
             proxy_protocol: proxied.map(|listen| listen.at),
             is_public,
         });
-        Ok(())
     }
 
     pub fn finish_servers(&mut self, definitions: &[Definition]) {

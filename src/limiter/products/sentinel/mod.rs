@@ -12,11 +12,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reject_all::{OrRejectAll, RejectAll, unless_zero};
-use super::{Declaration, Mapping, ProductConfig, check_whole, cost_argument, millis, snippet};
+use super::{Declaration, Mapping, ProductConfig, check_whole, cost_argument, millis};
 use crate::config::Invalid;
 use crate::limiter::bucketed_window;
 use crate::limiter::clock::Resolution;
-use crate::limiter::snippet::{Placement, Snippet};
+use crate::limiter::snippet::Placement;
 use crate::units::{Nanos, Period};
 
 /// A QPS flow rule of Alibaba's Sentinel, for Java.
@@ -57,6 +57,7 @@ impl Config {
 }
 
 impl ProductConfig for Config {
+    const TITLE: &str = "Sentinel";
     type Algorithm =
         Either<OrRejectAll<bucketed_window::Config>, Either<warm_up::WarmUp, queue::Queue>>;
 
@@ -117,14 +118,12 @@ impl ProductConfig for Config {
         ))
     }
 
-    fn snippet(&self, placement: &Placement) -> Result<Snippet, String> {
+    fn snippet(&self, placement: &Placement) -> Result<String, String> {
         if !placement.key.is_global() {
             return Err("a Sentinel flow rule has no key".into());
         }
-        snippet(
-            "Sentinel",
-            &format!(
-                "\
+        Ok(format!(
+            "\
 FlowRuleManager.loadRules(List.of(new FlowRule(\"limit\")
     .setCount({:?})
     .setControlBehavior({})
@@ -132,12 +131,11 @@ FlowRuleManager.loadRules(List.of(new FlowRule(\"limit\")
     .setMaxQueueingTimeMs({})));
 // For each request. It throws a BlockException if the request is rejected.
 SphU.entry(\"limit\", {}).exit();",
-                self.count,
-                self.behavior as u8,
-                self.warm_up_seconds(),
-                millis(self.max_queueing_time),
-                cost_argument(placement)
-            ),
-        )
+            self.count,
+            self.behavior as u8,
+            self.warm_up_seconds(),
+            millis(self.max_queueing_time),
+            cost_argument(placement)
+        ))
     }
 }
