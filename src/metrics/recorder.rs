@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::filter::Filter;
 use super::members::Members;
 use super::peak::Peaks;
+use super::step_counts::StepCounts;
 use super::{
     Burst, ClassResults, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
     LayerResults, LimitTerms, LimitUsage, MAX_ROWS, PolicyResults, Results, RunSettings,
@@ -65,6 +66,7 @@ impl Recorder {
         };
         let layer = |&defence| LayerResults {
             by_class: vec![Default::default(); table.class_names.len()],
+            over_time: LayerEvent::ALL.map(|_| StepCounts::new(settings.duration())),
             defence,
             states: None,
         };
@@ -86,6 +88,7 @@ impl Recorder {
                 services: Vec::new(),
                 stage_results: Vec::new(),
                 finish: None,
+                job: settings.job.clone(),
                 clients: ClientCounts::new(traffic.clients()),
                 limit_usage: LimitUsage::new(policy.terms, &table.costs, &mut peaks),
                 refused_in_log: Counts::default(),
@@ -123,6 +126,9 @@ impl Recorder {
         }
         let (results, table, looked_up) = (&mut self.results, &self.table, &mut self.looked_up);
         results.timeline.count(event, batch);
+        if let Some(job) = &mut results.job {
+            job.record(event, batch);
+        }
         // Policies without scopes or closed loops share one count of the requests that each client offered.
         let is_own_demand = event == Event::Offered
             && (self.filter.is_scoped() || results.settings.has_closed_loop);
@@ -178,8 +184,12 @@ impl Recorder {
     }
 
     pub fn record_layer(&mut self, layer: usize, event: LayerEvent, batch: &Batch) {
-        let batch = self.filter.apply(batch);
         let layer = &mut self.results.layers[layer];
+        layer.over_time[event as usize].count(batch);
+        if let (LayerEvent::Rejected, Some(job)) = (event, &mut self.results.job) {
+            job.record_rejections(batch);
+        }
+        let batch = self.filter.apply(batch);
         let classes = layer.by_class.len();
         self.looked_up.look_up(&self.table.classes, &batch.entries);
         count_classes(&self.looked_up, batch.len(), classes, |class, count| {

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
+use std::ops::Range;
 
 use super::peak::Peaks;
+use super::step_counts::StepCounts;
 use super::{
-    Burst, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent, LimitUsage,
-    RunSettings, ServiceResults, StateSeries, Timeline,
+    BatchJob, Burst, ClientCounts, Counters, Counts, Defence, Event, Latency, LayerEvent,
+    LimitUsage, RunSettings, ServiceResults, StateSeries, Timeline,
 };
 use crate::request::{Class, ClientId, RequestTable};
 use crate::units::{Nanos, Period};
@@ -73,6 +75,7 @@ pub struct PolicyResults {
     pub stage_results: Vec<StageResult>,
     /// When the last measured request ended.
     pub finish: Option<Nanos>,
+    pub job: Option<BatchJob>,
     pub clients: ClientCounts,
     pub limit_usage: LimitUsage,
     /// How many of the offered requests, and of the rejected attempts, the logged server had
@@ -124,7 +127,7 @@ impl PolicyResults {
     pub fn goodput(&self) -> Option<f64> {
         let measured = &self.settings.measured;
         let end = match self.finish {
-            Some(finish) if self.settings.is_batch_job() => finish,
+            Some(finish) if self.settings.is_batch_job => finish,
             Some(finish) if self.backlog().is_large => finish.max(measured.end),
             _ => measured.end,
         };
@@ -140,16 +143,16 @@ impl PolicyResults {
 
     /// The measured span, or the part of it until a batch job had finished.
     pub(super) fn working_time(&self) -> Nanos {
-        let finish = self.finish.filter(|_| self.settings.is_batch_job());
+        let finish = self.finish.filter(|_| self.settings.is_batch_job);
         let length = finish.map_or(Nanos::NEVER, |finish| {
             finish.saturating_sub(self.settings.measured.start)
         });
         length.clamp(Nanos(1), self.settings.measured_length())
     }
 
-    /// When a batch job ended, unless the duration cut it short.
-    pub fn job_finish(&self) -> Option<Nanos> {
-        (self.finish).filter(|_| self.settings.is_batch_job() && self.unsent() == 0)
+    /// Whether the duration ended before a batch job had sent all of its requests.
+    pub fn is_job_cut_short(&self) -> bool {
+        self.job.iter().any(|job| job.finish().is_none())
     }
 
     /// The attempts and the calls between services that any limiter rejected.
@@ -158,19 +161,6 @@ impl PolicyResults {
         layers
             .map(|layer| layer.count(LayerEvent::Rejected, None))
             .sum()
-    }
-
-    /// How many requests of a batch job were not sent before the duration.
-    pub fn unsent(&self) -> u64 {
-        let sent = || {
-            self.timeline
-                .rows()
-                .map(|row| row.counts[Event::Offered])
-                .sum::<u64>()
-        };
-        self.settings
-            .job_size
-            .map_or(0, |size| size.saturating_sub(sent()))
     }
 }
 
@@ -233,12 +223,19 @@ impl<'a> std::iter::Sum<&'a Self> for ClassResults {
 #[derive(Debug)]
 pub struct LayerResults {
     pub(super) by_class: Vec<[u64; LayerEvent::ALL.len()]>,
+    /// Each event over time, including that of requests which are not measured.
+    pub(super) over_time: [StepCounts; LayerEvent::ALL.len()],
     pub defence: Option<Defence>,
     /// The layer's limit or state over time, if it is an adaptive limit or a breaker.
     pub states: Option<StateSeries>,
 }
 
 impl LayerResults {
+    /// How often the event happened within `span`, to the nearest steps of time.
+    pub fn count_within(&self, event: LayerEvent, span: &Range<Nanos>) -> u64 {
+        self.over_time[event as usize].total(span)
+    }
+
     /// How often the event happened in one class, or in all if `class` is `None`.
     pub fn count(&self, event: LayerEvent, class: Option<Class>) -> u64 {
         let count = |counts: &[u64; _]| counts[event as usize];

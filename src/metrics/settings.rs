@@ -7,6 +7,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::BatchJob;
 use crate::request::Scope;
 use crate::sla::Availability;
 use crate::units::{Nanos, Period, UnitError};
@@ -71,18 +72,15 @@ pub struct RunSettings {
     pub is_steady: bool,
     /// Whether some clients send only after an answer, so that each policy gets different requests.
     pub has_closed_loop: bool,
-    /// How many requests there are in all, if the traffic is a batch job: closed loops with a `count`.
-    pub job_size: Option<u64>,
+    /// The batch job among the traffic, before it has begun.
+    pub job: Option<BatchJob>,
+    /// Whether that job is all of the traffic, so that the run ends when its work is done.
+    pub is_batch_job: bool,
     /// Whether the policies are an old config and a new one.
     pub is_change: bool,
 }
 
 impl RunSettings {
-    /// Whether the traffic is a closed loop that ends when its work is done.
-    pub fn is_batch_job(&self) -> bool {
-        self.job_size.is_some()
-    }
-
     pub fn duration(&self) -> Nanos {
         self.measured.end
     }

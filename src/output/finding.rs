@@ -3,14 +3,17 @@
 use itertools::Itertools;
 
 use super::phrases::{amount, names, policy_name, times};
+use crate::limiter::Nominal;
 use crate::metrics::{Defence, Event, PolicyResults, Recovery, Results};
 use crate::request::{Field, KeyBy};
 use crate::scenario::{Policy, Scenario};
 use crate::sim::StageSpec;
-use crate::units::{Period, counted, grouped, percent, significant};
+use crate::units::{Nanos, Period, counted, grouped, percent, significant};
 
 /// The most sentences of one kind.
 const MAX_ALIKE: usize = 12;
+/// With this share of good requests, only a backlog keeps a system from having recovered.
+const NEARLY_ALL: f64 = 0.95;
 
 /// Every sentence about a run, the most alarming first.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
@@ -43,7 +46,7 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
         .filter_map(|system| system.finding(policies.len() > 1));
     [
         gave_way.take(MAX_ALIKE).collect(),
-        each(&|policy| unfinished_job(policy).or_else(|| finished_job(policy))),
+        each(&|policy| job(policy, policies.len() > 1)),
         each(&backlog),
         Vec::from_iter(no_recovery(results)),
         each(&retry_storm),
@@ -56,32 +59,31 @@ pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
     .concat()
 }
 
-/// Says that the duration ended before a batch job did.
-pub fn unfinished_job(policy: &PolicyResults) -> Option<String> {
-    let size = policy.settings.job_size.filter(|_| policy.unsent() > 0)?;
-    Some(format!(
-        "{} did not finish the job: it sent {} of {} within the duration.",
-        policy_name(&policy.name),
-        grouped(size - policy.unsent()),
-        counted(size, "request")
-    ))
-}
-
-/// How long a batch job took, what it lost, and how often it was rejected.
-fn finished_job(policy: &PolicyResults) -> Option<String> {
-    let (finish, counts) = (policy.job_finish()?.rounded(), policy.counts());
-    let outcome = match counts[Event::Failed] {
-        0 => format!("finished the job in {finish}"),
-        failed => {
-            let lost = percent(failed as f64 / counts.ended() as f64);
-            format!("lost {lost} of the job, and ended after {finish}")
+/// When a batch job finished, what it lost, and how often it was rejected. `is_named` says whether
+/// to name the policy.
+pub(super) fn job(policy: &PolicyResults, is_named: bool) -> Option<String> {
+    let job = policy.job.as_ref()?;
+    let outcome = match job.finish().map(Nanos::rounded) {
+        None => format!(
+            "sent only {} of its {} within the duration",
+            grouped(job.sent),
+            counted(job.size, "request")
+        ),
+        Some(end) if job.failed > 0 => {
+            format!(
+                "lost {} of its requests and ended at {end}",
+                percent(job.undone())
+            )
         }
+        Some(end) => format!("finished at {end}"),
     };
-    let rejections = counted(policy.rejections(), "rejection");
-    Some(format!(
-        "{} {outcome}, with {rejections}.",
-        policy_name(&policy.name)
-    ))
+    let subject = if is_named {
+        format!("Under {}, the job", policy_name(&policy.name))
+    } else {
+        "The job".into()
+    };
+    let rejections = counted(job.rejections, "rejection");
+    Some(format!("{subject} {outcome}, with {rejections}."))
 }
 
 pub(super) fn no_requests(results: &Results) -> Option<String> {
@@ -156,14 +158,7 @@ pub fn against_limit(
         Some(key) if stage.is_some() => format!(" with the {key_by} {key}"),
         Some(key) => format!(" for {key}"),
     };
-    let (count, window) = (
-        u64::try_from(limit.count).map_or_else(|_| limit.count.to_string(), grouped),
-        limit.window,
-    );
-    let mut its_limit = format!("its limit of {count} per {window}");
-    if let replicas @ 2.. = stage.map_or(1, |stage| stage.replication.replicas()) {
-        its_limit += &format!(", across {replicas} replicas");
-    }
+    let (window, its_limit) = (limit.window, its_limit(limit, stage));
     if ratio > 1.0 {
         let spans = measured.settings.peak_spans.iter().map(|span| span.length);
         let holds_burst = |span: &Period| peak.last - peak.first < span.get();
@@ -177,6 +172,25 @@ pub fn against_limit(
     }
     Some(format!(
         "{name} let at most {amount}{whose} through in any {window}, within {its_limit}"
+    ))
+}
+
+/// Such as `its limit of 60 per 1m, across 3 replicas`.
+fn its_limit(Nominal { count, window, .. }: Nominal, stage: Option<&StageSpec>) -> String {
+    let count = u64::try_from(count).map_or_else(|_| count.to_string(), grouped);
+    match stage.map_or(1, |stage| stage.replication.replicas()) {
+        1 => format!("its limit of {count} per {window}"),
+        replicas => format!("its limit of {count} per {window}, across {replicas} replicas"),
+    }
+}
+
+/// Like [`burst`] without its size, for when a table shows that.
+pub(super) fn excess(measured: &PolicyResults, policy: &Policy) -> Option<String> {
+    Some(format!(
+        "{} let through {} {}.",
+        policy_name(&measured.name),
+        times(measured.limit_ratio()?),
+        its_limit(measured.limit_usage.terms.limit?, policy.only_stage())
     ))
 }
 
@@ -202,10 +216,21 @@ pub(super) fn no_recovery(results: &Results) -> Option<String> {
     let stuck = results.policies.iter().filter(is_stuck).collect_vec();
     let settings = &stuck.first()?.settings;
     let since = (settings.duration()).saturating_sub(settings.faulty.as_ref()?.end);
+    let good_share = |policy: &&PolicyResults| {
+        let (counts, _) = policy.last_tenth();
+        counts.good() as f64 / counts[Event::Offered].max(1) as f64
+    };
+    let (names, since) = (names(&stuck), since.rounded());
+    let symptom = match stuck.iter().map(good_share).fold(0.0, f64::max) {
+        NEARLY_ALL.. => "a backlog was left".into(),
+        0.0 => "no request was good in the run's last tenth".into(),
+        share => format!(
+            "at most {} of requests were good in the run's last tenth",
+            percent(share)
+        ),
+    };
     Some(format!(
-        "{} had not recovered {} after the fault, when the run ended.",
-        names(&stuck),
-        since.rounded()
+        "{names} had not recovered {since} after the fault: {symptom}."
     ))
 }
 
@@ -217,7 +242,7 @@ pub(super) fn retry_storm(policy: &PolicyResults) -> Option<String> {
     let is_storm = counts[Event::Retried] * 2 > counts[Event::Offered].max(20)
         && counts.attempts() * 10 > policy.counts()[Event::Offered]
         && counts.good() * 10 <= counts[Event::Offered] * 9
-        && policy.job_finish().is_none();
+        && (!policy.settings.is_batch_job || policy.is_job_cut_short());
     let [requests, attempts] = [counts[Event::Offered], counts.attempts()]
         .map(|count| significant(count as f64 / length.as_secs_f64(), 2));
     let name = policy_name(&policy.name);

@@ -27,7 +27,7 @@ pub struct Report<'a> {
     pub font: Font,
 }
 
-/// The files that the results of every run have.
+/// The files that the results of nearly every run have.
 pub const FILES: [&str; 11] = [
     "summary.csv",
     "classes.csv",
@@ -56,7 +56,7 @@ pub const OCCASIONAL_FILES: [&str; 10] = [
     "waste.png",
 ];
 
-/// The files that a run of `plan` is sure to write.
+/// The files that a run of `plan` is expected to write.
 pub fn files(plan: &Plan, with_decisions: bool) -> impl Iterator<Item = String> {
     let fixed = FILES
         .into_iter()

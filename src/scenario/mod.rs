@@ -20,7 +20,7 @@ use itertools::Itertools;
 
 use crate::config::{SpecError, Table};
 use crate::gateway::Gateway;
-use crate::metrics::{Metric, Results, RunSettings};
+use crate::metrics::{BatchJob, Metric, Results, RunSettings};
 use crate::request::Field;
 pub use crate::sim::Policy;
 use crate::sim::{self, Input, Options};
@@ -128,7 +128,8 @@ impl Plan {
             measured,
             is_steady,
             has_closed_loop: traffic.has_closed_loop(),
-            job_size: traffic.job_size(),
+            job: BatchJob::new(traffic.counted_loops()),
+            is_batch_job: traffic.counted_loops().count() == traffic.sources.len(),
             is_change: false,
             scopes: Default::default(),
             peak_spans: self.peak_spans.clone(),

@@ -123,6 +123,13 @@ fn read_call(
     limiters: &[StageSpec],
 ) -> Result<ServiceCall, SpecError> {
     let callee: Option<String> = table.value("to")?;
+    if callee.is_none() && names.iter().any(|name| table.contains(name)) {
+        let error = table
+            .place()
+            .error("`calls` is a list, and a policy replaces all of it");
+        return Err(error
+            .with_help("write every call, as in `calls = [{ to = \"db\", timeout = \"70ms\" }]`"));
+    }
     let layers = read_layers(&mut table, limiters)?;
     let config: CallConfig = table.take()?;
     let client = ClientConfig::read(&mut table)?;

@@ -1,6 +1,7 @@
 //! All the sources of a run together.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -161,11 +162,12 @@ impl Traffic {
         self.sources.iter().filter_map(LoadedSource::trace)
     }
 
-    /// The number of all requests, if every source is a closed loop with a `count`.
-    pub fn job_size(&self) -> Option<u64> {
-        let count =
-            |source: &LoadedSource| Some(source.generator()?.shape.closed_loop()?.count?.get());
-        self.sources.iter().map(count).sum()
+    /// The clients and the `count` of each closed loop that has one.
+    pub fn counted_loops(&self) -> impl Iterator<Item = (Range<ClientId>, u64)> {
+        self.sources.iter().filter_map(|source| {
+            let count = source.generator()?.shape.closed_loop()?.count?;
+            Some((source.clients.clone(), count.get()))
+        })
     }
 
     pub fn has_closed_loop(&self) -> bool {

@@ -272,3 +272,25 @@ fn a_lockout_is_told_from_a_quota_that_is_used_up() {
     assert!(problems("haproxy").contains("haproxy locked the traffic out"));
     assert!(!problems("counter").contains("locked"));
 }
+
+#[test]
+fn no_sentence_only_repeats_the_table() {
+    for (name, said, left_out) in [
+        (
+            "replicas",
+            "round-robin let through 3.0x its limit",
+            "180 requests",
+        ),
+        ("warmup", "bursty let through 2.0x its limit", "wait up to"),
+        (
+            "cascade",
+            "45s after the fault: no request was good",
+            "run ended",
+        ),
+    ] {
+        let path = repo(&format!("scenarios/{name}.toml"));
+        let finished = Sandbox::new().limsim(&["run", path.to_str().unwrap()]);
+        assert!(!finished.stdout.contains(left_out), "{}", finished.stdout);
+        finished.says(said);
+    }
+}

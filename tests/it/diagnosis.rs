@@ -3,6 +3,7 @@
 use limsim::output::answer::Answer;
 
 use crate::simulated::Run;
+use crate::support::Sandbox;
 
 /// 50 requests a second into a backend that works for 1 ms, and a `db` that works for 20 ms.
 fn system(backend: &str, db: &str) -> String {
@@ -290,8 +291,114 @@ fn a_batch_job_is_said_to_finish_or_to_lose_requests() {
     assert_eq!(
         run.finding()[..2],
         [
-            "the policy none finished the job in 5s, with 0 rejections.",
-            "counter lost 60% of the job, and ended after 2s, with 6 rejections."
+            "Under the policy none, the job finished at 5s, with 0 rejections.",
+            "Under counter, the job lost 60% of its requests and ended at 2s, with 6 rejections."
         ]
     );
+}
+
+#[test]
+fn the_limiter_that_rejected_during_the_trouble_is_blamed() {
+    // `steady` rejects more in all, but a little at a time.
+    let limiters = "[[limiter]]; name='steady'; algorithm='token-bucket'; rate='56/s'; burst=8; \
+                    [[limiter]]; name='cb'; algorithm='resilience4j-breaker'; sliding_window_size=10; \
+                    wait_duration_in_open_state='3s'";
+    let text = system(
+        "workers=99; calls=[{to='db', layers=['steady', 'cb']}]",
+        &format!(
+            "workers=9; {limiters}; [[fault]]; on='db'; kind='outage'; start='100s'; end='101s'"
+        ),
+    );
+    assert_says(
+        &text.replace("'30s'", "'5m'"),
+        "`steady` rejecting calls from backend to db. db gave way first, at 100s.",
+    );
+}
+
+#[test]
+fn rejections_that_retries_make_up_for_take_no_blame() {
+    let rest = "workers=9; [[dependency]]; name='other'; workers=9; service='1ms'; \
+                [[limiter]]; name='pace'; algorithm='token-bucket'; rate='80/s'; burst=1; \
+                [[limiter]]; name='cb'; algorithm='resilience4j-breaker'; sliding_window_size=10; \
+                wait_duration_in_open_state='2s'; [[fault]]; on='db'; kind='outage'; start='10s'; end='13s'";
+    let paced = "{to='other', layers=['pace'], retries=8, backoff='20ms'}";
+    let broken = "{to='db', layers=['cb']}";
+    for calls in [format!("{paced}, {broken}"), format!("{broken}, {paced}")] {
+        assert_says(
+            &system(&format!("workers=999; calls=[{calls}]"), rest),
+            "`cb` rejecting calls from backend to db. db gave way first, at 10s.",
+        );
+    }
+}
+
+#[test]
+fn policies_that_tie_are_told_what_harms_them() {
+    let text = system(
+        "workers=99; calls=[{to='db', optional=true, timeout='80ms'}]",
+        "workers=9; [[policy]]; name='a'; [[policy]]; name='b'; backend={queue=9}",
+    );
+    assert_says(
+        &text,
+        "Most of the harm comes from timeouts of calls to db.",
+    );
+}
+
+#[test]
+fn a_system_that_falls_behind_is_not_said_to_succeed() {
+    let text = system("workers=9; calls=[{to='db', count=2}]", "workers=1");
+    assert!(answer(&text).starts_with("The system cannot keep up"));
+}
+
+#[test]
+fn a_batch_job_has_its_own_figures_beside_other_traffic() {
+    // The quota passes 4 of the job's calls in each second, and rejects each client once in between.
+    let text = "duration='20s'; [[traffic]]; name='job'; shape='closed-loop'; clients=2; count=10; \
+                [[traffic]]; name='users'; shape='steady'; rate='5/s'; \
+                [backend]; workers=9; service='0s'; calls=[{to='api', retries=1, backoff='1s'}]; \
+                [[dependency]]; name='api'; workers=9; service='100ms'; layers=['quota']; \
+                [[limiter]]; name='quota'; algorithm='counter'; limit=4; window='1s'; key='class'";
+    let run = Run::new(text);
+    assert_eq!(run.figures(["job_finish_s", "job_rejections"]), [2.5, 4.0]);
+    assert_says(text, "The job finished at 2.5s, with 4 rejections.");
+    assert_says(
+        &text.replace("'20s'", "'1s'"),
+        "The job sent only 6 of its 10 requests within the duration",
+    );
+}
+
+#[test]
+#[ignore = "takes over a gigabyte of memory"]
+fn a_storm_is_refused_with_where_it_piles_up() {
+    let text = system(
+        "workers=99999; parallel=true; calls=[{to='db', count=1000, retries=1}]",
+        "workers=1",
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", text.replace("'30s'", "'5m'").replace("; ", "\n"));
+    (sandbox.limsim(&["run", "s.toml"]).exits(2))
+        .says("Calls pile up at `db`")
+        .says("fewer `retries` for the call from `backend` to `db`");
+}
+
+#[test]
+fn a_limiter_that_holds_up_calls_is_blamed_and_not_the_caller_that_waits() {
+    let pool = |size: u32| {
+        format!("[[limiter]]; name='quota'; algorithm='concurrency'; limit={size}; queue=9999")
+    };
+    let delays = "`quota` began to delay calls from backend to db";
+    for (rest, words) in [
+        (limiter("max_wait='forever'"), delays),
+        (pool(1), delays),
+        (
+            format!("{}; {SLOWDOWN}", pool(3)),
+            "db gave way first, at 10s",
+        ),
+    ] {
+        let backend = "workers=99; calls=[{to='db', layers=['quota']}]";
+        let text = system(
+            backend,
+            &format!("workers=99; {rest}; [client]; timeout='300ms'"),
+        );
+        assert_says(&text.replace("'50/s'", "'60/s'"), words);
+    }
 }

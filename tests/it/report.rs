@@ -218,6 +218,7 @@ fn a_limiter_on_a_call_is_drawn_against_the_calls_that_reached_it() {
          [[dependency]]\nname = 'db'\nworkers = 9\nservice = '1ms'\n{}",
         counter("quota", "limit = 30\nwindow = '1m'")
     ));
+    assert!(!charts(&sandbox).contains("acceptance.png"));
     let image = Image::read(&sandbox, "layers.png");
     let width =
         |row: &[Colour], colour| row.iter().filter(|&&pixel| pixel == colour).count() as f64;
@@ -235,7 +236,9 @@ fn a_limiter_on_a_call_is_drawn_against_the_calls_that_reached_it() {
 fn a_batch_job_gets_a_chart_of_its_progress() {
     let job = format!("[[traffic]]\nshape = 'closed-loop'\nclients = 2\ncount = 50\n{BACKEND}");
     for duration in ["", "duration = '100ms'\n"] {
-        let image = Image::read(&run(&format!("{duration}{job}")), "job.png");
+        let sandbox = run(&format!("{duration}{job}"));
+        assert!(!charts(&sandbox).contains("boundary.png"));
+        let image = Image::read(&sandbox, "job.png");
         // Only a job that finishes has a bar for its time.
         assert_eq!(image.tallest(colour::policy(0)) > 20, duration.is_empty());
         assert!(image.has_clear_edges());

@@ -227,6 +227,14 @@ fn a_graph_that_cannot_run_is_refused_with_its_cause() {
             "cycle: backend -> db -> backend",
         ),
         (
+            two_tiers(
+                1,
+                "calls=[{to='db'}]",
+                "[[policy]]; backend.calls.db.retries=1",
+            ),
+            "a policy replaces all of it",
+        ),
+        (
             two_tiers(1, "calls=[{to='bd'}]", ""),
             "unknown dependency `bd`",
         ),
@@ -272,7 +280,10 @@ fn a_batch_job_is_measured_until_its_own_finish_and_has_none_if_cut_short() {
     assert_eq!(
         (
             cut_short.value(0, "finish_s"),
-            cut_short.results.policies[0].unsent()
+            cut_short.results.policies[0]
+                .job
+                .as_ref()
+                .map_or(0, |job| job.size - job.sent)
         ),
         (None, 6)
     );

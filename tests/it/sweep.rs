@@ -84,7 +84,37 @@ fn a_verdict_does_not_reward_failing_requests() {
     (sandbox
         .limsim(&words("sweep s.toml --vary backend.workers=1,2"))
         .exits(0))
-    .says("The job is 100% done in 10s at best, with patient (workers=2)");
+    .says("with patient (workers=2): it finishes in 10s");
+}
+
+#[test]
+fn a_batch_job_does_best_with_the_fewest_rejections_that_do_not_delay_it() {
+    // One client sends 5 a second, and the quota at the API allows 10.
+    let sandbox = with(
+        "[[traffic]]; shape='closed-loop'; clients=2; count=200; \
+         [backend]; workers=99; service='0s'; calls=[{to='api', retries=99, backoff='50ms', max_backoff='50ms'}]; \
+         [[dependency]]; name='api'; workers=99; service='200ms'; layers=['quota']; \
+         [[limiter]]; name='quota'; algorithm='counter'; limit=10; window='1s'",
+    );
+    let best = "The job does best at a load of 1: it finishes in 20s, with 0 rejections.";
+    let sweep = |rest: &str| {
+        sandbox.limsim(&words(&format!(
+            "sweep s.toml --load 0.5,1,4 --out out{rest}"
+        )))
+    };
+    let finished = sweep("").exits(0).says(best);
+    assert!(!finished.stdout.contains("knee"), "{}", finished.stdout);
+    let rejections = column(&sandbox.csv("out/sweep.csv"), "job_rejections");
+    assert!(rejections.starts_with("0 0 ") && rejections != "0 0 0");
+
+    // The lowest load misses this requirement, and a higher one meets it.
+    sweep(" --require finish_s<=30").exits(0).says(best);
+    sweep(" --require finish_s<=10")
+        .exits(1)
+        .says("No run of the job meets");
+    sweep(" --set duration=5s")
+        .exits(0)
+        .says("is still undone when the duration ends");
 }
 
 #[test]
@@ -415,4 +445,18 @@ fn a_discipline_can_be_varied_against_one_that_needs_its_own_keys() {
         "sweep s.toml --vary backend.discipline=fifo,priority",
     ));
     assert!(!swept.exits(0).stderr.contains(unused));
+}
+
+#[test]
+fn the_answer_says_where_goodput_stops_keeping_up() {
+    let sandbox = with(POOL);
+    let sweep = |rest: &str| sandbox.limsim(&words(&format!("sweep s.toml {rest}")));
+    sweep("--load 0.5,1,2").says("Goodput keeps up until a load of 1,");
+    sweep("--load 3,4").says("Goodput lags even at the lowest load");
+    sweep("--vary backend.workers=1,2 --require p50_ms<=99")
+        .says("p50_ms  meets")
+        .says("with every variant");
+    sweep("--require job_finish_s<9")
+        .exits(2)
+        .says("needs a batch job");
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::curve::{Curve, Point};
 use super::tables::Findings;
+use super::verdict::NEARLY_ALL;
 use crate::metrics::{Metric, Requirement, Unit, metric};
 use crate::output::chart::{Axis, Canvas, Font, Picture, Plot, Style, Swatch, colour, round_times};
 use crate::traffic::Load;
@@ -18,6 +19,7 @@ struct Line<'a> {
     label: String,
     /// Each point with its place on the horizontal axis.
     points: Vec<(f64, &'a Point)>,
+    /// Its knee, or the best run of a batch job.
     knee: Option<&'a Point>,
     capacity: Option<Load>,
 }
@@ -25,16 +27,16 @@ struct Line<'a> {
 /// A line for each curve.
 fn against_load<'a>(findings: &'a Findings<'_>) -> (Axis, Vec<Line<'a>>) {
     let lines = findings.curves.iter().map(|curve| Line {
-        label: curve.label(&findings.keys()),
+        label: findings.label(curve),
         points: curve
             .points
             .iter()
             .map(|point| (point.load.get(), point))
             .collect(),
-        knee: curve.knee(),
+        knee: findings.marked(curve),
         capacity: curve
             .capacity()
-            .filter(|_| findings.has_requirements())
+            .filter(|_| findings.has_requirements() && !findings.is_batch_job)
             .map(|point| point.load),
     });
     (
@@ -121,18 +123,19 @@ fn draw_lines(plot: &Plot, lines: &[Line<'_>], value: impl Fn(&Point) -> Option<
 
 /// The heading, metric and height of each panel: the usual ones, and one for each other requirement.
 fn panels(findings: &Findings<'_>) -> Vec<(String, Metric, i32)> {
-    // A batch job that loses requests has a high goodput, which would flatter it.
-    let first = if findings.is_batch_job {
-        (
-            "Seconds until the job's last request ended",
-            metric::FINISH_S,
-            280,
-        )
+    let first: &[_] = if findings.is_batch_job {
+        &[
+            (
+                "Seconds until the job was done, where at least 99% of it succeeded",
+                metric::FINISH_S,
+                220,
+            ),
+            ("Rejections", metric::JOB_REJECTIONS, 160),
+        ]
     } else {
-        ("Good requests a second", metric::GOODPUT, 280)
+        &[("Good requests a second", metric::GOODPUT, 280)]
     };
     let usual = [
-        first,
         ("p99 of the requests that succeeded", metric::P99_MS, 220),
         (
             "The share of requests that were good",
@@ -140,14 +143,12 @@ fn panels(findings: &Findings<'_>) -> Vec<(String, Metric, i32)> {
             130,
         ),
     ];
+    let usual = first.iter().cloned().chain(usual);
     let mut panels =
-        Vec::from(usual.map(|(heading, metric, height)| (heading.into(), metric, height)));
+        Vec::from_iter(usual.map(|(heading, metric, height)| (heading.into(), metric, height)));
     for Requirement { metric, .. } in findings.requirements {
-        // Without a latency target, the availability is the share of good requests.
-        let is_good_rate =
-            |(_, point): (_, &Point)| findings.number(point, metric) == point.good_rate;
-        if *metric == metric::AVAILABILITY && findings.points().all(is_good_rate) {
-            panels[2].1 = metric::AVAILABILITY;
+        if findings.is_good_rate(metric) {
+            panels[first.len() + 1].1 = metric::AVAILABILITY;
         }
         if panels.iter().all(|(_, shown, _)| shown != metric) {
             panels.push((metric.to_string(), metric.clone(), 130));
@@ -173,7 +174,11 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
         ),
         _ => (
             "against load",
-            "a load of 1x is the scenario's own traffic.".into(),
+            if findings.is_batch_job {
+                "a load of 1x is the scenario's own number of clients.".into()
+            } else {
+                "a load of 1x is the scenario's own traffic.".into()
+            },
             against_load(findings),
         ),
     };
@@ -190,14 +195,19 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
     } else {
         ""
     };
-    let subject = if findings.is_batch_job {
-        "Finish"
+    let (subject, dot) = if findings.is_batch_job {
+        ("Finish and rejections", "best run")
     } else {
-        "Goodput"
+        ("Goodput and latency", "knee")
     };
-    let title = format!("{subject} and latency {title}");
+    let title = format!("{subject} {title}");
     let mut canvas = Canvas::new(font, &title, &format!("{name}: {explanation}{rest}"));
 
+    // A batch job that loses requests ends early, which would flatter it.
+    let number = |point: &Point, metric: &Metric| {
+        let is_lossy = point.job.iter().any(|job| 1.0 - job.undone() < NEARLY_ALL);
+        (findings.number(point, metric)).filter(|_| !(is_lossy && *metric == metric::FINISH_S))
+    };
     let required = |metric: &Metric| {
         let own = findings
             .requirements
@@ -207,7 +217,7 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
     };
     let panel = |(heading, metric, height): (String, Metric, i32)| {
         let points = shown.iter().flat_map(|line| &line.points);
-        let numbers = points.filter_map(|(_, point)| findings.number(point, &metric));
+        let numbers = points.filter_map(|(_, point)| number(point, &metric));
         let values = numbers.chain(required(&metric));
         let y = match metric.unit {
             Unit::Share => Axis::share(),
@@ -219,7 +229,13 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
         };
         (heading, metric, y, height)
     };
-    let panels = panels(findings).into_iter().map(panel).collect_vec();
+    let mut panels = panels(findings);
+    panels.retain(|(_, metric, _)| {
+        findings
+            .points()
+            .any(|(_, point)| number(point, metric).is_some())
+    });
+    let panels = panels.into_iter().map(panel).collect_vec();
     let requirement = Swatch::Dashes(colour::ALARM);
     for lines in shown.chunks(group_size) {
         for (index, line) in lines.iter().enumerate() {
@@ -231,7 +247,7 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
             canvas.legend(Swatch::Marker(colour::MUTED), "capacity");
         }
         if lines.iter().any(|line| line.knee.is_some()) {
-            canvas.legend(Swatch::Dot(colour::MUTED), "knee");
+            canvas.legend(Swatch::Dot(colour::MUTED), dot);
         }
         if findings.has_requirements() {
             canvas.legend(requirement, "requirement");
@@ -250,7 +266,7 @@ pub fn draw(findings: &Findings<'_>, name: &str, font: &Font) -> Picture {
             for threshold in required(metric) {
                 plot.horizontal(threshold, requirement);
             }
-            draw_lines(&plot, lines, |point| findings.number(point, metric));
+            draw_lines(&plot, lines, |point| number(point, metric));
         }
     }
     canvas.finish(FILE)

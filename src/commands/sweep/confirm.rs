@@ -30,7 +30,7 @@ impl Sweep<'_> {
     /// by variant, and then by policy.
     pub(super) fn confirm(&self, curves: &mut [Vec<Curve<'_>>]) -> anyhow::Result<()> {
         let settings = &self.base.settings;
-        if self.requirements.is_empty() || !settings.is_steady || settings.is_batch_job() {
+        if self.requirements.is_empty() || !settings.is_steady || settings.is_batch_job {
             return Ok(());
         }
         let indexes = (curves.iter().enumerate())

@@ -1,7 +1,6 @@
 //! One policy's figures at each load, and what follows from them.
 
-use itertools::Itertools;
-
+use crate::metrics::BatchJob;
 use crate::output::table::Cell;
 use crate::traffic::Load;
 use crate::units::Nanos;
@@ -19,6 +18,8 @@ pub struct Point {
     pub goodput: Option<f64>,
     pub good_rate: Option<f64>,
     pub p99_ms: Option<f64>,
+    /// What became of the batch job, if that is all of the traffic.
+    pub job: Option<BatchJob>,
     /// The busy share of the workers of its busiest service.
     pub utilization: f64,
     /// How many calls its services got, if they were measured one by one.
@@ -44,6 +45,7 @@ impl Point {
             goodput: None,
             good_rate: None,
             p99_ms: None,
+            job: None,
             utilization: 1.0,
             calls: 0,
             bottleneck: None,
@@ -67,18 +69,6 @@ pub struct Curve<'a> {
 }
 
 impl Curve<'_> {
-    /// The curve's name, such as `shedding` or `shedding (workers=8)`.
-    pub fn label(&self, keys: &[String]) -> String {
-        let mut values = keys
-            .iter()
-            .zip(self.values)
-            .map(|(key, value)| format!("{key}={value}"));
-        match keys {
-            [] => self.policy.into(),
-            _ => format!("{} ({})", self.policy, values.join(", ")),
-        }
-    }
-
     pub fn last(&self) -> &Point {
         self.points.last().expect("a sweep has a load")
     }

@@ -7,6 +7,7 @@ mod chart;
 mod confirm;
 mod curve;
 mod grid;
+mod job;
 mod simulate;
 mod tables;
 mod verdict;

@@ -202,6 +202,7 @@ impl<'a> Sweep<'a> {
                 .collect(),
             good_rate: number(&metric::GOOD_RATE),
             p99_ms: number(&metric::P99_MS),
+            job: policy.job.clone().filter(|_| settings.is_batch_job),
             utilization: utilizations.fold(policy.utilization().unwrap_or_default(), f64::max),
             calls: policy.services.iter().map(|service| service.calls()).sum(),
             bottleneck: diagnosis.map(|diagnosis| diagnosis.culprit().into()),

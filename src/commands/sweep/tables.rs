@@ -3,6 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::curve::{Curve, Point};
+use super::job;
 use crate::metrics::{Metric, Requirement, Unit, metric};
 use crate::output::table::{Cell, Table};
 
@@ -58,6 +59,35 @@ impl Findings<'_> {
         }
     }
 
+    /// A curve's name, such as `shedding` or `shedding (workers=8)`. The only policy needs none.
+    pub fn label(&self, curve: &Curve<'_>) -> String {
+        let keys = self.keys().into_iter().zip(curve.values);
+        let values = keys.map(|(key, value)| format!("{key}={value}")).join(", ");
+        if values.is_empty() {
+            curve.policy.into()
+        } else if self.curves.iter().all(|other| other.policy == curve.policy) {
+            values
+        } else {
+            format!("{} ({values})", curve.policy)
+        }
+    }
+
+    /// The point that stands for a curve: its knee, or the best run of a batch job.
+    pub fn marked<'c>(&self, curve: &'c Curve<'_>) -> Option<&'c Point> {
+        if self.is_batch_job {
+            return Some(job::best(curve.points.iter().map(|point| ((), point)))?.1);
+        }
+        curve.knee()
+    }
+
+    /// Whether the requirements can be met. A batch job may need more clients for that, not fewer.
+    pub fn can_meet(&self) -> bool {
+        if self.is_batch_job {
+            return self.points().any(|(_, point)| point.meets);
+        }
+        self.curves.iter().any(|curve| curve.capacity().is_some())
+    }
+
     pub fn number(&self, point: &Point, metric: &Metric) -> Option<f64> {
         match self.metrics.iter().position(|own| own == metric) {
             Some(column) => point.summary[column].number(),
@@ -71,12 +101,20 @@ impl Findings<'_> {
         }
     }
 
+    /// Whether a metric is the share of good requests, as the availability is without a latency target.
+    pub fn is_good_rate(&self, metric: &Metric) -> bool {
+        *metric == metric::AVAILABILITY
+            && self
+                .points()
+                .all(|(_, point)| self.number(point, metric) == point.good_rate)
+    }
+
     /// A figure as people read it.
     fn value(&self, point: &Point, metric: &Metric) -> Cell {
-        let cell = if metric.unit == Unit::Share {
-            Cell::Share
-        } else {
-            Cell::Real
+        let cell: fn(f64) -> Cell = match metric.unit {
+            Unit::Share => Cell::Share,
+            Unit::Count => |count| Cell::Count(count as u64),
+            _ => Cell::Real,
         };
         self.number(point, metric).map(cell).into()
     }
@@ -139,8 +177,8 @@ impl Findings<'_> {
     }
 
     pub fn overview(&self) -> Table {
-        if self.load_count() == 1 {
-            return self.at_only_load();
+        if self.is_batch_job || self.load_count() == 1 {
+            return self.single_runs();
         }
         let highest = format!("goodput_at_{}", self.curves[0].last().load);
         let capacity = self.has_requirements().then_some("capacity");
@@ -157,18 +195,33 @@ impl Findings<'_> {
         })
     }
 
-    fn at_only_load(&self) -> Table {
-        let mut metrics = vec![metric::GOODPUT, metric::GOOD_RATE, metric::P99_MS];
-        metrics.extend(self.is_batch_job.then_some(metric::FINISH_S));
-        let meets = self.has_requirements().then(|| "meets".to_owned());
-        let columns = chain!(metrics.iter().map(Metric::to_string), meets.clone());
+    /// A row for each curve with the figures of one run: the only one, or the best of a batch job.
+    fn single_runs(&self) -> Table {
+        let usual = if self.is_batch_job {
+            [metric::GOOD_RATE, metric::FINISH_S, metric::JOB_REJECTIONS]
+        } else {
+            [metric::GOODPUT, metric::GOOD_RATE, metric::P99_MS]
+        };
+        let mut metrics = Vec::from(usual);
+        for Requirement { metric, .. } in self.requirements {
+            let is_shown = metrics.contains(metric) || self.is_good_rate(metric);
+            if !is_shown {
+                metrics.push(metric.clone());
+            }
+        }
+        let load = (self.load_count() > 1).then_some("best_load");
+        let meets = self.has_requirements().then_some("meets");
+        let columns = chain!(
+            load.map(String::from),
+            metrics.iter().map(Metric::to_string),
+            meets.map(String::from)
+        );
         self.by_curve(self.keys(), columns.collect(), |curve| {
-            let figures = metrics
-                .iter()
-                .map(|metric| self.value(curve.last(), metric));
+            let point = self.marked(curve).unwrap_or(curve.last());
             chain!(
-                figures,
-                meets.as_ref().map(|_| Cell::Flag(curve.last().meets))
+                load.map(|_| load_cell(Some(point))),
+                metrics.iter().map(|metric| self.value(point, metric)),
+                meets.map(|_| Cell::Flag(point.meets))
             )
             .collect()
         })

@@ -3,25 +3,36 @@
 use itertools::{Itertools, chain};
 
 use super::curve::Curve;
+use super::job;
 use super::tables::Findings;
-use crate::metrics::{Requirement, Unit, metric};
+use crate::metrics::{Requirement, Unit};
 use crate::output::chart::amount;
 use crate::output::phrases::{listed, policy_name};
-use crate::units::{Nanos, counted, percent};
+use crate::units::{counted, percent};
 
 /// Goodput has collapsed if it ends below this share of what it was at the knee.
 const COLLAPSED: f64 = 0.5;
 /// A goodput within this share of the best is as good, since chance alone moves it that far.
 const NEAR_BEST: f64 = 0.99;
 /// Failures are worth a remark below this share of good requests.
-const NEARLY_ALL: f64 = 0.99;
+pub const NEARLY_ALL: f64 = 0.99;
+
+/// Whether the knee is below the lowest load. If nearly all of that load is served, it is not.
+fn lags_from_start(curve: &Curve<'_>) -> bool {
+    curve.knee().is_some_and(|knee| {
+        knee.load == curve.points[0].load && (knee.runs_away || knee.good_rate < Some(NEARLY_ALL))
+    })
+}
 
 impl Findings<'_> {
     pub fn verdict(&self) -> Vec<String> {
+        if self.is_batch_job {
+            return chain!([self.best_run()], self.bottleneck(), self.runaway()).collect();
+        }
         let answer = if self.has_requirements() {
             self.most_capacity()
         } else {
-            self.soonest_finish().unwrap_or_else(|| self.most_goodput())
+            self.most_goodput()
         };
         let remarks = [
             self.hidden_failures(),
@@ -36,7 +47,7 @@ impl Findings<'_> {
 
     /// The end of a sentence that names curves, such as `, with a and b`. The only curve needs none.
     fn with(&self, curves: &[&Curve<'_>]) -> String {
-        let labels = Vec::from_iter(curves.iter().map(|curve| curve.label(&self.keys())));
+        let labels = Vec::from_iter(curves.iter().map(|curve| self.label(curve)));
         let each = if self.paths.is_empty() {
             "policy"
         } else {
@@ -133,27 +144,25 @@ impl Findings<'_> {
         ))
     }
 
-    /// The answer for a batch job: which run finishes first. A run that loses requests ends early,
-    /// so only the most complete runs are compared.
-    fn soonest_finish(&self) -> Option<String> {
-        let runs = self.points().filter(|_| self.is_batch_job);
-        let figures = runs.filter_map(|(curve, point)| {
-            let good = point.good_rate?;
-            Some((
-                good,
-                self.number(point, &metric::FINISH_S)?,
-                curve,
-                point.load,
-            ))
-        });
-        let (good, finish, curve, load) =
-            figures.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.total_cmp(&b.1)))?;
-        Some(format!(
-            "The job is {} done in {} at best{}, at a load of {load}.",
-            percent(good),
-            Nanos::nearest(finish * 1e9).rounded(),
-            self.with(&[curve])
-        ))
+    /// The answer for a batch job.
+    fn best_run(&self) -> String {
+        let best = job::best(self.points())
+            .and_then(|(curve, point)| Some((curve, point, point.job.as_ref()?)));
+        let Some((curve, point, job)) = best else {
+            return "No run of the job can be simulated to its end.".into();
+        };
+        if !point.meets {
+            return format!(
+                "No run of the job meets {}.",
+                self.requirements.iter().join(" and ")
+            );
+        }
+        format!(
+            "The job does best at a load of {}{}: {}.",
+            point.load,
+            self.with(&[curve]),
+            job::outcome(job)
+        )
     }
 
     fn most_goodput(&self) -> String {
@@ -170,11 +179,16 @@ impl Findings<'_> {
         if best.iter().all(|curve| curve.last().goodput.is_none()) {
             return format!("At a load of {load}, no policy can be simulated to its end.");
         }
-        format!(
-            "At a load of {load}, goodput reaches about {}/s{}.",
-            amount(most),
-            self.with(&best)
-        )
+        let (most, with) = (amount(most), self.with(&best));
+        let knees = best
+            .iter()
+            .map(|curve| curve.knee().filter(|_| !lags_from_start(curve)));
+        match knees.map(|knee| Some(knee?.load)).min().flatten() {
+            Some(knee) => format!(
+                "Goodput keeps up until a load of {knee}, and is about {most}/s at {load}{with}."
+            ),
+            None => format!("At a load of {load}, goodput reaches about {most}/s{with}."),
+        }
     }
 
     fn collapse(&self) -> Option<String> {
@@ -203,13 +217,11 @@ impl Findings<'_> {
     }
 
     fn knee_out_of_range(&self) -> Option<String> {
-        let lowest = self.curves[0].points[0].load;
-        let is_early = |curve: &&Curve<'_>| {
-            // If nearly all of the lowest load is served, the knee is no lower than that.
-            (curve.knee())
-                .is_some_and(|knee| knee.load == lowest && knee.good_rate < Some(NEARLY_ALL))
-        };
-        let early = self.curves.iter().filter(is_early).collect_vec();
+        let early = self
+            .curves
+            .iter()
+            .filter(|curve| lags_from_start(curve))
+            .collect_vec();
         let still_grows =
             |curve: &Curve<'_>| curve.knee().is_none() && curve.last().goodput_or_zero() > 0.0;
         if !early.is_empty() {

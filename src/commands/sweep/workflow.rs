@@ -86,7 +86,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         paths: options.vary.iter().map(|key| key.path.clone()).collect(),
         metrics: base.metrics(),
         requirements: &options.requirements,
-        is_batch_job: base.settings.is_batch_job(),
+        is_batch_job: base.settings.is_batch_job,
     };
 
     let (verdict, table, mut overview) =
@@ -106,6 +106,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         "good_rate",
         "p50_ms",
         "p99_ms",
+        "job_finish_s",
+        "job_rejections",
         "runs_away",
         "meets",
         "collapses_within_s",
@@ -128,13 +130,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
 
     let mut printout = Printout {
         data: Some(table),
-        status: Status::of_check(
-            capacity.is_none()
-                || findings
-                    .curves
-                    .iter()
-                    .any(|curve| curve.capacity().is_some()),
-        ),
+        status: Status::of_check(capacity.is_none() || findings.can_meet()),
         ..Printout::default()
     };
     let wrapped = verdict

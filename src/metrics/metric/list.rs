@@ -1,6 +1,6 @@
 //! Every metric, in the order of the columns of the result files.
 
-use super::Formula::{Both, Change, Class, Peak, Policy};
+use super::Formula::{Both, Change, Class, Job, Peak, Policy};
 use super::{Better, Metric, Unit, Value};
 use crate::metrics::{ClassResults, Defence, Event, Latency};
 use crate::units::Nanos;
@@ -124,9 +124,14 @@ declare! {
     MONTHLY_BUDGET_SPENT "monthly_budget_spent", Number, Lower,
         Policy(|policy| policy.service_level()?.monthly_budget_spent.map(Value::Real));
     /// When the last request ended. Empty if the duration cut a batch job short.
-    FINISH_S "finish_s", Seconds, Lower, Policy(|policy| seconds(policy.finish.filter(|_| policy.unsent() == 0)?));
+    FINISH_S "finish_s", Seconds, Lower,
+        Policy(|policy| seconds(policy.finish.filter(|_| !policy.is_job_cut_short())?));
     /// The good requests a second, over the duration, or until `finish_s` after a large backlog or a closed loop's `count`.
     GOODPUT "goodput", Number, Higher, Policy(|policy| policy.goodput().map(Value::Real));
+    /// When a batch job's last request ended, whatever other traffic there is.
+    JOB_FINISH_S "job_finish_s", Seconds, Lower, Job(|job| seconds(job.finish()?));
+    /// The job's attempts and calls that any limiter rejected.
+    JOB_REJECTIONS "job_rejections", Count, Lower, Job(|job| count(job.rejections));
     /// Attempts that met a challenge.
     CHALLENGED "challenged", Count, Lower,
         Class(|class| count(class.attempts_stopped[Defence::Challenge as usize]));
@@ -145,7 +150,7 @@ declare! {
     /// Clients that were diverted.
     CLIENTS_DIVERTED "clients_diverted", Count, Lower,
         Class(|class| count(class.clients_stopped[Defence::Diversion as usize]));
-/// In `check --against`: requests that the new config rejects and the old one admits.
+    /// In `check --against`: requests that the new config rejects and the old one admits.
     NEWLY_REJECTED "newly_rejected", Count, Lower, Change(|change| change.newly_rejected);
     /// In `check --against`: requests that the new config admits and the old one rejects.
     NEWLY_ADMITTED "newly_admitted", Count, Neither, Change(|change| change.newly_admitted);

@@ -14,7 +14,7 @@ use itertools::Itertools;
 pub use list::*;
 pub use value::Value;
 
-use super::{ChangeCounts, ClassResults, PeakSpan, PolicyResults, RunSettings};
+use super::{BatchJob, ChangeCounts, ClassResults, PeakSpan, PolicyResults, RunSettings};
 use crate::config::SpecError;
 use crate::request::RequestTable;
 use crate::units::Period;
@@ -49,6 +49,8 @@ enum Formula {
     Change(fn(&ChangeCounts) -> u64),
     /// In `summary.csv` only.
     Policy(fn(&PolicyResults) -> Option<Value>),
+    /// In `summary.csv`, but only if the traffic has a batch job.
+    Job(fn(&BatchJob) -> Option<Value>),
     /// In `summary.csv`, once for each of the run's `peak_spans`.
     Peak { in_cost: bool },
 }
@@ -76,7 +78,10 @@ impl Metric {
                 spans.map(|span| metric.over(span)).collect()
             }
             Formula::Change(_) if settings.is_change => vec![metric.clone()],
-            Formula::Peak { .. } | Formula::Class(_) | Formula::Change(_) => Vec::new(),
+            Formula::Job(_) if settings.job.is_some() => vec![metric.clone()],
+            Formula::Peak { .. } | Formula::Class(_) | Formula::Change(_) | Formula::Job(_) => {
+                Vec::new()
+            }
         };
         ALL.iter().flat_map(columns).collect()
     }
@@ -130,6 +135,10 @@ impl Metric {
         if let Some(class) = self.class.as_ref().filter(|class| !classes.contains(class)) {
             return Err(SpecError::unknown("class", class, classes));
         }
+        if matches!(self.formula, Formula::Job(_)) && settings.job.is_none() {
+            let cause = format!("`{self}` needs a batch job: a `closed-loop` with a `count`");
+            return Err(SpecError::unplaced(cause));
+        }
         let columns = Self::of_policies(settings, table);
         if self.span.is_some() && !columns.contains(self)
             || self.is_of_change() && !settings.is_change
@@ -154,6 +163,7 @@ impl Metric {
             Formula::Both(compute) | Formula::Class(compute) => compute(class),
             Formula::Change(compute) => Some(Value::Count(compute(&class.change))),
             Formula::Policy(compute) => compute(policy),
+            Formula::Job(compute) => compute(policy.job.as_ref()?),
             Formula::Peak { in_cost } => {
                 let peak = policy.peak(self.span.as_ref()?.length, in_cost)?;
                 Some(Value::Count(peak.amount))

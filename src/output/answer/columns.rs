@@ -40,12 +40,14 @@ pub fn main_metrics(scenario: &Scenario, results: &Results) -> Vec<Metric> {
         metrics.filter(|own| (policies.iter()).any(|policy| stands_out(own, &served, policy)))
     };
     let mut metrics = vec![AVAILABILITY, GOOD_RATE];
-    if scenario.settings.has_closed_loop {
-        metrics.push(if !scenario.settings.is_batch_job() {
-            GOODPUT
-        } else {
-            FINISH_S
-        });
+    match scenario.settings.job {
+        Some(_) if scenario.settings.is_batch_job => metrics.push(FINISH_S),
+        Some(_) => metrics.push(JOB_FINISH_S),
+        None => metrics.extend(scenario.settings.has_closed_loop.then_some(GOODPUT)),
+    }
+    // Limiters behind the backend reject calls, which `rejected` does not count.
+    if is_used(&JOB_REJECTIONS, results) && values(&JOB_REJECTIONS) != values(&REJECTED) {
+        metrics.push(JOB_REJECTIONS);
     }
     // If the policies got different numbers of requests, their shares would mislead without those
     // numbers.

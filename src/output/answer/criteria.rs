@@ -96,15 +96,21 @@ pub fn criteria(
     ];
     // A closed loop sends as fast as it is served, so its pace tells policies apart.
     if settings.has_closed_loop {
-        let (superlative, name) = if settings.is_batch_job() {
-            ("earliest", "finish time")
+        let finishes = |policy: &PolicyResults| JOB_FINISH_S.of(policy).is_some();
+        criteria.push(if settings.is_batch_job && each().any(finishes) {
+            let finish =
+                each().map(|policy| JOB_FINISH_S.of(policy).map_or(f64::INFINITY, Value::number));
+            Criterion::amount("earliest", "finish time", finish)
         } else {
-            ("highest", "goodput")
-        };
-        let pace = each().map(|policy| policy.goodput().map_or(0.0, f64::recip));
-        let rejections = each().map(|policy| policy.counts()[Event::Rejected] as f64);
-        criteria.push(Criterion::amount(superlative, name, pace));
-        criteria.push(Criterion::amount("fewest", "rejections", rejections).shown_by([REJECTED]));
+            let pace = each().map(|policy| policy.goodput().map_or(0.0, f64::recip));
+            Criterion::amount("highest", "goodput", pace)
+        });
+        let rejections = each().map(|policy| policy.rejections() as f64);
+        let column = each().any(|policy| policy.counts()[Event::Rejected] > 0);
+        criteria.push(
+            Criterion::amount("fewest", "rejections", rejections)
+                .shown_by(column.then_some(REJECTED)),
+        );
     }
     if has_people {
         let admitted = bots.iter().map(|bots| bots.counts[Event::Admitted] as f64);

@@ -6,15 +6,16 @@ mod ranking;
 
 use std::cmp::Reverse;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 pub use columns::main_metrics;
+pub use criteria::MARGIN;
 use ranking::Ranking;
 
 use super::summary::{by_class, by_policy};
 use super::table::Table;
 use super::{finding, services, target};
-use crate::metrics::{Event, Harm, Metric, PolicyResults, Results};
+use crate::metrics::{Event, Harm, Metric, PolicyResults, Results, Value, metric};
 use crate::scenario::Scenario;
 use crate::units::{Nanos, Period};
 
@@ -53,45 +54,66 @@ pub struct Answer {
 impl Answer {
     pub fn new(scenario: &Scenario, results: &Results) -> Self {
         let ranking = Ranking::new(scenario, &results.policies);
+        let table = table(scenario, results, &ranking);
+        let columns = table.for_screen().columns.into_iter();
+        let shown = columns.filter_map(|name| name.parse().ok()).collect_vec();
         Self {
-            verdict: verdict(scenario, results, &ranking),
-            problems: problems(scenario, results, &ranking),
-            table: table(scenario, results, &ranking),
+            verdict: verdict(scenario, results, &ranking, &shown),
+            problems: problems(scenario, results, &ranking, &shown),
+            table,
         }
     }
 }
 
-fn verdict(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec<String> {
+/// `shown` has the table's columns, here and below. No sentence only repeats one of them.
+fn verdict(
+    scenario: &Scenario,
+    results: &Results,
+    ranking: &Ranking<'_>,
+    shown: &[Metric],
+) -> Vec<String> {
     if let Some(sentence) = finding::no_requests(results) {
         return vec![sentence];
     }
     if let [policy] = &results.policies[..] {
-        let counts = policy.counts();
-        if counts.good() == counts[Event::Offered] {
-            return vec![match policy.job_finish() {
-                Some(end) => format!(
-                    "Every request succeeds, and the job takes {}.",
-                    end.rounded()
-                ),
-                None => "Every request succeeds.".into(),
-            }];
-        }
-        let causes = CAUSES.iter().filter(|(event, ..)| counts[*event] > 0);
-        let (_, harms, words) = (causes.max_by_key(|(event, ..)| counts[*event])).unwrap_or(&(
-            Event::Degraded,
-            &[],
-            "degraded answers",
-        ));
-        let traced = services::systems(scenario, results).find_map(|system| system.cause(harms));
-        let cause = traced.as_deref().unwrap_or(words);
-        return vec![format!("Most of the harm comes from {cause}.")];
+        let cause = cause_of_harm(scenario, results).unwrap_or_else(|| no_harm(policy).into());
+        return chain!([cause], finding::job(policy, false)).collect();
     }
     let lenient = ranking.with_degraded(scenario, &results.policies);
     let lenient = lenient.map(|other| format!("If degraded answers count, {}", other.sentence()));
     let mut lines = vec![ranking.sentence()];
-    lines.extend(long_wait(scenario, results, ranking));
+    if ranking.winners.len() == results.policies.len() && !results.policies[0].services.is_empty() {
+        lines.extend(cause_of_harm(scenario, results));
+    }
+    if !shown.contains(&metric::MAX_MS) {
+        lines.extend(long_wait(scenario, results, ranking));
+    }
     lines.extend(lenient);
     lines
+}
+
+fn no_harm(policy: &PolicyResults) -> &'static str {
+    if policy.settings.is_steady && policy.backlog().is_runaway {
+        "The system cannot keep up: every request succeeds only because the traffic ends."
+    } else if policy.is_job_cut_short() {
+        "No request fails, but the job does not finish."
+    } else {
+        "Every request succeeds."
+    }
+}
+
+/// What most of the first policy's harm comes from, unless every request is good.
+fn cause_of_harm(scenario: &Scenario, results: &Results) -> Option<String> {
+    let counts = Some(results.policies[0].counts()).filter(|it| it.good() < it[Event::Offered])?;
+    let causes = CAUSES.iter().filter(|(event, ..)| counts[*event] > 0);
+    let (_, harms, words) = (causes.max_by_key(|(event, ..)| counts[*event])).unwrap_or(&(
+        Event::Degraded,
+        &[],
+        "degraded answers",
+    ));
+    let traced = (services::systems(scenario, results).next()).and_then(|it| it.cause(harms));
+    let cause = traced.as_deref().unwrap_or(words);
+    Some(format!("Most of the harm comes from {cause}."))
 }
 
 /// A sentence to warn that the winner is slow. A policy can win by making some class wait, even for longer
@@ -136,7 +158,12 @@ fn winner_and_worst<'a, R: Ord + Copy>(
         .collect()
 }
 
-fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Vec<String> {
+fn problems(
+    scenario: &Scenario,
+    results: &Results,
+    ranking: &Ranking<'_>,
+    shown: &[Metric],
+) -> Vec<String> {
     let policies = || results.policies.iter();
     let judged = winner_and_worst(results, ranking, |policy| {
         Some((policy.target_result()?, policy.counts().good()))
@@ -149,13 +176,33 @@ fn problems(scenario: &Scenario, results: &Results, ranking: &Ranking<'_>) -> Ve
     let burst = results.worst.and_then(|(index, _)| {
         let (measured, policy) = (&results.policies[index], scenario.plan.policies.get(index)?);
         let least = measured.workers.map_or(1.0, |_| NOTABLE_BURST);
-        finding::burst(measured, policy, scenario).filter(|_| measured.limit_ratio() > Some(least))
+        let peak = measured
+            .limit_peak()
+            .filter(|_| measured.limit_ratio() > Some(least))?;
+        let terms = &measured.limit_usage.terms;
+        let is_size = |metric: &Metric| {
+            metric
+                .span
+                .as_ref()
+                .is_some_and(|span| span.length == terms.window)
+                && metric.of(measured) == Some(Value::Count(peak.amount))
+        };
+        // A burst that is shorter than the window, or comes from one client of many, has more to tell.
+        let fills_window = (scenario.settings.peak_spans.iter())
+            .all(|span| span.length >= terms.window || span.length.get() <= peak.last - peak.first);
+        let is_anonymous = terms.key.is_none() || scenario.traffic.clients() == 1;
+        if fills_window && is_anonymous && shown.iter().any(is_size) {
+            return finding::excess(measured, policy);
+        }
+        finding::burst(measured, policy, scenario)
     });
+    let cut_short =
+        policies().find(|policy| results.policies.len() > 1 && policy.is_job_cut_short());
     let by_backlog = policies().sorted_by_key(|policy| Reverse(policy.backlog().attempts));
     let mut by_service =
         services::systems(scenario, results).sorted_by_key(|system| system.results.counts().good());
     let worst_cases = [
-        policies().find_map(finding::unfinished_job),
+        cut_short.and_then(|policy| finding::job(policy, true)),
         by_service.find_map(|system| system.finding(results.policies.len() > 1)),
         by_backlog.filter_map(finding::backlog).next(),
         finding::no_recovery(results),

@@ -5,7 +5,7 @@
 
 use super::system::System;
 use super::window::{Source, Window};
-use crate::metrics::Harm;
+use crate::metrics::{Harm, LayerEvent};
 use crate::sim::{BACKEND, Limit, ServiceId};
 use crate::units::Nanos;
 
@@ -18,8 +18,8 @@ const NOTABLE_TIME_WITH_FAULT: f64 = 0.05;
 pub struct Diagnosis<'a> {
     /// The services from the backend down to the one that gave way, or to the limiter.
     pub path: Vec<ServiceId>,
-    /// The limiter, if it turned calls away although no service gave way.
-    pub limiter: Option<Limit<'a>>,
+    /// The limiter, with what it did, if it rejected or delayed calls although no service gave way.
+    pub limiter: Option<(Limit<'a>, LayerEvent)>,
     /// The system while the trouble lasted.
     pub window: Window<'a>,
 }
@@ -64,18 +64,24 @@ impl<'a> System<'a> {
 #[derive(Default)]
 struct Blame<'a> {
     path: Vec<ServiceId>,
-    limiter: Option<Limit<'a>>,
+    limiter: Option<(Limit<'a>, LayerEvent)>,
 }
 
 impl<'a> Blame<'a> {
-    /// The blame for a limiter's rejections. A rate limiter rejects whatever happens `behind` it,
-    /// while a breaker or a concurrency limit reacts to that.
-    fn for_rejections(limit: Limit<'a>, behind: Option<Self>) -> Self {
+    /// The same blame, with its path starting at the service `id`.
+    fn behind(mut self, id: ServiceId) -> Self {
+        self.path.insert(0, id);
+        self
+    }
+
+    /// The blame for a limiter's rejections or delays. A rate limiter acts whatever happens `behind`
+    /// it, while a breaker or a concurrency limit reacts to that.
+    fn for_limiter(limit: Limit<'a>, event: LayerEvent, behind: Option<Self>) -> Self {
         match behind {
             Some(behind) if limit.stage.algorithm().is_none() => behind,
             _ => Self {
                 path: Vec::new(),
-                limiter: Some(limit),
+                limiter: Some((limit, event)),
             },
         }
     }
@@ -97,24 +103,42 @@ impl<'a> Window<'a> {
             self.slow_callee(id)
                 .or_else(|| self.is_slow_by_itself(id).then(Blame::default))
         };
-        let mut blame = match harm {
+        let blame = match harm {
             None | Some(Harm::Abandoned) => slowness()?,
             Some(Harm::DroppedOnArrival | Harm::DroppedFromQueue) => slowness().unwrap_or_default(),
-            Some(Harm::Rejected) => Blame::for_rejections(self.limiter_at(id)?, slowness()),
+            Some(Harm::Rejected) => {
+                let behind = slowness().or_else(|| self.own_fault(id));
+                Blame::for_limiter(self.limiter_at(id)?, LayerEvent::Rejected, behind)
+            }
             Some(harm @ (Harm::Error | Harm::Degraded)) => match self.failed_call(id, harm) {
                 Some((to, Source::Callee(cause))) => self.blame_for(to, Some(cause))?,
-                Some((to, Source::Limiter(limit))) => Blame::for_rejections(limit, self.blame(to)),
+                Some((to, Source::Limiter(limit))) => {
+                    self.blame_on_way_to(to, limit, LayerEvent::Rejected)
+                }
                 None => Blame::default(),
             },
         };
-        blame.path.insert(0, id);
-        Some(blame)
+        Some(blame.behind(id))
+    }
+
+    /// What is to blame for the rejections or delays of a limiter on the way to a service.
+    fn blame_on_way_to(&self, to: ServiceId, limit: Limit<'a>, event: LayerEvent) -> Blame<'a> {
+        let behind = (self.blame(to)).or_else(|| Some(self.own_fault(to)?.behind(to)));
+        Blame::for_limiter(limit, event, behind)
+    }
+
+    /// Blames a service that has a fault. A breaker can open so soon that few calls meet the fault.
+    fn own_fault(&self, id: ServiceId) -> Option<Blame<'a>> {
+        self.faults(id).next().map(|_| Blame::default())
     }
 
     /// What is to blame for the time that a service waits for its calls.
     fn slow_callee(&self, id: ServiceId) -> Option<Blame<'a>> {
         if !self.waits_for_calls(id) {
             return None;
+        }
+        if let Some((to, limit)) = self.delaying_limiter(id) {
+            return Some(self.blame_on_way_to(to, limit, LayerEvent::Delayed));
         }
         let for_calls = self.waits(id).for_calls;
         let is_notable = |&(to, time): &(ServiceId, f64)| {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::diagnosis::Diagnosis;
 use super::system::System;
 use super::window::{Source, Window};
-use crate::metrics::{CallTotals, Harm};
+use crate::metrics::{CallTotals, Harm, LayerEvent};
 use crate::output::phrases::{listed, policy_name};
 use crate::sim::{BACKEND, ClientConfig, Discipline, Effect, Fault, Limit, Path, ServiceId};
 use crate::units::{percent, significant};
@@ -160,9 +160,14 @@ impl Diagnosis<'_> {
         let system = &self.window.system;
         let seconds = significant(self.start().as_secs_f64(), 4);
         match &self.limiter {
-            Some(limit) => {
+            Some((limit, event)) => {
+                let verb = if *event == LayerEvent::Delayed {
+                    "delay"
+                } else {
+                    "reject"
+                };
                 let (name, place) = (&limit.stage.name, system.place_of(limit.path));
-                format!("`{name}` began to reject calls {place} at {seconds}s")
+                format!("`{name}` began to {verb} calls {place} at {seconds}s")
             }
             None => format!("{} gave way first, at {seconds}s", self.culprit()),
         }
@@ -171,7 +176,7 @@ impl Diagnosis<'_> {
     /// The name of the service that gave way, or of the limiter.
     pub fn culprit(&self) -> &str {
         match &self.limiter {
-            Some(limit) => &limit.stage.name,
+            Some((limit, _)) => &limit.stage.name,
             None => self.window.system.name(self.path[self.path.len() - 1]),
         }
     }

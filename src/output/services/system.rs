@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::metrics::{CallTotals, Harm, LayerEvent, PolicyResults};
+use crate::metrics::{CallTotals, Harm, LayerEvent, LayerResults, PolicyResults};
 use crate::sim::{BACKEND, Fault, Limit, Path, Policy, ServiceCall, ServiceId};
 use crate::units::Nanos;
 
@@ -66,12 +66,24 @@ impl<'a> System<'a> {
         calls.filter(move |(_, call)| call.to == id)
     }
 
-    /// The limiters on a path that rejected any call, with how many, from the most.
-    pub fn rejections(&self, is_wanted: impl Fn(Path) -> bool) -> Vec<(Limit<'a>, u64)> {
+    /// The limiters on some paths, with their results.
+    pub(super) fn limiters(
+        &self,
+        is_wanted: impl Fn(Path) -> bool,
+    ) -> impl Iterator<Item = (Limit<'a>, &'a LayerResults)> {
         let limits = self.policy.limits().into_iter().zip(&self.results.layers);
-        let counts = limits.map(|(limit, layer)| (limit, layer.count(LayerEvent::Rejected, None)));
-        counts
-            .filter(|(limit, count)| *count > 0 && is_wanted(limit.path))
+        limits.filter(move |(limit, _)| is_wanted(limit.path))
+    }
+
+    /// The limiters on some paths that rejected any call within `span`, with how many, from the most.
+    pub fn rejections(
+        &self,
+        span: &Range<Nanos>,
+        is_wanted: impl Fn(Path) -> bool,
+    ) -> Vec<(Limit<'a>, u64)> {
+        (self.limiters(is_wanted))
+            .map(|(limit, layer)| (limit, layer.count_within(LayerEvent::Rejected, span)))
+            .filter(|(_, count)| *count > 0)
             .sorted_by_key(|(_, count)| Reverse(*count))
             .collect()
     }

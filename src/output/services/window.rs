@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::system::{System, TROUBLED_ONE_IN};
-use crate::metrics::{CallTotals, Harm};
+use crate::metrics::{CallTotals, Harm, LayerEvent};
 use crate::sim::{BACKEND, Discipline, Effect, Fault, Limit, Path, ServiceCall, ServiceId};
 use crate::units::Nanos;
 
@@ -87,8 +87,9 @@ impl<'a> Window<'a> {
     /// The callee and the cause behind most of a service's errors or degraded answers. `None` for
     /// any other harm, and if its calls explain less than half.
     pub fn failed_call(&self, from: ServiceId, harm: Harm) -> Option<(ServiceId, Source<'a>)> {
-        let (mut sources, mut limiters) = (Vec::new(), Vec::new());
-        for (index, call) in self.system.policy.services[from].calls.iter().enumerate() {
+        let (service, mut sources) = (&self.system.policy.services[from], Vec::new());
+        let mut explained = 0;
+        for (index, call) in service.calls.iter().enumerate() {
             // A layer such as a fallback can turn a failure into a degraded answer.
             let can_fail_so = match harm {
                 Harm::Error => !call.config.optional,
@@ -101,33 +102,68 @@ impl<'a> Window<'a> {
                 _ => can_fail_so,
             });
             sources.extend(causes.map(|(cause, count)| (count, call.to, Source::Callee(cause))));
-            let is_on_call = |path| can_fail_so && path == Path::Call { from, index };
-            let rejections = self.system.rejections(is_on_call).into_iter();
-            limiters.extend(rejections.map(|(limit, count)| (count, call.to, limit)));
+            if can_fail_so {
+                let ends_caller = harm == Harm::Error && !service.server.parallel;
+                let rejections =
+                    self.final_rejections(from, index, if ends_caller { explained } else { 0 });
+                sources.extend(
+                    rejections.map(|(limit, count)| (count, call.to, Source::Limiter(limit))),
+                );
+            }
+            explained = sources.iter().map(|(count, ..)| count).sum();
         }
-        // Rejections are counted for the whole run only. The window gets those that no callee
-        // explains, or just its even share if the service's own fault can explain the rest.
-        let own = &self.totals[from];
-        let by_callees: u64 = sources.iter().map(|(count, ..)| count).sum();
-        let unexplained = own.harmed(harm).saturating_sub(by_callees);
-        let fails = |fault: &Fault| matches!(fault.effect, Effect::Errors(_) | Effect::Outage);
-        let share = if harm == Harm::Error && self.faults(from).any(fails) {
-            own.calls as f64 / self.system.results.services[from].calls().max(1) as f64
-        } else {
-            1.0
-        };
-        sources.extend(limiters.into_iter().rev().map(|(count, to, limit)| {
-            let count = unexplained.min((count as f64 * share) as u64);
-            (count, to, Source::Limiter(limit))
-        }));
-        let explained: u64 = sources.iter().map(|(count, ..)| count).sum();
         let (_, to, source) = sources.into_iter().max_by_key(|(count, ..)| *count)?;
-        (explained * 2 > own.harmed(harm)).then_some((to, source))
+        (explained * 2 > self.totals[from].harmed(harm)).then_some((to, source))
+    }
+
+    /// About how many of a call's rejections by each of its limiters no retry made up for. `ended`
+    /// is how many of the caller's own calls failed before they got as far as this call.
+    fn final_rejections(
+        &self,
+        from: ServiceId,
+        index: usize,
+        ended: u64,
+    ) -> impl Iterator<Item = (Limit<'a>, u64)> {
+        let (system, call) = (
+            &self.system,
+            &self.system.policy.services[from].calls[index],
+        );
+        let is_on_call = |path| path == Path::Call { from, index };
+        let reached = system
+            .limiters(is_on_call)
+            .map(|(_, layer)| layer.count_within(LayerEvent::Reached, &self.span));
+        let attempts = reached.max().unwrap_or_default() as f64;
+        let rejections = system.rejections(&self.span, is_on_call);
+        let rejected = rejections.iter().map(|(_, count)| count).sum::<u64>() as f64;
+
+        let (caller, callee) = (
+            system.results.services[from].series.total(&self.span),
+            &self.totals[call.to],
+        );
+        let refusals = [
+            Harm::Rejected,
+            Harm::DroppedOnArrival,
+            Harm::DroppedFromQueue,
+        ];
+        let refused: u64 = refusals.iter().map(|&harm| caller.harmed(harm)).sum();
+        let share = call.config.share.map_or(1.0, |share| share.get());
+        let first_tries = caller.calls.saturating_sub(refused + ended) as f64
+            * share
+            * f64::from(call.config.count());
+        let unanswered = callee.calls - callee.good() - callee.harmed(Harm::Degraded);
+        let failures = rejected + (attempts - rejected) * callee.per_call(unanswered as f64);
+        // Each retry follows one failure, and a call fails only with the last of its attempts.
+        let final_share = (1.0 - (attempts - first_tries) / failures)
+            .min(call.client.sustained_attempts().recip());
+        (rejections.into_iter())
+            .map(move |(limit, count)| (limit, (count as f64 * final_share) as u64))
     }
 
     /// The limiter in front of a service that rejected most.
     pub fn limiter_at(&self, id: ServiceId) -> Option<Limit<'a>> {
-        let limiters = self.system.rejections(|path| path == Path::Service(id));
+        let limiters = self
+            .system
+            .rejections(&self.span, |path| path == Path::Service(id));
         limiters.into_iter().next().map(|(limit, _)| limit)
     }
 
@@ -148,6 +184,35 @@ impl<'a> Window<'a> {
         };
         let times = service.calls.iter().map(time);
         times.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect()
+    }
+
+    /// The limiter that delays most of a service's calls to a callee, with that callee, if the callees
+    /// and the network explain less than half of the time that the service waits for its calls.
+    pub(super) fn delaying_limiter(&self, from: ServiceId) -> Option<(ServiceId, Limit<'a>)> {
+        let calls = &self.system.policy.services[from].calls;
+        let in_callees: f64 = self.call_times(from).iter().map(|(_, time)| time).sum();
+        let in_network: f64 = (calls.iter())
+            .map(|call| call.config.latency.0 as f64 * f64::from(call.config.count()))
+            .sum();
+        if 2.0 * (in_callees + in_network) >= self.waits(from).for_calls {
+            return None;
+        }
+        let delays = calls.iter().enumerate().flat_map(|(index, call)| {
+            let paths = [Path::Call { from, index }, Path::Service(call.to)];
+            self.system
+                .limiters(move |path| paths.contains(&path))
+                .map(|(limit, layer)| {
+                    (
+                        layer.count_within(LayerEvent::Delayed, &self.span),
+                        call.to,
+                        limit,
+                    )
+                })
+        });
+        let delays = delays.filter(|&(count, to, _)| 2 * count > self.totals[to].calls);
+        delays
+            .max_by_key(|(count, ..)| *count)
+            .map(|(_, to, limit)| (to, limit))
     }
 
     pub(super) fn waits(&self, id: ServiceId) -> Waits {

@@ -7,6 +7,11 @@ use crate::output::details::has_limiter_behind;
 use crate::units::grouped;
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
+    // A full bar would flatter a system whose trouble is all in its services.
+    let has_verdicts = run.happened(Event::Rejected) || run.happened(Event::Delayed);
+    if run.has_services() && !has_verdicts {
+        return None;
+    }
     let explanation = if run
         .policies
         .iter()

@@ -21,7 +21,12 @@ fn progress(policy: &PolicyView<'_>, size: u64) -> Vec<(f64, f64)> {
 }
 
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
-    let size = run.scenario.settings.job_size?;
+    let settings = &run.scenario.settings;
+    let size = settings
+        .job
+        .as_ref()
+        .filter(|_| settings.is_batch_job)?
+        .size;
     let last = run
         .policies
         .iter()
@@ -50,14 +55,15 @@ pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
         plot.line(line.clone(), policy.colour);
     }
 
-    let rejections = |policy: &PolicyView<'_>| policy.results.rejections();
+    let rejections =
+        |policy: &PolicyView<'_>| policy.results.job.as_ref().map_or(0, |job| job.rejections);
     let most_rejections = most(run.policies.iter().map(|it| rejections(it) as f64));
     let mut bars = Bars::default();
     bars.column("Succeeded", None);
     bars.column("Ended after", Axis::time(span, 4));
     bars.column("Rejections", Axis::count(most_rejections).whole());
     for (policy, line) in run.policies.iter().zip(&lines) {
-        let ((end, done), finish) = (*line.last()?, policy.results.job_finish());
+        let ((end, done), finish) = (*line.last()?, policy.results.job.as_ref()?.finish());
         // A job that loses requests ends early, which is no merit.
         let colour = if done < 1.0 {
             colour::NEUTRAL

@@ -63,8 +63,9 @@ pub fn pictures(scenario: &Scenario, results: &Results, font: &Font) -> Vec<Pict
     let charts = CHARTS.par_iter().with_max_len(1);
     let mut pictures: Vec<Picture> = charts.filter_map(|draw| draw(&run)).collect();
     // With a fault or a batch job, or with no limit to break, the worst burst matters least.
-    let has_limit = (run.policies.iter()).any(|policy| policy.results.limit_ratio().is_some());
-    if scenario.settings.faulty.is_some() || scenario.settings.is_batch_job() || !has_limit {
+    let matters_least =
+        scenario.settings.faulty.is_some() || scenario.settings.is_batch_job || !run.has_limit();
+    if matters_least && boundary::applies(&run) {
         pictures.rotate_left(1);
     }
     pictures

@@ -35,6 +35,14 @@ impl Run<'_> {
         Canvas::new(self.font, title, &subtitle)
     }
 
+    pub fn has_limit(&self) -> bool {
+        (self.policies.iter()).any(|policy| policy.results.limit_ratio().is_some())
+    }
+
+    pub fn has_services(&self) -> bool {
+        self.policies.iter().any(|policy| policy.system.is_some())
+    }
+
     pub fn own_colours(&self) -> Swatch {
         Swatch::Policies(self.policies.len())
     }
@@ -98,7 +106,7 @@ impl PolicyView<'_> {
     pub fn good_share(&self) -> String {
         let (good, all) = (self.total.counts.good(), self.total.counts[Event::Offered]);
         match self.results.settings.target.latency.filter(|_| all > 0) {
-            Some(target) => format!("{} served within {target}", percent(ratio(good, all))),
+            Some(target) => format!("{} within {target}", percent(ratio(good, all))),
             None => self.success(),
         }
     }

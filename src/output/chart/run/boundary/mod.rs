@@ -26,7 +26,16 @@ const LONG_QUEUE: f64 = 10.0;
 /// The least room between panels, which keeps the labels of their time axes apart.
 const GAP: i32 = 44;
 
+/// Without a limit to break, the busiest moment of a closed loop is only its start, and that of a
+/// graph of services is the same under every policy.
+pub(super) fn applies(run: &Run<'_>) -> bool {
+    run.has_limit() || !(run.scenario.settings.has_closed_loop || run.has_services())
+}
+
 pub(super) fn draw(run: &Run<'_>) -> Option<Picture> {
+    if !applies(run) {
+        return None;
+    }
     let Some((worst, burst)) = run.results.worst else {
         let is_known = (run.policies.iter()).all(|policy| policy.results.limit_peak().is_some());
         let reason = if is_known {

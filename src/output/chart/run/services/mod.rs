@@ -88,8 +88,10 @@ fn remarks(system: &System<'_>, id: usize) -> Vec<String> {
         Path::Service(service) => service == id,
         Path::Call { from, index } => system.policy.services[from].calls[index].to == id,
     };
-    let rejections = (system.rejections(leads_here).into_iter())
-        .map(|(limit, count)| format!("{} rejected {}", limit.stage.name, grouped(count)));
+    let rejections = (system
+        .rejections(&system.whole_run(), leads_here)
+        .into_iter())
+    .map(|(limit, count)| format!("{} rejected {}", limit.stage.name, grouped(count)));
     let faults = system.faults(id).map(fault_name).unique().join(", ");
     let remarks = Some(faults).filter(|faults| !faults.is_empty()).into_iter();
     remarks.chain(rejections).take(MAX_REMARKS).collect()
