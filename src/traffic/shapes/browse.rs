@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::poisson::{MeanRate, PoissonTimes, exponential};
-use super::{Config, Shape, checked, seconds};
+use super::shape::{Config, Shape, checked, seconds};
 use crate::collections::{Timed, Wheel, sorted_rows};
 use crate::config::Invalid;
 use crate::request::ClientId;

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::shape::{Config, Shape, checked, within};
 use super::steady::EvenTimes;
-use super::{Config, Shape, checked, within};
 use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::traffic::Load;

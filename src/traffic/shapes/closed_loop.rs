@@ -1,29 +1,15 @@
 //! Clients that each wait for one request to end before they send the next, as a batch job does.
 
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::{Config, Shape};
+use super::shape::{ClosedLoop, Config, Shape};
 use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::traffic::stream::{ClientPicker, Stream};
-use crate::traffic::{Load, MAX_REQUESTS, TimeDistribution};
+use crate::traffic::{Load, MAX_REQUESTS};
 use crate::units::{Nanos, grouped};
-
-/// Each client thinks, sends a request, and waits for it to end, retries included.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-pub struct ClosedLoop {
-    /// The pause before each request, as a duration or a distribution: none by default.
-    #[serde(default)]
-    pub think: TimeDistribution,
-    /// How many requests all of its clients send together. By default they never stop.
-    pub count: Option<NonZeroU64>,
-}
 
 impl Config for ClosedLoop {
     fn shape(self, _: &Path) -> Result<impl Shape + 'static, Invalid> {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use texting_robots::Robot;
 
 use super::poisson::MeanRate;
-use super::{Config, Shape, seconds};
+use super::shape::{Config, Shape, seconds};
 use crate::config::{Invalid, read_text};
 use crate::rng::Seed;
 use crate::traffic::Load;

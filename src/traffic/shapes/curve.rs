@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::poisson::{MeanRate, Ramp};
-use super::{Config, Shape};
+use super::shape::{Config, Shape};
 use crate::config::Invalid;
 use crate::logs::{DateOrder, DecimalMark, TimeUnit, TraceConfig, read_counts};
 use crate::rng::Seed;

@@ -10,7 +10,7 @@ use rust_decimal::prelude::ToPrimitive;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Shape, checked, seconds};
+use super::shape::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::{Prng, Seed};
 use crate::traffic::Load;

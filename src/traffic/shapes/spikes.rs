@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::poisson::{MeanRate, Ramp, exponential};
-use super::{Config, Shape, checked, seconds};
+use super::shape::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::traffic::Load;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Shape, checked, seconds};
+use super::shape::{Config, Shape, checked, seconds};
 use crate::config::Invalid;
 use crate::rng::Seed;
 use crate::traffic::Load;
