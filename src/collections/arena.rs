@@ -28,9 +28,9 @@ impl<T: Default> Arena<T> {
         self.places.len()
     }
 
-    /// Returns the number of the value's place, and the value in it.
+    /// Returns the number of the value's place.
     #[inline(always)]
-    pub fn insert(&mut self, value: T) -> (u32, &mut T) {
+    pub fn insert(&mut self, value: T) -> u32 {
         let index = self.first_free;
         while index as usize >= self.places.len() {
             self.grow();
@@ -38,7 +38,7 @@ impl<T: Default> Arena<T> {
         let place = &mut self.places[index as usize];
         self.first_free = place.next_free;
         place.value = value;
-        (index, &mut place.value)
+        index
     }
 
     #[cold]

@@ -1,55 +1,68 @@
-//! A calendar queue: a ring of buckets, each of which holds the items due in a short span of time.
+//! A calendar queue: a ring of slots, each of which stands for a short span of time.
 //!
-//! Most buckets hold one item or none, so adding and taking an item costs the same however many
-//! there are. The queue adapts the span to keep it so. It refuses an item that is due beyond the
-//! ring or in a crowded bucket, so its owner needs a second, general queue.
+//! An item goes into the slot of its span. If that is taken, the greater of the two moves on to the
+//! next slot, so the ring stays sorted. Few slots are taken, so adding and taking an item costs the
+//! same however many there are. The queue adapts the span to keep it so. It refuses an item that is
+//! due beyond the ring or in a crowded part of it, so its owner needs a second, general queue.
 
-use super::arena::{Arena, NO_PLACE};
 use super::wheel::Timed;
 use crate::units::Nanos;
 
-const FEWEST_BUCKETS: usize = 1 << 10;
-const MOST_BUCKETS: usize = 1 << 17;
-/// The ring grows once it has fewer buckets than this for each item.
-const BUCKETS_FOR_EACH: usize = 32;
-/// An item is refused if more than this many in its bucket come before it.
-const MAX_AHEAD: usize = 8;
+const FEWEST_SLOTS: usize = 1 << 10;
+const MOST_SLOTS: usize = 1 << u16::BITS;
+/// The ring grows once it has fewer slots than this for each item.
+const SLOTS_FOR_EACH: usize = 64;
+/// An item is refused if it would lie more than this many slots after its own.
+const MAX_SHIFT: u64 = 8;
 /// A span lasts two to a power of nanoseconds: at first 16 µs, and at most 18 minutes.
 const FIRST_SPAN_BITS: u32 = 14;
 const MOST_SPAN_BITS: u32 = 40;
-const WORD: usize = u64::BITS as usize;
+const WORD: u64 = u64::BITS as u64;
+
+/// The number of a slot, counted from time 0 without wrapping around.
+type Position = u64;
 
 pub struct Calendar<T> {
-    /// Each item, and the place of the next one in its bucket.
-    items: Arena<(T, u32)>,
-    /// The place of each bucket's least item.
-    heads: Vec<u32>,
-    /// A bit for each bucket that has items.
-    occupied: Vec<u64>,
+    slots: Vec<T>,
+    /// A bit for each position that has an item. It wraps around like the largest ring.
+    occupied: [u64; MOST_SLOTS / WORD as usize],
     span_bits: u32,
-    /// The number of the earliest span that has an item, counted from time 0.
-    first_span: u64,
+    /// The ring covers the positions from this one on.
+    start: Position,
+    /// The position of the least item, or the greatest number if there is none.
+    first: Position,
     len: usize,
-    /// The items offered since the last adaptation, and how many of them met an item with another
-    /// time in their bucket.
+    /// The items offered since the last adaptation, and how many of them found an item with another
+    /// time in their slot.
     offered: usize,
     collisions: usize,
 }
 
 impl<T: Timed + Ord + Copy + Default> Default for Calendar<T> {
     fn default() -> Self {
-        Self::new(FEWEST_BUCKETS, FIRST_SPAN_BITS)
+        Self::new(FEWEST_SLOTS, FIRST_SPAN_BITS)
     }
 }
 
+/// The index of the word of `occupied` that has a position's bit.
+#[inline(always)]
+fn word_of(position: Position) -> usize {
+    usize::from(position as u16) / WORD as usize
+}
+
+#[inline(always)]
+fn bit_of(position: Position) -> u64 {
+    1 << (position % WORD)
+}
+
 impl<T: Timed + Ord + Copy + Default> Calendar<T> {
-    fn new(buckets: usize, span_bits: u32) -> Self {
+    fn new(slots: usize, span_bits: u32) -> Self {
         Self {
-            items: Arena::default(),
-            heads: vec![NO_PLACE; buckets],
-            occupied: vec![0; buckets / WORD],
+            slots: vec![T::default(); slots],
+            occupied: [0; _],
             span_bits,
-            first_span: u64::MAX,
+            start: 0,
+            first: Position::MAX,
             len: 0,
             offered: 0,
             collisions: 0,
@@ -57,116 +70,140 @@ impl<T: Timed + Ord + Copy + Default> Calendar<T> {
     }
 
     #[inline(always)]
-    fn bucket(&self, span: u64) -> usize {
-        span as usize & (self.heads.len() - 1)
+    fn own_position(&self, item: &T) -> Position {
+        item.due().0 >> self.span_bits
     }
 
-    /// Adds an item, or gives it back. No item in the queue may be due before `now`.
     #[inline(always)]
-    pub fn push(&mut self, item: T, now: Nanos) -> Result<(), &T> {
-        self.offered += 1;
-        let span = item.due().0 >> self.span_bits;
-        // The item is stored first in any case, so that the processor writes it only once.
-        let (place, _) = self.items.insert((item, NO_PLACE));
-        let is_in_ring = span.wrapping_sub(now.0 >> self.span_bits) < self.heads.len() as u64;
-        let bucket = self.bucket(span);
-        if is_in_ring && self.heads[bucket] == NO_PLACE {
-            self.heads[bucket] = place;
-            self.occupied[bucket / WORD] |= 1 << (bucket % WORD);
-        } else if !is_in_ring || !self.link_in_order(place, bucket) {
-            return Err(&self.items.remove(place).0);
-        }
-        self.first_span = self.first_span.min(span);
-        self.len += 1;
-        Ok(())
+    fn index(&self, position: Position) -> usize {
+        position as usize & (self.slots.len() - 1)
     }
 
-    /// Puts the item at this `place` among those of a bucket, and returns whether it could.
-    #[inline(never)]
-    fn link_in_order(&mut self, place: u32, bucket: usize) -> bool {
-        let (item, mut previous, mut next) = (&self.items[place].0, None, self.heads[bucket]);
-        self.collisions += usize::from(self.items[next].0.due() != item.due());
-        for _ in 0..=MAX_AHEAD {
-            match self.items.get(next) {
-                Some((other, after)) if other < item => (previous, next) = (Some(next), *after),
-                _ => {
-                    self.items[place].1 = next;
-                    match previous {
-                        Some(previous) => self.items[previous].1 = place,
-                        None => self.heads[bucket] = place,
-                    }
-                    return true;
-                }
-            }
+    #[inline(always)]
+    fn is_in_ring(&self, position: Position) -> bool {
+        position.wrapping_sub(self.start) < self.slots.len() as u64
+    }
+
+    #[inline(always)]
+    fn is_occupied(&self, position: Position) -> bool {
+        self.occupied[word_of(position)] & bit_of(position) != 0
+    }
+
+    #[inline(always)]
+    fn put(&mut self, position: Position, item: T) {
+        let index = self.index(position);
+        self.occupied[word_of(position)] |= bit_of(position);
+        self.slots[index] = item;
+        // With a branch here, the processor can go on to the next item before it knows this one's time.
+        if position < self.first {
+            std::hint::cold_path();
+            self.first = position;
         }
-        false
+        self.len += 1;
+    }
+
+    /// Moves the ring on to the instant `now`, so that it reaches further ahead.
+    #[inline]
+    pub fn advance(&mut self, now: Nanos) {
+        self.start = self.start.max(self.first.min(now.0 >> self.span_bits));
+    }
+
+    /// Adds an item if its own slot is free, and returns whether it did. This is the
+    /// common case of [`Self::push`].
+    #[inline(always)]
+    pub fn push_if_free(&mut self, item: T) -> bool {
+        let position = self.own_position(&item);
+        let is_free = self.is_in_ring(position) && !self.is_occupied(position);
+        if is_free {
+            self.offered += 1;
+            self.put(position, item);
+        }
+        is_free
+    }
+
+    /// Adds an item in its own slot or a later one. Returns an item that does not fit, which may be
+    /// another.
+    #[inline]
+    pub fn push(&mut self, mut item: T) -> Option<T> {
+        self.offered += 1;
+        let first_choice = self.own_position(&item).max(self.start);
+        let mut position = first_choice;
+        while self.is_in_ring(position) && position - self.own_position(&item) <= MAX_SHIFT {
+            if !self.is_occupied(position) {
+                self.put(position, item);
+                return None;
+            }
+            let index = self.index(position);
+            let other = &mut self.slots[index];
+            self.collisions += usize::from(position == first_choice && other.due() != item.due());
+            if item < *other {
+                std::mem::swap(&mut item, other);
+            }
+            position += 1;
+        }
+        Some(item)
     }
 
     #[inline(always)]
     pub fn first(&self) -> Option<&T> {
-        let place = self.heads[self.bucket(self.first_span)];
-        self.items.get(place).map(|(item, _)| item)
+        (self.len > 0).then(|| &self.slots[self.index(self.first)])
     }
 
     /// Takes the least item. The queue must not be empty.
     #[inline(always)]
     pub fn pop(&mut self) -> &T {
-        let bucket = self.bucket(self.first_span);
-        let head = &mut self.heads[bucket];
-        let place = *head;
-        let next = self.items.remove(place).1;
-        *head = next;
+        let position = self.first;
+        self.start = position + 1;
         self.len -= 1;
-        let word = &mut self.occupied[bucket / WORD];
-        *word ^= u64::from(next == NO_PLACE) << (bucket % WORD);
-        match *word >> (bucket % WORD) {
-            0 => self.find_first_in_later_words(),
-            later => self.first_span += u64::from(later.trailing_zeros()),
+        let word = &mut self.occupied[word_of(position)];
+        *word ^= bit_of(position);
+        // The next item is nearly always within one word's worth of bits from here.
+        let words = u128::from(*word) | u128::from(self.occupied[word_of(position + WORD)]) << WORD;
+        match (words >> (position % WORD)) as u64 {
+            0 => self.find_distant_first(),
+            later => self.first += u64::from(later.trailing_zeros()),
         }
-        &self.items[place].0
+        &self.slots[self.index(position)]
     }
 
     #[inline(never)]
-    fn find_first_in_later_words(&mut self) {
+    fn find_distant_first(&mut self) {
         if self.len == 0 {
-            self.first_span = u64::MAX;
+            self.first = Position::MAX;
             return;
         }
         loop {
-            self.first_span = (self.first_span + 1).next_multiple_of(WORD as u64);
-            let word = self.occupied[self.bucket(self.first_span) / WORD];
+            self.first = (self.first + 1).next_multiple_of(WORD);
+            let word = self.occupied[word_of(self.first)];
             if word != 0 {
-                self.first_span += u64::from(word.trailing_zeros());
+                self.first += u64::from(word.trailing_zeros());
                 return;
             }
         }
     }
 
     /// Whether it has been offered enough items to [adapt](Self::adapt).
-    #[inline(always)]
+    #[inline]
     pub fn can_adapt(&self) -> bool {
-        self.offered >= self.heads.len()
+        self.offered >= self.slots.len()
     }
 
-    /// Shortens the span if items often share a bucket, and lengthens it if they seldom do. Grows
-    /// the ring if it is filling up. Returns the items that then no longer fit.
+    /// Shortens the span if items often want the same slot, and lengthens it if they seldom do.
+    /// Grows the ring if it is filling up. Returns the items that then no longer fit.
     #[cold]
     pub fn adapt(&mut self, now: Nanos) -> Vec<T> {
         let span_bits = match self.offered / (self.collisions + 1) {
-            ..=6 => self.span_bits.saturating_sub(1),
-            24.. => MOST_SPAN_BITS.min(self.span_bits + 1),
+            ..=12 => self.span_bits.saturating_sub(1),
+            48.. => MOST_SPAN_BITS.min(self.span_bits + 1),
             _ => self.span_bits,
         };
-        let wanted = (self.len * BUCKETS_FOR_EACH).next_power_of_two();
-        let buckets = wanted.clamp(self.heads.len(), MOST_BUCKETS);
+        let wanted = (self.len * SLOTS_FOR_EACH).next_power_of_two();
+        let slots = wanted.clamp(self.slots.len(), MOST_SLOTS);
         let mut refused = Vec::new();
-        if (buckets, span_bits) != (self.heads.len(), self.span_bits) {
-            let mut old = std::mem::replace(self, Self::new(buckets, span_bits));
-            refused.extend(
-                (0..old.len)
-                    .map(|_| *old.pop())
-                    .filter(|&item| self.push(item, now).is_err()),
-            );
+        if (slots, span_bits) != (self.slots.len(), self.span_bits) {
+            let mut old = std::mem::replace(self, Self::new(slots, span_bits));
+            self.advance(now);
+            refused.extend((0..old.len).filter_map(|_| self.push(*old.pop())));
         }
         (self.offered, self.collisions) = (0, 0);
         refused

@@ -36,6 +36,14 @@ impl<T: Copy> Column<T> {
         values
     }
 
+    /// The values of the rows, or nothing if they are all the same.
+    pub(crate) fn stored_mut(&mut self) -> &mut [T] {
+        match self {
+            Self::Same(_) => &mut [],
+            Self::Each(values) => values,
+        }
+    }
+
     pub fn map<U>(&self, mut change: impl FnMut(T) -> U) -> Column<U> {
         match self {
             Self::Same(value) => Column::Same(change(*value)),

@@ -124,10 +124,12 @@ impl CallSeries {
         }
         let totals = &mut self.steps[self.latest.0];
         totals.calls += 1;
-        totals.retries += u64::from(call.is_retry);
-        totals.repeats += u64::from(call.is_repeat);
-        if let Some(harm) = Harm::of(call) {
-            totals.harmed[harm as usize] += 1;
+        if !call.is_routine() {
+            totals.retries += u64::from(call.is_retry);
+            totals.repeats += u64::from(call.is_repeat);
+            if let Some(harm) = Harm::of(call) {
+                totals.harmed[harm as usize] += 1;
+            }
         }
         // A signed number becomes a float in one instruction.
         let nanos = |time: Nanos| time.0 as i64 as f64;

@@ -3,8 +3,9 @@
 use crate::units::Nanos;
 
 /// How a service answered a call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum CallResult {
+    #[default]
     Succeeded,
     /// It succeeded without the answer to an optional call, or with a lesser one.
     Degraded,
@@ -17,8 +18,10 @@ pub enum CallResult {
 }
 
 /// One call that a service has answered.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct FinishedCall {
+    /// The index of the service.
+    pub service: u16,
     pub result: CallResult,
     /// When the user's request arrived, which decides whether the call is measured.
     pub request_arrived: Nanos,
@@ -27,10 +30,20 @@ pub struct FinishedCall {
     pub started: Nanos,
     pub ended: Nanos,
     pub work: Nanos,
+    /// Whether it kept a worker busy from `started` to `ended`.
+    pub held_worker: bool,
     /// Whether the caller had stopped waiting.
     pub abandoned: bool,
     /// Whether the caller sent it as a retry or a hedge.
     pub is_retry: bool,
     /// Whether it, or any call further up that led to it, was a retry or a hedge.
     pub is_repeat: bool,
+}
+
+impl FinishedCall {
+    /// Whether it was a first try that got a full answer in time, as most calls are.
+    #[inline]
+    pub(super) fn is_routine(&self) -> bool {
+        self.result == CallResult::Succeeded && !(self.abandoned | self.is_repeat)
+    }
 }

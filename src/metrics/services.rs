@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::{CallResult, CallSeries, FinishedCall, Latency};
+use crate::collections::overwrite_and_clear;
 use crate::units::Nanos;
 
 #[derive(Debug, Clone, Default)]
@@ -49,24 +50,42 @@ impl ServiceResults {
 /// What has happened at the services, each with the index of its service, until it is recorded.
 #[derive(Debug, Default)]
 pub struct ServiceEvents {
-    pub calls: Vec<(usize, FinishedCall)>,
-    /// The spans in which a worker was busy.
+    pub calls: Vec<FinishedCall>,
+    /// The spans in which a worker was busy, other than those that `calls` has.
     pub busy: Vec<(usize, Range<Nanos>)>,
     /// When a user's request arrived, and work for it that was wasted.
     pub waste: Vec<(usize, Nanos, Nanos)>,
 }
 
 impl ServiceEvents {
-    pub fn flush(&mut self, recorders: &mut [ServiceRecorder]) {
-        for (service, call) in self.calls.drain(..) {
-            recorders[service].record(call);
+    /// Also shows each span in which a worker was busy to `on_busy`.
+    pub fn flush(
+        &mut self,
+        recorders: &mut [ServiceRecorder],
+        mut on_busy: impl FnMut(usize, &Range<Nanos>),
+    ) {
+        for call in &self.calls {
+            let (service, span) = (usize::from(call.service), call.started..call.ended);
+            let recorder = &mut recorders[service];
+            recorder.record(call);
+            if call.held_worker {
+                on_busy(service, &span);
+                recorder.record_busy(span);
+            }
         }
-        for (service, span) in self.busy.drain(..) {
-            recorders[service].record_busy(span);
+        for (service, span) in &self.busy {
+            on_busy(*service, span);
+            recorders[*service].record_busy(span.clone());
         }
-        for (service, request_arrived, work) in self.waste.drain(..) {
+        for &(service, request_arrived, work) in &self.waste {
             recorders[service].record_waste(request_arrived, work);
         }
+        overwrite_and_clear(&mut self.calls);
+        overwrite_and_clear(&mut self.busy);
+        overwrite_and_clear(&mut self.waste);
+        recorders
+            .iter_mut()
+            .for_each(ServiceRecorder::count_latencies);
     }
 }
 
@@ -76,6 +95,9 @@ pub struct ServiceRecorder {
     workers: NonZeroU32,
     measured: Range<Nanos>,
     busy: u128,
+    /// The times of the latest successes. Counting them in a loop of their own is much quicker,
+    /// because the waits for the histogram's memory then overlap.
+    latencies: Vec<Nanos>,
 }
 
 impl ServiceRecorder {
@@ -89,24 +111,28 @@ impl ServiceRecorder {
             workers,
             measured,
             busy: 0,
+            latencies: Vec::new(),
         }
     }
 
-    fn record(&mut self, call: FinishedCall) {
-        self.results.series.record(&call);
+    #[inline]
+    fn record(&mut self, call: &FinishedCall) {
+        self.results.series.record(call);
         if call.request_arrived < self.measured.start {
             return;
         }
         let (results, wait) = (&mut self.results, call.started - call.arrived);
         match call.result {
             CallResult::Succeeded | CallResult::Degraded => {
-                results.succeeded += 1;
                 results.queued += u128::from(wait.0);
                 results.worked += u128::from(call.work.0);
-                results.latency.extend([(call.ended - call.arrived, 1)]);
+                self.latencies.push(call.ended - call.arrived);
             }
             CallResult::Error => results.errors += 1,
             CallResult::Dropped | CallResult::Rejected => results.dropped += 1,
+        }
+        if call.is_routine() {
+            return;
         }
         results.rejected += u64::from(call.result == CallResult::Rejected);
         results.abandoned += u64::from(call.abandoned);
@@ -114,6 +140,13 @@ impl ServiceRecorder {
         results.repeats += u64::from(call.is_repeat);
     }
 
+    fn count_latencies(&mut self) {
+        self.results.succeeded += self.latencies.len() as u64;
+        let times = self.latencies.drain(..);
+        self.results.latency.extend(times.map(|time| (time, 1)));
+    }
+
+    #[inline]
     fn record_busy(&mut self, span: Range<Nanos>) {
         let (start, end) = (
             span.start.max(self.measured.start),

@@ -86,18 +86,19 @@ impl Batch {
     /// Replaces the content with `requests`, and empties that list.
     pub fn take(&mut self, requests: &mut Vec<Request>) -> &Self {
         self.numbers.gather(requests, |request| request.number);
-        self.take_unnumbered(requests)
+        self.copy_unnumbered(requests);
+        requests.clear();
+        self
     }
 
-    /// Like [`Self::take`], but without the numbers, for a batch that is only counted.
-    pub fn take_unnumbered(&mut self, requests: &mut Vec<Request>) -> &Self {
+    /// Replaces the content with `requests` without their numbers, for a batch that is only counted.
+    pub fn copy_unnumbered(&mut self, requests: &[Request]) -> &Self {
         self.times.clear();
         self.times.extend(requests.iter().map(|request| request.at));
         self.shuffled = !self.times.is_sorted();
         self.ages.gather(requests, |request| request.age);
         self.clients.gather(requests, |request| request.client);
         self.entries.gather(requests, |request| request.entry);
-        requests.clear();
         self
     }
 

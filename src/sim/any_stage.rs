@@ -12,23 +12,25 @@ use super::stages::{Client, FifoServer, Replica};
 #[repr(u8)]
 pub(super) enum AnyStage<'a> {
     Other(Box<dyn Stage + 'a>),
-    Client(Box<Client<'a>>),
-    Replica(Box<Replica<'a>>),
-    Fifo(Box<FifoServer<'a>>),
-}
-
-macro_rules! with_stage {
-    ($any:expr, $stage:ident => $body:expr) => {
-        match $any {
-            AnyStage::Other($stage) => $body,
-            AnyStage::Client($stage) => $body,
-            AnyStage::Replica($stage) => $body,
-            AnyStage::Fifo($stage) => $body,
-        }
-    };
+    Client(Client<'a>),
+    Replica(Replica<'a>),
+    Fifo(FifoServer<'a>),
 }
 
 impl<'a> AnyStage<'a> {
+    /// Stays out of line, because a test for the commonest case is quicker than a jump through a
+    /// table.
+    #[cold]
+    #[inline(never)]
+    fn as_stage(&mut self) -> &mut (dyn Stage + 'a) {
+        match self {
+            Self::Other(stage) => &mut **stage,
+            Self::Client(client) => client,
+            Self::Replica(replica) => replica,
+            Self::Fifo(server) => server,
+        }
+    }
+
     #[inline(always)]
     pub fn client(&mut self) -> &mut Client<'a> {
         match self {
@@ -50,18 +52,21 @@ impl<'a> Deref for AnyStage<'a> {
     type Target = dyn Stage + 'a;
 
     fn deref(&self) -> &Self::Target {
-        with_stage!(self, stage => &**stage)
+        match self {
+            Self::Other(stage) => &**stage,
+            Self::Client(client) => client,
+            Self::Replica(replica) => replica,
+            Self::Fifo(server) => server,
+        }
     }
 }
 
 impl DerefMut for AnyStage<'_> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
-        // A test for the commonest case is quicker than a jump through a table.
-        if let Self::Other(stage) = self {
-            return &mut **stage;
+        match self {
+            Self::Other(stage) => &mut **stage,
+            any => any.as_stage(),
         }
-        std::hint::cold_path();
-        with_stage!(self, stage => &mut **stage)
     }
 }

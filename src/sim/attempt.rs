@@ -2,12 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::place::StageId;
+use super::place::{ServiceId, StageId};
 use super::work_log::Work;
 use crate::collections::{Arena, NO_PLACE};
 use crate::metrics::{CallResult, FinishedCall};
 use crate::request::Request;
-use crate::units::Nanos;
+use crate::units::{Cost, Nanos};
 
 /// Names an attempt until it ends. The number is then given to another attempt.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,9 +21,7 @@ impl AttemptId {
 /// What a service is doing for an attempt that it has begun to serve.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Job {
-    /// The stage of the replica that serves it.
-    pub server: StageId,
-    /// When it reached that replica, and when it got a worker.
+    /// When it reached its replica, and when it got a worker.
     pub arrived: Nanos,
     pub started: Nanos,
     /// The service's own work, without waiting for other services, and the calls that succeeded.
@@ -31,8 +29,6 @@ pub(super) struct Job {
     /// How many of the service's calls it has made, and how many of those are unanswered.
     pub calls_made: u16,
     pub calls_unanswered: u16,
-    /// The client stage of the latest call, and how often that call was made.
-    pub last_call: (StageId, u32),
     /// Whether its own work or one of its calls has failed.
     pub has_failed: bool,
     pub degraded: bool,
@@ -53,6 +49,7 @@ impl Job {
 pub(super) struct Attempt {
     /// The request at the time of sending.
     pub request: Request,
+    pub cost: Cost,
     /// How many attempts at the same request came before this one.
     pub number: u32,
     /// Its place among all of the policy's attempts, in the order of sending.
@@ -65,7 +62,7 @@ pub(super) struct Attempt {
     pub waited: Nanos,
     /// When it was rejected or got a worker.
     pub waited_until: Nanos,
-    /// The time that hops and servers have worked on it.
+    /// The time that hops and a first-in, first-out server have worked on it and on its calls.
     pub work: Nanos,
     pub deadline: Nanos,
     /// The stage that stops waiting at the deadline.
@@ -79,9 +76,10 @@ pub(super) struct Attempt {
     pub wants_retry_after: bool,
     /// After a rejection, how long the client should wait. [`Nanos::NEVER`] means not to retry.
     pub retry_after: Nanos,
-    /// The client stage that sent it, and the `key` of that stage's ticket. The client gets the
-    /// response last.
-    pub client: (StageId, u32),
+    /// The client stage that sent it, which gets the response last.
+    pub client: StageId,
+    /// If that client hedges, the index under which it keeps this attempt and its copies.
+    pub hedged: u32,
     /// The last other stage that asked for its response, as an index into the context's listeners.
     pub listener: u32,
     /// The attempt whose service made this call. A user's attempt has none.
@@ -96,11 +94,12 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    #[inline]
-    pub fn new(request: Request) -> Self {
+    #[inline(always)]
+    pub fn new(request: Request, cost: Cost) -> Self {
         Self {
             request,
-            deadline: Nanos::NEVER,
+            cost,
+            hedged: NO_PLACE,
             listener: NO_PLACE,
             parent: AttemptId::NONE,
             ..Self::default()
@@ -124,6 +123,19 @@ impl Attempt {
         self.parent == AttemptId::NONE
     }
 
+    /// Whether a success can end it without any stage being asked, and with nothing unusual to
+    /// record in a run of this `duration`.
+    #[inline(always)]
+    pub fn is_routine(&self, duration: Nanos) -> bool {
+        self.listener & self.hedged == NO_PLACE && !self.abandoned && self.waited_until < duration
+    }
+
+    /// The deadline that the calls made for it inherit.
+    #[inline]
+    pub fn propagated_deadline(&self) -> Option<Nanos> {
+        self.propagates_deadline.then_some(self.deadline)
+    }
+
     /// Lets the stage `owner` give up at the instant `at`, unless there is an earlier deadline.
     #[inline]
     pub fn set_deadline(&mut self, at: Nanos, owner: StageId) {
@@ -134,10 +146,17 @@ impl Attempt {
         }
     }
 
-    /// The record of it as a call that a service answers `now`.
+    /// The record of it as a call that a service answers `now`, without a worker's time.
     #[inline(always)]
-    pub fn finished_call(&self, result: CallResult, now: Nanos) -> FinishedCall {
+    pub fn finished_call(
+        &self,
+        service: ServiceId,
+        result: CallResult,
+        now: Nanos,
+    ) -> FinishedCall {
         FinishedCall {
+            service: service as u16,
+            held_worker: false,
             result,
             request_arrived: self.request.arrival(),
             arrived: self.job.arrived,
@@ -177,14 +196,14 @@ pub(super) struct Repeat {
 
 impl Repeat {
     #[inline(always)]
-    pub fn sent_at(&self, now: Nanos) -> Attempt {
+    pub fn sent_at(&self, now: Nanos, cost: Cost) -> Attempt {
         Attempt {
             number: self.number,
             parent: self.parent,
             retries: self.retries,
             backoff: self.backoff,
             is_repeat: true,
-            ..Attempt::new(self.request.seen_at(now))
+            ..Attempt::new(self.request.seen_at(now), cost)
         }
     }
 }
@@ -199,9 +218,8 @@ impl Attempts {
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, attempt: Attempt) -> (AttemptId, &mut Attempt) {
-        let (index, attempt) = self.0.insert(attempt);
-        (AttemptId(index), attempt)
+    pub fn insert(&mut self, attempt: Attempt) -> AttemptId {
+        AttemptId(self.0.insert(attempt))
     }
 
     /// `None` for [`AttemptId::NONE`].
@@ -213,9 +231,7 @@ impl Attempts {
     /// The attempt's deadline, if it exists and the services behind it know that deadline.
     #[inline]
     pub fn propagated_deadline(&self, id: AttemptId) -> Option<Nanos> {
-        self.get(id)
-            .filter(|attempt| attempt.propagates_deadline)
-            .map(|attempt| attempt.deadline)
+        self.get(id)?.propagated_deadline()
     }
 
     /// Frees the attempt's id, and returns what is left of it.

@@ -4,7 +4,7 @@
 use std::io;
 
 use super::decisions::PendingDecisions;
-use super::{Context, Decision, Log};
+use super::{BACKEND, Context, Decision, Log};
 use crate::metrics::{EventBuffer, Recorder, ServiceEvents, ServiceRecorder};
 
 pub(super) struct BackgroundRecorder<'a> {
@@ -41,8 +41,13 @@ impl<'a> BackgroundRecorder<'a> {
     }
 
     pub fn record(&mut self, recorder: &mut Recorder) -> io::Result<()> {
+        self.service_events
+            .flush(&mut self.services, |service, busy| {
+                if service == BACKEND {
+                    self.events.record_work(busy.start, busy.end);
+                }
+            });
         self.events.flush(recorder);
-        self.service_events.flush(&mut self.services);
         (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.iter().try_for_each(log))
     }
 

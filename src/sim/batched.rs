@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::service_times::DrawnServiceTimes;
 use super::stages::FifoServer;
-use super::{Action, BATCH, Call, Context, Layer, Outcome, Overrun};
+use super::{Action, Call, Context, Layer, Outcome, Overrun};
 use crate::collections::Column;
 use crate::collections::Wheel;
 use crate::limiter::{BatchVerdicts, Verdict};
@@ -16,6 +16,9 @@ use crate::metrics::{Event, LayerEvent, Recorder};
 use crate::request::{Batch, Request, RequestTable};
 use crate::units::Cost;
 use crate::units::Nanos;
+
+/// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
+pub(super) const BATCH: usize = 8_192;
 
 /// The rows for which `is_wanted` is true.
 fn rows_where(len: usize, rows: &mut Vec<u32>, is_wanted: impl Fn(usize) -> bool) -> &[u32] {
@@ -217,7 +220,7 @@ impl<'a> BatchLayer<'a> {
             self.waiting
                 .put(request.seen_at(release), &mut self.leaving);
         }
-        Overrun::check_backlog(self.waiting.len(), until)?;
+        Overrun::check_backlog(self.waiting.len(), until, || None)?;
         Ok(self.picked.sorted(self.released.take(&mut self.leaving)))
     }
 }
@@ -235,11 +238,15 @@ pub struct BatchServer<'a> {
 }
 
 impl<'a> BatchServer<'a> {
-    pub fn new(server: FifoServer<'a>, table: &'a RequestTable) -> Self {
+    pub fn new(
+        server: FifoServer<'a>,
+        service_times: DrawnServiceTimes,
+        table: &'a RequestTable,
+    ) -> Self {
         Self {
             server,
             table,
-            service_times: DrawnServiceTimes::default(),
+            service_times,
             starts: Vec::new(),
             outcomes: Vec::new(),
             ended: Batch::default(),

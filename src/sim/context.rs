@@ -83,7 +83,7 @@ impl Context {
             },
             next: attempt.listener,
         };
-        attempt.listener = self.listeners.insert(listener).0;
+        attempt.listener = self.listeners.insert(listener);
     }
 
     /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
@@ -208,11 +208,47 @@ impl Context {
         (self.stage, self.limit) = (stage, 0);
     }
 
+    /// Begins the decision of an attempt that has just been stored, if it is a user's.
+    #[inline(never)]
+    pub(super) fn open_decision(&mut self, id: AttemptId) {
+        let attempt = &mut self.attempts[id];
+        if let (Some(decisions), true) = (&mut self.decisions, attempt.is_from_user()) {
+            attempt.decision = decisions.open(attempt.request, attempt.number, attempt.cost);
+        }
+    }
+
     /// Records that a user's attempt has reached the backend.
     #[inline(always)]
     pub(super) fn release(&mut self, id: AttemptId, request: Request) {
+        let attempt = &self.attempts[id];
+        if attempt.admitted || attempt.waited > Nanos::ZERO || self.decisions.is_some() {
+            self.admit_and_release(id);
+        } else {
+            self.events.record_admission_and_release(request);
+        }
+    }
+
+    #[inline(never)]
+    fn admit_and_release(&mut self, id: AttemptId) {
+        let request = self.attempts[id].request.seen_at(self.now);
         self.admit(id, request);
         self.events.record(Event::Released, request);
+    }
+
+    /// Forgets an attempt whose answer is of use, and hands its work on to its `parent`.
+    #[inline(always)]
+    pub(super) fn remove_useful(&mut self, id: AttemptId, parent: AttemptId) {
+        let attempt = self.attempts.remove(id);
+        let (other_work, work) = (attempt.work, attempt.job.work);
+        if parent == AttemptId::NONE {
+            return self.work_log.forget(work.calls);
+        }
+        let parent = &mut self.attempts[parent];
+        if other_work > Nanos::ZERO {
+            std::hint::cold_path();
+            parent.work = parent.work.saturating_add(other_work);
+        }
+        parent.job.work.calls = self.work_log.add(parent.job.work.calls, work);
     }
 
     /// Records how a user's request ended.
@@ -220,6 +256,7 @@ impl Context {
     pub(super) fn end_request(&mut self, event: Event, request: Request) {
         self.events.record(event, request);
         if let Some(loops) = &self.closed_loops {
+            std::hint::cold_path();
             // A client learns only after its backoff that the budget allows no retry.
             loops.on_end(request.seen_at(request.at.max(self.now)), &mut self.timers);
         }

@@ -2,8 +2,9 @@
 
 use std::sync::mpsc;
 
-use super::Input;
 use super::service_times::DrawnServiceTimes;
+use super::{Input, seeds};
+use crate::collections::overwrite;
 use crate::logs::Spread;
 use crate::metrics::Counters;
 use crate::request::Batch;
@@ -17,7 +18,7 @@ const AHEAD: usize = 8;
 #[derive(Default)]
 pub struct Arrivals {
     pub batch: Batch,
-    /// The service times for the first policy's backend, which most policies share.
+    /// The service times for the first policy that has a backend, which most policies share.
     pub(super) service_times: DrawnServiceTimes,
 }
 
@@ -25,6 +26,15 @@ impl Arrivals {
     /// The instant before which no later arrival comes. An empty batch is the last.
     pub fn until(&self) -> Nanos {
         self.batch.times.last().copied().unwrap_or(Nanos::HORIZON)
+    }
+
+    /// Makes the buffers quicker for the generator to fill again.
+    fn overwrite(&mut self) {
+        overwrite(&mut self.batch.times);
+        overwrite(self.batch.numbers.stored_mut());
+        overwrite(self.batch.clients.stored_mut());
+        overwrite(self.batch.entries.stored_mut());
+        self.service_times.overwrite();
     }
 }
 
@@ -45,12 +55,24 @@ impl Generator<'_> {
         std::thread::scope(|scope| {
             let (send_full, full) = mpsc::channel();
             let (send_empty, empty) = mpsc::channel();
+            let policy = (self.input.policies.iter()).find(|policy| policy.backend().is_some());
+            let drawn =
+                policy.map(|policy| seeds::times_to_draw(policy, Seed::new(self.input.seed)));
             for _ in 0..AHEAD {
-                send_empty.send(Arrivals::default())?;
+                send_empty.send(Arrivals {
+                    batch: Batch::default(),
+                    service_times: drawn.clone().unwrap_or_default(),
+                })?;
             }
             let generating = scope.spawn(move || self.generate(&empty, &send_full));
-            for arrivals in full {
+            let mut ready = None;
+            while let Some(mut arrivals) = ready.or_else(|| full.recv().ok()) {
                 take(&arrivals)?;
+                ready = full.try_recv().ok();
+                // This takes time, so it is done only while the generator is behind.
+                if ready.is_none() {
+                    arrivals.overwrite();
+                }
                 // A generator that has finished needs no more.
                 _ = send_empty.send(arrivals);
             }
@@ -68,12 +90,10 @@ impl Generator<'_> {
     ) -> Counters {
         let Input {
             traffic,
-            policies,
             settings,
             seed,
             ..
         } = self.input;
-        let backend = policies.iter().find_map(|policy| policy.backend());
         let mut stream = match self.arrivals {
             Some(given) => stream_of(given),
             None => traffic.stream(settings.duration(), seed, self.spread),
@@ -88,9 +108,7 @@ impl Generator<'_> {
             stream.refill(batch, self.len);
             let numbers = sent..sent + batch.len() as u64;
             sent = numbers.end;
-            if let Some(backend) = backend {
-                service_times.draw(backend.server.service, Seed::new(seed), numbers.clone());
-            }
+            service_times.draw(numbers.clone());
             if self.numbered {
                 batch.numbers.refill().extend(numbers);
             }

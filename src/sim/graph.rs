@@ -3,8 +3,11 @@
 use super::any_stage::AnyStage;
 use super::balancer::Balancer;
 use super::deadlines::Deadlines;
+use super::numbering::Numbering;
 use super::place::{BACKEND, Place, ServiceId, StageId};
+use super::seeds;
 use super::stages::{Client, Faults, FifoServer, LoadBalancer, Network, Replica};
+use super::task::Outgoing;
 use super::{Input, Layer, Path, Policy, StageSpec};
 use crate::rng::Seed;
 use crate::units::Nanos;
@@ -54,10 +57,7 @@ pub(super) fn build<'a>(
         entries: vec![None; policy.services.len()],
     };
     let mut next = match fifo {
-        Some(server) => builder.add(
-            Layer::without_selector(AnyStage::Fifo(Box::new(server))),
-            None,
-        ),
+        Some(server) => builder.add(Layer::without_selector(AnyStage::Fifo(server)), None),
         None => builder.service(BACKEND),
     };
     for (index, specs) in policy.layers.iter().enumerate().skip(first).rev() {
@@ -70,12 +70,12 @@ pub(super) fn build<'a>(
         next = builder.add_layer(layer, Path::Users, index, next);
     }
     builder.add(
-        Layer::without_selector(AnyStage::Client(Box::new(Client::new(
+        Layer::without_selector(AnyStage::Client(Client::new(
             policy.client,
             None,
             seed,
             &input.traffic.table,
-        )))),
+        ))),
         Some(next),
     );
     builder.nodes
@@ -121,28 +121,22 @@ impl<'a> Builder<'a> {
         next
     }
 
-    /// The seed of a service. It follows from the name, so that adding a dependency changes no
-    /// other's draws.
-    fn seed_of(&self, id: ServiceId) -> Seed {
-        match id {
-            BACKEND => self.seed,
-            _ => self.seed.named(&self.policy.services[id].name),
-        }
-    }
-
     /// Builds a service, and returns its first stage: a load balancer if there are replicas, and
     /// then each replica's layers and server.
     fn service(&mut self, id: ServiceId) -> StageId {
         if let Some(entry) = self.entries[id] {
             return entry;
         }
-        let (service, seed) = (&self.policy.services[id], self.seed_of(id));
+        let service = &self.policy.services[id];
+        let seed = seeds::of_service(self.policy, self.seed, id);
         let mut calls = Vec::new();
         for (index, call) in service.calls.iter().enumerate() {
-            calls.extend(std::iter::repeat_n(
-                self.call(id, index),
-                call.config.count().into(),
-            ));
+            let seed = seeds::of_call(self.policy, self.seed, id, index);
+            let client = self.call(id, index, seed);
+            calls.extend((1..=call.config.count()).map(|nth| Outgoing {
+                client,
+                numbering: Numbering::new(seed, nth),
+            }));
         }
         let count = service.server.replicas();
         let replica = |number| {
@@ -155,10 +149,7 @@ impl<'a> Builder<'a> {
                 seed,
                 &self.input.traffic.table,
             );
-            let server = self.add(
-                Layer::without_selector(AnyStage::Replica(Box::new(server))),
-                None,
-            );
+            let server = self.add(Layer::without_selector(AnyStage::Replica(server)), None);
             self.add_layers(
                 &service.layers,
                 Path::Service(id),
@@ -187,14 +178,8 @@ impl<'a> Builder<'a> {
 
     /// Builds one call, and returns its first stage: a client, and then its layers, the network and
     /// the service that it calls.
-    fn call(&mut self, from: ServiceId, index: usize) -> StageId {
+    fn call(&mut self, from: ServiceId, index: usize, seed: Seed) -> StageId {
         let call = &self.policy.services[from].calls[index];
-        // The draws ignore calls to other services, so that a policy can drop or reorder those.
-        let earlier = self.policy.services[from].calls[..index].iter();
-        let seed = self
-            .seed_of(from)
-            .named(&self.policy.services[call.to].name)
-            .branch(earlier.filter(|other| other.to == call.to).count() as u64);
         let mut next = self.service(call.to);
         if call.config.latency > Nanos::ZERO {
             next = self.add(
@@ -212,7 +197,7 @@ impl<'a> Builder<'a> {
             &self.input.traffic.table,
         );
         self.add(
-            Layer::without_selector(AnyStage::Client(Box::new(client))),
+            Layer::without_selector(AnyStage::Client(client)),
             Some(next),
         )
     }

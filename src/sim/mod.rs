@@ -9,6 +9,7 @@
 mod any_stage;
 mod attempt;
 mod background;
+mod backlog_advice;
 mod balancer;
 mod batched;
 mod closed_loops;
@@ -21,6 +22,7 @@ mod graph;
 mod input;
 mod layer;
 mod message;
+mod numbering;
 mod overrun;
 mod pipeline;
 mod place;
@@ -28,6 +30,7 @@ mod policy;
 mod policy_info;
 mod registration;
 mod replication;
+mod seeds;
 mod selector;
 mod service;
 mod service_times;
@@ -59,15 +62,13 @@ pub use stage::Stage;
 pub use stages::{CallConfig, ClientConfig, Discipline, Effect, Fault, STAGES, ServerConfig};
 pub use task::TimerKind;
 
+use self::batched::BATCH;
 use self::generator::{Arrivals, Generator};
 use self::pipeline::Pipeline;
 use crate::logs::Spread;
 use crate::metrics::{Event, Recorder, Results};
 use crate::request::Batch;
 use crate::units::Nanos;
-
-/// The requests in a batch: enough to hide the cost of each step, and few enough to stay in the cache.
-const BATCH: usize = 8_192;
 
 /// The most requests in the batches of all policies together. Each policy has buffers as long as a
 /// batch, so with hundreds of policies the batches get shorter.

@@ -1,23 +1,11 @@
 //! The errors of a run whose backlog or length grows past what can be simulated.
 
-use std::cmp::Reverse;
-
-use itertools::Itertools;
-
-use super::Policy;
-use super::any_stage::AnyStage;
-use super::graph::Node;
 use crate::units::{Nanos, grouped};
 
 /// The most attempts that can wait in a policy's layers, or for their turn to be retried.
-const MAX_BACKLOG: usize = 5_000_000;
+pub(super) const MAX_BACKLOG: usize = 5_000_000;
 /// The most attempts in a backend's queue.
 pub const MAX_QUEUE: u64 = 50_000_000;
-/// A place is named as the cause if it holds this many attempts. The callers that wait for those
-/// attempts can make up the rest of the backlog.
-const NOTABLE_BACKLOG: usize = MAX_BACKLOG / 50;
-/// The most clients that an error names.
-const MAX_NAMED: usize = 3;
 const GENERAL_ADVICE: &str =
     "Bound the wait with `queue`, `max_wait` or `limit`, lower any `retries`, or shorten the run";
 
@@ -54,37 +42,17 @@ impl Overrun {
         !matches!(self, Self::EndlessLoop(_))
     }
 
-    pub(super) fn check_backlog(waiting: usize, now: Nanos) -> Result<(), Self> {
-        Self::Backlog(now, None).unless(waiting <= MAX_BACKLOG)
-    }
-
-    /// Adds where a backlog is and what would bound it, given the policy's stages and the number
-    /// of `retries` that wait for their backoff.
-    #[cold]
-    pub(super) fn locate(self, policy: &Policy, nodes: &[Node<'_>], retries: usize) -> Self {
-        let Self::Backlog(now, _) = self else {
-            return self;
-        };
-        let mut queued = vec![0; policy.services.len()];
-        for node in nodes {
-            if let AnyStage::Replica(replica) = &node.layer.stage {
-                let (service, calls) = replica.backlog();
-                queued[service] += calls;
-            }
+    /// `advice` is asked only if the limit is passed.
+    pub(super) fn check_backlog(
+        waiting: usize,
+        now: Nanos,
+        advice: impl FnOnce() -> Option<String>,
+    ) -> Result<(), Self> {
+        if waiting <= MAX_BACKLOG {
+            Ok(())
+        } else {
+            Err(Self::Backlog(now, advice()))
         }
-        let longest = (policy.services.iter().zip(queued)).max_by_key(|&(_, calls)| calls);
-        let fewer_retries = retry_advice(policy);
-        let advice = match longest {
-            Some((service, calls)) if calls >= retries.max(NOTABLE_BACKLOG) => Some(format!(
-                "Calls pile up at `{}`, where {} were queued. Give it a `queue`, a `max_wait` or more `workers`{}",
-                service.name,
-                grouped(calls as u64),
-                fewer_retries.map_or(String::new(), |advice| format!(", or {advice}"))
-            )),
-            _ => (fewer_retries.filter(|_| retries >= NOTABLE_BACKLOG))
-                .map(|advice| format!("Retries pile up during their `backoff`: {advice}")),
-        };
-        Self::Backlog(now, advice)
     }
 
     pub(super) fn check_queue(queued: u64, now: Nanos) -> Result<(), Self> {
@@ -104,25 +72,4 @@ impl Overrun {
     fn unless(self, is_within_limit: bool) -> Result<(), Self> {
         if is_within_limit { Ok(()) } else { Err(self) }
     }
-}
-
-/// Names the clients that repeat their attempts, if any do.
-fn retry_advice(policy: &Policy) -> Option<String> {
-    let calls = policy.services.iter().flat_map(|from| {
-        from.calls.iter().map(|call| {
-            let to = &policy.services[call.to].name;
-            (
-                format!("the call from `{}` to `{to}`", from.name),
-                call.client,
-            )
-        })
-    });
-    let clients = std::iter::once(("[client]".to_owned(), policy.client)).chain(calls);
-    let names = clients
-        .filter(|(_, client)| client.max_attempts() > 1)
-        .sorted_by_key(|(_, client)| Reverse(client.max_attempts()))
-        .map(|(name, _)| name)
-        .take(MAX_NAMED)
-        .join(" and ");
-    (!names.is_empty()).then(|| format!("set a `budget` or fewer `retries` for {names}"))
 }

@@ -1,11 +1,13 @@
 //! One policy's simulation: first the layers that take whole batches, then the rest.
 
 use super::background::BackgroundRecorder;
+use super::backlog_advice::backlog_advice;
 use super::batched::{BatchLayer, BatchServer};
 use super::closed_loops::ClosedLoops;
 use super::engine::Engine;
 use super::generator::Arrivals;
 use super::graph;
+use super::seeds;
 use super::stages::{Faults, FifoServer};
 use super::{Context, Input, Layer, Log, Overrun, Path, Policy, Service};
 use crate::metrics::{Event, Recorder, ServiceRecorder, StateSeries};
@@ -15,7 +17,7 @@ use crate::units::Nanos;
 
 /// How many steps the engine takes before it hands its events to the other core. They last under a
 /// millisecond. If that core is idle for longer, a virtual machine's scheduler stops using it.
-const STEPS: usize = 5_000;
+const STEPS: usize = 12_000;
 
 /// Something that takes the traffic and reports what became of it: a simulated policy, or the
 /// recording of a real server.
@@ -105,10 +107,15 @@ impl<'a> Pipeline<'a> {
         let mut needs_numbers = policy
             .stages()
             .any(|stage| stage.replication.replicas() > 1);
+        let service_times = seeds::times_to_draw(policy, seed);
         let rest = match fifo {
             Some(server) if !has_feedback && batched == count => {
                 needs_numbers |= !server.is_instant();
-                Rest::Server(Box::new(BatchServer::new(server, &traffic.table)))
+                Rest::Server(Box::new(BatchServer::new(
+                    server,
+                    service_times,
+                    &traffic.table,
+                )))
             }
             fifo => {
                 needs_numbers = true;
@@ -128,6 +135,7 @@ impl<'a> Pipeline<'a> {
                     .last_user_layer()
                     .is_some_and(|(path, index)| path == Path::Users && index < batched);
                 let nodes = graph::build(policy, input, batched, fifo, context.decisions.is_some());
+                context.service_times = service_times;
                 context.places = nodes.iter().map(|node| node.place).collect();
                 context.states = vec![StateSeries::new(settings); policy.limits().len()];
                 let engine = Engine {
@@ -185,11 +193,12 @@ impl<'a> Pipeline<'a> {
                 .decisions
                 .as_ref()
                 .map_or(0, |pending| pending.len());
+            let retries = context.retries.peak_len();
             Overrun::check_backlog(
-                (context.attempts.peak_len() + context.retries.peak_len()).max(undecided),
+                (context.attempts.peak_len() + retries).max(undecided),
                 context.now.min(self.duration),
-            )
-            .map_err(|it| it.locate(self.policy, &engine.nodes, context.retries.peak_len()))?;
+                || backlog_advice(self.policy, &engine.nodes, retries),
+            )?;
             background.collect(context);
         }
         if until == Nanos::HORIZON {
@@ -217,9 +226,7 @@ impl Driver for Pipeline<'_> {
             Rest::Server(server) => &mut server.service_times,
             Rest::Engine(engine, _) => &mut engine.context.service_times,
         };
-        if let Some(backend) = self.policy.backend() {
-            own.copy_if_for(backend.server.service, &arrivals.service_times);
-        }
+        own.copy_matching(&arrivals.service_times);
     }
 
     fn advance(

@@ -1,5 +1,6 @@
 //! What the engine has yet to do for an attempt, at once or when a timer fires.
 
+use super::numbering::Numbering;
 use super::place::{MAX_LAYERS, StageId};
 use super::timers::Rank;
 use super::{Outcome, Response};
@@ -41,9 +42,8 @@ impl TimerKind {
 /// What the engine does for an attempt when a timer fires.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) enum Wake {
-    /// Tells the replica that serves it that its own work is done.
-    #[default]
-    WorkDone,
+    /// Tells this replica that its own work for the attempt is done.
+    WorkDone(StageId),
     /// Brings it to this stage.
     Request(StageId),
     /// Sends back its response.
@@ -55,9 +55,17 @@ pub(super) enum Wake {
     /// Looks at the first of the deadlines that this stage has set.
     Deadlines(StageId),
     /// Gives up on it, if it is still waited for.
+    #[default]
     Deadline,
     /// Sends the next request of this client of a closed loop.
     Arrival(ClientId),
+}
+
+/// One of the calls that a service makes for each attempt.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Outgoing {
+    pub client: StageId,
+    pub numbering: Numbering,
 }
 
 /// What a stage has asked for. The engine does it as soon as the stage returns.
@@ -65,8 +73,8 @@ pub(super) enum Wake {
 pub(super) enum Task {
     /// Brings the attempt to the stage after this one.
     Forward(StageId),
-    /// Has this client stage make a call for it.
-    Call(StageId),
+    /// Makes a call for it.
+    Call(Outgoing),
     /// Gives the answer to such a call to the replica that serves it.
     Answer(Response),
     /// Releases it from a stage whose limit with this index has held it.
@@ -80,4 +88,6 @@ pub(super) enum Task {
         limit: u16,
     },
     Respond(Response),
+    /// Responds with a full success now. This is the commonest response, and the quickest.
+    Succeed,
 }

@@ -10,8 +10,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use crate::collections::{Calendar, Timed, Wheel};
 use crate::units::Nanos;
 
-/// About this many timers are taken from the wheel and prefetched together. The heap sorts so few
-/// quickly.
+/// About this many timers are taken from the wheel and prefetched together.
 const PREFETCHED: usize = 48;
 
 /// The longest span that is taken from the wheel at once. It is short, because a new timer within
@@ -79,19 +78,20 @@ impl<T> PartialEq for Timer<T> {
 impl<T> Eq for Timer<T> {}
 
 pub struct Timers<T> {
-    /// The time up to which timers have been taken.
+    /// No timer is set for a time before this.
     now: Nanos,
-    /// The timer that was last taken from outside `soon`.
-    taken: Option<Timer<T>>,
+    /// Holds a timer on its way into or out of a slow path. As an argument or a result, it would
+    /// have to be put together in memory on the fast path too.
+    in_transit: Timer<T>,
     soon: Calendar<Timer<T>>,
     /// Timers that were set in the order in which they are due, as a global queue's are.
     in_order: VecDeque<Timer<T>>,
     /// How many at the front of `in_order` have been prefetched.
     prefetched: usize,
-    /// Timers that the wheel has given out, and any that were set while there were few.
+    /// Timers that `soon` has refused, if they were set while there were few or come from the wheel.
     heap: BinaryHeap<Reverse<Timer<T>>>,
     wheel: Wheel<Timer<T>>,
-    /// Timers on their way from `wheel` to `heap`.
+    /// Timers that the wheel has given out, on their way to `soon` or `heap`.
     moving: Vec<Timer<T>>,
     /// Nothing in `wheel` is due before this.
     next_slot: Nanos,
@@ -106,7 +106,7 @@ impl<T: Copy + Default> Default for Timers<T> {
     fn default() -> Self {
         Self {
             now: Nanos::ZERO,
-            taken: None,
+            in_transit: Timer::default(),
             soon: Calendar::default(),
             in_order: VecDeque::new(),
             prefetched: 0,
@@ -142,18 +142,22 @@ impl<T: Copy + Default> Timers<T> {
             item,
         };
         self.timers_set += 1;
-        if let Err(&refused) = self.soon.push(timer, self.now) {
-            self.set_elsewhere(refused);
-        }
-        if self.soon.can_adapt() {
-            self.adapt();
+        if !self.soon.push_if_free(timer) {
+            self.in_transit = timer;
+            self.set_with_checks();
         }
     }
 
-    #[cold]
-    fn adapt(&mut self) {
-        for timer in self.soon.adapt(self.now) {
-            self.set_elsewhere(timer);
+    #[inline(never)]
+    fn set_with_checks(&mut self) {
+        self.soon.advance(self.now);
+        if let Some(refused) = self.soon.push(self.in_transit) {
+            self.set_elsewhere(refused);
+        }
+        if self.soon.can_adapt() {
+            for timer in self.soon.adapt(self.now) {
+                self.set_elsewhere(timer);
+            }
         }
     }
 
@@ -182,8 +186,11 @@ impl<T: Copy + Default> Timers<T> {
 
     #[inline(always)]
     fn take_from_wheel(&mut self) {
-        while let Some(timer) = self.moving.pop() {
-            self.heap.push(Reverse(timer));
+        for timer in self.moving.drain(..) {
+            match self.soon.push(timer) {
+                Some(refused) => self.heap.push(Reverse(refused)),
+                None => self.len -= 1,
+            }
         }
         self.next_slot = self.wheel.quiet_until();
     }
@@ -196,6 +203,7 @@ impl<T: Copy + Default> Timers<T> {
             .next_stop(PREFETCHED)
             .map_or(furthest, |stop| stop.min(furthest));
         self.wheel.turn(stop, &mut self.moving);
+        self.soon.advance(self.now);
         self.moving.iter().for_each(|timer| prefetch(&timer.item));
         self.take_from_wheel();
     }
@@ -227,13 +235,6 @@ impl<T: Copy + Default> Timers<T> {
         .map(|timer| timer.map_or(LAST_KEY, Timer::key))
     }
 
-    /// When the first timer in `in_order` or `heap` is due.
-    #[inline(always)]
-    fn first_sorted(&self) -> Nanos {
-        let [queued, heaped] = self.first_keys();
-        queued.0.min(heaped.0)
-    }
-
     /// Takes the first timer that is due before `until`, or at `until` with a rank below `before`.
     ///
     /// While there are many, `prefetch` is called for several that fire soon, so that
@@ -242,45 +243,49 @@ impl<T: Copy + Default> Timers<T> {
     pub fn pop_due(
         &mut self,
         until: Nanos,
-        before: Rank,
+        before: impl Fn() -> Rank,
         prefetch: impl Fn(&T),
     ) -> Option<&Timer<T>> {
-        let (soon, limit) = (
-            self.soon.first().map_or(LAST_KEY, Timer::key),
-            (until, first_of(before)),
-        );
-        if self.quiet_until <= until.min(soon.0)
-            && let Some(timer) = self.pop_elsewhere(limit.min(soon), prefetch)
-        {
-            self.now = self.now.max(timer.at);
-            return Some(self.taken.insert(timer));
-        }
-        self.now = self.now.max(until.min(soon.0));
-        if soon < limit {
+        let soon = self.soon.first().map_or(Nanos::NEVER, |timer| timer.at);
+        if soon < until.min(self.quiet_until) {
             Some(self.soon.pop())
-        } else {
+        } else if until < soon.min(self.quiet_until) {
+            self.now = until;
             None
+        } else {
+            self.pop_any((until, first_of(before())), prefetch)
         }
     }
 
-    /// Takes the first timer outside `soon`, if its key is below `limit`.
+    /// Takes the first timer of all, if its key is below `limit`.
     #[inline(never)]
-    fn pop_elsewhere(&mut self, limit: Key, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
-        // A slot that starts later stays closed, since timers may yet be set in it.
-        while self.next_slot <= limit.0.min(self.first_sorted()) {
-            self.open_first_slot(&prefetch);
+    fn pop_any(&mut self, limit: Key, prefetch: impl Fn(&T)) -> Option<&Timer<T>> {
+        loop {
+            let soon = self.soon.first().map_or(LAST_KEY, Timer::key);
+            let [queued, heaped] = self.first_keys();
+            let first = soon.min(queued).min(heaped);
+            self.now = first.0.min(limit.0).min(self.next_slot);
+            // A slot that starts later stays closed, since timers may yet be set in it.
+            if self.next_slot == self.now {
+                self.open_first_slot(&prefetch);
+                continue;
+            }
+            if first < limit && first != soon {
+                self.len -= 1;
+                self.in_transit = if first == queued {
+                    self.pop_in_order(prefetch)?
+                } else {
+                    self.heap.pop()?.0
+                };
+            }
+            let [queued, heaped] = self.first_keys();
+            self.quiet_until = queued.0.min(heaped.0).min(self.next_slot);
+            return match first {
+                _ if first >= limit => None,
+                _ if first == soon => Some(self.soon.pop()),
+                _ => Some(&self.in_transit),
+            };
         }
-        let [queued, heaped] = self.first_keys();
-        let timer = if queued.min(heaped) >= limit {
-            None
-        } else if queued < heaped {
-            self.pop_in_order(prefetch)
-        } else {
-            self.heap.pop().map(|first| first.0)
-        };
-        self.quiet_until = self.first_sorted().min(self.next_slot);
-        self.len -= usize::from(timer.is_some());
-        timer
     }
 }
 
@@ -309,10 +314,10 @@ mod tests {
                 now += step;
                 while sorted.first().is_some_and(|first| first.0 <= now) {
                     let (at, _, number) = sorted.pop_first().unwrap();
-                    let timer = timers.pop_due(now, Rank::MAX, |_| ()).unwrap();
+                    let timer = timers.pop_due(now, || Rank::MAX, |_| ()).unwrap();
                     assert_eq!((timer.at, timer.item), (at, number));
                 }
-                assert!(timers.pop_due(now, Rank::MAX, |_| ()).is_none());
+                assert!(timers.pop_due(now, || Rank::MAX, |_| ()).is_none());
             }
         }
     }

@@ -4,11 +4,12 @@
 //! A database's work is wasted if the request times out two services further up, long after the
 //! database has answered. So an answered call hands its work on to its caller.
 
-use super::place::ServiceId;
-use crate::collections::{Arena, NO_PLACE};
+use super::place::StageId;
+use crate::collections::NO_PLACE;
 use crate::units::Nanos;
 
-/// The calls that were answered for one attempt, named by the last of them.
+/// The answered calls behind one attempt, however far behind. They form a ring, named by any of its
+/// entries, because two rings are joined and a ring is freed in one step.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct WorkList(u32);
 
@@ -19,45 +20,77 @@ impl Default for WorkList {
     }
 }
 
-/// What a service did for one call.
+/// What a replica did for one call.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Work {
-    pub service: ServiceId,
     pub time: Nanos,
-    /// The calls that the service made in turn.
+    pub server: StageId,
+    /// The calls that the replica made in turn.
     pub calls: WorkList,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    time: Nanos,
+    server: StageId,
+    /// The next entry of its ring, or the next free one.
+    next: u32,
 }
 
 #[derive(Default)]
 pub(super) struct WorkLog {
-    /// The work of each call, and the calls before it in its list.
-    entries: Arena<(Work, WorkList)>,
+    entries: Vec<Entry>,
+    /// The entry that is used next. It is just past the end if none is free.
+    first_free: u32,
 }
 
 impl WorkLog {
-    #[inline]
-    pub fn push(&mut self, list: &mut WorkList, work: Work) {
-        *list = WorkList(self.entries.insert((work, *list)).0);
-    }
-
-    /// Forgets the calls of a list and all that they made, after showing each to `visit`.
-    #[inline]
-    pub fn drain(&mut self, list: WorkList, visit: &mut impl FnMut(Work)) {
-        if list.0 != NO_PLACE {
-            self.drain_calls(list, visit);
+    /// Returns the `list` with a call's work and that of the calls behind it.
+    #[inline(always)]
+    pub fn add(&mut self, list: WorkList, work: Work) -> WorkList {
+        let place = self.first_free;
+        if place as usize == self.entries.len() {
+            self.grow();
         }
+        let (entries, mut next) = (&mut self.entries[..], place);
+        for ring in [work.calls, list] {
+            if let Some(entry) = entries.get_mut(ring.0 as usize) {
+                std::mem::swap(&mut entry.next, &mut next);
+            }
+        }
+        let entry = &mut entries[place as usize];
+        self.first_free = entry.next;
+        *entry = Entry {
+            time: work.time,
+            server: work.server,
+            next,
+        };
+        WorkList(place)
     }
 
-    fn drain_calls(&mut self, mut list: WorkList, visit: &mut impl FnMut(Work)) {
-        while list.0 != NO_PLACE {
-            let (work, earlier) = *self.entries.remove(list.0);
-            visit(work);
-            list = earlier;
-            // The recursion is only as deep as the services are in a row.
-            match earlier.0 {
-                NO_PLACE => list = work.calls,
-                _ => self.drain(work.calls, visit),
-            }
+    #[cold]
+    fn grow(&mut self) {
+        self.entries.push(Entry {
+            next: self.first_free + 1,
+            ..Entry::default()
+        });
+    }
+
+    /// The replica and the time of this work, and of each call behind it.
+    pub fn parts(&self, work: Work) -> impl Iterator<Item = (StageId, Nanos)> {
+        let first = work.calls.0;
+        let entry = |place: u32| self.entries.get(place as usize);
+        let ring = std::iter::successors(entry(first), move |previous| {
+            entry(previous.next).filter(|_| previous.next != first)
+        });
+        let behind = ring.map(|entry| (entry.server, entry.time));
+        std::iter::once((work.server, work.time)).chain(behind)
+    }
+
+    #[inline]
+    pub fn forget(&mut self, list: WorkList) {
+        if let Some(entry) = self.entries.get_mut(list.0 as usize) {
+            std::mem::swap(&mut entry.next, &mut self.first_free);
         }
     }
 }

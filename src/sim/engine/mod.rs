@@ -29,9 +29,10 @@ impl<'a> Engine<'a> {
     /// Handles the arrivals from `row` on and the timers up to `until`, in time order. Stops
     /// after so many `steps`, and returns whether nothing was left to do.
     pub fn run(&mut self, arrivals: &Batch, row: &mut usize, until: Nanos, steps: usize) -> bool {
-        let mut taken = 0;
+        let (mut taken, mut next_row) = (0, *row);
+        let mut is_done = false;
         while taken < steps {
-            let arrival = arrivals.times.get(*row).copied();
+            let arrival = arrivals.times.get(next_row).copied();
             let Context {
                 timers,
                 attempts,
@@ -39,7 +40,9 @@ impl<'a> Engine<'a> {
                 ..
             } = &mut self.context;
             let prefetch = |&(id, wake): &(AttemptId, Wake)| match wake {
-                Wake::Retry(_, place) => _ = black_box(retries[place]),
+                Wake::Retry(_, place) => {
+                    _ = black_box((retries[place].request.at, retries[place].number))
+                }
                 _ => {
                     _ = black_box(
                         attempts
@@ -49,36 +52,37 @@ impl<'a> Engine<'a> {
                 }
             };
             // A request that an earlier layer has delayed is a release, which goes before timeouts.
-            let is_release = arrival.is_some() && arrivals.ages.get(*row) > Nanos::ZERO;
-            let before = if is_release {
-                TimerKind::Expiry.rank()
-            } else {
-                Rank::MAX
+            let before = || {
+                if arrival.is_some() && arrivals.ages.get(next_row) > Nanos::ZERO {
+                    TimerKind::Expiry.rank()
+                } else {
+                    Rank::MAX
+                }
             };
-            if let Some(&Timer {
-                at,
-                order,
-                item: (id, wake),
-            }) = timers.pop_due(arrival.unwrap_or(until), before, prefetch)
-            {
-                (self.context.now, self.context.order) = (at, order);
-                self.wake(id, wake);
-            } else if let Some(now) = arrival {
-                (self.context.now, self.context.order) = (now, u64::MAX);
-                self.arrive(arrivals.get(*row));
-                *row += 1;
+            if let Some(timer) = timers.pop_due(arrival.unwrap_or(until), before, prefetch) {
+                if let (id, Wake::WorkDone(stage)) = timer.item {
+                    let (at, order) = (timer.at, timer.order);
+                    (self.context.now, self.context.order) = (at, order);
+                    self.finish_work(id, stage);
+                } else {
+                    let timer = *timer;
+                    self.wake(timer);
+                }
+            } else if arrival.is_some() {
+                self.arrive(arrivals, next_row);
+                next_row += 1;
             } else {
-                return true;
+                is_done = true;
+                break;
             }
-            let mut done = 0;
-            while let Some((id, task)) = self.context.tasks.pop_front() {
-                self.perform(id, task);
-                done += 1;
+            taken += 1;
+            if !self.context.tasks.is_empty() {
+                // One timer can start a thousand calls, so every few tasks count as a step too.
+                taken += self.perform_tasks() / 4;
             }
-            // One timer can start a thousand calls, so every few tasks count as a step too.
-            taken += 1 + done / 4;
         }
-        false
+        *row = next_row;
+        is_done
     }
 
     /// Calls one of a stage's hooks.
@@ -93,7 +97,19 @@ impl<'a> Engine<'a> {
     }
 
     #[inline(never)]
-    fn arrive(&mut self, request: Request) {
+    fn arrive(&mut self, arrivals: &Batch, row: usize) {
+        let request = arrivals.get(row);
+        (self.context.now, self.context.order) = (request.at, u64::MAX);
+        let (call, next) = self.start_request(request);
+        match self.nodes[next as usize].layer.stage {
+            AnyStage::Replica(_) => self.serve(call.id, next),
+            _ => self.forward_call(call, next),
+        }
+    }
+
+    /// Has the users' client make the first attempt at a request. Returns that, and the next stage.
+    #[inline(always)]
+    fn start_request(&mut self, request: Request) -> (Call, StageId) {
         // The engine records arrivals only if some are its own, so that they stay in time order.
         if self.context.closed_loops.is_some() {
             self.context.events.record(Event::Offered, request);
@@ -102,25 +118,17 @@ impl<'a> Engine<'a> {
         let users = self.nodes.len() - 1;
         self.context.enter(users as StageId);
         let node = &mut self.nodes[users];
-        node.layer
-            .stage
-            .client()
-            .on_request(&call, &mut self.context);
-        let next = node.next;
-        self.forward_call(
-            Call {
-                id: self.context.started,
-                ..call
-            },
-            next,
-        );
+        (node.layer.stage.client()).on_request(&call, &mut self.context);
+        let id = self.context.started;
+        (Call { id, ..call }, node.next)
     }
 
-    #[inline(always)]
-    fn wake(&mut self, id: AttemptId, wake: Wake) {
-        let now = self.context.now;
+    #[inline(never)]
+    fn wake(&mut self, timer: Timer<(AttemptId, Wake)>) {
+        let (now, (id, wake)) = (timer.at, timer.item);
+        (self.context.now, self.context.order) = (now, timer.order);
         match wake {
-            Wake::WorkDone => self.finish_work(id),
+            Wake::WorkDone(stage) => self.finish_work(id, stage),
             Wake::Stage(stage, tag) => {
                 self.context.enter(stage);
                 self.nodes[stage as usize]
@@ -129,7 +137,7 @@ impl<'a> Engine<'a> {
                     .on_timer(id, tag, &mut self.context);
             }
             Wake::Retry(client, place) => self.retry(client, place),
-            Wake::Request(stage) => self.forward(id, stage),
+            Wake::Request(stage) => self.forward_through_layers(id, stage),
             Wake::Response { outcome, degraded } => self.respond(
                 id,
                 Response {
@@ -158,17 +166,30 @@ impl<'a> Engine<'a> {
             Wake::Arrival(client) => {
                 let loops = self.context.closed_loops.as_mut();
                 if let Some(request) = loops.and_then(|loops| loops.next_request(client, now)) {
-                    self.arrive(request);
+                    let (call, next) = self.start_request(request);
+                    self.forward_through_layers(call.id, next);
                 }
             }
         }
     }
 
+    /// Does all the tasks, with those that they lead to, and returns how many there were.
+    #[inline(never)]
+    fn perform_tasks(&mut self) -> usize {
+        let mut done = 0;
+        while let Some((id, task)) = self.context.tasks.pop_front() {
+            self.perform(id, task);
+            done += 1;
+        }
+        done
+    }
+
     #[inline(always)]
     fn perform(&mut self, id: AttemptId, task: Task) {
         match task {
-            Task::Forward(from) => self.forward(id, self.nodes[from as usize].next),
-            Task::Call(client) => self.call_service(id, client),
+            Task::Forward(from) => self.forward_through_layers(id, self.nodes[from as usize].next),
+            Task::Call(call) => self.call_service(id, call),
+            Task::Succeed => self.succeed_now(id),
             Task::Answer(answer) => self.answer(id, answer),
             Task::Respond(response) => self.respond(id, response),
             Task::Resume {
@@ -203,11 +224,9 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     fn watch_deadline(&mut self, id: AttemptId) {
         let attempt = &mut self.context.attempts[id];
-        if std::mem::take(&mut attempt.needs_deadline_timer) {
-            let (at, owner) = (attempt.deadline, attempt.deadline_owner);
-            self.nodes[owner as usize]
-                .deadlines
-                .add(at, id, owner, &mut self.context);
-        }
+        let is_needed = std::mem::take(&mut attempt.needs_deadline_timer);
+        let (at, owner) = (attempt.deadline, attempt.deadline_owner);
+        let deadlines = &mut self.nodes[owner as usize].deadlines;
+        deadlines.add(at, id, is_needed, &mut self.context);
     }
 }

@@ -17,12 +17,11 @@ impl Engine<'_> {
     /// An attempt as it reaches a stage now.
     #[inline(always)]
     pub(super) fn call(&self, id: AttemptId) -> Call {
-        let request = self.request_at(id, self.context.now);
-        let cost = self.table.costs.get(request.entry as usize);
+        let attempt = &self.context.attempts[id];
         Call {
             id,
-            attempt: self.context.attempts[id].number,
-            ..Call::first(request, cost)
+            attempt: attempt.number,
+            ..Call::first(attempt.request.seen_at(self.context.now), attempt.cost)
         }
     }
 
@@ -41,12 +40,12 @@ impl Engine<'_> {
         let node = &mut self.nodes[client as usize];
         let next = node.next;
         if let Some(id) = node.layer.stage.client().retry(place, &mut self.context) {
-            self.forward(id, next);
+            self.forward_through_layers(id, next);
         }
     }
 
     #[inline(never)]
-    fn forward_through_layers(&mut self, id: AttemptId, stage: StageId) {
+    pub(super) fn forward_through_layers(&mut self, id: AttemptId, stage: StageId) {
         self.forward_call(self.call(id), stage);
     }
 
@@ -58,27 +57,40 @@ impl Engine<'_> {
             let next = node.next;
             context.enter(stage);
             let action = match &mut node.layer.stage {
+                AnyStage::Other(_) if !node.is_observed => node.layer.on_request(&call, context),
                 AnyStage::Replica(_) => return self.serve(id, stage),
-                AnyStage::Fifo(server) => server.on_request(&call, context),
-                _ if node.is_observed => self.ask_and_record(stage, &call),
-                _ => node.layer.on_request(&call, context),
+                AnyStage::Fifo(server) => match server.on_request(&call, context) {
+                    Action::Succeed(at) => return self.succeed(id, at),
+                    other => other,
+                },
+                _ => self.ask_and_record(stage, &call),
             };
-            match action {
-                Action::Forward => stage = next,
-                Action::SendTo(chosen) => stage = chosen as StageId,
-                Action::Succeed(at) => return self.succeed(id, at),
-                Action::Hold => return self.watch_deadline(id),
-                Action::Delay(wait) => {
-                    self.record_wait(id, stage, wait);
-                    return self.forward_later(id, stage, wait);
-                }
-                Action::Work(time) => {
-                    self.context.attempts[id].work += time;
-                    return self.forward_later(id, stage, time);
-                }
-                Action::Reject(refusal) => return self.reject_call(&call, stage, refusal),
-                Action::Divert => return self.reject(id, stage, None, true),
+            stage = match action {
+                Action::Forward => next,
+                Action::SendTo(chosen) => chosen as StageId,
+                _ => return self.stop(&call, stage, action),
+            };
+        }
+    }
+
+    /// Carries out an action that does not pass the attempt on at once.
+    #[inline(never)]
+    fn stop(&mut self, call: &Call, stage: StageId, action: Action) {
+        let id = call.id;
+        match action {
+            Action::Forward | Action::SendTo(_) => unreachable!("these pass the attempt on"),
+            Action::Succeed(at) => self.respond(id, Response::new(at, Outcome::Success)),
+            Action::Hold => self.watch_deadline(id),
+            Action::Delay(wait) => {
+                self.record_wait(id, stage, wait);
+                self.forward_later(id, stage, wait);
             }
+            Action::Work(time) => {
+                self.context.attempts[id].work += time;
+                self.forward_later(id, stage, time);
+            }
+            Action::Reject(refusal) => self.reject_call(call, stage, refusal),
+            Action::Divert => self.reject(id, stage, None, true),
         }
     }
 
@@ -201,8 +213,8 @@ impl Engine<'_> {
         {
             let attempt = &mut context.attempts[id];
             attempt.job = Job::refused(now, now);
-            let call = attempt.finished_call(CallResult::Rejected, now);
-            context.service_events.calls.push((service, call));
+            let call = attempt.finished_call(service, CallResult::Rejected, now);
+            context.service_events.calls.push(call);
         }
         let attempt = &mut context.attempts[id];
         attempt.waited_until = now;

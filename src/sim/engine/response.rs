@@ -5,8 +5,7 @@ use crate::collections::NO_PLACE;
 use crate::metrics::{Event, LayerEvent};
 use crate::sim::context::Listener;
 use crate::sim::stages::Client;
-use crate::sim::task::Wake;
-use crate::sim::work_log::Work;
+use crate::sim::task::{Task, Wake};
 use crate::sim::{AttemptId, Context, Outcome, Response, Stage, Ticket, TimerKind};
 use crate::units::Nanos;
 
@@ -14,30 +13,21 @@ impl<'a> Engine<'a> {
     /// Takes a response back to the attempt's client. If it ends a call and with that the caller's
     /// job, the caller's response follows.
     #[inline(never)]
-    pub(super) fn respond(&mut self, mut id: AttemptId, mut response: Response) {
-        while let Some(next) = self.respond_once(id, response) {
-            (id, response) = next;
-        }
-    }
-
-    /// Takes one response back. Returns the caller and its response, if that must follow.
-    #[inline(always)]
-    fn respond_once(
-        &mut self,
-        id: AttemptId,
-        mut response: Response,
-    ) -> Option<(AttemptId, Response)> {
-        if self.context.attempts[id].listener != NO_PLACE || response.at > self.context.now {
-            response = self.tell_listeners(id, response)?;
-        }
+    pub(super) fn respond(&mut self, id: AttemptId, response: Response) {
+        let Some(response) = self.tell_listeners(id, response) else {
+            return;
+        };
         let caller = self.context.attempts[id].parent;
-        let answer = self.finish(id, response)?;
-        Some((caller, self.answer_in_turn(caller, answer)?))
+        match self.finish(id, response) {
+            Some(answer) if self.context.tasks.is_empty() => self.answer(caller, answer),
+            Some(answer) => self.context.tasks.push_back((caller, Task::Answer(answer))),
+            None => {}
+        }
     }
 
     /// Hands a response to each stage that waits for it, from the nearest to the server on. Returns
     /// what the client gets, unless a stage keeps the attempt or the response must wait for its time.
-    #[inline(never)]
+    #[inline(always)]
     fn tell_listeners(&mut self, id: AttemptId, mut response: Response) -> Option<Response> {
         loop {
             let attempt = &self.context.attempts[id];
@@ -69,8 +59,8 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Does the same as [`Self::respond`] with a success at the instant `at`. It is faster if every
-    /// stage accepts the response before its time.
+    /// Does the same as [`Self::respond`] with a success for a user at the instant `at`. It is
+    /// faster if every stage accepts the response before its time.
     #[inline(always)]
     pub(super) fn succeed(&mut self, id: AttemptId, at: Nanos) {
         let (attempt, success) = (
@@ -92,11 +82,27 @@ impl<'a> Engine<'a> {
             next = listener.next;
         }
         self.context.attempts[id].listener = NO_PLACE;
-        let (client, ticket, context) = self.client_of(id);
-        if !client.accepts_early(&ticket, success, context) {
-            return self.respond(id, success);
+        self.end_in_success(id, at);
+    }
+
+    /// Ends an attempt with a full success at the instant `at`. If that answers a call and the
+    /// calling service has yet to be told, it returns the caller.
+    #[inline(always)]
+    pub(super) fn end_in_success(&mut self, id: AttemptId, at: Nanos) -> Option<AttemptId> {
+        let attempt = &self.context.attempts[id];
+        if !attempt.is_routine(self.duration) {
+            self.respond(id, Response::new(at, Outcome::Success));
+            return None;
         }
-        self.finish(id, success);
+        if attempt.is_from_user() {
+            let request = attempt.request.seen_at(at);
+            self.context.remove_useful(id, AttemptId::NONE);
+            self.context.end_request(Event::Succeeded, request);
+            return None;
+        }
+        let caller = attempt.parent;
+        self.context.remove_useful(id, caller);
+        Some(caller)
     }
 
     #[inline(never)]
@@ -121,15 +127,14 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     fn client_of(&mut self, id: AttemptId) -> (&mut Client<'a>, Ticket, &mut Context) {
         let attempt = &self.context.attempts[id];
-        let ((stage, key), since) = (attempt.client, attempt.request.at);
+        let (stage, since) = (attempt.client, attempt.request.at);
         self.context.enter(stage);
         (
             self.nodes[stage as usize].layer.stage.client(),
             Ticket {
                 id,
-                key,
                 since,
-                data: 0,
+                ..Ticket::default()
             },
             &mut self.context,
         )
@@ -212,17 +217,12 @@ impl<'a> Engine<'a> {
         if !is_useful || response.degraded || attempt.waited_until >= self.duration {
             self.record_trouble(id, response, is_useful);
         }
-        let Context {
-            attempts, work_log, ..
-        } = &mut self.context;
-        let attempt = attempts.remove(id);
-        let (parent, total_work, work) = (attempt.parent, attempt.work, attempt.job.work);
-        if is_useful && !attempt.is_from_user() {
-            let parent = &mut attempts[parent];
-            parent.work = parent.work.saturating_add(total_work);
-            work_log.push(&mut parent.job.work.calls, work);
-        } else if is_useful {
-            work_log.drain(work.calls, &mut |_| ());
+        if is_useful {
+            self.context
+                .remove_useful(id, self.context.attempts[id].parent);
+        } else {
+            let calls = self.context.attempts.remove(id).job.work.calls;
+            self.context.work_log.forget(calls);
         }
         answer
     }
@@ -256,18 +256,19 @@ impl<'a> Engine<'a> {
             }
         }
         if !is_useful {
-            if attempt.work > Nanos::ZERO {
-                events.record_waste(request, attempt.work);
-            }
-            let mut waste = |work: Work| {
-                if work.time > Nanos::ZERO {
+            let mut total = attempt.work;
+            for (server, time) in work_log.parts(attempt.job.work) {
+                if time > Nanos::ZERO {
+                    let service = self.nodes[server as usize].layer.stage.replica().service();
                     service_events
                         .waste
-                        .push((work.service, request.arrival(), work.time));
+                        .push((service, request.arrival(), time));
+                    total = total.saturating_add(time);
                 }
-            };
-            waste(attempt.job.work);
-            work_log.drain(attempt.job.work.calls, &mut waste);
+            }
+            if total > Nanos::ZERO {
+                events.record_waste(request, total);
+            }
         } else if !attempt.is_from_user()
             && was_backlog
             && attempt.waited_until > attempt.request.at

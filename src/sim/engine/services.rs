@@ -3,24 +3,28 @@
 use super::Engine;
 use crate::sim::place::StageId;
 use crate::sim::stages::Replica;
-use crate::sim::task::Task;
-use crate::sim::{Action, AttemptId, Context, Outcome, Response, Stage, Ticket};
+use crate::sim::task::{Outgoing, Task};
+use crate::sim::{AttemptId, Context, Outcome, Response, Stage};
 
 impl<'a> Engine<'a> {
     /// Brings an attempt to the replica at this `stage`.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn serve(&mut self, id: AttemptId, stage: StageId) {
-        self.context.enter(stage);
-        let replica = self.nodes[stage as usize].layer.stage.replica();
-        replica.accept(id, &mut self.context);
+        let call = self.call(id);
+        let (replica, context) = self.replica(stage);
+        replica.on_request(&call, context);
         self.watch_deadline(id);
     }
 
     /// The replica that serves an attempt, with the context that it needs.
     #[inline(always)]
     fn server_of(&mut self, id: AttemptId) -> (&mut Replica<'a>, &mut Context) {
-        let stage = self.context.attempts[id].job.server;
-        self.context.enter(stage);
+        self.replica(self.context.attempts[id].job.work.server)
+    }
+
+    #[inline(always)]
+    fn replica(&mut self, stage: StageId) -> (&mut Replica<'a>, &mut Context) {
+        self.context.stage = stage;
         (
             self.nodes[stage as usize].layer.stage.replica(),
             &mut self.context,
@@ -28,70 +32,74 @@ impl<'a> Engine<'a> {
     }
 
     #[inline(never)]
-    pub(super) fn finish_work(&mut self, id: AttemptId) {
-        let (replica, context) = self.server_of(id);
-        let Some(task) = replica.finish_work(id, context) else {
-            return;
-        };
+    pub(super) fn finish_work(&mut self, id: AttemptId, stage: StageId) {
+        let (replica, context) = self.replica(stage);
         // The task is done at once if no other comes before it.
-        match task {
-            Task::Call(client) if context.tasks.is_empty() => self.call_service(id, client),
-            Task::Respond(response) if context.tasks.is_empty() => self.respond(id, response),
-            _ => context.tasks.push_back((id, task)),
+        match replica.finish_work(id, context) {
+            Some(Task::Call(call)) if context.tasks.is_empty() => self.call_service(id, call),
+            Some(Task::Succeed) if context.tasks.is_empty() => self.succeed_now(id),
+            task => context.tasks.extend(task.map(|task| (id, task))),
         }
     }
 
-    /// Has the `client` stage make one call for the attempt `caller`.
-    #[inline(never)]
-    pub(super) fn call_service(&mut self, caller: AttemptId, client: StageId) {
-        let call = self.call(caller);
-        self.context.enter(client);
+    /// Makes one call for the attempt `caller`.
+    #[inline(always)]
+    pub(super) fn call_service(
+        &mut self,
+        caller: AttemptId,
+        Outgoing { client, numbering }: Outgoing,
+    ) {
+        self.context.stage = client;
         let node = &mut self.nodes[client as usize];
         let next = node.next;
         match node
             .layer
             .stage
             .client()
-            .on_request(&call, &mut self.context)
+            .call(caller, numbering, &mut self.context)
         {
-            Action::Succeed(at) => self.answer(caller, Response::new(at, Outcome::Success)),
-            _ => self.forward(self.context.started, next),
+            Some(id) => self.forward(id, next),
+            None => self.answer(caller, Response::new(self.context.now, Outcome::Success)),
+        }
+    }
+
+    /// Does the same as [`Self::respond`] with a full success now, for a job that has ended and for
+    /// each caller's job that ends with it.
+    #[inline(always)]
+    pub(super) fn succeed_now(&mut self, mut id: AttemptId) {
+        let success = Response::new(self.context.now, Outcome::Success);
+        while let Some(caller) = self.end_in_success(id, success.at) {
+            if !self.context.tasks.is_empty() {
+                return self
+                    .context
+                    .tasks
+                    .push_back((caller, Task::Answer(success)));
+            }
+            let (replica, context) = self.server_of(caller);
+            match replica.take_answer(caller, success, context) {
+                Some(Task::Succeed) => id = caller,
+                Some(task) => return self.go_on(caller, task),
+                None => return,
+            }
         }
     }
 
     /// Gives the answer to a call to the service that made it for the attempt `caller`.
     #[inline(never)]
     pub(super) fn answer(&mut self, caller: AttemptId, answer: Response) {
-        if let Some(response) = self.take_answer(caller, answer) {
-            self.respond(caller, response);
+        let (replica, context) = self.server_of(caller);
+        if let Some(task) = replica.take_answer(caller, answer, context) {
+            self.go_on(caller, task);
         }
     }
 
-    /// Does the same as [`Self::answer`] after the tasks that are already waiting. If that is at
-    /// once and ends the caller's job, it returns the response instead of sending it.
-    #[inline(always)]
-    pub(super) fn answer_in_turn(
-        &mut self,
-        caller: AttemptId,
-        answer: Response,
-    ) -> Option<Response> {
-        if self.context.tasks.is_empty() {
-            return self.take_answer(caller, answer);
+    /// Does what a job needs after an answer. Its response goes at once, and a call in its turn.
+    #[inline(never)]
+    fn go_on(&mut self, id: AttemptId, task: Task) {
+        match task {
+            Task::Succeed => self.succeed_now(id),
+            Task::Respond(response) => self.respond(id, response),
+            _ => self.context.tasks.push_back((id, task)),
         }
-        self.context.tasks.push_back((caller, Task::Answer(answer)));
-        None
-    }
-
-    #[inline(always)]
-    fn take_answer(&mut self, id: AttemptId, answer: Response) -> Option<Response> {
-        let (replica, context) = self.server_of(id);
-        replica.on_response(
-            &Ticket {
-                id,
-                ..Ticket::default()
-            },
-            answer,
-            context,
-        )
     }
 }

@@ -49,8 +49,9 @@ impl Draws {
 
     /// The request number from which the draws of the attempt's `nth` call follow.
     pub fn call_number(&self, nth: u32) -> u64 {
-        let call = self.attempt << 16 ^ nth;
-        (self.seed.named("call").rng_for(self.request.number, call)).next_u64()
+        let step = self.seed.named("call").rng_for(nth.into(), 0).next_u64() | 1;
+        let offset = step.wrapping_mul(2 * u64::from(self.attempt) + 1);
+        self.request.number.wrapping_add(offset)
     }
 
     pub fn two_replicas(&self, replicas: u32) -> [u32; 2] {

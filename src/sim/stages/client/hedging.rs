@@ -1,77 +1,88 @@
 //! A client's hedges: copies of an attempt that it sends while no answer has come.
 
-use super::Client;
-use crate::sim::attempt::Attempt;
-use crate::sim::task::{Task, Wake};
-use crate::sim::{AttemptId, Context, Response};
+use crate::collections::Arena;
+use crate::sim::attempt::{Attempt, Repeat};
+use crate::sim::task::Wake;
+use crate::sim::{AttemptId, Context};
 use crate::units::Nanos;
 
 /// An attempt and its copies, of which the first answer counts.
 #[derive(Default)]
-pub(super) struct Hedged {
+struct Hedged {
     /// The latest copy, from which the next is made.
-    pub latest: Attempt,
+    latest: Attempt,
     unanswered: Vec<AttemptId>,
     copies_left: u32,
 }
 
-impl Client<'_> {
-    #[inline(never)]
-    pub(super) fn start_hedging(&mut self, id: AttemptId, context: &mut Context) {
-        let hedged = Hedged {
-            copies_left: self.config.hedges(),
-            ..Hedged::default()
-        };
-        let (index, _) = self.hedged.insert(hedged);
-        self.add_copy(id, index, context);
+/// The hedged attempts of one client. Each has an index, which its copies carry.
+pub(super) struct Hedges {
+    /// The time from one copy to the next.
+    delay: Nanos,
+    copies: u32,
+    hedged: Arena<Hedged>,
+}
+
+impl Hedges {
+    pub fn new(delay: Nanos, copies: u32) -> Self {
+        Self {
+            delay,
+            copies,
+            hedged: Arena::default(),
+        }
     }
 
-    /// Notes one copy of a hedged attempt, and plans the next.
-    fn add_copy(&mut self, id: AttemptId, hedged_index: u32, context: &mut Context) {
-        context.attempts[id].client.1 = hedged_index;
-        let hedged = &mut self.hedged[hedged_index];
+    /// Notes an attempt that is about to be sent, and plans its first copy.
+    #[inline(never)]
+    pub fn start(&mut self, id: AttemptId, context: &mut Context) {
+        let index = self.hedged.insert(Hedged {
+            copies_left: self.copies,
+            ..Hedged::default()
+        });
+        self.add(id, index, context);
+    }
+
+    /// Notes a copy that is about to be sent, and plans the next.
+    pub fn add_copy(&mut self, id: AttemptId, index: u32, context: &mut Context) {
+        self.hedged[index].copies_left -= 1;
+        self.add(id, index, context);
+    }
+
+    fn add(&mut self, id: AttemptId, index: u32, context: &mut Context) {
+        context.attempts[id].hedged = index;
+        let hedged = &mut self.hedged[index];
         hedged.latest = context.attempts[id];
         hedged.unanswered.push(id);
-        if let Some(delay) = self.config.hedge.filter(|_| hedged.copies_left > 0) {
-            let at = context.now + delay.get();
-            context.set_retry_timer(
-                at,
-                hedged.latest.serial,
-                Wake::Stage(context.stage, hedged_index),
-            );
+        if hedged.copies_left > 0 {
+            let wake = Wake::Stage(context.stage, index);
+            context.set_retry_timer(context.now + self.delay, hedged.latest.serial, wake);
         }
     }
 
-    /// Sends one more copy of a hedged attempt, if any is left and the budget allows it.
-    pub(super) fn hedge(&mut self, index: u32, context: &mut Context) {
+    /// Whether the timer that has fired is that of the latest copy. The others are out of date.
+    pub fn is_due(&self, index: u32, context: &Context) -> bool {
+        context.timer_serial() == self.hedged[index].latest.serial
+    }
+
+    /// The copy that would be sent `now`, if any is left.
+    pub fn next_copy(&self, index: u32, now: Nanos) -> Option<Repeat> {
         let hedged = &self.hedged[index];
-        let copy = hedged.latest.repeated(context.now);
-        if hedged.copies_left > 0 && self.may_repeat(&copy, context) {
-            self.hedged[index].copies_left -= 1;
-            let id = self.store(copy.sent_at(context.now), context);
-            self.add_copy(id, index, context);
-            context.tasks.push_back((id, Task::Forward(context.stage)));
-        }
+        (hedged.copies_left > 0).then(|| hedged.latest.repeated(now))
     }
 
-    /// Takes the response to one copy of a hedged attempt. If that settles the attempt, cancels
-    /// the other copies and returns the number of the last one.
-    pub(super) fn settle_copy(
+    /// Takes the response to the copy `id`. If that settles the attempt, cancels the other copies
+    /// and returns the number of the last one. A failure settles it only if no other is unanswered.
+    pub fn settle(
         &mut self,
         id: AttemptId,
-        index: u32,
-        response: Response,
+        has_failed: bool,
         context: &mut Context,
     ) -> Option<u32> {
-        self.hedged[index].unanswered.retain(|&copy| copy != id);
-        if response.is_failure() {
-            // As in gRPC, a failure sends the next copy at once.
-            if context.attempts[id].retry_after == Nanos::ZERO {
-                self.hedge(index, context);
-            }
-            if !self.hedged[index].unanswered.is_empty() {
-                return None;
-            }
+        let index = context.attempts[id].hedged;
+        let unanswered = &mut self.hedged[index].unanswered;
+        unanswered.retain(|&copy| copy != id);
+        if has_failed && !unanswered.is_empty() {
+            return None;
         }
         let hedged = self.hedged.remove(index);
         hedged.copies_left = 0;

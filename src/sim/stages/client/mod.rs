@@ -6,20 +6,18 @@ mod call;
 mod config;
 mod hedging;
 
-use rand::Rng;
-
 pub use call::CallConfig;
 pub use config::ClientConfig;
 
-use self::hedging::Hedged;
-use crate::collections::Arena;
+use self::hedging::Hedges;
 use crate::metrics::Event;
 use crate::request::{Request, RequestTable};
 use crate::rng::Seed;
 use crate::sim::attempt::{Attempt, Repeat};
+use crate::sim::numbering::Numbering;
 use crate::sim::task::{Task, Wake};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket};
-use crate::units::Nanos;
+use crate::units::{Nanos, Period, Share};
 
 /// The retries that a budget starts with, and the most that it saves up.
 const BUDGET_RESERVE: f64 = 10.0;
@@ -29,11 +27,13 @@ pub struct Client<'a> {
     config: ClientConfig,
     /// `None` for the users.
     call: Option<CallConfig>,
+    share: Option<Share>,
+    /// [`Nanos::NEVER`] if there is none.
+    timeout: Nanos,
     /// The retries that the budget allows at the moment.
     budget: f64,
-    hedged: Arena<Hedged>,
+    hedges: Option<Hedges>,
     jitter_seed: Seed,
-    call_seed: Seed,
     share_seed: Seed,
     table: &'a RequestTable,
 }
@@ -48,69 +48,96 @@ impl<'a> Client<'a> {
         Self {
             config,
             call,
+            share: call.and_then(|call| call.share),
+            timeout: config.timeout.map_or(Nanos::NEVER, Period::get),
             budget: BUDGET_RESERVE,
-            hedged: Arena::default(),
+            hedges: (config.hedge).map(|delay| Hedges::new(delay.get(), config.hedges())),
             jitter_seed: seed.named("jitter"),
-            call_seed: seed.named("call"),
             share_seed: seed.named("share"),
             table,
         }
     }
 
-    /// The first attempt at a service's call. Its request gets a number of its own for random
-    /// draws, which follows from the caller's, so that every policy meets the same service times.
+    /// Makes the first attempt at a call for the attempt `caller`, unless the call's `share`
+    /// leaves that request out.
     #[inline(always)]
-    fn first_call(&self, call: &Call, context: &mut Context) -> Attempt {
-        let parent = &mut context.attempts[call.id];
-        let (client, times) = parent.job.last_call;
-        let nth = if client == context.stage {
-            times + 1
-        } else {
-            1
-        };
-        parent.job.last_call = (context.stage, nth);
-        let mut request = call.request;
-        request.number = (self
-            .call_seed
-            .rng_for(request.number, call.attempt << 16 ^ nth))
-        .next_u64();
-        Attempt {
-            parent: call.id,
+    pub fn call(
+        &mut self,
+        caller: AttemptId,
+        numbering: Numbering,
+        context: &mut Context,
+    ) -> Option<AttemptId> {
+        let parent = &context.attempts[caller];
+        let mut request = parent.request.seen_at(context.now);
+        if (self.share).is_some_and(|share| !self.share_seed.happens(share, request.number, 0)) {
+            return None;
+        }
+        request.number = numbering.number(request.number, parent.number);
+        let inherited = parent.propagated_deadline();
+        let attempt = Attempt {
+            parent: caller,
             is_repeat: parent.is_repeat,
-            ..Attempt::new(request)
+            ..Attempt::new(request, parent.cost)
+        };
+        self.earn_budget();
+        Some(self.send(attempt, inherited, context))
+    }
+
+    #[inline(always)]
+    fn earn_budget(&mut self) {
+        if let Some(share) = self.config.budget {
+            self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
         }
     }
 
-    /// Stores an attempt and prepares it for sending. Plans its copies if the client hedges.
+    /// Stores an attempt as [`Self::store`] does, and plans its copies if the client hedges.
     #[inline(always)]
-    fn send(&mut self, attempt: Attempt, context: &mut Context) -> AttemptId {
-        let id = self.store(attempt, context);
-        if self.config.hedge.is_some() {
-            self.start_hedging(id, context);
+    fn send(
+        &mut self,
+        attempt: Attempt,
+        inherited: Option<Nanos>,
+        context: &mut Context,
+    ) -> AttemptId {
+        let id = self.store(attempt, inherited, context);
+        if let Some(hedges) = &mut self.hedges {
+            hedges.start(id, context);
         }
         id
     }
 
+    /// Stores an attempt, ready for sending. `inherited` is the deadline that its caller passes on.
     #[inline(always)]
-    fn store(&mut self, attempt: Attempt, context: &mut Context) -> AttemptId {
-        let inherited = context.attempts.propagated_deadline(attempt.parent);
-        let (id, attempt) = context.attempts.insert(attempt);
-        attempt.wants_retry_after = self.config.retry_after;
-        attempt.propagates_deadline = self.config.propagate_deadline || inherited.is_some();
-        attempt.client = (context.stage, 0);
-        attempt.serial = context.sent;
-        context.sent += 1;
-        let own_deadline = (self.config.timeout)
-            .map_or(Nanos::NEVER, |timeout| attempt.request.at + timeout.get());
+    fn store(
+        &self,
+        attempt: Attempt,
+        inherited: Option<Nanos>,
+        context: &mut Context,
+    ) -> AttemptId {
+        let own_deadline = attempt.request.at.saturating_add(self.timeout);
         let deadline = own_deadline.min(inherited.unwrap_or(Nanos::NEVER));
-        if deadline < Nanos::NEVER {
-            attempt.set_deadline(deadline, context.stage);
-        }
-        if let (Some(decisions), None) = (&mut context.decisions, self.call) {
-            let cost = self.table.costs.get(attempt.request.entry as usize);
-            attempt.decision = decisions.open(attempt.request, attempt.number, cost);
+        let id = context.attempts.insert(Attempt {
+            wants_retry_after: self.config.retry_after,
+            propagates_deadline: self.config.propagate_deadline | inherited.is_some(),
+            client: context.stage,
+            serial: context.sent,
+            deadline,
+            deadline_owner: context.stage,
+            needs_deadline_timer: deadline < Nanos::NEVER,
+            ..attempt
+        });
+        context.sent += 1;
+        if context.decisions.is_some() {
+            context.open_decision(id);
         }
         id
+    }
+
+    /// The attempt that a retry or a hedge becomes now, and the deadline that it inherits.
+    #[inline(always)]
+    fn attempt_of(&self, repeat: &Repeat, context: &Context) -> (Attempt, Option<Nanos>) {
+        let cost = self.table.costs.get(repeat.request.entry as usize);
+        let inherited = context.attempts.propagated_deadline(repeat.parent);
+        (repeat.sent_at(context.now, cost), inherited)
     }
 
     /// Whether a retry or a hedge is still of use and within the budget. If so, it is counted and
@@ -136,7 +163,8 @@ impl<'a> Client<'a> {
     pub fn retry(&mut self, place: u32, context: &mut Context) -> Option<AttemptId> {
         let retry = *context.retries.remove(place);
         if self.may_repeat(&retry, context) {
-            return Some(self.send(retry.sent_at(context.now), context));
+            let (attempt, inherited) = self.attempt_of(&retry, context);
+            return Some(self.send(attempt, inherited, context));
         }
         // The request failed when its last attempt did.
         let failure = Response::new(retry.request.at, Outcome::Error);
@@ -145,35 +173,46 @@ impl<'a> Client<'a> {
         None
     }
 
+    /// Sends one more copy of the hedged attempt with this `index`, if any is left and the budget
+    /// allows it.
+    fn hedge(&mut self, index: u32, context: &mut Context) {
+        let copy = (self.hedges.as_ref()).and_then(|hedges| hedges.next_copy(index, context.now));
+        if let Some(copy) = copy.filter(|copy| self.may_repeat(copy, context)) {
+            let (attempt, inherited) = self.attempt_of(&copy, context);
+            let id = self.store(attempt, inherited, context);
+            if let Some(hedges) = &mut self.hedges {
+                hedges.add_copy(id, index, context);
+            }
+            context.tasks.push_back((id, Task::Forward(context.stage)));
+        }
+    }
+
     /// Acts on the response to an attempt: ends the request or call, or tries again. Returns what
     /// [`Self::end`] does.
     #[inline(always)]
     fn settle(
         &mut self,
-        ticket: &Ticket,
+        id: AttemptId,
         response: Response,
         context: &mut Context,
     ) -> Option<Response> {
-        if (response.is_failure() || self.config.hedge.is_some())
-            && self.goes_on(ticket.id, ticket.key, response, context)
-        {
+        if (response.is_failure() || self.hedges.is_some()) && self.goes_on(id, response, context) {
             return None;
         }
-        self.end(context.attempts[ticket.id].request, response, context)
+        self.end(context.attempts[id].request, response, context)
     }
 
     /// Whether the request or call goes on after this response, in a retry or in another copy.
     #[inline(never)]
-    fn goes_on(
-        &mut self,
-        id: AttemptId,
-        hedged_index: u32,
-        response: Response,
-        context: &mut Context,
-    ) -> bool {
-        let mut last_number = context.attempts[id].number;
-        if self.config.hedge.is_some() {
-            let Some(number) = self.settle_copy(id, hedged_index, response, context) else {
+    fn goes_on(&mut self, id: AttemptId, response: Response, context: &mut Context) -> bool {
+        let attempt = &context.attempts[id];
+        let mut last_number = attempt.number;
+        if self.hedges.is_some() && response.is_failure() && attempt.retry_after == Nanos::ZERO {
+            // As in gRPC, a failure sends the next copy at once.
+            self.hedge(attempt.hedged, context);
+        }
+        if let Some(hedges) = &mut self.hedges {
+            let Some(number) = hedges.settle(id, response.is_failure(), context) else {
                 return true;
             };
             last_number = number;
@@ -201,7 +240,7 @@ impl<'a> Client<'a> {
         let backoff = self
             .config
             .backoff(failed.retries, failed.backoff, &mut rng);
-        let (place, _) = context.retries.insert(Repeat {
+        let place = context.retries.insert(Repeat {
             number: last_number + 1,
             retries: failed.retries + 1,
             backoff,
@@ -244,27 +283,18 @@ fn answer_caller(parent: AttemptId, answer: Option<Response>, context: &mut Cont
 }
 
 impl Stage for Client<'_> {
+    /// Makes the first attempt at a user's request, and leaves its id in the `context`.
     #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        let attempt = match self.call {
-            // Layers that decide whole batches may have delayed the request since it was sent.
-            None => Attempt {
-                waited: call.request.age,
-                admitted: context.arrives_admitted,
-                ..Attempt::new(call.request.seen_at(call.request.arrival()))
-            },
-            Some(CallConfig {
-                share: Some(share), ..
-            }) if !self.share_seed.happens(share, call.request.number, 0) => {
-                return Action::Succeed(call.now());
-            }
-            Some(_) => self.first_call(call, context),
+        // Layers that decide whole batches may have delayed the request since it was sent.
+        let attempt = Attempt {
+            waited: call.request.age,
+            admitted: context.arrives_admitted,
+            ..Attempt::new(call.request.seen_at(call.request.arrival()), call.cost)
         };
-        if let Some(share) = self.config.budget {
-            self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
-        }
-        context.started = self.send(attempt, context);
-        Action::Hold
+        self.earn_budget();
+        context.started = self.send(attempt, None, context);
+        Action::Forward
     }
 
     #[inline(always)]
@@ -277,7 +307,7 @@ impl Stage for Client<'_> {
         if context.is_abandoned(ticket.id) {
             return None;
         }
-        self.settle(ticket, response, context)
+        self.settle(ticket.id, response, context)
     }
 
     fn on_give_up(
@@ -288,14 +318,14 @@ impl Stage for Client<'_> {
     ) -> Response {
         // A rejection may be on its way back, but the client has not seen its Retry-After.
         context.attempts[ticket.id].retry_after = Nanos::ZERO;
-        let answer = self.settle(ticket, response, context);
+        let answer = self.settle(ticket.id, response, context);
         answer_caller(context.attempts[ticket.id].parent, answer, context);
         response
     }
 
-    /// Sends the next copy of a hedged attempt. The timers of its earlier copies are out of date.
+    /// Sends the next copy of a hedged attempt.
     fn on_timer(&mut self, _: AttemptId, hedged_index: u32, context: &mut Context) {
-        if context.timer_serial() == self.hedged[hedged_index].latest.serial {
+        if (self.hedges.as_ref()).is_some_and(|hedges| hedges.is_due(hedged_index, context)) {
             self.hedge(hedged_index, context);
         }
     }
@@ -304,6 +334,6 @@ impl Stage for Client<'_> {
     /// a hedge both depend on when the answer really comes.
     #[inline]
     fn accepts_early(&mut self, _: &Ticket, _: Response, _: &Context) -> bool {
-        self.call.is_none() && self.config.hedge.is_none()
+        self.call.is_none() && self.hedges.is_none()
     }
 }

@@ -56,7 +56,7 @@ pub struct ServerConfig {
     pub service: TimeDistribution,
     /// Whether the service time is multiplied by the request's cost.
     #[serde(default)]
-    per_cost: bool,
+    pub(super) per_cost: bool,
     /// How many copies of the service run: 1 by default.
     replicas: Option<NonZeroU16>,
     pub balance: Option<Balance>,

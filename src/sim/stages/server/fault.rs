@@ -141,6 +141,11 @@ impl Faults {
         }
     }
 
+    /// When the last fault ends.
+    pub(super) fn end(&self) -> Nanos {
+        self.span.end
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.list.is_empty()
     }

@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use super::workers::Workers;
 use super::{Faults, ServerConfig};
 use crate::rng::Seed;
-use crate::sim::service_times::{DrawnServiceTimes, service_seed};
-use crate::sim::{Action, Call, Context, Outcome, Response, Stage};
+use crate::sim::service_times::{DrawnServiceTimes, ServiceTimes};
+use crate::sim::{Action, BACKEND, Call, Context, Outcome, Response, Stage};
 use crate::units::{Cost, Nanos};
 
 /// What the server does with an attempt. One that gets no worker starts and finishes on arrival.
@@ -22,6 +22,7 @@ pub struct Work {
 
 struct Pool<'a> {
     config: &'a ServerConfig,
+    service_times: ServiceTimes,
     workers: Workers,
     /// When each attempt in a bounded queue will start.
     queued_starts: VecDeque<Nanos>,
@@ -31,20 +32,19 @@ pub struct FifoServer<'a> {
     /// Without a pool, work takes no time.
     pool: Option<Pool<'a>>,
     faults: Faults,
-    seed: Seed,
 }
 
 impl<'a> FifoServer<'a> {
     pub fn new(config: Option<&'a ServerConfig>, faults: Faults, seed: Seed) -> Self {
         let pool = |config: &'a ServerConfig| Pool {
             config,
+            service_times: ServiceTimes::new(config.service, seed),
             workers: Workers::new(config.workers.get()),
             queued_starts: VecDeque::new(),
         };
         Self {
             pool: config.map(pool),
             faults,
-            seed: service_seed(seed),
         }
     }
 
@@ -73,6 +73,7 @@ impl<'a> FifoServer<'a> {
         }
         let Some(Pool {
             config,
+            service_times,
             workers,
             queued_starts,
         }) = &mut self.pool
@@ -89,10 +90,7 @@ impl<'a> FifoServer<'a> {
             }
             queued_starts.push_back(start);
         }
-        let time = match drawn.get(request, attempt) {
-            Some(time) => time,
-            None => draw_now(config, self.seed, request, attempt),
-        };
+        let time = service_times.get(BACKEND, request, attempt, drawn);
         let (time, outcome) =
             self.faults
                 .affect(start, config.for_cost(time, cost), request, attempt);
@@ -104,12 +102,6 @@ impl<'a> FifoServer<'a> {
             outcome,
         }
     }
-}
-
-/// Draws a service time that was not drawn ahead, such as a retry's.
-#[inline(never)]
-fn draw_now(config: &ServerConfig, seed: Seed, request: u64, attempt: u32) -> Nanos {
-    config.service.draw(seed, request, attempt)
 }
 
 impl Stage for FifoServer<'_> {

@@ -5,14 +5,14 @@ use super::fault::Faults;
 use super::queue::{Queue, Waiting};
 use super::sharing::SharedWorkers;
 use crate::collections::NO_PLACE;
-use crate::metrics::CallResult;
+use crate::metrics::{CallResult, FinishedCall};
 use crate::request::RequestTable;
 use crate::rng::Seed;
 use crate::sim::attempt::{Attempt, Job};
-use crate::sim::place::{BACKEND, ServiceId, StageId};
-use crate::sim::service_times::service_seed;
-use crate::sim::task::{Task, Wake};
-use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket, TimerKind};
+use crate::sim::place::{BACKEND, ServiceId};
+use crate::sim::service_times::ServiceTimes;
+use crate::sim::task::{Outgoing, Task, Wake};
+use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, TimerKind};
 use crate::units::Nanos;
 
 /// The tags of its timers.
@@ -22,39 +22,50 @@ const SHARED_WORK_DONE: u32 = 1;
 pub struct Replica<'a> {
     config: &'a ServerConfig,
     service: ServiceId,
-    /// The client stage of each call that it makes, in order.
-    calls: Vec<StageId>,
+    /// The calls that it makes, in order.
+    calls: Vec<Outgoing>,
     table: &'a RequestTable,
     faults: Faults,
-    seed: Seed,
+    /// From this instant on, no fault, cost or CoDel affects a call that gets a worker.
+    plain_from: Nanos,
+    service_times: ServiceTimes,
     idle_workers: u32,
     queue: Queue,
     /// Takes the place of `idle_workers` and `queue` under the discipline `shared`.
     shared: Option<Box<SharedWorkers>>,
     is_blocking: bool,
+    is_parallel: bool,
 }
 
 impl<'a> Replica<'a> {
     pub fn new(
         config: &'a ServerConfig,
         service: ServiceId,
-        calls: Vec<StageId>,
+        calls: Vec<Outgoing>,
         faults: Faults,
         seed: Seed,
         table: &'a RequestTable,
     ) -> Self {
+        let is_ever_plain = !config.per_cost
+            && !matches!(config.discipline, Discipline::Codel | Discipline::Shared);
         Self {
+            plain_from: if is_ever_plain {
+                faults.end()
+            } else {
+                Nanos::NEVER
+            },
+            service_times: ServiceTimes::new(config.service, seed),
             config,
             service,
             calls,
             table,
             faults,
-            seed: service_seed(seed),
             idle_workers: config.workers.get(),
             queue: Queue::new(config, &table.class_names),
             shared: (config.discipline == Discipline::Shared)
                 .then(|| Box::new(SharedWorkers::new(config))),
             is_blocking: config.is_blocking(),
+            is_parallel: config.parallel,
         }
     }
 
@@ -64,28 +75,24 @@ impl<'a> Replica<'a> {
         (self.service, self.queue.len as usize + sharing)
     }
 
-    /// Takes a call that has arrived, and holds it until it is answered.
-    #[inline(always)]
-    pub fn accept(&mut self, id: AttemptId, context: &mut Context) {
-        let call = Waiting {
-            id,
-            since: context.now,
-        };
-        if self.service == BACKEND {
-            context.release(id, context.attempts[id].request.seen_at(call.since));
-        }
+    pub fn service(&self) -> ServiceId {
+        self.service
+    }
+
+    /// Takes a call that has arrived, if it may not get a worker at once.
+    #[inline(never)]
+    fn accept_with_checks(&mut self, call: Waiting, context: &mut Context) {
         if self.faults.is_down(call.since) {
             self.refuse(call, Outcome::Error, context);
         } else if self.shared.is_some() {
             self.share(call, context);
         } else if self.idle_workers > 0 {
-            self.idle_workers -= u32::from(self.start(call, context));
+            self.idle_workers -= u32::from(self.try_start(call, context));
         } else {
             self.enqueue(call, context);
         }
     }
 
-    #[inline(never)]
     fn enqueue(&mut self, call: Waiting, context: &mut Context) {
         let entry = context.attempts[call.id].request.entry;
         let turned_away = self
@@ -100,46 +107,60 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// Draws the call's work, and begins its job.
+    /// Draws the call's work on a healthy server, and begins its job.
     #[inline(always)]
     fn begin_job<'c>(&self, call: Waiting, context: &'c mut Context) -> &'c mut Attempt {
         let (now, attempt) = (context.now, &mut context.attempts[call.id]);
         let (request, number) = (attempt.request.number, attempt.number);
-        let drawn = (self.service == BACKEND).then(|| context.service_times.get(request, number));
-        let time = match drawn.flatten() {
-            Some(time) => time,
-            None => self.config.service.draw(self.seed, request, number),
-        };
-        let cost = || self.table.costs.get(attempt.request.entry as usize);
-        let (time, outcome) =
-            self.faults
-                .affect(now, self.config.for_cost(time, cost), request, number);
         attempt.waited_until = now;
         let job = &mut attempt.job;
-        (job.server, job.arrived, job.started) = (context.stage, call.since, now);
-        (job.work.service, job.work.time) = (self.service, time);
-        job.has_failed = outcome == Outcome::Error;
+        (job.work.server, job.arrived, job.started) = (context.stage, call.since, now);
+        job.work.time =
+            (self.service_times).get(self.service, request, number, &context.service_times);
         attempt
+    }
+
+    /// Lets its cost and the faults change a job that has just begun.
+    fn affect(&self, attempt: &mut Attempt) {
+        let job = &mut attempt.job;
+        let time = self.config.for_cost(job.work.time, || attempt.cost);
+        let (time, outcome) =
+            (self.faults).affect(job.started, time, attempt.request.number, attempt.number);
+        (job.work.time, job.has_failed) = (time, outcome == Outcome::Error);
     }
 
     /// Gives the call a worker, unless it is dropped at the last moment.
     #[inline(always)]
-    fn start(&mut self, call: Waiting, context: &mut Context) -> bool {
+    fn try_start(&mut self, call: Waiting, context: &mut Context) -> bool {
         let now = context.now;
         if context.attempts[call.id].is_cancelled(now) || self.queue.sheds(now, now - call.since) {
             self.refuse(call, Outcome::Dropped, context);
             return false;
         }
-        let attempt = self.begin_job(call, context);
-        let finish = self.faults.finish(now, attempt.job.work.time);
-        // A stalled worker counts as working.
-        attempt.job.work.time = finish - now;
-        if self.calls.is_empty() && attempt.listener == NO_PLACE {
-            // The client gets the answer when the work is done, so the deadline may not matter.
-            attempt.needs_deadline_timer &= finish > attempt.deadline;
-        }
-        context.schedule(finish, TimerKind::Completion, call.id, Wake::WorkDone);
+        self.start(call, now >= self.plain_from, context);
         true
+    }
+
+    #[inline(always)]
+    fn start(&self, call: Waiting, is_plain: bool, context: &mut Context) {
+        let (now, stage) = (context.now, context.stage);
+        let attempt = self.begin_job(call, context);
+        if !is_plain {
+            self.affect(attempt);
+            // A stalled worker counts as working.
+            attempt.job.work.time = self.faults.finish(now, attempt.job.work.time) - now;
+        }
+        let finish = now.saturating_add(attempt.job.work.time);
+        // Without calls or listeners, the client gets the answer when the work is done, so the
+        // deadline may not matter. The processor could not predict a branch here.
+        attempt.needs_deadline_timer &=
+            !self.calls.is_empty() | (attempt.listener != NO_PLACE) | (finish > attempt.deadline);
+        context.schedule(
+            finish,
+            TimerKind::Completion,
+            call.id,
+            Wake::WorkDone(stage),
+        );
     }
 
     /// Answers a call that never gets a worker.
@@ -148,46 +169,26 @@ impl<'a> Replica<'a> {
         let (now, attempt) = (context.now, &mut context.attempts[call.id]);
         attempt.waited_until = now;
         attempt.job = Job::refused(call.since, now);
-        self.record_busy(now, context);
-        let response = self.record_end(call.id, outcome, context);
-        context.respond(call.id, response);
-    }
-
-    /// Records that a worker has been busy from `since` until now. Each call is recorded once,
-    /// because the timeline counts the queue as the calls that arrived less those recorded.
-    #[inline(always)]
-    fn record_busy(&self, since: Nanos, context: &mut Context) {
-        context
-            .service_events
-            .busy
-            .push((self.service, since..context.now));
-        if self.service == BACKEND {
-            context.events.record_work(since, context.now);
-        }
-    }
-
-    #[inline(always)]
-    fn record_end(&self, id: AttemptId, outcome: Outcome, context: &mut Context) -> Response {
-        let attempt = &context.attempts[id];
-        let degraded = attempt.job.degraded && outcome == Outcome::Success;
         let result = match outcome {
-            _ if degraded => CallResult::Degraded,
-            Outcome::Success => CallResult::Succeeded,
             Outcome::Dropped => CallResult::Dropped,
             _ => CallResult::Error,
         };
-        let call = attempt.finished_call(result, context.now);
-        context.service_events.calls.push((self.service, call));
-        Response {
-            at: context.now,
-            outcome,
-            degraded,
-        }
+        let record = attempt.finished_call(self.service, result, now);
+        context.service_events.calls.push(record);
+        self.record_busy(now, context);
+        context.respond(call.id, Response::new(now, outcome));
+    }
+
+    /// Records that a worker has been busy from `since` until now. Each call is recorded once, here
+    /// or as it ends, because the timeline counts the queue as the calls that arrived less those.
+    #[inline(always)]
+    fn record_busy(&self, since: Nanos, context: &mut Context) {
+        let span = since..context.now;
+        context.service_events.busy.push((self.service, span));
     }
 
     #[inline(always)]
-    fn free_worker(&mut self, busy_since: Nanos, context: &mut Context) {
-        self.record_busy(busy_since, context);
+    fn free_worker(&mut self, context: &mut Context) {
         if self.queue.is_empty() {
             self.idle_workers += 1;
         } else {
@@ -198,7 +199,7 @@ impl<'a> Replica<'a> {
     #[inline(never)]
     fn start_next(&mut self, context: &mut Context) {
         while let Some(next) = self.queue.pop(context.now) {
-            if self.start(next, context) {
+            if self.try_start(next, context) {
                 return;
             }
         }
@@ -212,43 +213,80 @@ impl<'a> Replica<'a> {
         id: AttemptId,
         context: &mut Context,
     ) -> Option<Task> {
-        let attempt = &mut context.attempts[id];
-        attempt.work = attempt.work.saturating_add(attempt.job.work.time);
         if !self.is_blocking && self.shared.is_none() {
-            self.free_worker(attempt.job.started, context);
+            self.record_busy(context.attempts[id].job.started, context);
+            self.free_worker(context);
         }
         self.proceed(id, context)
     }
 
-    /// Returns the job's next call or its response, unless it waits for calls. Calls that it makes
-    /// in parallel are left in the `context`.
+    /// Takes the answer to one of a job's calls. Returns what [`Self::proceed`] does.
+    #[inline(always)]
+    pub(in crate::sim) fn take_answer(
+        &mut self,
+        id: AttemptId,
+        answer: Response,
+        context: &mut Context,
+    ) -> Option<Task> {
+        let job = &mut context.attempts[id].job;
+        job.calls_unanswered -= 1;
+        job.degraded |= answer.degraded;
+        job.has_failed |= answer.is_failure();
+        if job.calls_unanswered > 0 {
+            return None;
+        }
+        self.proceed(id, context)
+    }
+
+    /// Returns the job's next call or its response. Calls that it makes in parallel are left in the
+    /// `context`.
     #[inline(always)]
     fn proceed(&mut self, id: AttemptId, context: &mut Context) -> Option<Task> {
         let attempt = &mut context.attempts[id];
-        if attempt.job.calls_unanswered > 0 {
-            return None;
-        }
-        let outcome = match self.calls.get(usize::from(attempt.job.calls_made)) {
-            _ if attempt.job.has_failed => Outcome::Error,
-            None => Outcome::Success,
-            Some(_) if attempt.is_cancelled(context.now) => Outcome::Dropped,
-            Some(_) if self.config.parallel => {
-                let count = self.calls.len() as u16;
-                (attempt.job.calls_made, attempt.job.calls_unanswered) = (count, count);
-                let calls = self.calls.iter().map(|&client| (id, Task::Call(client)));
-                context.tasks.extend(calls);
+        let (result, outcome) = match self.calls.get(usize::from(attempt.job.calls_made)) {
+            _ if attempt.job.has_failed => (CallResult::Error, Outcome::Error),
+            None if attempt.job.degraded => (CallResult::Degraded, Outcome::Success),
+            None => {
+                self.end_job(id, CallResult::Succeeded, context);
+                return Some(Task::Succeed);
+            }
+            Some(_) if attempt.is_cancelled(context.now) => (CallResult::Dropped, Outcome::Dropped),
+            Some(_) if self.is_parallel => {
+                self.call_all(id, context);
                 return None;
             }
-            Some(&client) => {
+            Some(&call) => {
                 attempt.job.calls_made += 1;
                 attempt.job.calls_unanswered = 1;
-                return Some(Task::Call(client));
+                return Some(Task::Call(call));
             }
         };
+        std::hint::cold_path();
+        self.end_job(id, result, context);
+        Some(Task::Respond(Response {
+            at: context.now,
+            outcome,
+            degraded: result == CallResult::Degraded,
+        }))
+    }
+
+    #[inline(never)]
+    fn call_all(&self, id: AttemptId, context: &mut Context) {
+        let (job, count) = (&mut context.attempts[id].job, self.calls.len() as u16);
+        (job.calls_made, job.calls_unanswered) = (count, count);
+        let calls = self.calls.iter().map(|&call| (id, Task::Call(call)));
+        context.tasks.extend(calls);
+    }
+
+    #[inline(always)]
+    fn end_job(&mut self, id: AttemptId, result: CallResult, context: &mut Context) {
+        context.service_events.calls.push(FinishedCall {
+            held_worker: self.is_blocking,
+            ..context.attempts[id].finished_call(self.service, result, context.now)
+        });
         if self.is_blocking {
-            self.free_worker(attempt.job.started, context);
+            self.free_worker(context);
         }
-        Some(Task::Respond(self.record_end(id, outcome, context)))
     }
 
     #[inline(never)]
@@ -258,7 +296,9 @@ impl<'a> Replica<'a> {
         {
             return self.refuse(call, Outcome::Dropped, context);
         }
-        let work = self.begin_job(call, context).job.work.time;
+        let attempt = self.begin_job(call, context);
+        self.affect(attempt);
+        let work = attempt.job.work.time;
         if let Some(shared) = &mut self.shared {
             shared.add(call.id, work, call.since, &self.faults);
             context.set_timer(
@@ -296,8 +336,19 @@ impl<'a> Replica<'a> {
 }
 
 impl Stage for Replica<'_> {
+    #[inline(always)]
     fn on_request(&mut self, call: &Call, context: &mut Context) -> Action {
-        self.accept(call.id, context);
+        let (id, since) = (call.id, call.now());
+        let may_be_cancelled = context.attempts[id].propagates_deadline;
+        if self.service == BACKEND {
+            context.release(id, call.request);
+        }
+        if self.idle_workers > 0 && since >= self.plain_from && !may_be_cancelled {
+            self.idle_workers -= 1;
+            self.start(Waiting { id, since }, true, context);
+        } else {
+            self.accept_with_checks(Waiting { id, since }, context);
+        }
         Action::Hold
     }
 
@@ -311,27 +362,6 @@ impl Stage for Replica<'_> {
         };
         if self.queue.expire(call) {
             self.refuse(call, Outcome::Dropped, context);
-        }
-    }
-
-    /// Takes the answer to one of the job's calls.
-    #[inline(always)]
-    fn on_response(
-        &mut self,
-        ticket: &Ticket,
-        response: Response,
-        context: &mut Context,
-    ) -> Option<Response> {
-        let job = &mut context.attempts[ticket.id].job;
-        job.calls_unanswered -= 1;
-        job.degraded |= response.degraded;
-        job.has_failed |= response.is_failure();
-        match self.proceed(ticket.id, context)? {
-            Task::Respond(response) => Some(response),
-            call => {
-                context.tasks.push_back((ticket.id, call));
-                None
-            }
         }
     }
 }
