@@ -48,10 +48,11 @@ pub struct Balancer {
     pub last: usize,
     /// The unanswered calls of each replica.
     loads: Vec<u32>,
-    /// The replicas by rising load, and the place of each in that list. Only `least-connections`
-    /// uses them.
+    /// The replicas by rising load, the place of each in that list, and for each load how many have
+    /// at most that load. Only `least-connections` uses them.
     by_load: Vec<usize>,
     places: Vec<usize>,
+    at_most: Vec<usize>,
 }
 
 impl Balancer {
@@ -64,6 +65,7 @@ impl Balancer {
             loads: vec![0; replicas],
             by_load: in_order(),
             places: in_order(),
+            at_most: vec![replicas],
         }
     }
 
@@ -81,7 +83,7 @@ impl Balancer {
         };
         if self.balance == Balance::LeastConnections {
             let least = self.loads[self.by_load[0]];
-            let tied = (self.by_load).partition_point(|&other| self.loads[other] == least);
+            let tied = self.at_most[least as usize];
             return self.by_load[rng.random_range(0..tied as u32) as usize];
         }
         let mut draw = || rng.random_range(0..count as u32) as usize;
@@ -118,11 +120,13 @@ impl Balancer {
     /// last place among those with its load if that rises, and to the first place if it falls.
     fn set_load(&mut self, replica: usize, load: u32) {
         if self.balance == Balance::LeastConnections {
-            let lower = load.min(self.loads[replica]);
-            let boundary = self
-                .by_load
-                .partition_point(|&other| self.loads[other] <= lower);
-            let place = boundary - usize::from(load > lower);
+            let (lower, rises) = (load.min(self.loads[replica]), load > self.loads[replica]);
+            if load as usize == self.at_most.len() {
+                self.at_most.push(self.loads.len());
+            }
+            let boundary = &mut self.at_most[lower as usize];
+            let place = *boundary - usize::from(rises);
+            *boundary = place + usize::from(!rises);
             let other = self.by_load[place];
             self.by_load.swap(place, self.places[replica]);
             self.places.swap(other, replica);

@@ -141,7 +141,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
         .collect();
 
     let mut recorded_until = Nanos::ZERO;
-    let demand = generator.feed(|arrivals| {
+    let take = |arrivals: &Arrivals| {
         advance_all(&mut runs, arrivals)?;
         // A recorder can be a batch behind.
         let until = std::mem::replace(&mut recorded_until, arrivals.until());
@@ -151,7 +151,9 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
             .progress
             .inspect(|progress| progress(arrivals.until().min(input.settings.duration())));
         Ok(())
-    })?;
+    };
+    // The run takes one of the pool's threads, so that the pool has no more than there are cores.
+    let demand = rayon::scope(|_| generator.feed(take))?;
 
     let recorders = runs.into_iter().map(|run| run.recorder).collect();
     Ok(Recorder::finish(

@@ -17,7 +17,12 @@ impl<'a> Engine<'a> {
         let Some(response) = self.tell_listeners(id, response) else {
             return;
         };
-        let caller = self.context.attempts[id].parent;
+        let attempt = &self.context.attempts[id];
+        let is_success_now = response == Response::new(self.context.now, Outcome::Success);
+        if is_success_now && attempt.is_routine(self.duration) {
+            return self.go_on(id, Task::Succeed);
+        }
+        let caller = attempt.parent;
         match self.finish(id, response) {
             Some(answer) if self.context.tasks.is_empty() => self.answer(caller, answer),
             Some(answer) => self.context.tasks.push_back((caller, Task::Answer(answer))),

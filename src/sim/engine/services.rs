@@ -93,9 +93,9 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Does what a job needs after an answer. Its response goes at once, and a call in its turn.
+    /// Sends a response at once, and leaves any other task for its turn.
     #[inline(never)]
-    fn go_on(&mut self, id: AttemptId, task: Task) {
+    pub(super) fn go_on(&mut self, id: AttemptId, task: Task) {
         match task {
             Task::Succeed => self.succeed_now(id),
             Task::Respond(response) => self.respond(id, response),
