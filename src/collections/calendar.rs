@@ -10,8 +10,11 @@ use crate::units::Nanos;
 
 const FEWEST_SLOTS: usize = 1 << 10;
 const MOST_SLOTS: usize = 1 << u16::BITS;
-/// The ring grows once it has fewer slots than this for each item.
+/// The ring grows once it has fewer slots than this for each item. A ring that no longer fits in
+/// the processor's cache is slow, so from that size on it makes do with fewer.
 const SLOTS_FOR_EACH: usize = 64;
+const SLOTS_IN_CACHE: usize = 1 << 14;
+const FEWEST_FOR_EACH: usize = 8;
 /// An item is refused if it would lie more than this many slots after its own.
 const MAX_SHIFT: u64 = 8;
 /// A span lasts two to a power of nanoseconds: at first 16 µs, and at most 18 minutes.
@@ -197,8 +200,12 @@ impl<T: Timed + Ord + Copy + Default> Calendar<T> {
             48.. => MOST_SPAN_BITS.min(self.span_bits + 1),
             _ => self.span_bits,
         };
-        let wanted = (self.len * SLOTS_FOR_EACH).next_power_of_two();
-        let slots = wanted.clamp(self.slots.len(), MOST_SLOTS);
+        let wanted = (self.len * SLOTS_FOR_EACH)
+            .min(SLOTS_IN_CACHE)
+            .max(self.len * FEWEST_FOR_EACH);
+        let slots = wanted
+            .next_power_of_two()
+            .clamp(self.slots.len(), MOST_SLOTS);
         let mut refused = Vec::new();
         if (slots, span_bits) != (self.slots.len(), self.span_bits) {
             let mut old = std::mem::replace(self, Self::new(slots, span_bits));

@@ -11,7 +11,7 @@ use crate::collections::{Calendar, Timed, Wheel};
 use crate::units::Nanos;
 
 /// About this many timers are taken from the wheel and prefetched together.
-const PREFETCHED: usize = 48;
+const PREFETCHED: usize = 192;
 
 /// The longest span that is taken from the wheel at once. It is short, because a new timer within
 /// that span must go to the heap.

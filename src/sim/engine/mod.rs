@@ -40,9 +40,7 @@ impl<'a> Engine<'a> {
                 ..
             } = &mut self.context;
             let prefetch = |&(id, wake): &(AttemptId, Wake)| match wake {
-                Wake::Retry(_, place) => {
-                    _ = black_box((retries[place].request.at, retries[place].number))
-                }
+                Wake::Retry(_, place) => _ = black_box(retries[place]),
                 _ => {
                     _ = black_box(
                         attempts
