@@ -191,6 +191,7 @@ impl<'a> Rows<'a> {
         })
     }
 
+    #[inline]
     fn fields<'d>(&'d self, decision: &'d Decision) -> [Field<'d>; COLUMNS.len()] {
         let (verdict, delay, retry_after) = match decision.verdict {
             FinalVerdict::Admit(wait) => ("admit", wait, None),

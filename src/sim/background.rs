@@ -3,8 +3,8 @@
 
 use std::io;
 
-use super::decisions::PendingDecisions;
-use super::{BACKEND, Context, Decision, Log};
+use super::decisions::{ClosedDecisions, PendingDecisions};
+use super::{BACKEND, Context, Log};
 use crate::metrics::{EventBuffer, Recorder, ServiceEvents, ServiceRecorder};
 
 pub(super) struct BackgroundRecorder<'a> {
@@ -13,7 +13,7 @@ pub(super) struct BackgroundRecorder<'a> {
     /// A recorder for each service. It is empty if the backend is a single first-in, first-out
     /// pool.
     pub services: Vec<ServiceRecorder>,
-    decisions: Vec<Decision>,
+    decisions: ClosedDecisions,
     log: Option<Log<'a>>,
 }
 
@@ -26,7 +26,7 @@ impl<'a> BackgroundRecorder<'a> {
             events: EventBuffer::new(layers),
             service_events: ServiceEvents::default(),
             services: Vec::new(),
-            decisions: Vec::new(),
+            decisions: ClosedDecisions::default(),
             log,
         }
     }
@@ -36,7 +36,7 @@ impl<'a> BackgroundRecorder<'a> {
         std::mem::swap(&mut self.events, &mut context.events);
         std::mem::swap(&mut self.service_events, &mut context.service_events);
         if let Some(pending) = &mut context.decisions {
-            pending.drain_closed(&mut self.decisions);
+            std::mem::swap(&mut self.decisions, &mut pending.closed);
         }
     }
 
@@ -48,7 +48,7 @@ impl<'a> BackgroundRecorder<'a> {
                 }
             });
         self.events.flush(recorder);
-        (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.iter().try_for_each(log))
+        (self.log.as_mut()).map_or(Ok(()), |log| self.decisions.write(log))
     }
 
     pub fn record_during<T>(

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
+use crate::collections::overwrite_and_clear;
 use crate::request::Request;
 use crate::units::{Cost, Nanos};
 
@@ -34,8 +35,83 @@ pub struct Decision {
 /// A function that receives each decision of one policy.
 pub type Log<'a> = Box<dyn FnMut(&Decision) -> io::Result<()> + Send + 'a>;
 
+/// A decision without its texts.
+#[derive(Clone, Copy)]
+struct Summary {
+    request: Request,
+    attempt: u32,
+    cost: Cost,
+    verdict: FinalVerdict,
+    layer: Option<u32>,
+}
+
+impl Default for Summary {
+    fn default() -> Self {
+        Self {
+            request: Request::default(),
+            attempt: 0,
+            cost: 0,
+            verdict: FinalVerdict::Reject(None),
+            layer: None,
+        }
+    }
+}
+
+/// Decisions that are ready to be written. Their texts are joined, because another core reads them,
+/// and that is slow for strings that lie scattered in memory.
+#[derive(Default)]
+pub(super) struct ClosedDecisions {
+    /// Each decision, with the lengths of its reason and its key in `texts`.
+    rows: Vec<(Summary, u32, Option<u32>)>,
+    texts: String,
+}
+
+impl ClosedDecisions {
+    #[inline]
+    fn push(&mut self, entry: &Entry) {
+        let mut add = |text: &str| {
+            self.texts += text;
+            text.len() as u32
+        };
+        let (reason, key) = (add(&entry.reason), entry.key.as_deref().map(add));
+        self.rows.push((entry.summary, reason, key));
+    }
+
+    /// Gives each decision to `log`, and forgets it.
+    pub fn write(&mut self, log: &mut Log<'_>) -> io::Result<()> {
+        let (mut texts, mut reason) = (self.texts.as_str(), String::new());
+        let mut next_text = |len: u32| {
+            let text;
+            (text, texts) = texts.split_at(len as usize);
+            text
+        };
+        for &(summary, reason_len, key_len) in &self.rows {
+            next_text(reason_len).clone_into(&mut reason);
+            let decision = Decision {
+                request: summary.request,
+                attempt: summary.attempt,
+                cost: summary.cost,
+                verdict: summary.verdict,
+                layer: summary.layer.map(|layer| layer as usize),
+                reason,
+                key: key_len.map(|len| next_text(len).into()),
+            };
+            log(&decision)?;
+            reason = decision.reason;
+        }
+        overwrite_and_clear(&mut self.rows);
+        let mut bytes = std::mem::take(&mut self.texts).into_bytes();
+        overwrite_and_clear(&mut bytes);
+        self.texts = String::from_utf8(bytes).expect("it is empty");
+        Ok(())
+    }
+}
+
+#[derive(Default)]
 struct Entry {
-    decision: Decision,
+    summary: Summary,
+    reason: String,
+    key: Option<String>,
     longest_wait: Nanos,
     /// The reason of the layer in whose queue the attempt waits, until the wait's length is known.
     queue_reason: String,
@@ -48,9 +124,7 @@ struct Entry {
 pub(super) struct PendingDecisions {
     entries: VecDeque<Entry>,
     first_number: u64,
-    /// The reasons of decisions that have been written. They are used again, because freeing them
-    /// on the writer's thread is slow.
-    spare_reasons: Vec<String>,
+    pub closed: ClosedDecisions,
 }
 
 impl PendingDecisions {
@@ -60,22 +134,14 @@ impl PendingDecisions {
 
     /// Makes room for the next attempt, and returns its number among the decisions.
     pub fn open(&mut self, request: Request, attempt: u32, cost: Cost) -> u64 {
-        let mut reason = self.spare_reasons.pop().unwrap_or_default();
-        reason.clear();
-        let decision = Decision {
-            request,
-            attempt,
-            cost,
-            verdict: FinalVerdict::Reject(None),
-            layer: None,
-            reason,
-            key: None,
-        };
         self.entries.push_back(Entry {
-            decision,
-            longest_wait: Nanos::ZERO,
-            queue_reason: String::new(),
-            is_closed: false,
+            summary: Summary {
+                request,
+                attempt,
+                cost,
+                ..Summary::default()
+            },
+            ..Entry::default()
         });
         self.first_number + self.entries.len() as u64 - 1
     }
@@ -88,8 +154,8 @@ impl PendingDecisions {
     pub fn explain(&mut self, number: u64, layer: usize, reason: String, held: Nanos) {
         let entry = self.entry(number);
         if held >= entry.longest_wait {
-            (entry.decision.layer, entry.longest_wait) = (Some(layer), held);
-            entry.decision.reason.clone_from(&reason);
+            (entry.summary.layer, entry.longest_wait) = (Some(layer as u32), held);
+            entry.reason = reason;
         }
     }
 
@@ -105,21 +171,16 @@ impl PendingDecisions {
     }
 
     pub fn set_key(&mut self, number: u64, key: Option<String>) {
-        self.entry(number).decision.key = key.map(String::into_boxed_str);
+        self.entry(number).key = key;
     }
 
     pub fn close(&mut self, number: u64, verdict: FinalVerdict) {
         let entry = self.entry(number);
-        (entry.decision.verdict, entry.is_closed) = (verdict, true);
-    }
-
-    /// Replaces the content of `out` with the closed decisions that no open one precedes.
-    pub fn drain_closed(&mut self, out: &mut Vec<Decision>) {
-        self.spare_reasons
-            .extend(out.drain(..).map(|written| written.reason));
-        while let Some(entry) = self.entries.pop_front_if(|entry| entry.is_closed) {
+        (entry.summary.verdict, entry.is_closed) = (verdict, true);
+        while let Some(entry) = self.entries.front().filter(|entry| entry.is_closed) {
+            self.closed.push(entry);
+            self.entries.pop_front();
             self.first_number += 1;
-            out.push(entry.decision);
         }
     }
 }

@@ -47,14 +47,19 @@ impl<W: Write> CsvWriter<W> {
     }
 
     /// A field that [`csv_field`] has made, or other text that is known to need no escaping.
+    #[inline]
     pub fn field(&mut self, field: &str) {
         self.buffer += field;
         self.buffer.push(',');
     }
 
     /// `number` with its last `places` digits after the decimal point.
+    #[inline]
     pub fn decimal(&mut self, number: u64, places: usize) {
-        push_decimal(&mut self.buffer, itoa::Buffer::new().format(number), places);
+        match number {
+            0 => self.buffer.push('0'),
+            _ => push_decimal(&mut self.buffer, itoa::Buffer::new().format(number), places),
+        }
         self.buffer.push(',');
     }
 
