@@ -46,7 +46,7 @@ pub struct Args {
     output: Output,
 
     #[command(flatten, next_help_heading = "Reading the config")]
-    given: ConfigFlags,
+    config_flags: ConfigFlags,
 
     #[command(flatten, next_help_heading = "Reading the log")]
     log: LogFlags,
@@ -62,7 +62,7 @@ impl Args {
         });
         let options = check::Options {
             config: self.config,
-            given: self.given.given(),
+            assumptions: self.config_flags.assumptions(),
             against: self.against,
             comparison,
         };

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 
-use crate::gateway::Given;
+use crate::gateway::Assumptions;
 use crate::request::Pattern;
 
 /// The patterns of one `--file`. The alias keeps clap from reading a `Vec` as a flag that takes
@@ -26,8 +26,8 @@ pub struct ConfigFlags {
 }
 
 impl ConfigFlags {
-    pub fn given(self) -> Given {
-        Given {
+    pub fn assumptions(self) -> Assumptions {
+        Assumptions {
             vars: self.vars.into_iter().collect(),
             skip: self.skip,
             files: self.existing.concat(),

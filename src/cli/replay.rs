@@ -49,7 +49,7 @@ pub struct Args {
     output: Output,
 
     #[command(flatten, next_help_heading = "Reading a config")]
-    given: ConfigFlags,
+    config_flags: ConfigFlags,
 
     #[command(flatten, next_help_heading = "Reading the log")]
     log: LogFlags,
@@ -61,7 +61,7 @@ impl Args {
             log: self.log.config(self.files)?,
             limiters: self.policies.limiters,
             configs: self.policies.configs,
-            given: self.given.given(),
+            assumptions: self.config_flags.assumptions(),
             layering: self.policies.layering.layering(),
             all_requests: self.all_requests,
             service_time: self.service_time,

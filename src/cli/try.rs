@@ -52,7 +52,7 @@ pub struct Args {
     output: Output,
 
     #[command(flatten, next_help_heading = "Reading a config")]
-    given: ConfigFlags,
+    config_flags: ConfigFlags,
 }
 
 impl Args {
@@ -60,7 +60,7 @@ impl Args {
         let options = r#try::Options {
             limiters: self.policies.limiters,
             configs: self.policies.configs,
-            given: self.given.given(),
+            assumptions: self.config_flags.assumptions(),
             layering: self.policies.layering.layering(),
             traffic: self.traffic,
             duration: self.duration,

@@ -101,7 +101,7 @@ pub struct Args {
     output: Output,
 
     #[command(flatten, next_help_heading = "Reading a config")]
-    given: ConfigFlags,
+    config_flags: ConfigFlags,
 
     #[command(flatten, next_help_heading = "Reading a log")]
     log: LogFlags,
@@ -123,7 +123,7 @@ impl Args {
             fixed_limiters: self.limiters.into_iter().skip(1).collect(),
             zone: (self.config.zip(self.zone)).map(|(config, name)| tune::Zone {
                 config,
-                given: self.given.given(),
+                assumptions: self.config_flags.assumptions(),
                 name,
             }),
             layering: self.layering.layering(),

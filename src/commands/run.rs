@@ -34,8 +34,8 @@ pub struct Options {
     pub decisions: bool,
 }
 
-/// Reads all scenarios, and then runs each when its printout is asked for. With several, only
-/// the last printout has data for programs, which covers them all.
+/// Reads all scenarios, and then runs each when its printout is asked for. With several, the last
+/// printout has the CSV or JSON data of them all, and the others have none.
 pub fn run(
     options: &Options,
     job: &Job<'_>,
@@ -117,7 +117,8 @@ fn run_one(
     }
     drop(progress);
 
-    // The finding is about the first run, which must not give a verdict of its own among several.
+    // The report describes only the first seed. If `checks` has judged the availability target over
+    // all seeds, the target is removed so that the report does not judge it again.
     let verdicts = checks.target_verdicts();
     if !verdicts.is_empty() {
         for policy in &mut results.policies {

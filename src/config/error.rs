@@ -1,3 +1,5 @@
+//! Errors about a scenario or a SPEC, and the places in its text that they point at.
+
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;

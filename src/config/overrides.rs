@@ -11,7 +11,7 @@ use super::{Place, SpecError, Table, is_same_key};
 pub struct Override {
     pub path: String,
     node: Option<Node>,
-    /// Where the path stands in the flag.
+    /// The position of the path in the flag, for errors to point at.
     pub place: Place,
 }
 

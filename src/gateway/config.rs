@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::given::Given;
+use super::assumptions::Assumptions;
 use super::inputs::InputNames;
 use super::patch::Edit;
 use super::prepared::Prepared;
@@ -34,14 +34,14 @@ pub(super) enum Product {
 
 impl Gateway {
     /// Reads a config with its includes, or standard input for `-`.
-    pub fn read(path: &Path, given: &Given) -> anyhow::Result<Self> {
+    pub fn read(path: &Path, assumptions: &Assumptions) -> anyhow::Result<Self> {
         let sources = Sources::open(path)?;
         let product = if haproxy::is_config(&sources) {
-            let config = haproxy::read(sources, given)?;
+            let config = haproxy::read(sources, assumptions)?;
             let limits = config.limits.clone();
             Product::Haproxy(config.into(), limits)
         } else {
-            let config = nginx::read(sources, given)?;
+            let config = nginx::read(sources, assumptions)?;
             let limits = config.limits.clone();
             Product::Nginx(config.into(), limits)
         };
@@ -60,10 +60,10 @@ impl Gateway {
         Ok(gateway)
     }
 
-    pub(super) fn parts(&self) -> (&Sources, &InputNames, &Given) {
+    pub(super) fn parts(&self) -> (&Sources, &InputNames, &Assumptions) {
         match &self.product {
-            Product::Nginx(config, _) => (&config.sources, &config.inputs, &config.given),
-            Product::Haproxy(config, _) => (&config.sources, &config.inputs, &config.given),
+            Product::Nginx(config, _) => (&config.sources, &config.inputs, &config.assumptions),
+            Product::Haproxy(config, _) => (&config.sources, &config.inputs, &config.assumptions),
         }
     }
 
@@ -145,9 +145,9 @@ impl Gateway {
     /// A note for each `--var` and `--skip` that means nothing to any of the configs.
     pub fn unused_flags<'a>(gateways: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
         let unused = gateways.into_iter().map(|gateway| {
-            let (sources, inputs, given) = gateway.parts();
+            let (sources, inputs, assumptions) = gateway.parts();
             let names: Vec<_> = inputs.all().map(|input| inputs.name(input)).collect();
-            given.unused(sources, &names)
+            assumptions.unused(sources, &names)
         });
         let common = unused.reduce(|mut common, own| {
             common.retain(|note| own.contains(note));
@@ -166,8 +166,8 @@ impl Gateway {
 
     /// The fields to read from logs, if they have them.
     pub fn fields(&self) -> Vec<Field> {
-        let (_, inputs, given) = self.parts();
-        inputs.fields(given)
+        let (_, inputs, assumptions) = self.parts();
+        inputs.fields(assumptions)
     }
 
     /// Tells a log's reader what the config says about the log, where the user has not.

@@ -4,21 +4,24 @@
 
 use indexmap::IndexSet;
 
-use super::given::Given;
+use super::assumptions::Assumptions;
 use crate::request::{Field, FieldValues};
 use crate::traffic::Traffic;
 use crate::units::Nanos;
 
+/// An index into [`InputNames`]. The constants are in the order of `FIXED_NAMES`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Input(u32);
 
 impl Input {
+    /// The address that the connection came from.
     pub const PEER: Self = Self(0);
+    /// The target of the request line: a path and its query string.
     pub const TARGET: Self = Self(1);
     pub const METHOD: Self = Self(2);
     pub const HOST: Self = Self(3);
     pub const STATUS: Self = Self(4);
-    /// In nanoseconds.
+    /// How long the request took, in nanoseconds.
     pub const DURATION: Self = Self(5);
     pub const PORT: Self = Self(6);
     pub const SCHEME: Self = Self(7);
@@ -47,11 +50,11 @@ const FIXED_NAMES: [&str; 10] = [
 #[derive(Debug, Clone)]
 pub struct InputNames {
     names: IndexSet<String>,
-    /// Only these are read from a log, since every column costs time and memory.
+    /// The inputs that the config uses. Only these are read from a log, since every column costs time and memory.
     used: IndexSet<Input>,
     /// Whether the query string of [`Input::TARGET`] is needed.
     pub reads_query: bool,
-    /// Whether it needs its scheme and host too, where a request was sent with them.
+    /// Whether the scheme and host of the target are needed too, if it was sent with them.
     pub reads_url: bool,
 }
 
@@ -71,11 +74,12 @@ impl Default for InputNames {
 pub enum Binding {
     Missing,
     Constant(Vec<u8>),
-    /// A field, and the text that stands in where it is empty.
+    /// A field, and the text to use where it is empty.
     Field(FieldValues, &'static str),
 }
 
 impl InputNames {
+    /// The input with this name, which is added if it is new and marked as used.
     pub fn named(&mut self, name: &str) -> Input {
         let input = Input(self.names.insert_full(name.into()).0 as u32);
         self.used.insert(input);
@@ -92,7 +96,7 @@ impl InputNames {
         Some(Input(place as u32))
     }
 
-    pub fn using(&mut self, input: Input) -> Input {
+    pub fn mark_used(&mut self, input: Input) -> Input {
         self.used.insert(input);
         input
     }
@@ -137,13 +141,14 @@ impl InputNames {
     }
 
     /// The fields to read from logs, if they have them.
-    pub fn fields(&self, given: &Given) -> Vec<Field> {
-        let open = (self.used.iter()).filter(|&&input| given.var(self.name(input)).is_none());
-        open.flat_map(|&input| self.fields_of(input)).collect()
+    pub fn fields(&self, assumptions: &Assumptions) -> Vec<Field> {
+        let from_log =
+            (self.used.iter()).filter(|&&input| assumptions.var(self.name(input)).is_none());
+        from_log.flat_map(|&input| self.fields_of(input)).collect()
     }
 
-    /// What a made-up request has for an input that its source does not set.
-    fn made_up(&self, input: Input) -> Option<&'static str> {
+    /// What a synthetic request has for an input that its source does not set.
+    fn synthetic_default(&self, input: Input) -> Option<&'static str> {
         let is_optional = |name: &str| name.starts_with("http_") || name == "remote_user";
         match input {
             Input::TARGET => Some("/"),
@@ -157,16 +162,21 @@ impl InputNames {
         }
     }
 
-    pub fn bind(&self, given: &Given, traffic: &Traffic) -> anyhow::Result<Vec<Binding>> {
-        let is_made_up = traffic.traces().next().is_none();
+    /// Says for each input where its value comes from.
+    pub fn bind(
+        &self,
+        assumptions: &Assumptions,
+        traffic: &Traffic,
+    ) -> anyhow::Result<Vec<Binding>> {
+        let is_synthetic = traffic.traces().next().is_none();
         let bind = |input: Input| {
-            if let Some(value) = given.var(self.name(input)) {
+            if let Some(value) = assumptions.var(self.name(input)) {
                 return Ok(Binding::Constant(match input {
                     Input::DURATION => duration(value)?.0.to_string().into(),
                     _ => value.into(),
                 }));
             }
-            let default = self.made_up(input).filter(|_| is_made_up);
+            let default = self.synthetic_default(input).filter(|_| is_synthetic);
             let fields = self.fields_of(input);
             let mut wanted = fields.iter().filter(|_| self.used.contains(&input));
             Ok(

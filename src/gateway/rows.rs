@@ -1,4 +1,4 @@
-//! Numbers every request that the traffic can send: a log's lines, and for a made-up source each
+//! Numbers every request that the traffic can send: a log's lines, and for a synthetic source each
 //! pair of a client and a path.
 
 use std::ops::Range;
@@ -8,8 +8,8 @@ use super::values::RequestId;
 use crate::collections::Column;
 use crate::traffic::Traffic;
 
-/// The most pairs of a client and a path in made-up traffic.
-const MAX_MADE_UP: usize = 20_000_000;
+/// The most pairs of a client and a path in synthetic traffic.
+const MAX_SYNTHETIC: usize = 20_000_000;
 
 #[derive(Debug)]
 pub struct Rows {
@@ -31,7 +31,7 @@ struct SourceRows {
 
 impl Rows {
     pub fn of(traffic: &Traffic) -> anyhow::Result<Self> {
-        let (mut sources, mut start, mut made_up) = (Vec::new(), 0, 0);
+        let (mut sources, mut start, mut synthetic) = (Vec::new(), 0, 0);
         for source in &traffic.sources {
             let rows_per_client = if source.trace().is_some() {
                 0
@@ -40,7 +40,7 @@ impl Rows {
             };
             let pairs = rows_per_client * source.clients.len();
             let rows = start..start + pairs.max(source.entries.len());
-            (start, made_up) = (rows.end, made_up + pairs);
+            (start, synthetic) = (rows.end, synthetic + pairs);
             sources.push(SourceRows {
                 rows,
                 clients: source.clients.clone(),
@@ -50,7 +50,7 @@ impl Rows {
             });
         }
         anyhow::ensure!(
-            made_up <= MAX_MADE_UP,
+            synthetic <= MAX_SYNTHETIC,
             "for an nginx config, made-up clients times their paths are limited to 20,000,000"
         );
         Ok(Self {

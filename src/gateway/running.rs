@@ -64,7 +64,7 @@ pub trait Running: Send {
     fn usage(&mut self) -> &mut Usage;
 }
 
-/// One step of a request's way through a config.
+/// One step that a request takes through a config.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Step {
     /// Such as `server` or `zone login`.
@@ -75,7 +75,7 @@ pub struct Step {
 
 /// A key as output shows it. `peer` is the request's address.
 pub fn shown_key(key: &[u8], peer: &[u8], may_be_secret: bool) -> String {
-    // A made-up client has a name in place of an address.
+    // A synthetic client has a name in place of an address.
     if key == peer && lookup::address(peer).is_none() {
         return "the client's address".into();
     }

@@ -13,10 +13,11 @@ pub struct Counts {
     pub rejected: u64,
     /// The requests that a limit in dry run would have rejected.
     pub would_reject: u64,
-    /// The clients with any of those three.
+    /// The clients with a request that was delayed, rejected or would have been rejected.
     pub clients_hit: u64,
 }
 
+/// What a limit did to a request that it did not pass at once.
 #[derive(Debug, Clone, Copy)]
 pub enum Hit {
     Delayed,
@@ -26,13 +27,13 @@ pub enum Hit {
 
 #[derive(Debug, Clone, Default)]
 pub struct Usage {
-    /// By zone or table.
+    /// The counts of each nginx zone or HAProxy table.
     pub limits: Vec<Counts>,
-    /// By location, or by frontend or backend.
+    /// The counts of each nginx location, or of each HAProxy frontend and backend.
     pub routes: Vec<Counts>,
     /// For each client, how many requests a limit in dry run would have rejected.
     pub would_reject: HashMap<ClientId, u64>,
-    /// Whether each line of a log was rejected, up to the last that was.
+    /// Whether each line of a log was rejected. The list ends at the last rejected line.
     rejected: Vec<bool>,
     /// Each client that was hit, with the limit and the route where that happened.
     hits: HashSet<(ClientId, u32, u32)>,
@@ -81,7 +82,7 @@ impl Usage {
         self.rejected.get(entry as usize) == Some(&true)
     }
 
-    /// Counts the clients.
+    /// Fills in `clients_hit` at the end of the run.
     pub(super) fn finished(mut self) -> Self {
         let (mut of_limits, mut of_routes) = (HashSet::default(), HashSet::default());
         for (client, limit, route) in std::mem::take(&mut self.hits) {

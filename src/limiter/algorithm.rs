@@ -1,3 +1,5 @@
+//! The trait that every rate-limiting algorithm implements, and its verdicts.
+
 use std::hint::{black_box, select_unpredictable};
 
 use crate::units::{Cost, Nanos};

@@ -17,7 +17,7 @@ pub struct Request {
     pub at: Nanos,
     /// The time since it first arrived.
     pub age: Nanos,
-    /// Its place in the order of arrival, from 0.
+    /// Its position in the order of arrival, from 0.
     pub number: u64,
     pub client: ClientId,
     pub entry: EntryId,
@@ -53,7 +53,7 @@ pub struct Batch {
     pub numbers: Column<u64>,
     pub clients: Column<ClientId>,
     pub entries: Column<EntryId>,
-    /// Whether `times` may go backwards.
+    /// Whether `times` may be out of order.
     pub shuffled: bool,
 }
 
@@ -137,15 +137,20 @@ impl Batch {
 
     /// The rows of `source` that first arrived at or after `start`, copied as by [`Self::view`].
     pub fn arrived_from<'a>(&'a mut self, start: Nanos, source: &'a Self) -> &'a Self {
-        let is_in =
+        let is_late_enough =
             |row: &u32| source.times[*row as usize] - source.ages.get(*row as usize) >= start;
         let rows = 0..source.len() as u32;
         let is_first_earliest = !source.shuffled && matches!(source.ages, Column::Same(_));
         let rows_to_check = if is_first_earliest { 1 } else { source.len() };
-        if start == Nanos::ZERO || rows.clone().take(rows_to_check).all(|row| is_in(&row)) {
+        if start == Nanos::ZERO
+            || rows
+                .clone()
+                .take(rows_to_check)
+                .all(|row| is_late_enough(&row))
+        {
             return source;
         }
-        self.view(source, &rows.filter(is_in).collect::<Vec<_>>())
+        self.view(source, &rows.filter(is_late_enough).collect::<Vec<_>>())
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::plan::Plan;
 use crate::config::{SpecError, Table};
-use crate::gateway::{Gateway, Given};
+use crate::gateway::{Assumptions, Gateway};
 use crate::request::Pattern;
 use crate::sim::StageSpec;
 use crate::traffic::{Origin, Traffic};
@@ -40,8 +40,9 @@ pub(super) fn read_config(
         skip,
         files,
     } = table.take()?;
-    let read =
-        |path: PathBuf| Gateway::read_stages(&[base.join(path)], &Given { vars, skip, files });
+    let read = |path: PathBuf| {
+        Gateway::read_stages(&[base.join(path)], &Assumptions { vars, skip, files })
+    };
     let stages = config.map(read).transpose();
     stages.map_err(|error| table.place_of("config").error(format!("{error:#}")))
 }

@@ -9,7 +9,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use super::Downtime;
 use crate::units::{Nanos, Period, UnitError};
 
-/// It is written as a percentage: `99.9%` or `99.9`.
+/// An availability, which users write as a percentage: `99.9%` or `99.9`.
 ///
 /// It is kept as a ratio and divided last, so 43 minutes a month comes back as 43 minutes.
 #[derive(Debug, Clone, Copy)]
@@ -124,8 +124,8 @@ impl FromStr for Availability {
     fn from_str(text: &str) -> Result<Self, UnitError> {
         let text = text.trim();
         let refuse = |cause: &str| Err(UnitError(format!("`{text}` {cause}")));
-        let marked = text.strip_suffix(['%', '％']).map(str::trim_end);
-        let percent = match marked.unwrap_or(text).parse::<Decimal>() {
+        let without_sign = text.strip_suffix(['%', '％']).map(str::trim_end);
+        let percent = match without_sign.unwrap_or(text).parse::<Decimal>() {
             Ok(percent) => percent,
             Err(_) if text.contains(',') => return refuse("has a comma: write it like `99.95%`"),
             Err(_) => return refuse("is not a percentage such as `99.95%`"),
@@ -140,7 +140,7 @@ impl FromStr for Availability {
             refuse("is never available: it must be above zero")
         } else if percent > Decimal::ONE_HUNDRED {
             refuse("is above 100%")
-        } else if percent <= Decimal::ONE && marked.is_none() {
+        } else if percent <= Decimal::ONE && without_sign.is_none() {
             let fraction = (percent * Decimal::ONE_HUNDRED).normalize();
             refuse(&format!(
                 "could be a fraction or a percentage: write `{fraction}%` or `{text}%`"

@@ -1,4 +1,4 @@
-//! A random length of time, such as a service time or a pause for thought.
+//! A random length of time, such as a service time or a think time.
 
 use rand_distr::{Distribution, Exp1, StandardNormal};
 use schemars::JsonSchema;
@@ -127,14 +127,6 @@ impl TimeDistribution {
                 let z: f64 = StandardNormal.sample(&mut seed.rng_for(request, attempt));
                 Nanos::nearest(libm::exp(mu + sigma * z))
             }
-        }
-    }
-
-    pub fn mean(self) -> Nanos {
-        match self {
-            Self::Constant(time) => time,
-            Self::Exponential { mean } => Nanos::nearest(mean),
-            Self::Lognormal { mu, sigma } => Nanos::nearest(libm::exp(mu + sigma * sigma / 2.0)),
         }
     }
 }

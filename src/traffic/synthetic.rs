@@ -1,4 +1,4 @@
-//! A source whose requests are made up: a shape, and the settings that all shapes share.
+//! A source of synthetic requests: a shape, and the settings that all shapes share.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

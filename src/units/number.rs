@@ -1,3 +1,5 @@
+//! Shares, and numbers as people read and write them.
+
 use std::str::FromStr;
 
 use super::UnitError;

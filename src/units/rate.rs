@@ -1,3 +1,5 @@
+//! Exact rates, such as `100/m`.
+
 use std::fmt;
 use std::str::FromStr;
 

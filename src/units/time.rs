@@ -1,3 +1,5 @@
+//! Instants and lengths of time, in whole nanoseconds.
+
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 use std::str::FromStr;

@@ -234,9 +234,10 @@ fn a_path_reaches_any_key() {
     )
     .unwrap();
     let (p, q) = (&plan.policies[0], &plan.policies[1]);
-    let mean =
-        |policy: &limsim::scenario::Policy| policy.services[0].server.service.mean().to_string();
-    assert_eq!([mean(p), mean(q)], ["7ms", "1ms"]);
+    assert_eq!(
+        [p, q].map(|own| own.services[0].server.service),
+        [7e6, 1e6].map(|mean| limsim::traffic::TimeDistribution::Exponential { mean })
+    );
     assert_eq!(
         [p, q].map(|own| own.services[0].calls[0].client.retries),
         [1, 3]

@@ -84,7 +84,7 @@ fn section(canvas: &mut Canvas, title: &str, rows: &[&Row], columns: &[Column]) 
             bars.group(sharing.name());
         }
         let rows = rows.iter().filter(|row| row.sharing == sharing);
-        for (name, line) in &rows.chunk_by(|row| &row.subject.name) {
+        for (name, line) in &rows.chunk_by(|row| &row.limiter.name) {
             let line = line.collect_vec();
             let bar = |column| match line.iter().find_map(|row| figure(row, column)) {
                 Some(figure) => Bar::new(Cell::Real(figure).readable())

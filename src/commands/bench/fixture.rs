@@ -28,18 +28,18 @@ type SharedCaller = dyn Fn(&[Key]) -> usize + Send + Sync;
 impl Fixture {
     pub fn time(
         &mut self,
-        watch: Stopwatch,
+        stopwatch: Stopwatch,
         variant: Variant,
         threads: usize,
     ) -> io::Result<Timing> {
         let call = match &mut self.calls {
-            Calls::Alone(caller) => return watch.on_threads(vec![caller]),
+            Calls::Alone(caller) => return stopwatch.on_threads(vec![caller]),
             Calls::Shared(call) => Arc::clone(call),
         };
         let caller = move |keys: &[Key]| call(keys);
         match variant {
-            Variant::Tasks => watch.on_tasks(threads, caller),
-            _ => watch.on_threads(vec![caller; threads]),
+            Variant::Tasks => stopwatch.on_tasks(threads, caller),
+            _ => stopwatch.on_threads(vec![caller; threads]),
         }
     }
 }

@@ -64,10 +64,13 @@ impl Sharing {
 /// The measurements of one row. Each differs from [`Self::Admit`] in one thing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Variant {
-    /// Threads ask about interned keys, and every request is admitted.
+    /// The callers are threads, each key is an index into an array, and every request is admitted.
     Admit,
+    /// Every request is rejected.
     Reject,
+    /// The keys are in a hash table.
     Hashed,
+    /// The callers are tokio tasks.
     Tasks,
 }
 
@@ -85,7 +88,7 @@ impl Variant {
 }
 
 #[derive(Debug, Clone)]
-pub struct Subject {
+pub struct NamedLimiter {
     pub name: String,
     pub config: AlgorithmConfig,
 }
@@ -97,9 +100,10 @@ pub struct Measurement {
     pub bytes_per_key: f64,
 }
 
+/// One limiter, measured with one way of sharing and one number of threads and of keys.
 #[derive(Debug, Clone)]
 pub struct Row<'a> {
-    pub subject: &'a Subject,
+    pub limiter: &'a NamedLimiter,
     pub sharing: Sharing,
     pub threads: u32,
     pub keys: u32,

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::fixture::{FixtureSpec, Properties};
 use super::stopwatch::{Order, Stopwatch, Timing};
-use super::{Clock, Measurement, Row, Sharing, Subject, Variant};
+use super::{Clock, Measurement, NamedLimiter, Row, Sharing, Variant};
 use crate::limiter::AlgorithmConfig;
 use crate::units::{Nanos, Period, grouped};
 
@@ -31,7 +31,7 @@ pub struct Options {
 
 /// The rows that differ only in their threads, and so can use the same fixtures.
 struct Group<'a> {
-    subject: &'a Subject,
+    limiter: &'a NamedLimiter,
     properties: Properties,
     sharing: Sharing,
     keys: u32,
@@ -58,9 +58,9 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(subjects: &'a [Subject], options: &'a Options) -> Result<Self> {
+    pub fn new(limiters: &'a [NamedLimiter], options: &'a Options) -> Result<Self> {
         let (mut groups, mut notes) = (Vec::new(), Vec::new());
-        for subject @ Subject { name, config } in subjects {
+        for limiter @ NamedLimiter { name, config } in limiters {
             let properties = Properties::of(config);
             ensure!(
                 properties.can_admit_all,
@@ -87,7 +87,7 @@ impl<'a> Schedule<'a> {
                     Sharing::Mutex | Sharing::Sharded => can_be_shared,
                 };
                 groups.extend(options.sharing.iter().filter(exists).map(|&sharing| Group {
-                    subject,
+                    limiter,
                     properties,
                     sharing,
                     keys,
@@ -132,9 +132,9 @@ impl<'a> Schedule<'a> {
 
 impl<'a> Group<'a> {
     fn measure(&self, mut stopwatch: impl FnMut() -> Stopwatch) -> Result<Vec<Row<'a>>> {
-        let (subject, sharing, keys) = (self.subject, self.sharing, self.keys);
+        let (limiter, sharing, keys) = (self.limiter, self.sharing, self.keys);
         let row = |&threads| Row {
-            subject,
+            limiter,
             sharing,
             threads,
             keys,
@@ -142,7 +142,7 @@ impl<'a> Group<'a> {
         };
         let mut rows: Vec<Row> = self.threads.iter().map(row).collect();
         for variant in self.variants() {
-            let config = &subject.config;
+            let config = &limiter.config;
             let spec = FixtureSpec {
                 config,
                 sharing,

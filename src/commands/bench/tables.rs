@@ -35,7 +35,7 @@ fn bytes(name: &str, variant: Variant) -> Column<'static> {
 }
 
 fn algorithm() -> Column<'static> {
-    column("algorithm", |row| row.subject.name.as_str().into())
+    column("algorithm", |row| row.limiter.name.as_str().into())
 }
 
 fn sharing() -> Column<'static> {
@@ -87,7 +87,7 @@ pub fn complete(rows: &[Row]) -> Table {
             timed(&name("p999_ns"), variant, |timing| timing.p999_ns.into()),
         ]);
     }
-    columns.push(column("spec", |row| row.subject.config.to_string().into()));
+    columns.push(column("spec", |row| row.limiter.config.to_string().into()));
     table(&columns, rows)
 }
 
@@ -144,6 +144,6 @@ pub fn contended(rows: &[Row], threads: u32) -> Table {
 
 impl Row<'_> {
     fn line(&self) -> (&str, Sharing) {
-        (&self.subject.name, self.sharing)
+        (&self.limiter.name, self.sharing)
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::machine::{self, Machine, Observer};
 use super::schedule::{Options, Schedule};
-use super::{DEFAULT_LIMITERS, Row, Sharing, Subject, chart, most_threads, tables};
+use super::{DEFAULT_LIMITERS, NamedLimiter, Row, Sharing, chart, most_threads, tables};
 use crate::commands::workflow::{Block, Job, Printout};
 use crate::commands::worst::read_limiter;
 use crate::config::{SpecError, unique_names};
@@ -32,8 +32,8 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         keys: ascending(options.keys.clone()),
         time: options.time,
     };
-    let subjects = subjects(&options.limiters, job)?;
-    let schedule = Schedule::new(&subjects, &options)?;
+    let limiters = named_limiters(&options.limiters, job)?;
+    let schedule = Schedule::new(&limiters, &options)?;
     let folder = job.open("bench", &[], [TABLE, MACHINE, chart::FILE])?;
     job.console.notes(&schedule.notes);
 
@@ -56,7 +56,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     Ok(printout)
 }
 
-fn subjects(specs: &[String], job: &Job<'_>) -> anyhow::Result<Vec<Subject>> {
+fn named_limiters(specs: &[String], job: &Job<'_>) -> anyhow::Result<Vec<NamedLimiter>> {
     let limiters: Vec<_> = specs.iter().map(|spec| read(spec, job)).try_collect()?;
     let given = limiters
         .iter()
@@ -65,8 +65,8 @@ fn subjects(specs: &[String], job: &Job<'_>) -> anyhow::Result<Vec<Subject>> {
     if let Some(name) = names.iter().duplicates().next() {
         bail!("two limiters are named `{name}`");
     }
-    let subject = |(name, (_, config))| Subject { name, config };
-    Ok(names.into_iter().zip(limiters).map(subject).collect())
+    let named = |(name, (_, config))| NamedLimiter { name, config };
+    Ok(names.into_iter().zip(limiters).map(named).collect())
 }
 
 fn summarise(rows: &[Row], machine: &Machine) -> Printout {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 pub use self::change::Comparison;
 use self::differences::shown;
 use super::workflow::{Job, Printout, Status};
-use crate::gateway::{ALLOW, Gateway, Given, Mistake};
+use crate::gateway::{ALLOW, Assumptions, Gateway, Mistake};
 use crate::output::table::{Cell, Table};
 use crate::privacy::hide_credentials;
 use crate::units::counted;
@@ -18,7 +18,7 @@ use crate::units::counted;
 #[derive(Debug, Clone)]
 pub struct Options {
     pub config: PathBuf,
-    pub given: Given,
+    pub assumptions: Assumptions,
     /// The config that it replaces.
     pub against: Option<PathBuf>,
     /// The logs to replay through both configs, and what the new one must meet.
@@ -26,9 +26,9 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
-    let new = Gateway::read(&options.config, &options.given)?;
+    let new = Gateway::read(&options.config, &options.assumptions)?;
     let old = (options.against.as_ref())
-        .map(|path| Gateway::read(path, &options.given))
+        .map(|path| Gateway::read(path, &options.assumptions))
         .transpose()?;
     let (mut printout, log_notes) = match (&old, &options.comparison) {
         (Some(old), Some(comparison)) => comparison.run(old, &new, job)?,
@@ -104,18 +104,12 @@ fn mistake_count(mistakes: &[Mistake]) -> String {
 }
 
 fn add_mistakes(printout: &mut Printout, gateway: &Gateway, mistakes: &[Mistake]) {
-    for Mistake {
-        kind,
-        at,
-        effect,
-        fix,
-        ..
-    } in mistakes
-    {
+    for mistake in mistakes {
+        let (at, kind) = (mistake.at, mistake.kind.name());
         let lines = [
-            format!("{}:{}: {}", gateway.file_name(*at), at.line, kind.name()),
-            effect.clone(),
-            format!("Fix: {fix}"),
+            format!("{}:{}: {kind}", gateway.file_name(at), at.line),
+            mistake.effect.clone(),
+            format!("Fix: {}", mistake.fix),
         ];
         printout.text(lines.map(|line| hide_credentials(&line).into_owned()));
     }
@@ -129,20 +123,12 @@ fn add_mistakes(printout: &mut Printout, gateway: &Gateway, mistakes: &[Mistake]
 
 fn mistake_table(gateway: &Gateway, mistakes: &[Mistake]) -> Table {
     let mut table = Table::new(["file", "line", "mistake", "message"]);
-    for Mistake {
-        kind,
-        at,
-        effect,
-        fix,
-        ..
-    } in mistakes
-    {
-        let message = shown(&format!("{effect} {fix}"));
+    for mistake in mistakes {
         table.push([
-            gateway.file_name(*at).into(),
-            Cell::Count(at.line.into()),
-            kind.name().into(),
-            message,
+            gateway.file_name(mistake.at).into(),
+            Cell::Count(mistake.at.line.into()),
+            mistake.kind.name().into(),
+            shown(&format!("{} {}", mistake.effect, mistake.fix)),
         ]);
     }
     table

@@ -130,16 +130,16 @@ fn compare_cells(
     if old == new {
         return None;
     }
-    let moved = scale.measure(old, new);
-    let verdict = match (moved, tolerance) {
-        (Some(moved), _) if moved.by().is_zero() => return None,
-        (Some(moved), Some(tolerance)) if tolerance.allows(moved) => Verdict::Tolerated,
+    let delta = scale.measure(old, new);
+    let verdict = match (delta, tolerance) {
+        (Some(delta), _) if delta.amount().is_zero() => return None,
+        (Some(delta), Some(tolerance)) if tolerance.allows(delta) => Verdict::Tolerated,
         _ => Verdict::Differs,
     };
     let change = Change::Value {
         values: [old.into(), new.into()],
         scale,
-        relative: moved.map(|moved| moved.relative()),
+        relative: delta.map(|delta| delta.relative()),
     };
     Some((change, verdict))
 }

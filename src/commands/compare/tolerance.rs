@@ -1,4 +1,4 @@
-//! How far a number has moved, and how far it may.
+//! How much a number has changed, and how much it may.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,15 +8,15 @@ use rust_decimal::Decimal;
 use crate::metrics::{Better, Metric, Unit};
 use crate::units::UnitError;
 
-/// The move allowed, as a share of the baseline: `1%` or `0.01`.
+/// The change that is allowed, as a share of the baseline: `1%` or `0.01`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tolerance(Decimal);
 
 impl Tolerance {
-    /// The arithmetic is decimal, so that a move of exactly the tolerance is within it.
-    pub fn allows(self, moved: Move) -> bool {
-        let allowed = self.0.saturating_mul(moved.from.abs());
-        moved.by().abs() <= allowed
+    /// The arithmetic is decimal, so that a change of exactly the tolerance is within it.
+    pub fn allows(self, delta: Delta) -> bool {
+        let allowed = self.0.saturating_mul(delta.from.abs());
+        delta.amount().abs() <= allowed
     }
 }
 
@@ -69,31 +69,31 @@ impl Scale {
     }
 
     /// `None` unless both cells are numbers.
-    pub fn measure(self, baseline: &str, candidate: &str) -> Option<Move> {
+    pub fn measure(self, baseline: &str, candidate: &str) -> Option<Delta> {
         let read = |text: &str| match self {
             Self::Value => text.parse().ok(),
             Self::Failures => Decimal::ONE.checked_sub(text.parse().ok()?),
             Self::Text => None,
         };
         let (from, to) = (read(baseline)?, read(candidate)?);
-        Some(Move { from, to })
+        Some(Delta { from, to })
     }
 }
 
 /// The change of a number from the baseline to the candidate.
 #[derive(Debug, Clone, Copy)]
-pub struct Move {
+pub struct Delta {
     from: Decimal,
     to: Decimal,
 }
 
-impl Move {
-    pub fn by(self) -> Decimal {
+impl Delta {
+    pub fn amount(self) -> Decimal {
         self.to.saturating_sub(self.from)
     }
 
     /// The change as a share of the baseline. It is infinite if the baseline is zero.
     pub fn relative(self) -> f64 {
-        self.by().as_f64() / self.from.abs().as_f64()
+        self.amount().as_f64() / self.from.abs().as_f64()
     }
 }

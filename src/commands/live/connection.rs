@@ -34,12 +34,12 @@ pub struct Connector {
     address: SocketAddr,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     /// How long the first connection took to open.
-    pub(super) setup: Duration,
+    pub(super) connect_time: Duration,
 }
 
 impl Connector {
-    /// Finds an address of the target that takes a connection, and sends no request.
-    pub fn reach(target: &Target, authorities: Option<&Path>) -> anyhow::Result<Self> {
+    /// Finds an address of the target that accepts a connection. It sends no request.
+    pub fn probe(target: &Target, authorities: Option<&Path>) -> anyhow::Result<Self> {
         ensure!(
             target.is_tls() || authorities.is_none(),
             "--ca-cert needs a --url that starts with https://"
@@ -56,15 +56,15 @@ impl Connector {
         };
         let (runtime, mut failure) = (runtime()?, None);
         for address in target.addresses()? {
-            let (tls, setup, began) = (tls.clone(), Duration::ZERO, Instant::now());
+            let (tls, connect_time, began) = (tls.clone(), Duration::ZERO, Instant::now());
             let mut connector = Self {
                 address,
                 tls,
-                setup,
+                connect_time,
             };
             match runtime.block_on(connector.try_once()) {
                 Ok(()) => {
-                    connector.setup = began.elapsed();
+                    connector.connect_time = began.elapsed();
                     return Ok(connector);
                 }
                 Err(error) => _ = failure.get_or_insert(error),
@@ -164,6 +164,7 @@ impl Connection {
     }
 }
 
+/// Awaits `work`, and meanwhile lets the `driver` read and write.
 async fn drive<T>(driver: &mut Option<Driver>, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     poll_fn(|context| {

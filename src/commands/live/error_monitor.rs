@@ -1,4 +1,4 @@
-//! Tells sustained failures from a brief run of them.
+//! Detects sustained failures, which stop a run, and ignores a brief series of them.
 
 use crate::units::Nanos;
 

@@ -1,4 +1,4 @@
-//! From a scenario's request to an HTTP one.
+//! Builds the HTTP request for each request of a scenario.
 
 use std::borrow::Cow;
 
@@ -28,15 +28,16 @@ const RESERVED: [HeaderName; 4] = [
 ];
 
 /// The header that tells the built-in server which request this is, and so its client and cost.
-pub(super) const LABEL: HeaderName = HeaderName::from_static("limsim-request");
+pub(super) const ID_HEADER: HeaderName = HeaderName::from_static("limsim-request");
 
-fn label(request: Request) -> HeaderValue {
+fn id_value(request: Request) -> HeaderValue {
     let text = format!("{} {} {}", request.number, request.client, request.entry);
     text.try_into().expect("digits and spaces")
 }
 
-pub(super) fn read_label(label: &HeaderValue, traffic: &Traffic) -> Option<Request> {
-    let (number, client, entry) = label.to_str().ok()?.split(' ').collect_tuple()?;
+/// The request that an [`ID_HEADER`] names, if the traffic has it.
+pub(super) fn read_id(value: &HeaderValue, traffic: &Traffic) -> Option<Request> {
+    let (number, client, entry) = value.to_str().ok()?.split(' ').collect_tuple()?;
     let request = Request {
         number: number.parse().ok()?,
         client: client.parse().ok()?,
@@ -86,7 +87,8 @@ impl Headers {
     }
 }
 
-/// A name as a header's value. Different names stay different, and none can end the header.
+/// Escapes a key or a field's value for a header. Different texts stay different, and none can end
+/// the header.
 fn header_text(name: &str) -> HeaderValue {
     const UNSAFE: &AsciiSet = &CONTROLS.add(b'%');
     const WITH_SPACES: &AsciiSet = &UNSAFE.add(b' ');
@@ -108,15 +110,17 @@ pub struct RequestBuilder<'a> {
     key_header: HeaderName,
     /// The fields that limiters use and a GET does not carry, each with its header.
     fields: Vec<(HeaderName, FieldValues)>,
+    /// The headers that every request has.
     common: HeaderMap,
     paths: Option<FieldValues>,
     /// The URI of each of `paths`, once it has been asked for.
     uris: Vec<Option<Uri>>,
     /// The URI of the target itself.
     target_uri: Uri,
+    /// Whether a log's requests go to their logged paths, and not all to the target's own.
     pub sends_trace_paths: bool,
     /// Whether to tell the built-in server which request each one is.
-    pub is_labelled: bool,
+    pub sends_id: bool,
 }
 
 impl<'a> RequestBuilder<'a> {
@@ -152,7 +156,7 @@ impl<'a> RequestBuilder<'a> {
             paths,
             target_uri: uri(target, "/").context("--url has a path that cannot be sent")?,
             sends_trace_paths: false,
-            is_labelled: false,
+            sends_id: false,
         })
     }
 
@@ -171,8 +175,8 @@ impl<'a> RequestBuilder<'a> {
                 headers.insert(name, header_text(&values.shown(id)));
             }
         }
-        if self.is_labelled {
-            headers.insert(LABEL, label(request));
+        if self.sends_id {
+            headers.insert(ID_HEADER, id_value(request));
         }
         http
     }

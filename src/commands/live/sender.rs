@@ -74,7 +74,7 @@ impl Sender {
     /// How long before the start [`Self::send`] should be called.
     pub fn lead(&self) -> Nanos {
         let staggered = Nanos::from_millis(50 + 2 * self.early_connections as u64);
-        staggered + Nanos::saturating_from(2 * self.connector.setup.as_nanos())
+        staggered + Nanos::saturating_from(2 * self.connector.connect_time.as_nanos())
     }
 
     /// `progress` is told the share of the scenario's duration that has been sent.

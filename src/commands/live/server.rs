@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::clock::since;
 use super::connection::runtime;
-use super::request::{LABEL, read_label};
+use super::request::{ID_HEADER, read_id};
 use super::target::Target;
 use crate::request::Request;
 use crate::rng::Seed;
@@ -30,7 +30,7 @@ const ACCEPT_QUEUE: u32 = 4_096;
 
 /// A connection's request for a verdict. `reply` is dropped if the label is not valid.
 struct VerdictRequest {
-    label: HeaderValue,
+    id: HeaderValue,
     reply: oneshot::Sender<Action>,
 }
 
@@ -109,8 +109,8 @@ async fn decide(
     let (seed, mut context) = (Seed::new(scenario.plan.seed), Context::default());
     let mut layer =
         Server::limiter(scenario).map(|stages| Layer::start(stages, traffic, seed, Nanos::HORIZON));
-    while let Some(VerdictRequest { label, reply }) = asked.recv().await.flatten() {
-        if let Some(request) = read_label(&label, traffic) {
+    while let Some(VerdictRequest { id, reply }) = asked.recv().await.flatten() {
+        if let Some(request) = read_id(&id, traffic) {
             let cost = traffic.table.costs.get(request.entry as usize);
             let call = Call::first(
                 Request {
@@ -154,8 +154,8 @@ async fn answer(
     ask: &VerdictRequests,
     rejection: StatusCode,
 ) -> Option<StatusCode> {
-    let (label, (reply, action)) = (request.headers_mut().remove(LABEL)?, oneshot::channel());
-    ask.send(Some(VerdictRequest { label, reply })).ok()?;
+    let (id, (reply, action)) = (request.headers_mut().remove(ID_HEADER)?, oneshot::channel());
+    ask.send(Some(VerdictRequest { id, reply })).ok()?;
     match action.await.ok()? {
         Action::Forward => {}
         Action::Delay(wait) => tokio::time::sleep(wait.into()).await,

@@ -181,7 +181,7 @@ impl Options {
             }
         };
         let sender = Sender {
-            connector: Connector::reach(&target, self.ca_cert.as_deref())?,
+            connector: Connector::probe(&target, self.ca_cert.as_deref())?,
             settings: settings.clone(),
             early_connections: (load.burst as usize)
                 .min(settings.connections)
@@ -194,7 +194,7 @@ impl Options {
         };
         let (start, scenario) = (start.instant(), &*scenario);
         let mut requests = RequestBuilder::new(scenario, &target, self.headers.clone())?;
-        (requests.sends_trace_paths, requests.is_labelled) = (self.trace_paths, server.is_some());
+        (requests.sends_trace_paths, requests.sends_id) = (self.trace_paths, server.is_some());
         let interrupted = sender.interrupted.clone();
         on_interrupt(move || interrupted.store(true, Ordering::Relaxed));
         let send = || sender.send(scenario, requests, start, &console.start_progress());

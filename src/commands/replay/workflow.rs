@@ -8,7 +8,7 @@ use super::hits::{caveats, effect, most_hit, refusals, run_in_scope};
 use super::keys::{LogInput, introduction};
 use super::spreads::{self, run_with_other_spreads};
 use crate::commands::workflow::{Job, Printout, Status, ensure_backend};
-use crate::gateway::{Gateway, Given};
+use crate::gateway::{Assumptions, Gateway};
 use crate::logs::TraceConfig;
 use crate::metrics::metric::OFFERED;
 use crate::output::answer::Answer;
@@ -26,7 +26,7 @@ pub struct Options {
     pub limiters: Vec<String>,
     /// nginx or HAProxy configs, which come before the limiters.
     pub configs: Vec<PathBuf>,
-    pub given: Given,
+    pub assumptions: Assumptions,
     pub layering: Layering,
     /// Whether the headline also counts the requests that no limiter applies to.
     pub all_requests: bool,
@@ -39,7 +39,7 @@ pub struct Options {
 impl Options {
     fn plan(&self) -> anyhow::Result<Plan> {
         let log = LogInput::new(self.log.clone());
-        let mut stages = Gateway::read_stages(&self.configs, &self.given)?;
+        let mut stages = Gateway::read_stages(&self.configs, &self.assumptions)?;
         stages.extend(Plan::read_specs(&self.limiters, Some(&log.default_key))?);
         let mut plan = log.plan(&stages);
         plan.seed = self.seed;

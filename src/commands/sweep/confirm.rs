@@ -1,5 +1,5 @@
 //! Confirms each capacity in a longer run, because a system that is nearly full can last a short run
-//! by luck.
+//! by chance.
 
 use itertools::Itertools;
 

@@ -15,18 +15,20 @@ pub struct Point {
     /// The offered requests a second. It is `None` with a closed loop, where it depends on the
     /// policy.
     pub offered: Option<f64>,
+    /// The good requests a second, which are those that succeeded within any latency target.
     pub goodput: Option<f64>,
+    /// The share of requests that were good.
     pub good_rate: Option<f64>,
     pub p99_ms: Option<f64>,
-    /// What became of the batch job, if that is all of the traffic.
+    /// The results of the batch job, if the traffic is nothing but one.
     pub job: Option<BatchJob>,
     /// The busy share of the workers of its busiest service.
     pub utilization: f64,
     /// How many calls its services got, if they were measured one by one.
     pub calls: u64,
-    /// The service that gave way first, or the limiter behind the backend that rejected calls.
+    /// The service that was overloaded or failed first, or the limiter behind the backend that rejected calls.
     pub bottleneck: Option<String>,
-    /// The duration of a longer run, if it collapsed in that one.
+    /// The duration of the longer run that checked this load, if the policy collapsed in it.
     pub collapses_within: Option<Nanos>,
     /// Whether its backlog grows without end.
     pub runs_away: bool,
@@ -60,6 +62,7 @@ impl Point {
     }
 }
 
+/// One policy at every load.
 pub struct Curve<'a> {
     pub policy: &'a str,
     /// The value of each varied key.

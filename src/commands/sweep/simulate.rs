@@ -205,7 +205,7 @@ impl<'a> Sweep<'a> {
             job: policy.job.clone().filter(|_| settings.is_batch_job),
             utilization: utilizations.fold(policy.utilization().unwrap_or_default(), f64::max),
             calls: policy.services.iter().map(|service| service.calls()).sum(),
-            bottleneck: diagnosis.map(|diagnosis| diagnosis.culprit().into()),
+            bottleneck: diagnosis.map(|diagnosis| diagnosis.bottleneck().into()),
             collapses_within: None,
             summary: metrics
                 .iter()

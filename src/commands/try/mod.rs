@@ -1,7 +1,7 @@
 //! `limsim try`: the verdict on each request, and why.
 
+mod steps;
 mod verdicts;
-mod way;
 
 use std::io;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use self::verdicts::Verdicts;
 use super::workflow::{Console, Printout, ensure_at_most, ensure_backend};
-use crate::gateway::{Gateway, Given};
+use crate::gateway::{Assumptions, Gateway};
 use crate::metrics::{Event, PolicyResults};
 use crate::output::decisions::{COLUMNS, Rows};
 use crate::output::table::Cell;
@@ -33,7 +33,7 @@ pub struct Options {
     pub limiters: Vec<String>,
     /// nginx or HAProxy configs, which come before the limiters.
     pub configs: Vec<PathBuf>,
-    pub given: Given,
+    pub assumptions: Assumptions,
     pub layering: Layering,
     /// A SPEC for each source of traffic.
     pub traffic: Vec<String>,
@@ -64,7 +64,7 @@ pub fn run(options: &Options, console: &dyn Console) -> anyhow::Result<Printout>
     if let Some(reasons) = verdicts.reasons {
         printout.table(reasons);
     }
-    way::add_steps(&mut printout, &scenario)?;
+    steps::add_steps(&mut printout, &scenario)?;
     Ok(printout)
 }
 
@@ -115,7 +115,7 @@ impl Options {
             self.limiters.len() + self.configs.len() <= MAX_LIMITERS,
             "`try` takes at most {MAX_LIMITERS} limiters"
         );
-        let mut stages = Gateway::read_stages(&self.configs, &self.given)?;
+        let mut stages = Gateway::read_stages(&self.configs, &self.assumptions)?;
         stages.extend(Plan::read_specs(&self.limiters, None)?);
         let sources = self.traffic.iter().map(|spec| Source::from_spec(spec));
         let mut plan = Plan::new("try".into(), sources.try_collect()?);
@@ -127,7 +127,7 @@ impl Options {
         ensure_at_most(MAX_REQUESTS, &scenario, "`try`")?;
         console.notes(&scenario.notes);
         let is_instant = self.service_time.is_none()
-            && self.given.var("request_time").is_none()
+            && self.assumptions.var("request_time").is_none()
             && scenario.traffic.traces().next().is_none();
         if is_instant && scenario.plan.gateways().any(Gateway::limits_connections) {
             console.notes(&["requests take no time, so no limit on connections is reached. Give them a time with --service-time".into()]);

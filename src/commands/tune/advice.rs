@@ -71,7 +71,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
         ));
         lines.push(format!("The nearest miss: {spec}"));
         lines.extend(inherited_settings(sweep));
-        let missed = misses(goal, sweep.picked());
+        let missed = misses(goal, sweep.best_evaluation());
         lines.extend(missed.iter().map(|miss| format!("Its {miss}.")));
     }
     if let ruled_out @ 1.. = count(|it| it.spread_none.is_some() && !it.meets()) {
@@ -93,7 +93,7 @@ pub fn advice(sweep: &Sweep<'_>, spec: &str, results: &PolicyResults) -> Vec<Str
 /// The settings that the chosen candidate took from the limiter that it replaces. Its SPEC lacks
 /// them, although they were simulated.
 fn inherited_settings(sweep: &Sweep<'_>) -> Option<String> {
-    let table = sweep.grid.limiter(&sweep.pick).table;
+    let table = sweep.grid.limiter(&sweep.best).table;
     let setting = |key| match table.text(key) {
         // Results may have to hide the names of clients.
         Some(value) if key != "except_clients" => format!("`{key}={value}`"),
@@ -152,22 +152,22 @@ fn effect(results: &PolicyResults) -> Vec<String> {
 /// Advice to try more values, if the chosen candidate has the first or last value of the varied key
 /// `axis`, and a value beyond that could give a better candidate.
 fn edge_advice(sweep: &Sweep<'_>, axis: usize) -> Option<String> {
-    let (grid, pick) = (sweep.grid, &sweep.pick);
+    let (grid, best) = (sweep.grid, &sweep.best);
     let tried = grid.candidates.iter().map(|candidate| candidate[axis]);
     let (lowest, highest) = tried.minmax().into_option().filter(|(a, b)| a != b)?;
-    let (key, value) = grid.values(pick).nth(axis)?;
-    let (end, beyond, inward) = match (pick[axis], value.size?) {
+    let (key, value) = grid.values(best).nth(axis)?;
+    let (end, beyond, inward) = match (best[axis], value.size?) {
         (index, size) if index == lowest && size > 0.0 => ("lowest", "lower", index + 1),
         (index, _) if index == highest => ("highest", "higher", index - 1),
         _ => return None,
     };
-    let neighbour = with_index(pick, axis, inward);
+    let neighbour = with_index(best, axis, inward);
     let could_improve = if sweep.has_winner() && sweep.evaluator.goal.objective.is_none() {
         // Keys are made strict in the order of their `--vary`, so a more lenient value of a later
         // key can let an earlier one be stricter.
-        axis > 0 || grid.leniency(pick) < grid.leniency(&neighbour)
+        axis > 0 || grid.leniency(best) < grid.leniency(&neighbour)
     } else {
-        sweep.score(sweep.picked()) < sweep.score(sweep.evaluations.get(&neighbour)?)
+        sweep.score(sweep.best_evaluation()) < sweep.score(sweep.evaluations.get(&neighbour)?)
     };
     could_improve.then(|| {
         format!(

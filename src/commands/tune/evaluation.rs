@@ -31,6 +31,7 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// Whether the candidate meets every requirement.
     pub fn meets(&self) -> bool {
         self.shortfall == 0.0
     }

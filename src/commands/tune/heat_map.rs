@@ -25,7 +25,7 @@ const SHADES: f64 = 12.0;
 /// One panel for each of the goal's metrics or, with more than two varied keys, the first metric
 /// for several values of the others.
 pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
-    let (grid, pick) = (sweep.grid, &sweep.pick);
+    let (grid, best) = (sweep.grid, &sweep.best);
     let (title, marked) = if sweep.has_winner() {
         ("Which limits qualify", "Recommended")
     } else {
@@ -33,7 +33,7 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     };
     let requirements = sweep.evaluator.goal.requirements.iter().join(", ");
     let mut canvas = Canvas::new(font, title, &format!("Required: {requirements}."));
-    let label = format!("{marked}: {}", grid.label(pick));
+    let label = format!("{marked}: {}", grid.label(best));
     canvas.legend(Swatch::Dot(colour::ALARM), &label);
     if sweep.has_winner() {
         let mut label = String::from("Meets every requirement");
@@ -47,7 +47,7 @@ pub fn heat_map(sweep: &Sweep<'_>, font: &Font) -> Picture {
     let further = |candidate: &Vec<usize>| candidate.iter().copied().skip(2).collect_vec();
     let slices = grid.candidates.iter().map(further);
     let slices = slices.unique().sorted().collect_vec();
-    let centre = slices.partition_point(|slice| *slice < further(pick));
+    let centre = slices.partition_point(|slice| *slice < further(best));
     let metrics = sweep.evaluator.goal.distinct_metrics();
     for (metric, name) in metrics.take((MAX_PANELS / slices.len()).max(1)) {
         let scale = Scale::of(sweep, metric);
@@ -205,8 +205,8 @@ fn draw_panel(canvas: &mut Canvas, sweep: &Sweep<'_>, slice: &[usize], scale: &S
             cell.line(from, to, 3, OUTLINE);
         }
     }
-    let pick = Some(sweep.pick.clone());
-    for (_, _, mut cell) in cells.filter(|cell| candidate(cell.0, cell.1) == pick) {
+    let best = Some(sweep.best.clone());
+    for (_, _, mut cell) in cells.filter(|cell| candidate(cell.0, cell.1) == best) {
         // The dot stays on the left, clear of the cell's figure.
         cell.take_left(28).mark(Swatch::Dot(colour::ALARM));
     }

@@ -43,18 +43,18 @@ fn on_other_seeds(
     sweep: &Sweep<'_>,
     mut add_row: impl FnMut(&str, &[Cell]),
 ) -> anyhow::Result<String> {
-    let (picked, mut evaluator) = (&sweep.picked().measured, sweep.evaluator.clone());
+    let (best, mut evaluator) = (&sweep.best_evaluation().measured, sweep.evaluator.clone());
     let mut runs = Vec::new();
     for _ in 0..SEEDS {
         evaluator.scenario.plan.seed = evaluator.scenario.plan.seed.wrapping_add(1);
-        runs.extend(evaluator.measure(std::slice::from_ref(&sweep.pick), None, &drop)?);
+        runs.extend(evaluator.measure(std::slice::from_ref(&sweep.best), None, &drop)?);
     }
-    if runs.iter().all(|run| run.summary == picked.summary) {
+    if runs.iter().all(|run| run.summary == best.summary) {
         return Ok(format!(
             "not possible, as {SEEDS} other seeds give the very same figures"
         ));
     }
-    add_row("the seed that it was picked on", &picked.values);
+    add_row("the seed that it was picked on", &best.values);
     for (name, margins) in [
         ("mean of the other seeds", 0.0),
         ("95% confidence interval, from", -1.0),
@@ -72,7 +72,7 @@ fn on_other_seeds(
         };
         add_row(
             name,
-            &picked
+            &best
                 .values
                 .iter()
                 .enumerate()
@@ -118,16 +118,16 @@ fn on_later_half(
         goal: &goal,
         ..evaluator.within(span)
     };
-    let Some((pick, earlier)) = winner(&half(measured.start..split))? else {
+    let Some((earlier_best, earlier)) = winner(&half(measured.start..split))? else {
         return Ok("not possible, as no candidate qualifies on the earlier half of the log".into());
     };
-    let label = evaluator.grid.label(&pick);
-    let room = with_room(sweep, &pick).map(|wider| {
+    let label = evaluator.grid.label(&earlier_best);
+    let room = with_room(sweep, &earlier_best).map(|wider| {
         let wider = evaluator.grid.label(&wider);
         format!(".\nIn case other days differ as much again, consider {wider}")
     });
     let room = room.unwrap_or_default();
-    let later = &half(split..measured.end).evaluate(&[pick], &drop)?[0];
+    let later = &half(split..measured.end).evaluate(&[earlier_best], &drop)?[0];
     for (half, evaluation) in [("earlier half", &earlier), ("later half", later)] {
         add_row(half, &evaluation.measured.values);
         if let Some(again) = &evaluation.spread_none {
@@ -148,12 +148,12 @@ fn on_later_half(
 }
 
 /// The candidate that lies as far beyond the recommended one as that lies beyond the `earlier`
-/// pick, if it was tried and qualifies.
+/// one, if it was tried and qualifies.
 fn with_room(sweep: &Sweep<'_>, earlier: &Candidate) -> Option<Candidate> {
-    let places = sweep.pick.iter().zip(earlier);
+    let places = sweep.best.iter().zip(earlier);
     let wider = places.map(|(&now, &earlier)| (2 * now).checked_sub(earlier));
     let wider: Candidate = wider.collect::<Option<_>>()?;
-    let is_wider = sweep.grid.leniency(&wider) > sweep.grid.leniency(&sweep.pick);
+    let is_wider = sweep.grid.leniency(&wider) > sweep.grid.leniency(&sweep.best);
     (is_wider && sweep.evaluations.get(&wider)?.meets()).then_some(wider)
 }
 

@@ -4,7 +4,7 @@
 //! `vary` reads one `--vary`, and `grid` crosses them into candidates. `slot` puts a candidate into
 //! a policy, `evaluator` simulates that, `evaluation` checks it against the `goal`, and `sweep` picks
 //! the best. `shortcut` makes that quick on a log, by finding a `subset` of its requests that is
-//! enough. `holdout` tries the pick on other traffic, and `advice`, `heat_map` and `snippet` present it.
+//! enough. `holdout` tries the best on other traffic, and `advice`, `heat_map` and `snippet` present it.
 
 mod advice;
 mod evaluation;

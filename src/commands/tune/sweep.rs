@@ -1,4 +1,4 @@
-//! The evaluations of all candidates, and the pick among them.
+//! The evaluations of all candidates, and the best among them.
 
 use std::collections::BTreeMap;
 
@@ -22,8 +22,8 @@ pub struct Sweep<'a> {
     pub grid: &'a Grid,
     pub evaluator: &'a Evaluator<'a>,
     pub evaluations: BTreeMap<Candidate, Evaluation>,
-    /// The winner, or else the nearest miss.
-    pub pick: Candidate,
+    /// The best candidate that meets the goal or, if none does, the one that comes nearest.
+    pub best: Candidate,
 }
 
 impl<'a> Sweep<'a> {
@@ -46,23 +46,24 @@ impl<'a> Sweep<'a> {
             grid,
             evaluator,
             evaluations: grid.candidates.iter().cloned().zip(evaluations).collect(),
-            pick: Candidate::new(),
+            best: Candidate::new(),
         };
-        sweep.pick = sweep.best_of(&grid.candidates).clone();
+        sweep.best = sweep.best_of(&grid.candidates).clone();
         Ok(sweep)
     }
 
-    pub fn picked(&self) -> &Evaluation {
-        &self.evaluations[&self.pick]
+    pub fn best_evaluation(&self) -> &Evaluation {
+        &self.evaluations[&self.best]
     }
 
     pub fn has_winner(&self) -> bool {
-        self.picked().meets()
+        self.best_evaluation().meets()
     }
 
-    /// A key that sorts the best candidate first. Those that qualify come first, and then those
-    /// that miss only with the spread `none`. Among equal misses, the one that rejects the fewest
-    /// comes first.
+    /// A key that sorts the best candidate first. Those that meet the goal come first. Next are
+    /// those that miss it only with `--spread none`, which sends all requests of a logged second at
+    /// once. Of two that miss by as much, the one that rejects fewer comes first. A candidate whose
+    /// run did not finish comes last.
     pub fn score(&self, evaluation: &Evaluation) -> (bool, bool, f64, f64) {
         let Evaluation {
             measured,
@@ -74,10 +75,10 @@ impl<'a> Sweep<'a> {
         } else {
             measured.rejected.unwrap_or_default() as f64
         };
-        let misses_outright = !evaluation.meets() && spread_none.is_none();
+        let misses_with_usual_spread = !evaluation.meets() && spread_none.is_none();
         (
             measured.rejected.is_none(),
-            misses_outright,
+            misses_with_usual_spread,
             *shortfall,
             tie_break,
         )
@@ -115,7 +116,7 @@ impl<'a> Sweep<'a> {
     ) -> Table {
         let columns = columns.chain(["meets".into(), "recommended".into()]);
         self.tabulate(&self.grid.candidates, columns, |candidate, it| {
-            let flags = [it.meets(), it.meets() && *candidate == self.pick];
+            let flags = [it.meets(), it.meets() && *candidate == self.best];
             chain(cells(candidate, it), flags.map(Cell::Flag)).collect()
         })
     }
@@ -130,7 +131,7 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    /// `requirements.csv`: the goal's metrics, and the required ones with the spread `none`.
+    /// `requirements.csv`: the goal's metrics, and the required ones again with `--spread none`.
     pub fn requirements(&self) -> Table {
         let goal = self.evaluator.goal;
         let is_rechecked = |at| self.evaluator.checks_spread_none() && at < goal.requirements.len();
@@ -148,13 +149,14 @@ impl<'a> Sweep<'a> {
         metrics.map(|(at, _)| evaluation.measured.values[at].clone())
     }
 
-    /// The best candidate for each value of the first varied key around the pick's.
+    /// The printed table. It takes a few values of the first varied key, around that of the best
+    /// candidate, and shows the best candidate for each.
     pub fn shortlist(&self) -> Table {
         let groups = self.grid.candidates.chunk_by(|a, b| a[0] == b[0]);
-        let best = groups.map(|group| self.best_of(group)).collect_vec();
+        let group_bests = groups.map(|group| self.best_of(group)).collect_vec();
         let shown = around(
-            &best,
-            best.partition_point(|own| **own < self.pick),
+            &group_bests,
+            group_bests.partition_point(|own| **own < self.best),
             MOST_SHOWN,
         );
         let mut width = self
@@ -175,7 +177,7 @@ impl<'a> Sweep<'a> {
             chain(names.clone(), ["verdict".into()]),
             |candidate, it| {
                 let verdict = match it {
-                    it if it.meets() && *candidate == self.pick => "recommended",
+                    it if it.meets() && *candidate == self.best => "recommended",
                     it if it.meets() => "qualifies",
                     it if it.spread_none.is_some() => "misses with spread none",
                     _ => "misses",

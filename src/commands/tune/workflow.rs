@@ -191,17 +191,17 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     };
     let progress = job.console.start_progress();
     let sweep = Sweep::run(&evaluator, &progress)?;
-    let (pick, has_winner) = ([grid.limiter(&sweep.pick)], sweep.has_winner());
-    let scenario = evaluator.scenario_with(&pick, None)?;
+    let (best, has_winner) = ([grid.limiter(&sweep.best)], sweep.has_winner());
+    let scenario = evaluator.scenario_with(&best, None)?;
     let results = scenario.run(Default::default()).with_context(|| {
         format!(
             "cannot finish even the best candidate, {}",
-            grid.label(&sweep.pick)
+            grid.label(&sweep.best)
         )
     })?;
     let run_in = |scope| {
         evaluator
-            .scenario_with(&pick, Some(scope))?
+            .scenario_with(&best, Some(scope))?
             .run(Default::default())
     };
     let in_scope = evaluator.scope.as_ref().map(run_in).transpose()?;
@@ -221,7 +221,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
     );
     let holdout = has_winner.then(|| holdout(&sweep)).transpose()?;
     let config = has_winner.then(|| match &zone {
-        Some(zone) => zone.write_patch(&pick[0], &folder.staging),
+        Some(zone) => zone.write_patch(&best[0], &folder.staging),
         None => snippet::section(&sweep, &options.server_fields),
     });
     let config = config.transpose()?;
@@ -231,7 +231,7 @@ pub fn run(options: &Options, job: &Job<'_>) -> anyhow::Result<Printout> {
         Some(zone) => zone.name.clone(),
         None => shareable_spec(&options.limiter, &scenario.traffic),
     };
-    for (key, value) in grid.values(&sweep.pick) {
+    for (key, value) in grid.values(&sweep.best) {
         spec = spec_with(&spec, key, Some(&value.text));
     }
     let mut verdict = advice(&sweep, &spec, measured);

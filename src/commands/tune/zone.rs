@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Vary;
 use super::slot::Slot;
-use crate::gateway::{Change, Gateway, Given};
+use crate::gateway::{Assumptions, Change, Gateway};
 use crate::limiter::AlgorithmConfig;
 use crate::output::folder::Staging;
 use crate::output::section::Section;
@@ -19,7 +19,7 @@ pub const PATCH: &str = "limits.patch";
 #[derive(Debug, Clone)]
 pub struct Zone {
     pub config: PathBuf,
-    pub given: Given,
+    pub assumptions: Assumptions,
     pub name: String,
 }
 
@@ -40,7 +40,7 @@ pub struct ZoneSlot {
 
 impl Zone {
     pub fn read(&self, vary: &[Vary]) -> anyhow::Result<ZoneSlot> {
-        let mut gateway = Gateway::read(&self.config, &self.given)?;
+        let mut gateway = Gateway::read(&self.config, &self.assumptions)?;
         let (place, settings) = gateway.tunable(&self.name)?;
         let dry_run = gateway.enforce(place);
         let tunable: &[&str] = match settings {

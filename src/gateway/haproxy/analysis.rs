@@ -124,7 +124,7 @@ impl Config {
     }
 
     /// Whether a rule applies while a count is low, as `allow if { sc_http_req_rate(0) lt 10 }` does.
-    fn favours_low_counts(&self, rule: &Rule) -> bool {
+    fn needs_low_count(&self, rule: &Rule) -> bool {
         self.table_tests(rule)
             .next()
             .is_some_and(|(test, _, is_negated)| {
@@ -183,11 +183,11 @@ impl Config {
             let mut is_followed = counts_statuses || leads_to_tables;
             for index in (0..proxy.rules.len()).rev() {
                 let rule = &self.proxies[place].rules[index];
-                let (touches_tables, favours_low_counts) =
-                    (self.touches_tables(rule), self.favours_low_counts(rule));
+                let (touches_tables, needs_low_count) =
+                    (self.touches_tables(rule), self.needs_low_count(rule));
                 is_followed |= touches_tables;
                 let rule = &mut self.proxies[place].rules[index];
-                (rule.matters, rule.favours_low_counts) = (is_followed, favours_low_counts);
+                (rule.affects_verdict, rule.needs_low_count) = (is_followed, needs_low_count);
                 self.awaits_responses |= touches_tables && rule.phase == Phase::Response;
             }
             self.proxies[place].has_limits = uses_tables[place] || leads_to_tables;

@@ -94,7 +94,7 @@ impl Config {
     fn reaches(&self) -> Vec<usize> {
         let mut inputs = vec![0; self.inputs.all().count()];
         let mut variables = vec![0; self.counted_variables.len()];
-        let rules: Vec<&Rule> = self.rules().filter(|rule| rule.matters).collect();
+        let rules: Vec<&Rule> = self.rules().filter(|rule| rule.affects_verdict).collect();
         // A rule that sets a header or a variable counts only as far as a later rule reads that.
         for rule in (0..VARIABLE_PASSES).flat_map(|_| rules.iter().rev()) {
             let used = match rule.action {

@@ -87,7 +87,7 @@ impl Config {
     pub fn routes(&self) -> Vec<RouteLimits> {
         let route = |(place, proxy): (usize, &Proxy)| {
             let limit = |rule| {
-                let words = self.rule_words(place, rule)?;
+                let words = self.describe_rule(place, rule)?;
                 let (_, used, _) = self.table_tests(rule).next()?;
                 let table = self.tables_of(place, used).first().copied();
                 Some((words, table.map_or(Counted::Nowhere, Counted::Limit)))
@@ -119,7 +119,7 @@ impl Config {
     }
 
     /// Such as "logins: deny above 5 requests in 10s per src, counted if login".
-    pub fn rule_words(&self, proxy: usize, rule: &Rule) -> Option<String> {
+    pub fn describe_rule(&self, proxy: usize, rule: &Rule) -> Option<String> {
         let action = match &rule.action {
             Action::End { name, .. } => name.clone(),
             Action::Allow => "allow".into(),
@@ -156,7 +156,7 @@ impl Config {
             .join(", ");
         let counts = tests
             .iter()
-            .map(|&(test, used, is_negated)| self.test_words(proxy, test, used, is_negated))
+            .map(|&(test, used, is_negated)| self.describe_test(proxy, test, used, is_negated))
             .join(", or ");
         let has_more = rule.condition.terms().count() > 1;
         let condition = if has_more {
@@ -172,7 +172,7 @@ impl Config {
         Some(format!("{tables}: {action} {counts}{condition}"))
     }
 
-    fn test_words(&self, proxy: usize, test: &Test, used: TableUse, is_negated: bool) -> String {
+    fn describe_test(&self, proxy: usize, test: &Test, used: TableUse, is_negated: bool) -> String {
         let table = self
             .tables_of(proxy, used)
             .first()

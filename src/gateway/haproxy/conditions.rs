@@ -19,7 +19,7 @@ pub struct Test {
     pub expression: Expression,
     pub matcher: Known<Matcher>,
     /// An `.if` around the line whose answer is not known.
-    pub guard: Option<Unknown>,
+    pub unknown_if: Option<Unknown>,
     /// The input that alone decides the test, if one does, and a memo of its answers.
     pub memo: Option<(Input, MemoId)>,
     /// Whether the user has left it out, so that it never matches.
@@ -78,7 +78,8 @@ pub struct Term {
 pub struct Condition {
     pub clauses: Vec<Vec<Term>>,
     pub is_unless: bool,
-    pub guard: Option<Unknown>,
+    /// An `.if` around the rule whose answer is not known.
+    pub unknown_if: Option<Unknown>,
     /// With `if` or `unless`, and without the patterns that could be secrets.
     pub shown: String,
 }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::conditions::{Acl, Comparison};
 use super::rules::Rule;
 use super::tables::{Table, TableUse};
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::findings::Fingerprint;
-use crate::gateway::given::Given;
 use crate::gateway::inputs::InputNames;
 use crate::gateway::sources::{Position, Sources};
 use crate::gateway::values::{Constants, MemoId};
@@ -16,7 +16,7 @@ use crate::gateway::values::{Constants, MemoId};
 #[derive(Debug)]
 pub struct Config {
     pub sources: Sources,
-    pub given: Given,
+    pub assumptions: Assumptions,
     pub inputs: InputNames,
     pub limits: Limits,
     pub constants: Constants,

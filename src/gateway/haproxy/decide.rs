@@ -144,7 +144,7 @@ impl Haproxy<'_> {
         }
     }
 
-    /// The way of a request through empty tables.
+    /// The steps that a request takes through the config while its tables are empty.
     pub fn explain(&mut self, id: RequestId) -> Known<Vec<Step>> {
         let outcome = self.begin(id, Nanos::ZERO)?;
         let (config, request) = (self.config, &self.request);
@@ -187,7 +187,7 @@ impl Haproxy<'_> {
                 });
                 steps.extend(
                     config
-                        .rule_words(place, rule)
+                        .describe_rule(place, rule)
                         .filter(|_| is_read)
                         .map(|words| step("rule", words, rule.at)),
                 );

@@ -17,8 +17,8 @@ impl Config {
         for (place, proxy) in self.proxies.iter().enumerate() {
             let others = &proxy.limits_without_table;
             tables_by_line.extend(others.iter().map(|&at| (at, Vec::new())));
-            let matters = |rule: &&Rule| rule.matters || others.contains(&rule.at);
-            for rule in proxy.rules.iter().filter(matters) {
+            let affects_verdict = |rule: &&Rule| rule.affects_verdict || others.contains(&rule.at);
+            for rule in proxy.rules.iter().filter(affects_verdict) {
                 let tests = self.table_tests(rule);
                 let mut tables: Vec<_> = tests
                     .flat_map(|(_, used, _)| self.tables_of(place, used))

@@ -38,12 +38,12 @@ pub struct Request {
     pub variables: Vec<(Known<Option<Sample>>, Option<Reading>)>,
     /// The inputs that rules have changed, the latest last.
     pub changed: Vec<(Input, Known<Value>)>,
-    /// The reading that the request's way so far depended on.
-    pub steered_by: Option<Reading>,
+    /// The last reading of a table that decided which rules or which backend the request reached.
+    pub deciding_reading: Option<Reading>,
 }
 
 impl Request {
-    pub fn meets(&mut self, table: TableId) {
+    pub fn note_table(&mut self, table: TableId) {
         if !self.tables.contains(&table) {
             self.tables.push(table);
         }

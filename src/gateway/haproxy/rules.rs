@@ -6,16 +6,24 @@ use super::tables::{Counter, Event, TableId};
 use crate::gateway::inputs::Input;
 use crate::gateway::sources::Position;
 
-/// A list of rules, in the order in which HAProxy runs them.
+/// When a rule runs. HAProxy runs the phases in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
+    /// `tcp-request connection`
     Connection,
+    /// `tcp-request session`
     Session,
+    /// `tcp-request content`
     Content,
+    /// `monitor-uri`
     Monitor,
+    /// `http-request`
     Request,
+    /// `redirect`
     Redirect,
+    /// `use_backend`, and a proxy's own `set-var`
     Switch,
+    /// `http-response`
     Response,
 }
 
@@ -25,10 +33,10 @@ pub struct Rule {
     pub action: Action,
     pub condition: Condition,
     pub at: Position,
-    /// Whether a verdict can depend on its condition. If not, an unknown answer does no harm.
-    pub matters: bool,
-    /// Whether it applies while a count is low, so that a high count steers a request past it.
-    pub favours_low_counts: bool,
+    /// Whether a verdict can depend on its condition. If not, the condition may be unknown.
+    pub affects_verdict: bool,
+    /// Whether it applies only while a count is low, as `allow if { sc_http_req_rate(0) lt 10 }` does.
+    pub needs_low_count: bool,
 }
 
 #[derive(Debug)]
@@ -40,15 +48,19 @@ pub enum Action {
         name: String,
         is_error: bool,
     },
+    /// `track-sc`: counts the request in the `table` under its `key`. Later rules name that entry
+    /// by the number `slot`.
     Track {
         slot: usize,
         key: Expression,
         table: TableId,
     },
+    /// `sc-inc-gpc`: adds to a general-purpose counter of a tracked entry.
     Increment {
         slot: usize,
         event: Event,
     },
+    /// `sc-set-gpt`: sets a general-purpose tag of a tracked entry.
     SetTag {
         slot: usize,
         tag: Counter,
@@ -59,7 +71,7 @@ pub enum Action {
         value: Format,
         only_if_unset: bool,
     },
-    /// A header, the address or the method gets a new value, or one that is not known.
+    /// A header, the address or the method gets a new value, which is `None` if it is unknown.
     SetInput {
         input: Input,
         value: Option<Format>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::gateway::given::Given;
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::inputs::InputNames;
 use crate::gateway::placeholders::{placeholder_length, placeholders};
 use crate::gateway::sources::{Position, Sources, Span, Word};
@@ -14,7 +14,7 @@ pub struct Line {
     pub words: Vec<Word>,
     pub at: Position,
     /// An `.if` around the line whose answer is not known.
-    pub guard: Option<Unknown>,
+    pub unknown_if: Option<Unknown>,
 }
 
 impl Line {
@@ -36,7 +36,7 @@ struct Conditional {
 }
 
 struct Parser<'a> {
-    given: &'a Given,
+    assumptions: &'a Assumptions,
     inputs: &'a mut InputNames,
     /// What `setenv` has set so far.
     environment: HashMap<String, String>,
@@ -44,11 +44,11 @@ struct Parser<'a> {
 
 pub fn parse(
     sources: &Sources,
-    given: &Given,
+    assumptions: &Assumptions,
     inputs: &mut InputNames,
 ) -> anyhow::Result<Vec<Line>> {
     let mut parser = Parser {
-        given,
+        assumptions,
         inputs,
         environment: HashMap::new(),
     };
@@ -69,8 +69,12 @@ pub fn parse(
         if words.is_empty() {
             continue;
         }
-        let guard = open.iter().find_map(|branch| branch.applies.err());
-        let line = Line { words, at, guard };
+        let unknown_if = open.iter().find_map(|branch| branch.applies.err());
+        let line = Line {
+            words,
+            at,
+            unknown_if,
+        };
         match line.keyword() {
             ".if" if open.len() == 100 => {
                 return Err(sources.error(at, "`.if` is nested over 100 deep"));
@@ -105,7 +109,7 @@ pub fn parse(
 
 impl Parser<'_> {
     fn variable(&self, name: &str) -> Option<&str> {
-        (self.given.var(name)).or_else(|| self.environment.get(name).map(String::as_str))
+        (self.assumptions.var(name)).or_else(|| self.environment.get(name).map(String::as_str))
     }
 
     /// `start` is the line's place in its file.
@@ -121,7 +125,7 @@ impl Parser<'_> {
                 _ => {}
             }
             let (mut text, length) = self.word(&line[offset..])?;
-            self.given.fill_placeholders(&mut text);
+            self.assumptions.fill_placeholders(&mut text);
             let span = Span {
                 file: Sources::MAIN,
                 bytes: start + offset..start + offset + length,
@@ -199,7 +203,7 @@ impl Parser<'_> {
             ("streq", Some((left, right))) => Some(left == right),
             ("strneq", Some((left, right))) => Some(left != right),
             ("defined", _)
-                if self.given.var(arguments).is_none()
+                if self.assumptions.var(arguments).is_none()
                     && !self.environment.contains_key(arguments) =>
             {
                 return Err(unset(arguments));

@@ -8,8 +8,8 @@ use super::ids::BlockId;
 use super::limits::{LimitKind, Limits, no_zone};
 use super::servers::Servers;
 use super::variables::Definition;
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::findings::Fingerprint;
-use crate::gateway::given::Given;
 use crate::gateway::inputs::InputNames;
 use crate::gateway::sources::{Position, Sources};
 use crate::gateway::values::{Constants, MemoId};
@@ -18,7 +18,7 @@ use crate::logs::Network;
 #[derive(Debug)]
 pub struct Config {
     pub sources: Sources,
-    pub given: Given,
+    pub assumptions: Assumptions,
     pub inputs: InputNames,
     pub limits: Limits,
     /// Each `log_format` directive, with those that an `access_log` names first.

@@ -1,4 +1,4 @@
-//! The way of one request through a config, with the line of each step.
+//! The steps that one request takes through a config, each with its line.
 
 use super::Config;
 use super::keys::Keys;
@@ -10,6 +10,8 @@ use crate::gateway::unknown::Known;
 use crate::gateway::values::{RequestId, Value};
 
 impl Config {
+    /// Lists the request's server, its locations, and each zone that counts it with its key. If no
+    /// zone does, the last step says why.
     pub fn explain(
         &self,
         limits: &Limits,
@@ -26,7 +28,7 @@ impl Config {
             detail,
             at,
         };
-        let is_default = route.is_stray && self.servers.list.len() > 1;
+        let is_default = route.is_unknown_host && self.servers.list.len() > 1;
         let because = if is_default {
             " (the default, since no server_name matches)"
         } else {
@@ -37,6 +39,7 @@ impl Config {
             format!("{}{because}", self.label(server)),
             self.blocks[server].at,
         )];
+        // `visit` adds a step for a block's location, unless the request is there already.
         let mut last = server;
         let mut visit = |block: u32, steps: &mut Vec<Step>| {
             let location = self.location_of(block as usize);
@@ -53,6 +56,7 @@ impl Config {
             .first_location
             .inspect(|&block| visit(block, &mut steps));
         visit(route.block, &mut steps);
+        // Each check is a kind of limit, `limit_req` or `limit_conn`, and the block that applies it.
         for (kind, block) in route.checks.into_iter().flatten() {
             visit(block, &mut steps);
             let level = self.blocks[block as usize].level(kind);
@@ -61,7 +65,7 @@ impl Config {
                 let dry_run = if level.is_dry_run { " (dry run)" } else { "" };
                 steps.push(step(
                     &format!("zone {}", zone.name),
-                    format!("{}{dry_run}", self.line_words(limits, line)),
+                    format!("{}{dry_run}", self.describe_line(limits, line)),
                     line.at,
                 ));
                 let key = match key {

@@ -157,7 +157,7 @@ impl<'a> Keys<'a> {
         self.definitions(key, Reach::Consulted)
             .any(|definition| match definition {
                 Definition::Input { input, .. } => !is_public(*input),
-                Definition::Argument(..) | Definition::Cookie(..) | Definition::Given(_) => true,
+                Definition::Argument(..) | Definition::Cookie(..) | Definition::Assumed(_) => true,
                 Definition::Args | Definition::RequestUri => true,
                 _ => false,
             })

@@ -30,7 +30,8 @@ impl Proxies {
         Ok(forwarded.unwrap_or(peer))
     }
 
-    /// The last address, or if recursive the last that is not trusted. Junk ends the search.
+    /// The last address, or if recursive the last that is not trusted. An entry that is
+    /// not an address ends the search.
     fn forwarded(&self, list: &[u8]) -> Option<Cow<'static, [u8]>> {
         let parts = list.rsplit(|byte| b", ".contains(byte));
         let mut client = None;

@@ -95,26 +95,26 @@ impl Routes {
             keys: vec![Interner::default(); config.limits.zones.len()],
             notes: Vec::new(),
         };
-        let (mut counts, mut stray_hosts) = (Vec::new(), Vec::new());
+        let (mut counts, mut unknown_hosts) = (Vec::new(), Vec::new());
         let mut field_keys = found.keys.iter().map(|_| Memo::default()).collect_vec();
         for (part, cells) in parts.into_iter().zip(cells.chunks_mut(share * width)) {
             let RouteCache { router, routes, .. } = part.map_err(explained)?;
             found.merge(&router, &routes, cells, &mut field_keys, &mut counts);
-            let strays = router
+            let unknown = router
                 .hosts
                 .iter()
                 .filter(|(_, listeners)| listeners.all.iter().all(|listener| !listener.is_named));
             let name = |(host, _): &(Value, _)| {
                 String::from_utf8_lossy(&router.request.values.text(*host)).into_owned()
             };
-            stray_hosts.extend(strays.map(name).filter(|name| !name.is_empty()).take(3));
+            unknown_hosts.extend(unknown.map(name).filter(|name| !name.is_empty()).take(3));
         }
         found.cells = cells;
         if traffic.traces().next().is_some() {
             found
                 .ensure_durations(config, bindings)
                 .map_err(explained)?;
-            found.notes = found.notes_on(config, &counts, &stray_hosts);
+            found.notes = found.notes_on(config, &counts, &unknown_hosts);
             if traffic.traces().any(|trace| trace.unresolved_forwarding) {
                 found.notes.extend(found.note_on_proxy(config));
             }
@@ -175,7 +175,7 @@ impl Routes {
         }
     }
 
-    fn notes_on(&self, config: &Config, counts: &[u64], stray_hosts: &[String]) -> Vec<String> {
+    fn notes_on(&self, config: &Config, counts: &[u64], unknown_hosts: &[String]) -> Vec<String> {
         let most_taken = |is_picked: &dyn Fn(&Route) -> bool| {
             let picked = self
                 .routes
@@ -203,16 +203,17 @@ impl Routes {
                 config.sources.short_name(at)
             ));
         }
-        let is_misrouted =
-            |route: &Route| route.is_stray && config.server(route.block as usize).name().is_some();
+        let is_misrouted = |route: &Route| {
+            route.is_unknown_host && config.server(route.block as usize).name().is_some()
+        };
         if let Some((route, requests)) =
-            most_taken(&is_misrouted).filter(|_| !stray_hosts.is_empty())
+            most_taken(&is_misrouted).filter(|_| !unknown_hosts.is_empty())
         {
             let server = config.server_of(route.block as usize);
             notes.push(format!(
                 "{}: this server took {requests} for hosts that no server_name matches, such as {}. If other files serve those, pass the whole config",
                 config.sources.short_name(config.blocks[server].at),
-                stray_hosts.iter().unique().take(3).join(", ")
+                unknown_hosts.iter().unique().take(3).join(", ")
             ));
         }
         notes

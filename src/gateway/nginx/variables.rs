@@ -38,7 +38,7 @@ impl Template {
 pub enum Definition {
     Constant(Value),
     /// The user's value, which nothing in the config replaces.
-    Given(Value),
+    Assumed(Value),
     /// `defined_at` is a directive that is not modelled, such as `set_by_lua`.
     Input {
         input: Input,

@@ -9,8 +9,8 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 
 use self::run::GatewayStage;
+use super::assumptions::Assumptions;
 use super::config::{Gateway, Product};
-use super::given::Given;
 use super::inputs::{Binding, Input};
 use super::prepared::Prepared;
 use super::running::Step;
@@ -53,11 +53,14 @@ impl Gateway {
         unique_names(names.iter().map(|name| (None, name.as_str())))
     }
 
-    pub fn read_stages(paths: &[PathBuf], given: &Given) -> anyhow::Result<Vec<StageSpec>> {
+    pub fn read_stages(
+        paths: &[PathBuf],
+        assumptions: &Assumptions,
+    ) -> anyhow::Result<Vec<StageSpec>> {
         paths
             .iter()
             .zip(Self::stage_names(paths))
-            .map(|(path, name)| Ok(Self::read(path, given)?.into_stage(&name)))
+            .map(|(path, name)| Ok(Self::read(path, assumptions)?.into_stage(&name)))
             .collect()
     }
 
@@ -81,16 +84,16 @@ impl Gateway {
     }
 
     fn bind(&self, traffic: &Arc<Traffic>) -> anyhow::Result<Prepared> {
-        let (_, inputs, given) = self.parts();
-        let bindings = inputs.bind(given, traffic)?;
+        let (_, inputs, assumptions) = self.parts();
+        let bindings = inputs.bind(assumptions, traffic)?;
         let has_durations = !matches!(bindings[Input::DURATION.index()], Binding::Missing);
-        let is_made_up = traffic.traces().next().is_none();
+        let is_synthetic = traffic.traces().next().is_none();
         let routes = match &self.product {
             Product::Nginx(config, _) => {
                 config.ensure_zones()?;
                 let notes = traffic
                     .traces()
-                    .map(|log| config.check_stand_ins(log, &bindings));
+                    .map(|log| config.check_logged_variables(log, &bindings));
                 let notes: Vec<_> = notes.flatten_ok().try_collect()?;
                 let mut routes = nginx::Routes::find(config, traffic, &bindings)?;
                 routes.notes.extend(notes);
@@ -98,9 +101,9 @@ impl Gateway {
             }
             Product::Haproxy(config, _) => {
                 let timed = config.open_connections_read();
-                let untimed = timed.filter(|_| !has_durations && !is_made_up);
+                let untimed = timed.filter(|_| !has_durations && !is_synthetic);
                 let unknown = (untimed.map(|at| Cause::Missing(Input::DURATION).at(at)))
-                    .or_else(|| config.cut_capture(&bindings).filter(|_| !is_made_up));
+                    .or_else(|| config.cut_capture(&bindings).filter(|_| !is_synthetic));
                 unknown.map_or(Ok(None), |unknown| Err(self.explained(unknown)))?
             }
         };
@@ -108,7 +111,7 @@ impl Gateway {
             traffic: Arc::downgrade(traffic),
             bindings,
             routes,
-            awaits_backend: is_made_up && !has_durations,
+            awaits_backend: is_synthetic && !has_durations,
             next: OnceLock::new(),
         })
     }
@@ -129,7 +132,7 @@ impl Gateway {
         unknown.error(sources, inputs)
     }
 
-    /// The way of a request through the config.
+    /// The steps that a request takes through the config.
     pub fn explain(&self, request: &Request, traffic: &Traffic) -> anyhow::Result<Vec<Step>> {
         let (bindings, id) = (&self.prepared(traffic).bindings, RequestId::of(request));
         let steps = match &self.product {

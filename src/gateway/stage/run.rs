@@ -28,7 +28,7 @@ pub struct GatewayStage<'a, R> {
     waiting: foldhash::HashMap<AttemptId, (RequestId, Nanos, Option<usize>)>,
     /// The decision that `explain` has already made for the next call.
     explained: Option<Decision>,
-    /// The first verdict that could not be evaluated. The run is void after it.
+    /// The first verdict that could not be evaluated. It makes the run fail.
     failure: Option<Unknown>,
     /// The requests of the current batch, and how many of them have been decided.
     batch: Vec<RequestId>,

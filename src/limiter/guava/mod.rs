@@ -23,7 +23,7 @@ use crate::units::{Cost, Nanos, Period, Rate, significant};
 
 const MICRO: u64 = Nanos::MICROSECOND.0;
 
-/// How many stable intervals the coldest permit takes.
+/// How many times as long as usual a permit takes when the limiter is fully cold.
 const COLD_FACTOR: f64 = 3.0;
 
 /// Guava's `RateLimiter`, for Java.
@@ -180,7 +180,7 @@ struct Warmup {
 /// The next free microsecond and the stored permits. Zero is a limiter not yet created.
 type State = (u64, f64);
 
-/// Guava's clock, started at 1 to leave 0 free.
+/// Guava's clock in microseconds. It starts at 1, because 0 marks a limiter not yet created.
 #[inline]
 fn clock(now: Nanos) -> u64 {
     now.0 / MICRO + 1

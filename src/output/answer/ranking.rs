@@ -68,7 +68,7 @@ impl<'a> Ranking<'a> {
         let Some(((last, runners_up), earlier)) = self.deciding.split_last() else {
             return "No policy serves this traffic better than the others.".into();
         };
-        // A condition is worth naming only if a policy that failed it would have been a rival.
+        // A condition is worth naming only if a policy that failed it could otherwise have won.
         let is_rival = |&index: &usize| last.costs[index] <= last.costs[self.first] * MARGIN;
         let scope = earlier
             .iter()

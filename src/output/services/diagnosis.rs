@@ -1,10 +1,10 @@
 //! Which service or limiter is behind a policy's trouble.
 //!
-//! The search starts from the backend's worst spell, so that trouble which no user felt takes no
-//! blame. It then follows the failures, or else the time, down the calls.
+//! The search starts from the backend's worst incident, so that trouble which no user noticed is not
+//! blamed. It then follows the failures, or else the time, down the calls.
 
 use super::system::System;
-use super::window::{Source, Window};
+use super::window::{FailureCause, Window};
 use crate::metrics::{Harm, LayerEvent};
 use crate::sim::{BACKEND, Limit, ServiceId};
 use crate::units::Nanos;
@@ -42,7 +42,7 @@ impl Diagnosis<'_> {
         };
         let fault_start = self.gave_way().and_then(|id| {
             fault_near(id, window.span.start)
-                .or_else(|| fault_near(id, window.system.worst_spell(id)?.start))
+                .or_else(|| fault_near(id, window.system.worst_incident(id)?.start))
         });
         fault_start.unwrap_or(window.span.start)
     }
@@ -50,7 +50,7 @@ impl Diagnosis<'_> {
 
 impl<'a> System<'a> {
     pub fn diagnose(self) -> Option<Diagnosis<'a>> {
-        let window = self.during(self.worst_spell(BACKEND)?);
+        let window = self.during(self.worst_incident(BACKEND)?);
         let Blame { path, limiter } = window.blame(BACKEND)?;
         Some(Diagnosis {
             path,
@@ -111,8 +111,8 @@ impl<'a> Window<'a> {
                 Blame::for_limiter(self.limiter_at(id)?, LayerEvent::Rejected, behind)
             }
             Some(harm @ (Harm::Error | Harm::Degraded)) => match self.failed_call(id, harm) {
-                Some((to, Source::Callee(cause))) => self.blame_for(to, Some(cause))?,
-                Some((to, Source::Limiter(limit))) => {
+                Some((to, FailureCause::Callee(cause))) => self.blame_for(to, Some(cause))?,
+                Some((to, FailureCause::Limiter(limit))) => {
                     self.blame_on_way_to(to, limit, LayerEvent::Rejected)
                 }
                 None => Blame::default(),

@@ -48,7 +48,7 @@ pub fn table(scenario: &Scenario, results: &Results) -> Option<Table> {
         for (id, service) in policy.services.iter().enumerate() {
             let gave_way = match &diagnosis {
                 Some(diagnosis) if diagnosis.gave_way() == Some(id) => Some(diagnosis.start()),
-                _ => system.worst_spell(id).map(|spell| spell.start),
+                _ => system.worst_incident(id).map(|incident| incident.start),
             };
             let mean_ms = |total: u128| {
                 (service.succeeded > 0).then(|| total as f64 / service.succeeded as f64 / 1e6)

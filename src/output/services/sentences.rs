@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::diagnosis::Diagnosis;
 use super::system::System;
-use super::window::{Source, Window};
+use super::window::{FailureCause, Window};
 use crate::metrics::{CallTotals, Harm, LayerEvent};
 use crate::output::phrases::{listed, policy_name};
 use crate::sim::{BACKEND, ClientConfig, Discipline, Effect, Fault, Limit, Path, ServiceId};
@@ -12,7 +12,7 @@ use crate::units::{percent, significant};
 
 /// Retries that multiply a load by less than this are not worth naming.
 pub const NOTABLE_AMPLIFICATION: f64 = 1.1;
-/// The same for fan-out, and for retries that did no harm.
+/// Fan-out, and retries in a run without trouble, are named only from this factor up.
 const LARGE_AMPLIFICATION: f64 = 1.5;
 /// The callers of a service are named if at least one of its calls in this many is a retry or a hedge.
 const RETRIES_ONE_IN: u64 = 20;
@@ -42,8 +42,8 @@ fn amplification(totals: &CallTotals) -> f64 {
 }
 
 impl<'a> System<'a> {
-    /// What gave way first and what multiplied its load. If nothing did, it is about the load alone.
-    /// `is_named` says whether to name the policy.
+    /// Says which service was in trouble first, and what multiplied its load. If none was, it names
+    /// the service whose load grew most. `is_named` says whether to name the policy.
     pub fn finding(self, is_named: bool) -> Option<String> {
         self.policy.services.get(BACKEND + 1)?;
         let text = match self.diagnose() {
@@ -68,8 +68,8 @@ impl<'a> System<'a> {
         let (mut id, mut harm) = (BACKEND, window.commonest(BACKEND, harms)?);
         while let Some((to, source)) = window.failed_call(id, harm) {
             match source {
-                Source::Callee(cause) => (id, harm) = (to, cause),
-                Source::Limiter(limit) => return Some(self.rejections_by(&limit)),
+                FailureCause::Callee(cause) => (id, harm) = (to, cause),
+                FailureCause::Limiter(limit) => return Some(self.rejections_by(&limit)),
             }
         }
         let server = &self.policy.services[id].server;
@@ -143,7 +143,7 @@ impl Window<'_> {
             let (kinds, names) = (kinds.iter().flatten().join(" and "), listed(&names));
             format!("{factor:.1}x load from {kinds} by {names}")
         });
-        // Within a spell, the calls of different services cover slightly different times.
+        // Within an incident, the calls of different services cover slightly different times.
         let whole_run = system.during(system.whole_run());
         let fan_out =
             fan_out(&whole_run.totals, id).map(|it| format!("{it:.1}x load from fan-out"));
@@ -169,12 +169,12 @@ impl Diagnosis<'_> {
                 let (name, place) = (&limit.stage.name, system.place_of(limit.path));
                 format!("`{name}` began to {verb} calls {place} at {seconds}s")
             }
-            None => format!("{} gave way first, at {seconds}s", self.culprit()),
+            None => format!("{} gave way first, at {seconds}s", self.bottleneck()),
         }
     }
 
     /// The name of the service that gave way, or of the limiter.
-    pub fn culprit(&self) -> &str {
+    pub fn bottleneck(&self) -> &str {
         match &self.limiter {
             Some((limit, _)) => &limit.stage.name,
             None => self.window.system.name(self.path[self.path.len() - 1]),

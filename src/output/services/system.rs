@@ -1,4 +1,5 @@
-//! A policy's services with their results, and the spells of trouble that each had.
+//! A policy's services with their results, and the incidents that each had. An incident is a span
+//! of time in which many calls are in trouble: they fail, are degraded or abandoned, or are slow.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -9,10 +10,10 @@ use crate::metrics::{CallTotals, Harm, LayerEvent, LayerResults, PolicyResults};
 use crate::sim::{BACKEND, Fault, Limit, Path, Policy, ServiceCall, ServiceId};
 use crate::units::Nanos;
 
-/// A spell of trouble has more than one troubled call in this many, by at least [`MIN_TROUBLED`].
+/// An incident has more than one troubled call in this many, by at least [`MIN_TROUBLED`].
 pub(super) const TROUBLED_ONE_IN: u64 = 20;
 const MIN_TROUBLED: u64 = 5;
-/// A spell ends after about this many calls without trouble.
+/// An incident ends after about this many calls without trouble.
 const CALM_CALLS: u64 = 100;
 /// Without a latency target, a call is slow past a second and this multiple of a request's work.
 const SLOW: f64 = 10.0;
@@ -88,8 +89,8 @@ impl<'a> System<'a> {
             .collect()
     }
 
-    /// Counts the calls of a service that met a harm. Each hedge leaves one copy abandoned, which
-    /// harms nobody and does not count.
+    /// Counts the calls of a service that ended with a given [`Harm`]. Each hedge leaves one copy
+    /// abandoned, which no user notices, so that copy does not count.
     pub(super) fn harm_counter(&self, id: ServiceId) -> impl Fn(&CallTotals, Harm) -> u64 + use<> {
         let users = (id == BACKEND).then_some(&self.policy.client);
         let mut clients = self.calls_to(id).map(|(_, call)| &call.client).chain(users);
@@ -106,7 +107,7 @@ impl<'a> System<'a> {
     }
 
     /// The span in which the harmed and slow calls of a service most exceed what is tolerated.
-    pub fn worst_spell(&self, id: ServiceId) -> Option<Range<Nanos>> {
+    pub fn worst_incident(&self, id: ServiceId) -> Option<Range<Nanos>> {
         let (series, harmed) = (&self.results.services[id].series, self.harm_counter(id));
         let (mut worst, mut most) = (None, MIN_TROUBLED * (TROUBLED_ONE_IN - 1) - 1);
         // `excess` rises with each troubled call and falls with each other one, and `peak` is its

@@ -18,7 +18,8 @@ pub struct Window<'a> {
     pub system: System<'a>,
     /// The calls of each service.
     pub totals: Vec<CallTotals>,
-    /// When the calls behind the backend arrived.
+    /// When the calls to the other services arrived. It outlasts the backend's own span by the
+    /// mean time of a call to the backend.
     pub(super) span: Range<Nanos>,
     /// For how long the backend's calls arrived, from the start of `span`.
     pub(super) length: Nanos,
@@ -43,7 +44,7 @@ impl<'a> System<'a> {
 }
 
 /// What made a call fail.
-pub enum Source<'a> {
+pub enum FailureCause<'a> {
     Callee(Harm),
     Limiter(Limit<'a>),
 }
@@ -55,7 +56,7 @@ pub(super) struct Waits {
 }
 
 impl<'a> Window<'a> {
-    /// Which of these harms the calls of a service met most often.
+    /// Which of these `harms` the calls of a service ended with most often.
     pub fn commonest(&self, id: ServiceId, harms: &[Harm]) -> Option<Harm> {
         let harmed = self.system.harm_counter(id);
         (harms.iter().copied()).max_by_key(|&harm| harmed(&self.totals[id], harm))
@@ -70,8 +71,8 @@ impl<'a> Window<'a> {
             .collect()
     }
 
-    /// About how many calls of a service met each harm that their caller did not make up for. Each
-    /// retry or hedge follows one failed call, which therefore does not count.
+    /// Estimates how many calls of a service ended with each [`Harm`] and were not tried again.
+    /// Each retry or hedge follows one failed call, which therefore does not count.
     fn final_harms(&self, id: ServiceId) -> [(Harm, u64); Harm::ALL.len()] {
         let (own, harmed) = (&self.totals[id], self.system.harm_counter(id));
         let failures = Harm::ALL.into_iter().filter(|&harm| harm != Harm::Degraded);
@@ -86,12 +87,16 @@ impl<'a> Window<'a> {
 
     /// The callee and the cause behind most of a service's errors or degraded answers. `None` for
     /// any other harm, and if its calls explain less than half.
-    pub fn failed_call(&self, from: ServiceId, harm: Harm) -> Option<(ServiceId, Source<'a>)> {
+    pub fn failed_call(
+        &self,
+        from: ServiceId,
+        harm: Harm,
+    ) -> Option<(ServiceId, FailureCause<'a>)> {
         let (service, mut sources) = (&self.system.policy.services[from], Vec::new());
         let mut explained = 0;
         for (index, call) in service.calls.iter().enumerate() {
             // A layer such as a fallback can turn a failure into a degraded answer.
-            let can_fail_so = match harm {
+            let can_cause_harm = match harm {
                 Harm::Error => !call.config.optional,
                 Harm::Degraded => call.config.optional || !call.layers.is_empty(),
                 _ => return None,
@@ -99,15 +104,16 @@ impl<'a> Window<'a> {
             let causes = self.final_harms(call.to).into_iter();
             let causes = causes.filter(|(cause, _)| match cause {
                 Harm::Degraded => harm == Harm::Degraded,
-                _ => can_fail_so,
+                _ => can_cause_harm,
             });
-            sources.extend(causes.map(|(cause, count)| (count, call.to, Source::Callee(cause))));
-            if can_fail_so {
+            sources
+                .extend(causes.map(|(cause, count)| (count, call.to, FailureCause::Callee(cause))));
+            if can_cause_harm {
                 let ends_caller = harm == Harm::Error && !service.server.parallel;
                 let rejections =
                     self.final_rejections(from, index, if ends_caller { explained } else { 0 });
                 sources.extend(
-                    rejections.map(|(limit, count)| (count, call.to, Source::Limiter(limit))),
+                    rejections.map(|(limit, count)| (count, call.to, FailureCause::Limiter(limit))),
                 );
             }
             explained = sources.iter().map(|(count, ..)| count).sum();
@@ -116,13 +122,14 @@ impl<'a> Window<'a> {
         (explained * 2 > self.totals[from].harmed(harm)).then_some((to, source))
     }
 
-    /// About how many of a call's rejections by each of its limiters no retry made up for. `ended`
-    /// is how many of the caller's own calls failed before they got as far as this call.
+    /// Estimates, for each limiter on the call `index` of the service `from`, how many calls it
+    /// rejected on their last attempt. `failed_earlier` is how many requests to `from` failed before
+    /// they made this call.
     fn final_rejections(
         &self,
         from: ServiceId,
         index: usize,
-        ended: u64,
+        failed_earlier: u64,
     ) -> impl Iterator<Item = (Limit<'a>, u64)> {
         let (system, call) = (
             &self.system,
@@ -147,7 +154,7 @@ impl<'a> Window<'a> {
         ];
         let refused: u64 = refusals.iter().map(|&harm| caller.harmed(harm)).sum();
         let share = call.config.share.map_or(1.0, |share| share.get());
-        let first_tries = caller.calls.saturating_sub(refused + ended) as f64
+        let first_tries = caller.calls.saturating_sub(refused + failed_earlier) as f64
             * share
             * f64::from(call.config.count());
         let unanswered = callee.calls - callee.good() - callee.harmed(Harm::Degraded);
@@ -232,8 +239,8 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Whether more of a service's time goes to its calls than to itself. A queue behind blocked
-    /// workers is not its own.
+    /// Whether a service spends more time waiting for its calls than working and queueing. If its
+    /// workers block on its calls, those calls cause the queue, so the queue is not counted.
     pub(super) fn waits_for_calls(&self, id: ServiceId) -> bool {
         let (own, waits) = (&self.totals[id], self.waits(id));
         let is_blocking = self.system.policy.services[id].server.is_blocking();

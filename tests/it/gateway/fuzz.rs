@@ -1,6 +1,6 @@
 //! Damaged configs give an error or a result, and never a panic. `GATEWAY_MUTATIONS` tries more.
 
-use limsim::gateway::{Change, Gateway, Given};
+use limsim::gateway::{Assumptions, Change, Gateway};
 use limsim::scenario::Plan;
 use limsim::traffic::Source;
 
@@ -85,7 +85,7 @@ fn no_damaged_config_panics() {
         (0..=random.below(3)).for_each(|_| mutate(&mut text, random));
         sandbox.write("gateway.conf", &text);
         let attempt = std::panic::catch_unwind(|| {
-            Gateway::read(&sandbox.path("gateway.conf"), &Given::default()).and_then(exercise)
+            Gateway::read(&sandbox.path("gateway.conf"), &Assumptions::default()).and_then(exercise)
         });
         let result =
             attempt.unwrap_or_else(|_| panic!("seed {seed}:\n{}", String::from_utf8_lossy(&text)));

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use limsim::gateway::{Gateway, Given};
+use limsim::gateway::{Assumptions, Gateway};
 use limsim::logs::TraceConfig;
 use limsim::scenario::Plan;
 use limsim::sim::{FinalVerdict, Log, Options};
@@ -348,10 +348,10 @@ fn seeds() -> Range<u64> {
 /// What becomes of each request of `requests.csv`, according to limsim.
 fn replay(sandbox: &Sandbox) -> anyhow::Result<Vec<Outcome>> {
     let existing = random_nginx::FILES.iter().chain(&random_nginx::FOLDERS);
-    let given = Given {
+    let given = Assumptions {
         files: existing.map(|path| path.parse().unwrap()).collect(),
         vars: [("auth_status".into(), "200".into())].into(),
-        ..Given::default()
+        ..Assumptions::default()
     };
     let gateway = Gateway::read(&sandbox.path("gateway.conf"), &given)?;
     let log = TraceConfig {

@@ -21,11 +21,11 @@ const ALWAYS_COVERED: [&str; 6] = ["algorithm", "name", "key", "counts", "replic
 
 /// The configuration of a sweep's winner, or a sentence that says why there is none.
 pub fn section(sweep: &Sweep<'_>, server_fields: &[ServerField]) -> anyhow::Result<Section> {
-    let winner = sweep.grid.limiter(&sweep.pick);
-    let stand_in = winner
+    let winner = sweep.grid.limiter(&sweep.best);
+    let nearest_product = winner
         .algorithm()
         .and_then(|own| own.nearest_product()?.parse().ok());
-    let printed = stand_in.map_or_else(|| winner.clone(), |own| winner.with_algorithm(own));
+    let printed = nearest_product.map_or_else(|| winner.clone(), |own| winner.with_algorithm(own));
     let mut snippet = snippet(sweep, &winner, &printed, server_fields);
     let mut lines = Vec::new();
     if let (Ok(_), Some(nearest)) = (&snippet, printed.algorithm())

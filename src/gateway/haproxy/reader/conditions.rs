@@ -95,7 +95,7 @@ impl Reader<'_> {
         &mut self,
         words: &[Word],
         at: Position,
-        guard: Option<Unknown>,
+        unknown_if: Option<Unknown>,
     ) -> anyhow::Result<Test> {
         let (keyword, mut rest) = words
             .split_first()
@@ -153,7 +153,7 @@ impl Reader<'_> {
                 .map(|input| (input, self.constants.memo())),
             expression,
             matcher,
-            guard,
+            unknown_if,
             is_skipped: false,
         };
         self.apply_skip(&mut test);
@@ -187,7 +187,7 @@ impl Reader<'_> {
         &mut self,
         words: &[Word],
         at: Position,
-        guard: Option<Unknown>,
+        unknown_if: Option<Unknown>,
     ) -> anyhow::Result<Condition> {
         let keyword = words.first().map_or("", |word| word.text.as_str());
         let (mut clauses, mut clause, mut shown) = (Vec::new(), Vec::new(), keyword.to_owned());
@@ -222,7 +222,7 @@ impl Reader<'_> {
         Ok(Condition {
             clauses,
             is_unless: keyword == "unless",
-            guard,
+            unknown_if,
             shown,
         })
     }

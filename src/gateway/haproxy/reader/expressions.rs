@@ -90,7 +90,7 @@ impl Reader<'_> {
             .then(|| self.inputs.header(&cookie));
         self.inputs.reads_url |= name == "url";
         let mut uses = |input, fetch| {
-            self.inputs.using(input);
+            self.inputs.mark_used(input);
             self.inputs.reads_query |= input == Input::TARGET && !matches!(fetch, Fetch::Path);
             (fetch, Method::Str)
         };

@@ -16,8 +16,8 @@ use super::config::{Capture, MEMOS, Proxy};
 use super::syntax::{self, Line, call};
 use super::tables::TableId;
 use super::{Config, Limits};
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::findings::{Fingerprint, hash};
-use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
 use crate::gateway::placeholders::unfilled;
 use crate::gateway::sources::{Position, Sources};
@@ -48,7 +48,7 @@ const SECTIONS: [&str; 18] = [
 
 struct Reader<'a> {
     sources: &'a mut Sources,
-    given: &'a Given,
+    assumptions: &'a Assumptions,
     lines: &'a [Line],
     /// The names of all captures.
     captured: HashSet<String>,
@@ -91,9 +91,9 @@ pub fn is_config(sources: &Sources) -> bool {
     })
 }
 
-pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
+pub fn read(mut sources: Sources, assumptions: &Assumptions) -> anyhow::Result<Config> {
     let mut inputs = InputNames::default();
-    let lines = syntax::parse(&sources, given, &mut inputs)?;
+    let lines = syntax::parse(&sources, assumptions, &mut inputs)?;
     let runs = lines.chunk_by(|_, next| !SECTIONS.contains(&next.keyword()));
     let sections: Vec<Section<'_>> = runs
         .map(|run| Section {
@@ -103,7 +103,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         .collect();
     let mut reader = Reader {
         sources: &mut sources,
-        given,
+        assumptions,
         lines: &lines,
         captured: lines
             .iter()
@@ -122,7 +122,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         undefined_table: None,
     };
     for input in [Input::PEER, Input::FRONTEND] {
-        reader.inputs.using(input);
+        reader.inputs.mark_used(input);
     }
     sections
         .iter()
@@ -169,13 +169,13 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         proxies,
         frontends: Vec::new(),
         awaits_responses: false,
-        given: given.clone(),
+        assumptions: assumptions.clone(),
         sources,
     };
     config.analyse();
     if config.awaits_responses {
-        config.inputs.using(Input::DURATION);
-        config.inputs.using(Input::STATUS);
+        config.inputs.mark_used(Input::DURATION);
+        config.inputs.mark_used(Input::STATUS);
     }
     Ok(config)
 }
@@ -271,8 +271,11 @@ impl Reader<'_> {
             }
             match (line.keyword(), line.text(1)) {
                 ("acl", name) => {
-                    let test =
-                        self.test(line.words.get(2..).unwrap_or_default(), line.at, line.guard)?;
+                    let test = self.test(
+                        line.words.get(2..).unwrap_or_default(),
+                        line.at,
+                        line.unknown_if,
+                    )?;
                     let acl = *self
                         .acl_places
                         .entry(name.into())
@@ -315,12 +318,12 @@ impl Reader<'_> {
         Ok(proxy)
     }
 
-    /// See [`Given::skips`].
+    /// See [`Assumptions::skips`].
     fn skips(&mut self, at: Position) -> bool {
         let line = self.lines.binary_search_by_key(&at, |line| line.at).ok();
         let words = line.iter().flat_map(|&line| &self.lines[line].words);
         let words: Vec<&str> = words.map(|word| word.text.as_str()).collect();
-        self.given.skips(self.sources, at, &words)
+        self.assumptions.skips(self.sources, at, &words)
     }
 
     fn variable(&mut self, name: &str) -> usize {

@@ -33,10 +33,10 @@ impl Reader<'_> {
         Ok(Some(Rule {
             phase,
             action,
-            condition: self.condition(condition, line.at, line.guard)?,
+            condition: self.condition(condition, line.at, line.unknown_if)?,
             at: line.at,
-            matters: true,
-            favours_low_counts: false,
+            affects_verdict: true,
+            needs_low_count: false,
         }))
     }
 
@@ -52,10 +52,10 @@ impl Reader<'_> {
                 name: line.keyword().into(),
                 is_error: false,
             },
-            condition: self.condition(&words, line.at, line.guard)?,
+            condition: self.condition(&words, line.at, line.unknown_if)?,
             at: line.at,
-            matters: true,
-            favours_low_counts: false,
+            affects_verdict: true,
+            needs_low_count: false,
         })
     }
 

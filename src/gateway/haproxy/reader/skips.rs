@@ -37,31 +37,32 @@ impl Reader<'_> {
         lines.filter(|&at| self.skips(at)).count() > 0
     }
 
-    /// Makes a test never match if it cannot be evaluated and the user leaves it out. The rest of
-    /// its ACL and its condition may be a limit, so they stay.
+    /// Makes a test never match if it cannot be evaluated and the user leaves it out. The other
+    /// tests of its ACL and of its condition stay, because they may be a limit.
     pub fn apply_skip(&mut self, test: &mut Test) {
         let lines = [
             (test.expression.is_unsupported()).then_some(test.expression.at),
-            unsupported_line(test.guard),
+            unsupported_line(test.unknown_if),
             unsupported_line(test.matcher.as_ref().err().copied()),
         ];
         if self.skips_any(lines.into_iter().flatten()) {
             test.expression.fetch = Fetch::Number(0);
             test.expression.converters.clear();
-            (test.matcher, test.guard, test.memo) = (Ok(Matcher::True), None, None);
+            (test.matcher, test.unknown_if, test.memo) = (Ok(Matcher::True), None, None);
             test.is_skipped = true;
         }
     }
 
     /// Whether a rule's action cannot be evaluated, and the user leaves it out.
     pub fn skips_rule(&mut self, rule: &Rule) -> bool {
-        let is_own = matches!(
+        let has_unsupported_action = matches!(
             rule.action,
             Action::Unsupported | Action::SetInput { value: None, .. }
-        ) || (rule.action.expressions().iter()).any(Expression::is_unsupported);
+        ) || (rule.action.expressions().iter())
+            .any(Expression::is_unsupported);
         let lines = [
-            is_own.then_some(rule.at),
-            unsupported_line(rule.condition.guard),
+            has_unsupported_action.then_some(rule.at),
+            unsupported_line(rule.condition.unknown_if),
         ];
         self.skips_any(lines.into_iter().flatten())
     }

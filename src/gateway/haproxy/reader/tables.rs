@@ -25,7 +25,7 @@ impl Reader<'_> {
     /// `options` are the words after `stick-table`.
     pub fn table(&mut self, name: String, line: &Line, options: &[Word]) -> anyhow::Result<Table> {
         let at = line.at;
-        if let Some(unknown) = line.guard {
+        if let Some(unknown) = line.unknown_if {
             return Err(unknown.error(self.sources, &self.inputs));
         }
         let all = |name: &'static str| {

@@ -16,8 +16,8 @@ impl<'a> Haproxy<'a> {
             let holds = self.holds(&rule.condition);
             let reading = self.reading;
             match (&rule.action, holds) {
-                (Action::Allow | Action::UseBackend(_), Ok(false)) if rule.favours_low_counts => {
-                    self.request.steered_by = reading.or(self.request.steered_by);
+                (Action::Allow | Action::UseBackend(_), Ok(false)) if rule.needs_low_count => {
+                    self.request.deciding_reading = reading.or(self.request.deciding_reading);
                 }
                 (_, Ok(false)) => {}
                 (
@@ -40,7 +40,7 @@ impl<'a> Haproxy<'a> {
                 (Action::SetInput { .. } | Action::SetPath(_), holds) => {
                     self.change_input(rule, holds)
                 }
-                (_, Err(_)) if !rule.matters => {}
+                (_, Err(_)) if !rule.affects_verdict => {}
                 (_, Err(unknown)) => return Err(unknown),
                 (Action::Allow, _) => break,
                 (Action::End { is_error, .. }, _) => {
@@ -48,21 +48,26 @@ impl<'a> Haproxy<'a> {
                         self.count(0, Event::Error);
                     }
                     let is_plain = rule.condition.terms().next().is_none() || *is_error;
-                    let cause = reading.or(self.request.steered_by.filter(|_| is_plain));
+                    let cause = reading.or(self.request.deciding_reading.filter(|_| is_plain));
                     return Ok(Some(Outcome::Ended(rule.at, cause)));
                 }
                 (Action::UseBackend(name), _) => {
-                    let name = self
-                        .formatted(name)
-                        .or_else(|unknown| if rule.matters { Err(unknown) } else { Ok(None) })?;
+                    let name = self.formatted(name).or_else(|unknown| {
+                        if rule.affects_verdict {
+                            Err(unknown)
+                        } else {
+                            Ok(None)
+                        }
+                    })?;
                     let name = name.map_or(Value::EMPTY, |name| self.text(name));
                     let (config, memo) =
                         (self.config, self.config.memos.nth(Step::Backend as usize));
                     self.request.backend = self
                         .values
                         .choose(memo, name, |name| Ok(config.backend_named(name)))?;
-                    if !rule.favours_low_counts {
-                        self.request.steered_by = self.reading.or(self.request.steered_by);
+                    if !rule.needs_low_count {
+                        self.request.deciding_reading =
+                            self.reading.or(self.request.deciding_reading);
                     }
                     break;
                 }
@@ -88,7 +93,7 @@ impl<'a> Haproxy<'a> {
                     self.request.tracked.len(),
                 );
                 self.tables[*table].track(entry, now);
-                self.request.meets(*table);
+                self.request.note_table(*table);
                 self.request.tracked.push((*slot, entry, rule.at));
                 if rule.phase >= Phase::Request {
                     self.count(before, Event::Request);

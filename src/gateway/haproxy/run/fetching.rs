@@ -290,7 +290,7 @@ impl Haproxy<'_> {
         let Some(value) = value else {
             return Ok(None);
         };
-        self.request.meets(table);
+        self.request.note_table(table);
         self.reading.get_or_insert(Reading {
             table,
             key,
@@ -316,7 +316,7 @@ impl Haproxy<'_> {
                     None
                 }
                 (KeyType::Ipv4 | KeyType::Ipv6, Some(address)) => Some(address.to_string().into()),
-                // A made-up or anonymised client has a name in place of its address.
+                // A synthetic or anonymised client has a name in place of its address.
                 (KeyType::Ipv4 | KeyType::Ipv6, None) => is_address.then_some(text),
                 (KeyType::Binary(_), None) if is_address => Some(text),
                 (KeyType::Integer, _) => {

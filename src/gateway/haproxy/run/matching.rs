@@ -39,14 +39,17 @@ impl Haproxy<'_> {
         }
         self.reading = deciding;
         let holds = answer? != condition.is_unless;
-        condition.guard.filter(|_| holds).map_or(Ok(holds), Err)
+        condition
+            .unknown_if
+            .filter(|_| holds)
+            .map_or(Ok(holds), Err)
     }
 
     fn any_test(&mut self, tests: &[Test]) -> Known<bool> {
         let (mut answer, mut earlier) = (Ok(false), None);
         for test in tests {
             self.reading = None;
-            match (self.passes(test), test.guard) {
+            match (self.passes(test), test.unknown_if) {
                 (Ok(true), None) => return Ok(true),
                 (Ok(false), _) => earlier = earlier.or(self.reading),
                 (Ok(true), Some(unknown)) | (Err(unknown), _) => answer = Err(unknown),

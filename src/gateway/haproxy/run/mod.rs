@@ -87,7 +87,7 @@ impl<'a> Haproxy<'a> {
     pub fn begin(&mut self, id: RequestId, now: Nanos) -> Known<Outcome> {
         self.now = now;
         let request = &mut self.request;
-        (request.id, request.backend, request.steered_by) = (id, None, None);
+        (request.id, request.backend, request.deciding_reading) = (id, None, None);
         request.tracked.clear();
         request.tables.clear();
         request.changed.clear();
@@ -115,7 +115,7 @@ impl<'a> Haproxy<'a> {
         let own = frontend.is_backend.then_some(self.request.frontend);
         self.request.backend = self.request.backend.or(frontend.fallback).or(own);
         let Some(place) = self.request.backend else {
-            return Ok(Outcome::Ended(frontend.at, self.request.steered_by));
+            return Ok(Outcome::Ended(frontend.at, self.request.deciding_reading));
         };
         let (backend, tracked_before) = (&self.config.proxies[place], self.request.tracked.len());
         for phase in [Phase::Content, Phase::Request, Phase::Redirect] {
@@ -132,7 +132,7 @@ impl<'a> Haproxy<'a> {
         Ok(if backend.has_servers {
             Outcome::Forwarded
         } else {
-            Outcome::Ended(backend.at, self.request.steered_by)
+            Outcome::Ended(backend.at, self.request.deciding_reading)
         })
     }
 
@@ -212,7 +212,7 @@ impl<'a> Haproxy<'a> {
             self.input(Input::SCHEME, at),
             binds.iter().map(|(_, is_tls)| *is_tls).all_equal_value(),
         ) {
-            // A made-up request has no scheme, and takes TLS if the frontend offers it.
+            // A synthetic request has no scheme, and takes TLS if the frontend offers it.
             (Ok(Value::EMPTY), _) => Ok(binds.iter().any(|(_, is_tls)| *is_tls)),
             (Ok(scheme), _) => Ok(*self.values.text(scheme) == *b"https"),
             (_, Ok(is_tls)) => Ok(is_tls),

@@ -162,7 +162,7 @@ fn can_answer(block: &Block, statuses: &[u16]) -> bool {
     let settings = &block.settings;
     let fallback = block.try_files.as_ref().map(|tried| &tried.fallback);
     statuses.iter().any(|&status| match (status, fallback) {
-        (_, Some(Target::Status(given))) if *given == status => true,
+        (_, Some(Target::Status(own))) if *own == status => true,
         (429 | 500.., _) => false,
         (404 | 405, None) if block.content == Content::Files => true,
         (401 | 403, _)

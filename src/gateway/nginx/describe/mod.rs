@@ -87,7 +87,7 @@ impl Config {
         }
     }
 
-    pub fn key_words(&self, key: &Template) -> String {
+    pub fn describe_key(&self, key: &Template) -> String {
         let word = |variable: usize| match self.definitions[variable] {
             Definition::Address => "client address".into(),
             Definition::ServerName => "server".into(),
@@ -103,10 +103,10 @@ impl Config {
     }
 
     /// Such as "10 a second per client address; a burst of 20 more passes at once".
-    pub fn line_words(&self, limits: &Limits, line: &Line) -> String {
+    pub fn describe_line(&self, limits: &Limits, line: &Line) -> String {
         let zone = &limits.zones[line.zone];
         let key = if zone.is_defined {
-            self.key_words(&zone.key)
+            self.describe_key(&zone.key)
         } else {
             "per key".into()
         };
@@ -142,7 +142,7 @@ impl Config {
         let words = |line: &Line| {
             let dry_run = if level.is_dry_run { " (dry run)" } else { "" };
             let name = &self.limits.zones[line.zone].name;
-            let words = self.line_words(&self.limits, line);
+            let words = self.describe_line(&self.limits, line);
             (
                 format!("{name}: {words}{dry_run}{remark}"),
                 Counted::Route(block),

@@ -25,7 +25,7 @@ pub struct Route {
     /// A test of a file that was taken to be missing, before any limit saw the request.
     pub missing_file: Option<Position>,
     /// Whether no `server_name` matched its host.
-    pub is_stray: bool,
+    pub is_unknown_host: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -92,7 +92,7 @@ impl<'r, 'a> Pass<'r, 'a> {
         (outcome.returned, outcome.first_location) = (None, None);
         outcome.route = Route {
             block: server as u32,
-            is_stray: !listener.is_named,
+            is_unknown_host: !listener.is_named,
             ..Route::default()
         };
         if !request.begin(listener)? {

@@ -103,7 +103,7 @@ impl Reader<'_> {
                 Some("_dry_run") => level.is_dry_run = self.flag(directive)?,
                 Some("") => {
                     if kind == LimitKind::Connections {
-                        self.inputs.using(Input::DURATION);
+                        self.inputs.mark_used(Input::DURATION);
                     }
                     let line = self.line(kind, directive, block)?;
                     if (self.limits.lines[start..].iter()).any(|other| other.zone == line.zone) {

@@ -20,8 +20,8 @@ use super::ids::{BlockId, VariableId};
 use super::limits::{LimitKind, Limits};
 use super::servers::Servers;
 use super::syntax::{self, Directive};
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::findings::Fingerprint;
-use crate::gateway::given::Given;
 use crate::gateway::inputs::{Input, InputNames};
 use crate::gateway::lookup::AddressRange;
 use crate::gateway::placeholders::unfilled;
@@ -30,7 +30,7 @@ use crate::gateway::values::Constants;
 
 struct Reader<'a> {
     sources: &'a Sources,
-    given: &'a Given,
+    assumptions: &'a Assumptions,
     is_fragment: bool,
     constants: Constants,
     inputs: InputNames,
@@ -50,8 +50,8 @@ struct Reader<'a> {
     used_formats: HashSet<&'a str>,
 }
 
-pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
-    let parsed = syntax::parse(&mut sources, given)?;
+pub fn read(mut sources: Sources, assumptions: &Assumptions) -> anyhow::Result<Config> {
+    let parsed = syntax::parse(&mut sources, assumptions)?;
     if parsed.directives.is_empty() {
         anyhow::bail!("{} has no directive", sources.file_name(Sources::MAIN));
     }
@@ -63,7 +63,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
     }
     let mut reader = Reader {
         sources: &sources,
-        given,
+        assumptions,
         is_fragment: http.is_none(),
         constants: Constants::default(),
         inputs: InputNames::default(),
@@ -80,7 +80,7 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         used_formats: HashSet::new(),
     };
     for input in [Input::PEER, Input::TARGET, Input::METHOD, Input::HOST] {
-        reader.inputs.using(input);
+        reader.inputs.mark_used(input);
     }
     reader.gather(directives)?;
     let has_servers = directives
@@ -130,8 +130,8 @@ pub fn read(mut sources: Sources, given: &Given) -> anyhow::Result<Config> {
         fingerprints: reader.fingerprints,
         servers: reader.servers,
         missing_folders: parsed.missing_folders,
-        files: given.file_matcher()?,
-        given: given.clone(),
+        files: assumptions.file_matcher()?,
+        assumptions: assumptions.clone(),
         sources,
     })
 }

@@ -110,7 +110,7 @@ impl Reader<'_> {
         });
         if servers.sockets.len() > 1 || servers.reads_socket {
             for input in [Input::PORT, Input::SCHEME, Input::STATUS] {
-                self.inputs.using(input);
+                self.inputs.mark_used(input);
             }
         }
     }

@@ -33,7 +33,7 @@ impl Reader<'_> {
                 "error_page" => error_pages.push(self.error_page(directive)?),
                 "recursive_error_pages" => own.has_recursive_error_pages = !is_off,
                 name if name.ends_with("_intercept_errors") => {
-                    self.inputs.using(Input::STATUS);
+                    self.inputs.mark_used(Input::STATUS);
                     own.intercepts_errors = (!is_off).then(|| self.inputs.named("upstream_status"));
                 }
                 "internal" => own.is_internal = true,
@@ -70,7 +70,7 @@ impl Reader<'_> {
             own.error_pages = error_pages.into();
         }
         if own.has_auth_basic || own.auth_request.is_some() {
-            self.inputs.using(Input::STATUS);
+            self.inputs.mark_used(Input::STATUS);
             let is_hidden = own.hidden_refusals().next().is_some();
             own.auth_status = is_hidden.then(|| self.inputs.named("auth_status"));
         }

@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
             let block = self
                 .defining
                 .get(name)
-                .filter(|_| self.given.var(name).is_none());
+                .filter(|_| self.assumptions.var(name).is_none());
             blocks.push(match block {
                 Some(&map) if map.name == "map" => Some(Definition::Map(self.map(map)?.into())),
                 Some(&geo) if geo.name == "geo" => Some(Definition::Geo(self.geo(geo)?.into())),
@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
 
     fn simple(&mut self, id: VariableId) -> Definition {
         let name = self.variables[id].clone();
-        let given = self.given.var(&name);
+        let assumed = self.assumptions.var(&name);
         let input = |input| Definition::Input {
             input,
             defined_at: None,
@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
             "host" => Definition::Host,
             "server_port" => Definition::ServerPort,
             "scheme" => Definition::Scheme,
-            _ if let Some(value) = given => Definition::Given(self.constants.value(value)),
+            _ if let Some(value) = assumed => Definition::Assumed(self.constants.value(value)),
             // A file is named by its path below the root.
             "uri" | "document_uri" | "request_filename" | "fastcgi_script_name" => Definition::Uri,
             "document_root" | "realpath_root" => Definition::Constant(Value::EMPTY),
@@ -146,7 +146,7 @@ impl<'a> Reader<'a> {
                 Definition::Argument(argument.into(), self.constants.memo())
             }
             _ if let Some(cookie) = name.strip_prefix("cookie_") => {
-                self.inputs.using(Input::COOKIES);
+                self.inputs.mark_used(Input::COOKIES);
                 Definition::Cookie(
                     cookie.into(),
                     self.inputs.named(&name),

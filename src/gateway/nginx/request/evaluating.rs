@@ -34,7 +34,7 @@ impl<'a> Request<'a> {
             Definition::Split(split) => {
                 (self.split(split)).or_else(|unknown| self.input(split.logged, at).or(Err(unknown)))
             }
-            Definition::Constant(value) | Definition::Given(value) => Ok(*value),
+            Definition::Constant(value) | Definition::Assumed(value) => Ok(*value),
             Definition::Input { input, defined_at } => self.input(*input, defined_at.unwrap_or(at)),
             Definition::Uri => return Ok(self.uri),
             Definition::Args => return self.args(),

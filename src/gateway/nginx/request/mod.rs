@@ -132,7 +132,7 @@ impl<'a> Request<'a> {
     pub fn set(&mut self, variable: VariableId, value: Known<Value>) {
         match self.config.definitions[variable] {
             Definition::Args => self.args = Some(value),
-            Definition::Given(_) => {}
+            Definition::Assumed(_) => {}
             _ => self.slots[variable] = (self.serial, value),
         }
     }

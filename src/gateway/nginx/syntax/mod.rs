@@ -3,7 +3,7 @@
 mod lexer;
 
 use self::lexer::{End, Lexer};
-use crate::gateway::given::Given;
+use crate::gateway::assumptions::Assumptions;
 use crate::gateway::placeholders::unfilled;
 use crate::gateway::sources::{FileId, Position, Sources, Word};
 
@@ -83,10 +83,10 @@ pub struct Parsed {
     pub missing_folders: Vec<(Position, String)>,
 }
 
-pub fn parse(sources: &mut Sources, given: &Given) -> anyhow::Result<Parsed> {
+pub fn parse(sources: &mut Sources, assumptions: &Assumptions) -> anyhow::Result<Parsed> {
     let mut parser = Parser {
         sources,
-        given,
+        assumptions,
         open_files: Vec::new(),
         missing_folders: Vec::new(),
     };
@@ -111,7 +111,7 @@ pub fn missing_include(sources: &Sources, path: &str, at: Position) -> anyhow::E
 
 struct Parser<'a> {
     sources: &'a mut Sources,
-    given: &'a Given,
+    assumptions: &'a Assumptions,
     open_files: Vec<FileId>,
     missing_folders: Vec<(Position, String)>,
 }
@@ -179,7 +179,7 @@ impl Parser<'_> {
                     "a `;` is missing here, so the limit below is read as an argument",
                 );
             }
-            (words.iter_mut()).for_each(|word| self.given.fill_placeholders(&mut word.text));
+            (words.iter_mut()).for_each(|word| self.assumptions.fill_placeholders(&mut word.text));
             let mut directive = Directive {
                 name: words.remove(0).text,
                 args: words,
@@ -213,7 +213,7 @@ impl Parser<'_> {
         let name = directive.name.as_str();
         let is_script = name.contains("_by_lua") || name == "js_access";
         let is_skipped = (is_script || ["rewrite", "log_format"].contains(&name))
-            && (self.given).skips(self.sources, directive.at, &directive.words());
+            && (self.assumptions).skips(self.sources, directive.at, &directive.words());
         is_script && is_skipped
     }
 
@@ -239,7 +239,7 @@ impl Parser<'_> {
             if STOCK_FILES.contains(&name)
                 || path.contains("modules-")
                 || path.contains("nginx/modules/")
-                || self.given.skips(self.sources, at, &include.words())
+                || self.assumptions.skips(self.sources, at, &include.words())
             {
                 return Ok(());
             }

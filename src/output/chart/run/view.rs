@@ -111,11 +111,12 @@ impl PolicyView<'_> {
         }
     }
 
-    /// Writes its name after a square of its colour.
-    pub fn draw_name(&self, area: &mut Area) {
+    /// Writes its name after a square of its colour, and returns the rest of the line.
+    pub fn draw_name(&self, area: &mut Area) -> Area {
         let mut line = area.take_top(24);
         line.take_left(19).part(0..12, 6..18).mark(self.colour);
-        line.text(Align::Left, self.name(), Style::HEADING);
+        line.take_text(self.name(), Style::HEADING);
+        line
     }
 }
 

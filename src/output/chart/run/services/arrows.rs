@@ -11,7 +11,7 @@ use crate::sim::{BACKEND, ClientConfig};
 const WIDEST_BOX: i32 = 280;
 const ROW_GAP: i32 = 28;
 const NARROWEST_GAP: i32 = 48;
-const HEAD: i32 = 14;
+const HEAD_LENGTH: i32 = 14;
 
 type Point = (i32, i32);
 
@@ -65,20 +65,21 @@ impl<'a> Grid<'a> {
         (left, top + self.height / 2)
     }
 
-    /// The way from one box to another, up to the arrow's head.
+    /// The path from one box to another, up to the arrow's head.
     fn route(&self, from: usize, to: usize) -> Vec<Point> {
         let ((left, top), end) = (self.corner(from), self.entry(to));
         let mut path = vec![(left + self.width, top + self.height / 2)];
-        // A call that skips a column goes below the row, at a height of its caller's own.
+        // A call that skips a column goes below the row. Each caller's column has its own height there.
         if end.0 - left > self.pitch {
             let below = top + self.height + 7 * (1 + left / self.pitch);
-            let run_up = (self.pitch - self.width) / 2;
-            path.extend([(path[0].0 + run_up, below), (end.0 - run_up, below)]);
+            let half_gap = (self.pitch - self.width) / 2;
+            path.extend([(path[0].0 + half_gap, below), (end.0 - half_gap, below)]);
         }
         path
     }
 
-    /// Draws each call by how much it alone multiplies the load, and labels the most of each callee.
+    /// Draws an arrow for each call, thicker the more that call multiplies the load. Each callee
+    /// is labelled with the largest of those factors.
     pub fn draw_arrows(&self, system: &System<'_>, totals: &[CallTotals]) {
         let mut arrows = Vec::new();
         for &to in self.layout.places.keys() {
@@ -131,12 +132,12 @@ impl<'a> Grid<'a> {
     /// Draws along `path`, and ends in a head that points at a service.
     fn draw_arrow(&self, mut path: Vec<Point>, to: usize, width: u32, colour: Colour) {
         let (x, y) = self.entry(to);
-        path.push((x - HEAD, y));
+        path.push((x - HEAD_LENGTH, y));
         for (from, to) in path.into_iter().tuple_windows() {
             self.area.line(from, to, width, colour);
         }
-        for back in 1..=HEAD {
-            let half = back * (5 + width as i32) / HEAD;
+        for back in 1..=HEAD_LENGTH {
+            let half = back * (5 + width as i32) / HEAD_LENGTH;
             (self.area).line((x - back, y - half), (x - back, y + half), 1, colour);
         }
     }

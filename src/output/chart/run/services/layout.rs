@@ -44,7 +44,7 @@ pub fn by_importance(systems: &[System<'_>]) -> Vec<(usize, bool)> {
     let importance = |id: usize| {
         let is_first = paths.iter().any(|path| path.last() == Some(&id));
         let is_on_path = paths.iter().any(|path| path.contains(&id));
-        let is_troubled = (systems.iter()).any(|it| it.worst_spell(id).is_some());
+        let is_troubled = (systems.iter()).any(|it| it.worst_incident(id).is_some());
         let services = systems.iter().map(|it| &it.results.services[id]);
         let failing = services
             .clone()

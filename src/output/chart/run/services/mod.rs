@@ -99,9 +99,7 @@ fn remarks(system: &System<'_>, id: usize) -> Vec<String> {
 
 fn draw_policy(canvas: &mut Canvas, policy: &PolicyView<'_>, system: &System<'_>, layout: &Layout) {
     let diagnosis = system.diagnose();
-    let mut heading = canvas.band(30).take_top(24);
-    heading.take_left(19).part(0..12, 6..18).mark(policy.colour);
-    heading.take_text(policy.name(), Style::HEADING);
+    let mut heading = policy.draw_name(&mut canvas.band(30));
     heading.take_text(&format!("   {}", policy.good_share()), Style::BODY);
     if let Some(diagnosis) = &diagnosis {
         let text = format!("   {}", diagnosis.headline().replace('`', ""));

@@ -10,7 +10,7 @@ use super::sources::{Position, Sources};
 use crate::request::Pattern;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Given {
+pub struct Assumptions {
     /// Values of variables, headers, environment variables and a template's placeholders.
     pub vars: BTreeMap<String, String>,
     /// What to leave out because it cannot be evaluated, each as `file:line` or a word of the line.
@@ -19,11 +19,11 @@ pub struct Given {
     pub files: Vec<Pattern>,
 }
 
-impl Given {
+impl Assumptions {
     /// Names are matched as nginx matches them, without regard to case.
     pub fn var(&self, name: &str) -> Option<&str> {
-        let is_it = |given: &str| given.trim_start_matches('$').eq_ignore_ascii_case(name);
-        let found = self.vars.iter().find(|(given, _)| is_it(given));
+        let is_it = |own: &str| own.trim_start_matches('$').eq_ignore_ascii_case(name);
+        let found = self.vars.iter().find(|(own, _)| is_it(own));
         found.map(|(_, value)| value.as_str())
     }
 

@@ -1,4 +1,5 @@
-//! Logs that have a variable like the one that the config needs, but not that one.
+//! Detects a log that lacks a variable which the config needs and has a similar one, such as `$uri`
+//! in place of `$request_uri`.
 
 use std::collections::HashSet;
 
@@ -69,8 +70,9 @@ impl Config {
         self.limits.zones.iter().any(has_target) || within_servers.any(differs)
     }
 
-    /// Fails if a verdict may depend on the difference. Returns a note if that is unlikely.
-    pub fn check_stand_ins(
+    /// Fails if the log has only a similar variable and a verdict may depend on the difference.
+    /// Returns a note if the difference is unlikely to matter.
+    pub fn check_logged_variables(
         &self,
         log: &Trace,
         bindings: &[Binding],
