@@ -14,7 +14,8 @@ pub struct BatchJob {
     /// How many requests it has in all.
     pub size: u64,
     pub sent: u64,
-    pub failed: u64,
+    /// The requests that failed or got a degraded answer.
+    pub lost: u64,
     /// The attempts and the calls between services that any limiter rejected.
     pub rejections: u64,
     last_end: Nanos,
@@ -41,7 +42,7 @@ impl BatchJob {
     pub(super) fn record(&mut self, event: Event, batch: &Batch) {
         match event {
             Event::Offered => self.sent += self.own(batch).count() as u64,
-            Event::Failed => self.failed += self.own(batch).count() as u64,
+            Event::Failed | Event::Degraded => self.lost += self.own(batch).count() as u64,
             _ => {}
         }
         if matches!(event, Event::Succeeded | Event::Degraded | Event::Failed) {
@@ -59,8 +60,18 @@ impl BatchJob {
         (self.sent == self.size).then_some(self.last_end)
     }
 
-    /// The share of its requests that failed or were never sent.
+    /// The share of its requests that were lost or never sent.
     pub fn undone(&self) -> f64 {
-        (self.size - self.sent + self.failed) as f64 / self.size as f64
+        (self.size - self.sent + self.lost) as f64 / self.size as f64
+    }
+
+    /// By how much the share of successes among the sent requests exceeds that of the whole job.
+    pub fn overstated_availability(&self) -> f64 {
+        let successes = (self.sent - self.lost) as f64;
+        successes / self.sent.max(1) as f64 - successes / self.size as f64
+    }
+
+    pub fn client_count(&self) -> usize {
+        self.clients.iter().map(Range::len).sum()
     }
 }

@@ -12,8 +12,6 @@ use crate::units::{Nanos, Period, counted, grouped, percent, significant};
 
 /// The most sentences of one kind.
 const MAX_ALIKE: usize = 12;
-/// With this share of good requests, only a backlog keeps a system from having recovered.
-const NEARLY_ALL: f64 = 0.95;
 
 /// Every sentence about a run, the most alarming first.
 pub fn finding(scenario: &Scenario, results: &Results) -> Vec<String> {
@@ -69,7 +67,7 @@ pub(super) fn job(policy: &PolicyResults, is_named: bool) -> Option<String> {
             grouped(job.sent),
             counted(job.size, "request")
         ),
-        Some(end) if job.failed > 0 => {
+        Some(end) if job.lost > 0 => {
             format!(
                 "lost {} of its requests and ended at {end}",
                 percent(job.undone())
@@ -216,21 +214,18 @@ pub(super) fn no_recovery(results: &Results) -> Option<String> {
     let stuck = results.policies.iter().filter(is_stuck).collect_vec();
     let settings = &stuck.first()?.settings;
     let since = (settings.duration()).saturating_sub(settings.faulty.as_ref()?.end);
-    let good_share = |policy: &&PolicyResults| {
+    let serves_nothing = |policy: &&PolicyResults| {
         let (counts, _) = policy.last_tenth();
-        counts.good() as f64 / counts[Event::Offered].max(1) as f64
+        counts[Event::Offered] > 0 && counts.good() == 0
+    };
+    let ending = if stuck.iter().all(serves_nothing) {
+        ": no request was good in the run's last tenth"
+    } else {
+        ", when the run ended"
     };
     let (names, since) = (names(&stuck), since.rounded());
-    let symptom = match stuck.iter().map(good_share).fold(0.0, f64::max) {
-        NEARLY_ALL.. => "a backlog was left".into(),
-        0.0 => "no request was good in the run's last tenth".into(),
-        share => format!(
-            "at most {} of requests were good in the run's last tenth",
-            percent(share)
-        ),
-    };
     Some(format!(
-        "{names} had not recovered {since} after the fault: {symptom}."
+        "{names} had not recovered {since} after the fault{ending}."
     ))
 }
 

@@ -101,7 +101,7 @@ fn a_caller_that_waits_for_a_slow_service_is_not_blamed() {
         "workers=4; [client]; timeout='1s'",
     );
     assert_says(&fan_out, "db gave way first");
-    assert_says(&fan_out, "It got 5.0x load from fan-out.");
+    assert_says(&fan_out, "it got 5.0x load from fan-out.");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn the_service_that_did_most_harm_is_blamed_and_not_an_earlier_one() {
         );
         assert_says(
             &text,
-            "db gave way first, at 10s. It got 3.0x load from retries by backend.",
+            "db gave way first, at 10s. In that incident it got 3.0x load from retries by backend.",
         );
     }
 }
@@ -400,5 +400,66 @@ fn a_limiter_that_holds_up_calls_is_blamed_and_not_the_caller_that_waits() {
             &format!("workers=99; {rest}; [client]; timeout='300ms'"),
         );
         assert_says(&text.replace("'50/s'", "'60/s'"), words);
+    }
+}
+
+#[test]
+fn a_slight_fault_does_not_take_the_blame_from_a_limiter() {
+    let pool = "[[limiter]]; name='pool'; algorithm='concurrency'; limit=1";
+    let on_call = ("layers=['pool']", "replicas=50");
+    let at_db = ("count=1", "layers=['pool']");
+    for ((call, db), fault) in [
+        (on_call, "kind='errors'; ratio='0.1%'"),
+        (at_db, "kind='errors'; ratio='0.1%'"),
+        (at_db, "kind='slowdown'; factor=1.05"),
+        (on_call, "kind='outage'; replica=1"),
+        (on_call, "kind='outage'; start='3s'; end='3.1s'"),
+        (on_call, "kind='stall'; start='3s'; end='3.1s'"),
+    ] {
+        let text = system(
+            &format!("workers=99; calls=[{{to='db', {call}}}]"),
+            &format!("workers=9; {db}; {pool}; [[fault]]; on='db'; {fault}"),
+        );
+        assert_says(&text, "`pool` began to reject calls");
+    }
+}
+
+#[test]
+fn a_system_that_has_not_recovered_is_given_no_symptom_that_was_not_measured() {
+    let text = |traffic: &str, outage: &str| {
+        format!(
+            "duration='100s'; [[traffic]]; shape='steady'; rate='50/s'; {traffic} \
+             [backend]; workers=8; service='10ms'; [[fault]]; kind='outage'; {outage}; \
+             [[limiter]]; algorithm='breaker'; window='1s'; open_time='5m'"
+        )
+    };
+    let (early, late) = ("start='20s'; end='30s'", "start='98s'; end='99s'");
+    assert_says(&text("", early), "the fault: no request was good");
+    assert_says(&text("end='50s';", early), "the fault, when the run ended.");
+    assert_says(&text("", late), "the fault, when the run ended.");
+}
+
+#[test]
+fn a_policy_does_not_win_by_holding_a_job_back() {
+    let text = |users: &str, pace: &str, client: &str| {
+        format!(
+            "duration='20s'; [[traffic]]; name='job'; shape='closed-loop'; clients=4; count=100; path='/job'; \
+             {users} [backend]; workers=80; service='100ms'; \
+             [[limiter]]; name='quota'; algorithm='token-bucket'; rate='30/s'; burst=5; paths=['/job']; \
+             [[limiter]]; name='pace'; algorithm='token-bucket'; rate='{pace}'; max_wait='forever'; paths=['/job']; \
+             [[policy]]; name='paced'; layers=['pace']; \
+             [[policy]]; name='retrying'; layers=['quota']; client={{ backoff='20ms', {client} }}"
+        )
+    };
+    let users = "[[traffic]]; name='users'; shape='steady'; rate='200/s'; clients=100;";
+    assert_says(
+        &text(users, "6/s", "retries=20"),
+        "retrying wins, with the earliest finish",
+    );
+    // One retry loses a few requests, and pacing at 1 a second leaves most of them unsent.
+    for users in [users, ""] {
+        for retries in ["retries=20", "retries=1"] {
+            assert_says(&text(users, "1/s", retries), "retrying wins");
+        }
     }
 }

@@ -461,3 +461,39 @@ fn the_answer_says_where_goodput_stops_keeping_up() {
         .exits(2)
         .says("needs a batch job");
 }
+
+#[test]
+fn degraded_answers_do_not_get_a_job_done() {
+    let sandbox = with(
+        "[[traffic]]; shape='closed-loop'; clients=1; count=100; [backend]; workers=99; service='100ms'; \
+         [[limiter]]; name='quota'; algorithm='counter'; limit=10; window='1s'; \
+         [[limiter]]; name='stale'; algorithm='fallback'; answer='refusal'; \
+         [[policy]]; layers=['stale', 'quota']",
+    );
+    (sandbox.limsim(&words("sweep s.toml --load 1,10")))
+        .says("does best at a load of 1: it finishes in 10s");
+    (sandbox.limsim(&words("sweep s.toml --load 10"))).says("it still loses 90% of its requests");
+    (sandbox.limsim(&words("run s.toml --set traffic.1.clients=10")))
+        .says("The job lost 90% of its requests");
+}
+
+#[test]
+fn a_job_meets_requirements_only_in_a_run_that_sends_all_of_it() {
+    let sandbox = with(
+        "duration='3s'; [[traffic]]; shape='closed-loop'; clients=2; count=100; \
+         [backend]; workers=4; service='100ms'",
+    );
+    let sweep = |loads: &str| {
+        sandbox.limsim(&words(&format!(
+            "sweep s.toml --out out --require good_rate>=99% --load {loads}"
+        )))
+    };
+    (sweep("1,2,4").exits(0)).says("The duration cuts the job short at a load of 1,");
+    assert_eq!(
+        column(&sandbox.csv("out/sweep.csv"), "meets"),
+        "false true true"
+    );
+    assert_eq!(column(&sandbox.csv("out/capacity.csv"), "load"), "2");
+    sweep("0.5,1").exits(1).says("No run of the job meets");
+    assert_eq!(column(&sandbox.csv("out/capacity.csv"), "load"), "");
+}

@@ -20,7 +20,7 @@ pub struct Point {
     /// The share of requests that were good.
     pub good_rate: Option<f64>,
     pub p99_ms: Option<f64>,
-    /// The results of the batch job, if the traffic is nothing but one.
+    /// The results of the batch job, if there is one.
     pub job: Option<BatchJob>,
     /// The busy share of the workers of its busiest service.
     pub utilization: f64,

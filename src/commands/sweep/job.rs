@@ -29,7 +29,7 @@ pub fn outcome(job: &BatchJob) -> String {
     let undone = percent(job.undone());
     let outcome = match job.finish() {
         None => format!("{undone} of it is still undone when the duration ends"),
-        Some(_) if job.failed > 0 => format!("it still loses {undone} of its requests"),
+        Some(_) if job.lost > 0 => format!("it still loses {undone} of its requests"),
         Some(finish) => format!("it finishes in {}", finish.rounded()),
     };
     format!("{outcome}, with {}", counted(job.rejections, "rejection"))

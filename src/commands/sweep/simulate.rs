@@ -188,7 +188,9 @@ impl<'a> Sweep<'a> {
         // only because the run stops.
         let runs_away =
             settings.is_steady && counts[Event::TimedOut] == 0 && policy.backlog().is_runaway;
-        let holds = |requirement: &Requirement| requirement.holds_for(number(&requirement.metric));
+        let holds = |requirement: &Requirement| {
+            !policy.is_job_cut_short() && requirement.holds_for(number(&requirement.metric))
+        };
         let diagnosis = system
             .filter(|_| policy.services.len() > 1)
             .and_then(System::diagnose);
@@ -202,7 +204,7 @@ impl<'a> Sweep<'a> {
                 .collect(),
             good_rate: number(&metric::GOOD_RATE),
             p99_ms: number(&metric::P99_MS),
-            job: policy.job.clone().filter(|_| settings.is_batch_job),
+            job: policy.job.clone(),
             utilization: utilizations.fold(policy.utilization().unwrap_or_default(), f64::max),
             calls: policy.services.iter().map(|service| service.calls()).sum(),
             bottleneck: diagnosis.map(|diagnosis| diagnosis.bottleneck().into()),
@@ -222,8 +224,8 @@ impl<'a> Sweep<'a> {
 
 /// Maps the items with a thread for each core, and fails with the error of the first that fails.
 ///
-/// A run uses rayon's pool itself. If the runs were tasks of that pool too, a thread that waits
-/// within one could start others, and the memory of any number of them would be held at once.
+/// Each thread hands one run at a time to rayon's pool, and waits for it. If the pool had all the
+/// runs, a thread that waits within one could start others, and any number would hold memory at once.
 pub(super) fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     work: impl Fn(&T) -> anyhow::Result<U> + Sync,

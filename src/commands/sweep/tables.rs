@@ -80,12 +80,20 @@ impl Findings<'_> {
         curve.knee()
     }
 
-    /// Whether the requirements can be met. A batch job may need more clients for that, not fewer.
-    pub fn can_meet(&self) -> bool {
+    /// A curve's capacity. A batch job may need more clients to meet the requirements, not fewer, so
+    /// it has its best run that meets them instead.
+    fn capacity_of<'c>(&self, curve: &'c Curve<'_>) -> Option<&'c Point> {
         if self.is_batch_job {
-            return self.points().any(|(_, point)| point.meets);
+            return self.marked(curve).filter(|point| point.meets);
         }
-        self.curves.iter().any(|curve| curve.capacity().is_some())
+        curve.capacity()
+    }
+
+    /// Whether the requirements can be met.
+    pub fn can_meet(&self) -> bool {
+        self.curves
+            .iter()
+            .any(|curve| self.capacity_of(curve).is_some())
     }
 
     pub fn number(&self, point: &Point, metric: &Metric) -> Option<f64> {
@@ -172,7 +180,7 @@ impl Findings<'_> {
     /// The table of `capacity.csv`.
     pub fn capacity(&self) -> Table {
         self.by_curve(self.paths.clone(), vec!["load".into()], |curve| {
-            vec![load_cell(curve.capacity())]
+            vec![load_cell(self.capacity_of(curve))]
         })
     }
 

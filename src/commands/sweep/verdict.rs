@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 
-use super::curve::Curve;
+use super::curve::{Curve, Point};
 use super::job;
 use super::tables::Findings;
 use crate::metrics::{Requirement, Unit};
@@ -27,7 +27,13 @@ fn lags_from_start(curve: &Curve<'_>) -> bool {
 impl Findings<'_> {
     pub fn verdict(&self) -> Vec<String> {
         if self.is_batch_job {
-            return chain!([self.best_run()], self.bottleneck(), self.runaway()).collect();
+            return chain!(
+                [self.best_run()],
+                self.cut_short(),
+                self.bottleneck(),
+                self.runaway()
+            )
+            .collect();
         }
         let answer = if self.has_requirements() {
             self.most_capacity()
@@ -35,6 +41,7 @@ impl Findings<'_> {
             self.most_goodput()
         };
         let remarks = [
+            self.cut_short(),
             self.hidden_failures(),
             self.late_collapse(),
             self.bottleneck(),
@@ -204,15 +211,30 @@ impl Findings<'_> {
             .then(|| format!("Past the knee, goodput collapses{}.", self.with(&curves)))
     }
 
-    fn runaway(&self) -> Option<String> {
-        let start =
-            |curve: &Curve<'_>| Some(curve.points.iter().find(|point| point.runs_away)?.load);
-        let curves = self.curves.iter().filter(|curve| start(curve).is_some());
-        let first = curves.min_set_by_key(|curve| start(curve));
-        let load = start(first.first()?)?;
+    /// The lowest load of any point that `is_wanted`, such as `at a load of 2, with a and b`.
+    fn first_load(&self, is_wanted: impl Fn(&Point) -> bool) -> Option<String> {
+        let wanted = self.points().filter(|(_, point)| is_wanted(point));
+        let first = wanted.min_set_by_key(|(_, point)| point.load);
+        let curves = first.iter().map(|&(curve, _)| curve).collect_vec();
         Some(format!(
-            "The backlog runs away at a load of {load}{}.",
-            self.with(&first)
+            "at a load of {}{}",
+            first.first()?.1.load,
+            self.with(&curves)
+        ))
+    }
+
+    fn runaway(&self) -> Option<String> {
+        let load = self.first_load(|point| point.runs_away)?;
+        Some(format!("The backlog runs away {load}."))
+    }
+
+    /// Says why a run misses requirements that its figures seem to meet.
+    fn cut_short(&self) -> Option<String> {
+        let load = self.first_load(|point| {
+            !point.meets && point.job.iter().any(|job| job.finish().is_none())
+        })?;
+        Some(format!(
+            "The duration cuts the job short {load}, so that run does not count."
         ))
     }
 

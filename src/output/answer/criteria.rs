@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::metrics::metric::*;
-use crate::metrics::{ClassResults, Counts, Event, PolicyResults, TargetResult};
+use crate::metrics::{BatchJob, ClassResults, Counts, Event, PolicyResults, TargetResult};
 use crate::scenario::Scenario;
 use crate::units::Nanos;
 
@@ -97,7 +97,7 @@ pub fn criteria(
     // A closed loop sends as fast as it is served, so its pace tells policies apart.
     if settings.has_closed_loop {
         let finishes = |policy: &PolicyResults| JOB_FINISH_S.of(policy).is_some();
-        criteria.push(if settings.is_batch_job && each().any(finishes) {
+        criteria.push(if each().any(finishes) {
             let finish =
                 each().map(|policy| JOB_FINISH_S.of(policy).map_or(f64::INFINITY, Value::number));
             Criterion::amount("earliest", "finish time", finish)
@@ -144,10 +144,10 @@ fn service(
     let odds = |policy: &PolicyResults| {
         let classes = policy.classes.iter().zip(unwanted);
         let users = classes.filter(|(_, is_unwanted)| !**is_unwanted);
-        bad_odds(users.map(|(class, _)| class), good)
+        bad_odds(users.map(|(class, _)| class), policy.job.as_ref(), good)
     };
     let costs = policies.iter().map(odds).collect_vec();
-    let of_all = |policy: &PolicyResults| bad_odds([&policy.total].into_iter(), good);
+    let of_all = |policy: &PolicyResults| bad_odds([&policy.total].into_iter(), None, good);
     let of_all = policies.iter().map(of_all).collect_vec();
     let leaders = |costs: &[f64]| {
         let most = costs.iter().copied().fold(f64::INFINITY, f64::min) * MARGIN;
@@ -156,6 +156,8 @@ fn service(
     // The table starts with the share of all requests, in which other policies may lead.
     let whose = if leaders(&costs) == leaders(&of_all) {
         ""
+    } else if policies.iter().any(PolicyResults::is_job_cut_short) {
+        " once unsent requests count"
     } else {
         " for the average user"
     };
@@ -168,9 +170,17 @@ fn service(
 
 /// The odds against a request being good. Unlike a share, they tell 2% from 4% as well as 96% from
 /// 98%. Each class is weighed by its clients, so one greedy client that is turned away does not
-/// count for more than a thousand others that are served.
-fn bad_odds<'a>(classes: impl Iterator<Item = &'a ClassResults>, good: fn(&Counts) -> u64) -> f64 {
-    let (mut against, mut in_favour) = (0.0, 0.0);
+/// count for more than a thousand others that are served. The requests that a `job` never sent are
+/// bad too, or a policy could win by holding them back.
+fn bad_odds<'a>(
+    classes: impl Iterator<Item = &'a ClassResults>,
+    job: Option<&BatchJob>,
+    good: fn(&Counts) -> u64,
+) -> f64 {
+    let unsent = job.map_or(0.0, |job| {
+        job.client_count() as f64 * job.overstated_availability()
+    });
+    let (mut against, mut in_favour) = (unsent, -unsent);
     for class in classes.filter(|class| class.counts[Event::Offered] > 0) {
         let (offered, good) = (class.counts[Event::Offered], good(&class.counts));
         let weight = class.clients.max(1) as f64 / offered as f64;
@@ -180,7 +190,7 @@ fn bad_odds<'a>(classes: impl Iterator<Item = &'a ClassResults>, good: fn(&Count
     if against == 0.0 {
         0.0
     } else {
-        against / in_favour
+        against / in_favour.max(0.0)
     }
 }
 

@@ -127,7 +127,7 @@ impl<'a> Window<'a> {
         Blame::for_limiter(limit, event, behind)
     }
 
-    /// Blames a service that has a fault. A breaker can open so soon that few calls meet the fault.
+    /// Blames a service that has a notable fault. A breaker can open so soon that few calls meet it.
     fn own_fault(&self, id: ServiceId) -> Option<Blame<'a>> {
         self.faults(id).next().map(|_| Blame::default())
     }

@@ -193,7 +193,11 @@ impl Diagnosis<'_> {
         } else if !blocked.is_empty() {
             text += &format!(", and blocked the workers of {}", listed(&blocked));
         }
-        text.extend(window.multipliers(id).map(|it| format!(". It got {it}")));
+        text.extend(
+            window
+                .multipliers(id)
+                .map(|it| format!(". In that incident it got {it}")),
+        );
         text + "."
     }
 }

@@ -12,6 +12,8 @@ use crate::units::Nanos;
 
 /// Workers count as blocked if calls hold them for this share of the time.
 const BLOCKED_SHARE: f64 = 0.75;
+/// A slowdown is notable if it adds this share to the work of a service.
+const NOTABLE_SLOWDOWN: f64 = 0.25;
 
 /// A system within a span of time.
 pub struct Window<'a> {
@@ -259,10 +261,33 @@ impl<'a> Window<'a> {
             && (held >= BLOCKED_SHARE * capacity || own.queued > held)
     }
 
-    /// The faults of a service that overlap the window.
+    /// The faults of a service that fail or slow enough of its calls to explain the trouble.
     pub(super) fn faults(&self, id: ServiceId) -> impl Iterator<Item = &'a Fault> {
-        let overlaps = |it: &&Fault| it.span.start < self.span.end && it.span.end > self.span.start;
-        self.system.faults(id).filter(overlaps)
+        let replicas = f64::from(self.system.policy.services[id].server.replicas());
+        let is_notable = |share: f64| share * TROUBLED_ONE_IN as f64 > 1.0;
+        self.system.faults(id).filter(move |fault| {
+            let time = self.share_of_time(id, fault);
+            let calls = time / fault.replica.map_or(1.0, |_| replicas);
+            match fault.effect {
+                Effect::Errors(ratio) => is_notable(calls * ratio.get()),
+                Effect::Outage => is_notable(calls),
+                Effect::Slowdown(factor) => calls * (factor - 1.0) >= NOTABLE_SLOWDOWN,
+                // Even one stalled replica can hold all the workers of a caller.
+                Effect::Stall => is_notable(time),
+            }
+        })
+    }
+
+    /// The share of the window that a fault covers. One that was there at the start counts in full,
+    /// because an open breaker or a retry storm can long outlast its cause.
+    fn share_of_time(&self, id: ServiceId, fault: &Fault) -> f64 {
+        let Range { start, end } = self.span;
+        let overlap = (fault.span.end.min(end)).saturating_sub(fault.span.start.max(start));
+        let first_step_end = start + self.system.results.services[id].series.step;
+        if overlap > Nanos::ZERO && fault.span.start < first_step_end {
+            return 1.0;
+        }
+        overlap.0 as f64 / (end - start).0 as f64
     }
 
     pub(super) fn is_slowed_by_fault(&self, id: ServiceId) -> bool {
