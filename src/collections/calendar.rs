@@ -5,16 +5,20 @@
 //! same however many there are. The queue adapts the span to keep it so. It refuses an item that is
 //! due beyond the ring or in a crowded part of it, so its owner needs a second, general queue.
 
+use std::ops::Range;
+
 use super::wheel::Timed;
 use crate::units::Nanos;
 
 const FEWEST_SLOTS: usize = 1 << 10;
 const MOST_SLOTS: usize = 1 << u16::BITS;
-/// The ring grows once it has fewer slots than this for each item. A ring that no longer fits in
-/// the processor's cache is slow, so from that size on it makes do with fewer.
+/// The ring grows to this many slots for each item, as long as it fits in the processor's cache.
 const SLOTS_FOR_EACH: usize = 64;
 const SLOTS_IN_CACHE: usize = 1 << 14;
-const FEWEST_FOR_EACH: usize = 8;
+/// A larger ring is slow, so it grows only to this many slots for each item.
+const SLOTS_FOR_EACH_BEYOND_CACHE: usize = 8;
+/// The span is kept as it is while one item in so many finds its slot taken.
+const ITEMS_FOR_EACH_COLLISION: Range<usize> = 13..48;
 /// An item is refused if it would lie more than this many slots after its own.
 const MAX_SHIFT: u64 = 8;
 /// A span lasts two to a power of nanoseconds: at first 16 µs, and at most 18 minutes.
@@ -196,13 +200,15 @@ impl<T: Timed + Ord + Copy + Default> Calendar<T> {
     #[cold]
     pub fn adapt(&mut self, now: Nanos) -> Vec<T> {
         let span_bits = match self.offered / (self.collisions + 1) {
-            ..=12 => self.span_bits.saturating_sub(1),
-            48.. => MOST_SPAN_BITS.min(self.span_bits + 1),
+            items if items < ITEMS_FOR_EACH_COLLISION.start => self.span_bits.saturating_sub(1),
+            items if items >= ITEMS_FOR_EACH_COLLISION.end => {
+                MOST_SPAN_BITS.min(self.span_bits + 1)
+            }
             _ => self.span_bits,
         };
         let wanted = (self.len * SLOTS_FOR_EACH)
             .min(SLOTS_IN_CACHE)
-            .max(self.len * FEWEST_FOR_EACH);
+            .max(self.len * SLOTS_FOR_EACH_BEYOND_CACHE);
         let slots = wanted
             .next_power_of_two()
             .clamp(self.slots.len(), MOST_SLOTS);

@@ -2,7 +2,8 @@
 //!
 //! After the reading, both cores have a copy in their cache, and each new write must wait for the
 //! reader to give up its own. Where the cores share no cache, that can double the writer's time.
-//! If the reader overwrites the buffer, the writer has no copy, and fetches it ahead as it writes.
+//! If the reader overwrites the buffer, the writer's copy is dropped. The writer's processor then
+//! prefetches the buffer as it is filled, and the writes do not wait.
 
 use std::hint::black_box;
 

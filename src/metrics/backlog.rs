@@ -63,7 +63,7 @@ fn is_growing(levels: &[u64], rows: &[TimelineRow]) -> bool {
     let Some(&level) = busy.last() else {
         return false;
     };
-    // A queue that is full or shrinking was at least this long earlier in its busy spell.
+    // A queue that is full or shrinking was at least this long earlier in its busy period.
     let earlier = &busy[busy.len() * 2 / 5..busy.len() * 4 / 5];
     let is_rising = earlier.iter().all(|&earlier| earlier < level);
     let is_lasting = busy.len() * 5 >= levels.len();

@@ -127,7 +127,10 @@ impl Attempt {
     /// record in a run of this `duration`.
     #[inline(always)]
     pub fn is_routine(&self, duration: Nanos) -> bool {
-        self.listener & self.hedged == NO_PLACE && !self.abandoned && self.waited_until < duration
+        self.listener == NO_PLACE
+            && self.hedged == NO_PLACE
+            && !self.abandoned
+            && self.waited_until < duration
     }
 
     /// The deadline that the calls made for it inherit.

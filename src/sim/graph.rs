@@ -1,5 +1,7 @@
 //! A policy as running stages, each of which knows the next.
 
+use std::sync::Arc;
+
 use super::any_stage::AnyStage;
 use super::balancer::Balancer;
 use super::deadlines::Deadlines;
@@ -138,7 +140,7 @@ impl<'a> Builder<'a> {
                 numbering: Numbering::new(seed, nth),
             }));
         }
-        let count = service.server.replicas();
+        let (calls, count) = (Arc::<[_]>::from(calls), service.server.replicas());
         let replica = |number| {
             let faults = Faults::new(self.input.faults, &service.name, number, count, seed);
             let server = Replica::new(

@@ -152,7 +152,8 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
             .inspect(|progress| progress(arrivals.until().min(input.settings.duration())));
         Ok(())
     };
-    // The run takes one of the pool's threads, so that the pool has no more than there are cores.
+    // The run moves to a thread of the pool. As an extra thread, it would leave two idle ones to
+    // compete for the remaining core.
     let demand = rayon::scope(|_| generator.feed(take))?;
 
     let recorders = runs.into_iter().map(|run| run.recorder).collect();

@@ -26,7 +26,8 @@ pub(super) fn of_call(policy: &Policy, seed: Seed, from: ServiceId, index: usize
         .branch(earlier.count() as u64)
 }
 
-/// Prepares to draw ahead for one call that every request makes to each of the first services.
+/// Chooses the service times that the generator draws ahead. Of the ways in which a request can
+/// reach a service, it takes one whose calls are made for every request.
 pub(super) fn times_to_draw(policy: &Policy, seed: Seed) -> DrawnServiceTimes {
     let mut drawn = DrawnServiceTimes::default();
     let mut reached = Vec::from_iter(policy.backend().map(|_| (BACKEND, 0)));

@@ -52,6 +52,8 @@ impl WorkLog {
         if place as usize == self.entries.len() {
             self.grow();
         }
+        // The new entry starts as a ring of its own. Swapping the `next` of two entries joins their
+        // rings.
         let (entries, mut next) = (&mut self.entries[..], place);
         for ring in [work.calls, list] {
             if let Some(entry) = entries.get_mut(ring.0 as usize) {
@@ -87,6 +89,7 @@ impl WorkLog {
         std::iter::once((work.server, work.time)).chain(behind)
     }
 
+    /// Opens the ring, and puts it in front of the free entries.
     #[inline]
     pub fn forget(&mut self, list: WorkList) {
         if let Some(entry) = self.entries.get_mut(list.0 as usize) {

@@ -1,5 +1,7 @@
 //! One replica of a service: it queues a call, works on it, and then calls other services.
 
+use std::sync::Arc;
+
 use super::config::{Discipline, ServerConfig};
 use super::fault::Faults;
 use super::queue::{Queue, Waiting};
@@ -22,12 +24,12 @@ const SHARED_WORK_DONE: u32 = 1;
 pub struct Replica<'a> {
     config: &'a ServerConfig,
     service: ServiceId,
-    /// The calls that it makes, in order.
-    calls: Vec<Outgoing>,
+    /// The calls that it makes, in order. All replicas of a service share the list.
+    calls: Arc<[Outgoing]>,
     table: &'a RequestTable,
     faults: Faults,
     /// From this instant on, no fault, cost or CoDel affects a call that gets a worker.
-    plain_from: Nanos,
+    unaffected_from: Nanos,
     service_times: ServiceTimes,
     idle_workers: u32,
     queue: Queue,
@@ -41,15 +43,15 @@ impl<'a> Replica<'a> {
     pub fn new(
         config: &'a ServerConfig,
         service: ServiceId,
-        calls: Vec<Outgoing>,
+        calls: Arc<[Outgoing]>,
         faults: Faults,
         seed: Seed,
         table: &'a RequestTable,
     ) -> Self {
-        let is_ever_plain = !config.per_cost
+        let is_ever_unaffected = !config.per_cost
             && !matches!(config.discipline, Discipline::Codel | Discipline::Shared);
         Self {
-            plain_from: if is_ever_plain {
+            unaffected_from: if is_ever_unaffected {
                 faults.end()
             } else {
                 Nanos::NEVER
@@ -79,7 +81,7 @@ impl<'a> Replica<'a> {
         self.service
     }
 
-    /// Takes a call that has arrived, if it may not get a worker at once.
+    /// Takes a call that has arrived, and that might have to wait or be refused.
     #[inline(never)]
     fn accept_with_checks(&mut self, call: Waiting, context: &mut Context) {
         if self.faults.is_down(call.since) {
@@ -137,15 +139,15 @@ impl<'a> Replica<'a> {
             self.refuse(call, Outcome::Dropped, context);
             return false;
         }
-        self.start(call, now >= self.plain_from, context);
+        self.start(call, now >= self.unaffected_from, context);
         true
     }
 
     #[inline(always)]
-    fn start(&self, call: Waiting, is_plain: bool, context: &mut Context) {
+    fn start(&self, call: Waiting, is_unaffected: bool, context: &mut Context) {
         let (now, stage) = (context.now, context.stage);
         let attempt = self.begin_job(call, context);
-        if !is_plain {
+        if !is_unaffected {
             self.affect(attempt);
             // A stalled worker counts as working.
             attempt.job.work.time = self.faults.finish(now, attempt.job.work.time) - now;
@@ -179,8 +181,8 @@ impl<'a> Replica<'a> {
         context.respond(call.id, Response::new(now, outcome));
     }
 
-    /// Records that a worker has been busy from `since` until now. Each call is recorded once, here
-    /// or as it ends, because the timeline counts the queue as the calls that arrived less those.
+    /// Records that a worker has been busy from `since` until now. Each call must be recorded once,
+    /// here or in its [`FinishedCall`], because the timeline counts any other call as queued.
     #[inline(always)]
     fn record_busy(&self, since: Nanos, context: &mut Context) {
         let span = since..context.now;
@@ -343,7 +345,7 @@ impl Stage for Replica<'_> {
         if self.service == BACKEND {
             context.release(id, call.request);
         }
-        if self.idle_workers > 0 && since >= self.plain_from && !may_be_cancelled {
+        if self.idle_workers > 0 && since >= self.unaffected_from && !may_be_cancelled {
             self.idle_workers -= 1;
             self.start(Waiting { id, since }, true, context);
         } else {
