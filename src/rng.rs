@@ -31,7 +31,7 @@ impl Seed {
     }
 
     /// Combines the seed with two numbers, to start a generator from.
-    #[inline(always)]
+    #[inline]
     fn mix(self, id: u64, attempt: u32) -> u64 {
         // Odd multipliers keep neighbouring labels far apart; the generators do the mixing.
         self.0
@@ -41,7 +41,7 @@ impl Seed {
 
     /// A generator for a few draws about one attempt of the request or client `id`. Unlike a
     /// stream, it costs nothing to start.
-    #[inline(always)]
+    #[inline]
     pub fn rng_for(self, id: u64, attempt: u32) -> impl Rng {
         SplitMix64::seed_from_u64(self.mix(id, attempt))
     }

@@ -50,14 +50,14 @@ impl<T: Default> Arena<T> {
     }
 
     /// Frees a place, and returns the value that is left in it.
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, index: u32) -> &mut T {
         let place = &mut self.places[index as usize];
         place.next_free = std::mem::replace(&mut self.first_free, index);
         &mut place.value
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, index: u32) -> Option<&T> {
         self.places.get(index as usize).map(|place| &place.value)
     }
@@ -66,14 +66,14 @@ impl<T: Default> Arena<T> {
 impl<T> Index<u32> for Arena<T> {
     type Output = T;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, index: u32) -> &T {
         &self.places[index as usize].value
     }
 }
 
 impl<T> IndexMut<u32> for Arena<T> {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, index: u32) -> &mut T {
         &mut self.places[index as usize].value
     }

@@ -52,12 +52,12 @@ impl<T: Timed + Ord + Copy + Default> Default for Calendar<T> {
 }
 
 /// The index of the word of `occupied` that has a position's bit.
-#[inline(always)]
+#[inline]
 fn word_of(position: Position) -> usize {
     usize::from(position as u16) / WORD as usize
 }
 
-#[inline(always)]
+#[inline]
 fn bit_of(position: Position) -> u64 {
     1 << (position % WORD)
 }
@@ -76,22 +76,22 @@ impl<T: Timed + Ord + Copy + Default> Calendar<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn own_position(&self, item: &T) -> Position {
         item.due().0 >> self.span_bits
     }
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, position: Position) -> usize {
         position as usize & (self.slots.len() - 1)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_in_ring(&self, position: Position) -> bool {
         position.wrapping_sub(self.start) < self.slots.len() as u64
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_occupied(&self, position: Position) -> bool {
         self.occupied[word_of(position)] & bit_of(position) != 0
     }
@@ -151,7 +151,7 @@ impl<T: Timed + Ord + Copy + Default> Calendar<T> {
         Some(item)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn first(&self) -> Option<&T> {
         (self.len > 0).then(|| &self.slots[self.index(self.first)])
     }

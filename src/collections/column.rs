@@ -16,7 +16,7 @@ impl<T: Default> Default for Column<T> {
 }
 
 impl<T: Copy> Column<T> {
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, row: usize) -> T {
         match self {
             Self::Same(value) => *value,

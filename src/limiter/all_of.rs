@@ -39,7 +39,7 @@ where
         format!("{name}: {}", limit.explain(&states[index], now, cost))
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, states: &mut Self::State, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, states, now, cost)
     }

@@ -202,7 +202,7 @@ impl<W: Unsigned> Algorithm for ClockAligned<W> {
         self.count_rejected
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, state: &mut W, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, state, now, cost)
     }
@@ -260,7 +260,7 @@ impl Algorithm for FromFirstRequest {
         self.0.count_rejected
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, state: &mut Self::State, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, state, now, cost)
     }

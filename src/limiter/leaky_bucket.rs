@@ -131,7 +131,7 @@ impl<W: Unsigned> Algorithm for LeakyBucket<W> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, free_at: &mut W, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, free_at, now, cost)
     }

@@ -71,7 +71,7 @@ fn shard_of(shard_hash: usize, shards: usize) -> usize {
 impl<A: Algorithm, T: Table<A::State>> Shared for Locked<A, T> {
     type Key = T::Key;
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, now: Nanos, key: T::Key, cost: Cost) -> Verdict {
         let mut table = locked(&self.shards[shard_of(T::shard_hash(key), self.shards.len())]);
         self.algorithm

@@ -116,7 +116,7 @@ impl Algorithm for SlidingWindow {
         self.count_rejected
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, counts: &mut Counts, now: Nanos, cost: Cost) -> Verdict {
         let verdict = self.check(counts, now, cost);
         // Charging nothing only moves the windows on, which changes no later verdict.

@@ -38,7 +38,7 @@ impl Request {
 }
 
 impl Timed for Request {
-    #[inline(always)]
+    #[inline]
     fn due(&self) -> Nanos {
         self.at
     }

@@ -31,7 +31,7 @@ impl<'a> AnyStage<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn client(&mut self) -> &mut Client<'a> {
         match self {
             Self::Client(client) => client,
@@ -39,7 +39,7 @@ impl<'a> AnyStage<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn replica(&mut self) -> &mut Replica<'a> {
         match self {
             Self::Replica(replica) => replica,
@@ -62,7 +62,7 @@ impl<'a> Deref for AnyStage<'a> {
 }
 
 impl DerefMut for AnyStage<'_> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
             Self::Other(stage) => &mut **stage,

@@ -125,7 +125,7 @@ impl Attempt {
 
     /// Whether a success can end it without any stage being asked, and with nothing unusual to
     /// record in a run of this `duration`.
-    #[inline(always)]
+    #[inline]
     pub fn is_routine(&self, duration: Nanos) -> bool {
         self.listener == NO_PLACE
             && self.hedged == NO_PLACE
@@ -220,7 +220,7 @@ impl Attempts {
         self.0.peak_len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, attempt: Attempt) -> AttemptId {
         AttemptId(self.0.insert(attempt))
     }
@@ -238,7 +238,7 @@ impl Attempts {
     }
 
     /// Frees the attempt's id, and returns what is left of it.
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, id: AttemptId) -> &Attempt {
         let attempt = self.0.remove(id.0);
         // This tells a timer that outlives the attempt that nobody waits for it.

@@ -88,7 +88,7 @@ impl Context {
 
     /// Asks for [`on_timer`](super::Stage::on_timer) at a later time, even if the attempt has
     /// ended by then.
-    #[inline(always)]
+    #[inline]
     pub fn set_timer(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, tag: u32) {
         self.schedule(at, kind, id, Wake::Stage(self.stage, tag));
     }
@@ -140,7 +140,7 @@ impl Context {
     }
 
     /// Answers an attempt that the stage holds.
-    #[inline(always)]
+    #[inline]
     pub fn respond(&mut self, id: AttemptId, response: Response) {
         self.tasks.push_back((id, Task::Respond(response)));
     }
@@ -174,7 +174,7 @@ impl Context {
         self.attempts[id].deadline_owner == self.stage
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn schedule(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, wake: Wake) {
         self.latest = self.latest.max(at);
         self.timers.set(at, kind.rank(), (id, wake));

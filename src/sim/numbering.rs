@@ -16,7 +16,7 @@ impl Numbering {
     }
 
     /// The number of the call that is made for this `attempt` at the request number `caller`.
-    #[inline(always)]
+    #[inline]
     pub fn number(self, caller: u64, attempt: u32) -> u64 {
         caller.wrapping_add(self.0.wrapping_mul(2 * u64::from(attempt) + 1))
     }

@@ -72,7 +72,7 @@ impl Selector {
     }
 
     /// Starts the key's ban, if the limiter has one and `action` is a rejection.
-    #[inline(always)]
+    #[inline]
     pub fn ban_if_rejected(&mut self, key: Key, now: Nanos, action: Action) -> Action {
         if let (Some((length, ends)), Action::Reject(_)) = (&mut self.ban, action) {
             ends[key as usize] = (now + *length).0;

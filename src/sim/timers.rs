@@ -128,7 +128,7 @@ impl<T: Copy + Default> Timers<T> {
     }
 
     /// Sets a timer that fires after those of the same instant and rank that are already set.
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, at: Nanos, rank: Rank, item: T) {
         self.set_in_order(at, rank, self.timers_set, item);
     }
@@ -216,7 +216,7 @@ impl<T: Copy + Default> Timers<T> {
         self.prefetched = PREFETCHED;
     }
 
-    #[inline(always)]
+    #[inline]
     fn pop_in_order(&mut self, prefetch: impl Fn(&T)) -> Option<Timer<T>> {
         if self.in_order.len() > MAX_HEAP_ONLY && self.prefetched == 0 {
             self.prefetch_in_order(prefetch);
@@ -226,7 +226,7 @@ impl<T: Copy + Default> Timers<T> {
     }
 
     /// The keys of the first timer in `in_order` and of the first in `heap`.
-    #[inline(always)]
+    #[inline]
     fn first_keys(&self) -> [Key; 2] {
         [
             self.in_order.front(),

@@ -42,7 +42,7 @@ impl ZipfTable {
         Self(columns)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn draw(&self, rng: &mut Prng) -> u32 {
         // The high half of the product picks a column, and the low half a height within it.
         let spot = u128::from(rng.next_u64()) * self.0.len() as u128;

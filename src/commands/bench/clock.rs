@@ -18,7 +18,7 @@ impl Clock {
         Self { counter, zero }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn now(&self) -> Nanos {
         Nanos(self.counter.delta_as_nanos(self.zero, self.counter.raw()))
     }

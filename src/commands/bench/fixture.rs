@@ -45,7 +45,7 @@ impl Fixture {
 }
 
 /// Counts admissions, and keeps the compiler from leaving out any part of a verdict.
-#[inline(always)]
+#[inline]
 fn count_admitted(keys: &[Key], mut decide: impl FnMut(Key) -> Verdict) -> usize {
     let admits = |&key: &Key| usize::from(black_box(decide(key)).is_admit());
     keys.iter().map(admits).sum()

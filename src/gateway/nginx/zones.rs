@@ -103,7 +103,7 @@ impl<'a> Zones<'a> {
 
     /// The verdict, and the zone that rejects or delays. If there is a `reason`, the zones' own
     /// words are added to it.
-    #[inline(always)]
+    #[inline]
     pub fn decide(
         &mut self,
         check: &Check,

@@ -99,7 +99,7 @@ impl Algorithm for Nginx {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, state: &mut State, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, state, now, cost)
     }

@@ -155,7 +155,7 @@ fn make_room(
 
 /// A zone and its one `limit_req` line.
 impl Limiter for (Nginx, Zone) {
-    #[inline(always)]
+    #[inline]
     fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
         self.0.decide(self.1.look_up(now, key), now, cost)
     }

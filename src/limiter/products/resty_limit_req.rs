@@ -156,7 +156,7 @@ impl Algorithm for Excess {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, state: &mut Self::State, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, state, now, cost)
     }

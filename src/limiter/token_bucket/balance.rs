@@ -109,7 +109,7 @@ impl<W: Unsigned, const BASIC: bool> Algorithm for TokenBucket<W, BASIC> {
         balance + &needs(cost) + &borrowing
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, full_at: &mut W, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, full_at, now, cost)
     }

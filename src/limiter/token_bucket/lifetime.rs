@@ -98,7 +98,7 @@ impl<A: Algorithm<State: Copy + Sync>> Algorithm for WithLifetime<A> {
         (*state, _) = self.current(*state, now);
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, state: &mut Self::State, now: Nanos, cost: Cost) -> Verdict {
         let ((stamp, mut bucket), time) = self.current(*state, now);
         let verdict = self.bucket.decide(&mut bucket, time, cost);

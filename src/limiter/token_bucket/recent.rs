@@ -53,7 +53,7 @@ impl<A: Algorithm<State: Copy>> RecentBuckets<A> {
 }
 
 impl<A: Algorithm<State: Copy>> Limiter for RecentBuckets<A> {
-    #[inline(always)]
+    #[inline]
     fn decide(&mut self, now: Nanos, key: Key, cost: Cost) -> Verdict {
         let slot = self.look_up(key);
         self.bucket.decide(&mut self.slots[slot].1, now, cost)

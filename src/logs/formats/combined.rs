@@ -150,7 +150,7 @@ fn has_port(value: &[u8]) -> bool {
 }
 
 /// The inside of the quotes that follow the space at `at`.
-#[inline(always)]
+#[inline]
 fn quoted(line: &[u8], at: usize) -> Option<Range<usize>> {
     line.get(at..)?.strip_prefix(b" \"")?;
     Some(at + 2..closing_quote(line, at + 2)?)

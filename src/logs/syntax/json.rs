@@ -139,7 +139,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// The next byte that is not white space.
-    #[inline(always)]
+    #[inline]
     fn peek(&mut self) -> Option<u8> {
         while *self.line.get(self.at)? <= b' ' {
             self.at += 1;
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
         Some(self.line[self.at])
     }
 
-    #[inline(always)]
+    #[inline]
     fn take(&mut self, byte: u8) -> Option<()> {
         (self.peek()? == byte).then(|| self.at += 1)
     }
@@ -202,7 +202,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Passes a key and its colon, and returns the key with its quotes.
-    #[inline(always)]
+    #[inline]
     fn key(&mut self) -> Option<&'a [u8]> {
         let key = self.string()?;
         self.take(b':')?;

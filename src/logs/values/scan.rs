@@ -90,13 +90,13 @@ impl Iterator for Positions<'_> {
 }
 
 /// The first `needle` at or after `from`.
-#[inline(always)]
+#[inline]
 pub fn find(text: &[u8], from: usize, needle: u8) -> Option<usize> {
     Some(find_within(text, from..text.len(), [needle])).filter(|&at| at < text.len())
 }
 
 /// The text from `from` to the next space.
-#[inline(always)]
+#[inline]
 pub fn word(line: &[u8], from: usize) -> Range<usize> {
     from.min(line.len())..find_within(line, from..line.len(), [b' '])
 }

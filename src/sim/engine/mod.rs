@@ -84,7 +84,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Calls one of a stage's hooks.
-    #[inline(always)]
+    #[inline]
     fn stage<T>(
         &mut self,
         id: StageId,
@@ -219,7 +219,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Makes sure that the deadline of an attempt that is about to wait will be noticed.
-    #[inline(always)]
+    #[inline]
     fn watch_deadline(&mut self, id: AttemptId) {
         let attempt = &mut self.context.attempts[id];
         let is_needed = std::mem::take(&mut attempt.needs_deadline_timer);

@@ -17,12 +17,12 @@ impl<'a> Engine<'a> {
     }
 
     /// The replica that serves an attempt, with the context that it needs.
-    #[inline(always)]
+    #[inline]
     fn server_of(&mut self, id: AttemptId) -> (&mut Replica<'a>, &mut Context) {
         self.replica(self.context.attempts[id].job.work.server)
     }
 
-    #[inline(always)]
+    #[inline]
     fn replica(&mut self, stage: StageId) -> (&mut Replica<'a>, &mut Context) {
         self.context.stage = stage;
         (

@@ -62,7 +62,7 @@ struct PageRequest {
 }
 
 impl Timed for PageRequest {
-    #[inline(always)]
+    #[inline]
     fn due(&self) -> Nanos {
         self.at
     }

@@ -64,7 +64,7 @@ crate::spelled_as_text!(
 );
 
 /// An exponential length of time with this mean in nanoseconds.
-#[inline(always)]
+#[inline]
 pub(super) fn exponential(rng: &mut Prng, mean: f64) -> Nanos {
     let unit: f64 = Exp1.sample(rng);
     Nanos::nearest(unit * mean)
@@ -90,7 +90,7 @@ impl PoissonTimes {
 impl Iterator for PoissonTimes {
     type Item = Nanos;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Nanos> {
         let time = self.span.start + exponential(&mut self.rng, self.mean_gap);
         self.span.start = time.min(self.span.end);

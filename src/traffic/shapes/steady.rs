@@ -43,7 +43,7 @@ impl EvenTimes {
     }
 
     /// Returns the next instant.
-    #[inline(always)]
+    #[inline]
     pub fn advance(&mut self) -> Nanos {
         let now = self.next;
         let carries = self.fraction > self.rounded_up_by;

@@ -96,7 +96,7 @@ impl Algorithm for Queue {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn decide(&self, previous: &mut u64, now: Nanos, cost: Cost) -> Verdict {
         decide_without_branch(self, previous, now, cost)
     }

@@ -83,7 +83,7 @@ impl<'a> Client<'a> {
         Some(self.send(attempt, inherited, context))
     }
 
-    #[inline(always)]
+    #[inline]
     fn earn_budget(&mut self) {
         if let Some(share) = self.config.budget {
             self.budget = (self.budget + share.get()).min(BUDGET_RESERVE);
@@ -91,7 +91,7 @@ impl<'a> Client<'a> {
     }
 
     /// Stores an attempt as [`Self::store`] does, and plans its copies if the client hedges.
-    #[inline(always)]
+    #[inline]
     fn send(
         &mut self,
         attempt: Attempt,
@@ -133,7 +133,7 @@ impl<'a> Client<'a> {
     }
 
     /// The attempt that a retry or a hedge becomes now, and the deadline that it inherits.
-    #[inline(always)]
+    #[inline]
     fn attempt_of(&self, repeat: &Repeat, context: &Context) -> (Attempt, Option<Nanos>) {
         let cost = self.table.costs.get(repeat.request.entry as usize);
         let inherited = context.attempts.propagated_deadline(repeat.parent);
@@ -297,7 +297,7 @@ impl Stage for Client<'_> {
         Action::Forward
     }
 
-    #[inline(always)]
+    #[inline]
     fn on_response(
         &mut self,
         ticket: &Ticket,

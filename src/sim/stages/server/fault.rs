@@ -157,7 +157,7 @@ impl Faults {
     }
 
     /// The length and outcome of work that begins at `start`, and takes `time` on a healthy server.
-    #[inline(always)]
+    #[inline]
     pub(super) fn affect(
         &self,
         start: Nanos,

@@ -183,13 +183,13 @@ impl<'a> Replica<'a> {
 
     /// Records that a worker has been busy from `since` until now. Each call must be recorded once,
     /// here or in its [`FinishedCall`], because the timeline counts any other call as queued.
-    #[inline(always)]
+    #[inline]
     fn record_busy(&self, since: Nanos, context: &mut Context) {
         let span = since..context.now;
         context.service_events.busy.push((self.service, span));
     }
 
-    #[inline(always)]
+    #[inline]
     fn free_worker(&mut self, context: &mut Context) {
         if self.queue.is_empty() {
             self.idle_workers += 1;

@@ -14,14 +14,14 @@ trait Entry: Copy + Ord + Into<u128> {
 }
 
 impl Entry for u64 {
-    #[inline(always)]
+    #[inline]
     fn truncated(wide: u128) -> Self {
         wide as Self
     }
 }
 
 impl Entry for u128 {
-    #[inline(always)]
+    #[inline]
     fn truncated(wide: u128) -> Self {
         wide
     }
@@ -60,7 +60,7 @@ impl Workers {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn first_free(&self) -> Nanos {
         self.first_free
     }
