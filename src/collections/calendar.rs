@@ -14,7 +14,7 @@ const FEWEST_SLOTS: usize = 1 << 10;
 const MOST_SLOTS: usize = 1 << u16::BITS;
 /// The ring grows to this many slots for each item, as long as it fits in the processor's cache.
 const SLOTS_FOR_EACH: usize = 64;
-const SLOTS_IN_CACHE: usize = 1 << 14;
+const SLOTS_IN_CACHE: usize = 1 << 13;
 /// A larger ring is slow, so it grows only to this many slots for each item.
 const SLOTS_FOR_EACH_BEYOND_CACHE: usize = 8;
 /// The span is kept as it is while one item in so many finds its slot taken.

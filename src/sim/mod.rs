@@ -128,6 +128,7 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
         len: (options.batch).unwrap_or(BATCH.min(ALL_BATCHES / pipelines.len().max(1))),
         numbered: !observed.is_empty() || pipelines.iter().any(|pipeline| pipeline.needs_numbers),
     };
+    let has_engine = pipelines.iter().any(Pipeline::has_engine);
     let drivers = pipelines
         .into_iter()
         .map(|pipeline| Box::new(pipeline) as Box<dyn Driver>)
@@ -152,9 +153,13 @@ pub fn run<'a>(mut input: Input<'a>, options: Options<'a>) -> anyhow::Result<Res
             .inspect(|progress| progress(arrivals.until().min(input.settings.duration())));
         Ok(())
     };
-    // The run moves to a thread of the pool. As an extra thread, it would leave two idle ones to
-    // compete for the remaining core.
-    let demand = rayon::scope(|_| generator.feed(take))?;
+    // An engine hands its events to the pool of threads, so it runs on one of them. As an extra
+    // thread, it would leave two idle ones to compete for the remaining core.
+    let demand = if has_engine {
+        rayon::scope(|_| generator.feed(take))
+    } else {
+        generator.feed(take)
+    }?;
 
     let recorders = runs.into_iter().map(|run| run.recorder).collect();
     Ok(Recorder::finish(

@@ -156,6 +156,10 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    pub fn has_engine(&self) -> bool {
+        matches!(self.rest, Rest::Engine(..))
+    }
+
     /// Takes `arrivals` through the whole policy, up to the instant `until`.
     fn process(
         &mut self,

@@ -178,13 +178,16 @@ impl<T: Copy + Default> Timers<T> {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn set_in_wheel(&mut self, timer: Timer<T>) {
         self.wheel.put(timer, &mut self.moving);
-        self.take_from_wheel();
+        self.next_slot = self.next_slot.min(timer.at);
+        if !self.moving.is_empty() {
+            self.take_from_wheel();
+        }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn take_from_wheel(&mut self) {
         for timer in self.moving.drain(..) {
             match self.soon.push(timer) {

@@ -10,10 +10,10 @@ use super::any_stage::AnyStage;
 use super::graph::Node;
 use super::place::StageId;
 use super::task::{Task, Wake};
-use super::timers::{Rank, Timer};
+use super::timers::Rank;
 use super::{AttemptId, Call, Context, Response, Stage, TimerKind};
 use crate::metrics::{Event, LayerEvent};
-use crate::request::{Batch, Request, RequestTable};
+use crate::request::{Batch, ClientId, Request, RequestTable};
 use crate::units::Nanos;
 
 pub(super) struct Engine<'a> {
@@ -58,13 +58,15 @@ impl<'a> Engine<'a> {
                 }
             };
             if let Some(timer) = timers.pop_due(arrival.unwrap_or(until), before, prefetch) {
-                if let (id, Wake::WorkDone(stage)) = timer.item {
-                    let (at, order) = (timer.at, timer.order);
+                let (at, order, id) = (timer.at, timer.order, timer.item.0);
+                // The commonest timer gets a test of its own, which is quicker than a jump.
+                if let Wake::WorkDone(stage) = timer.item.1 {
                     (self.context.now, self.context.order) = (at, order);
                     self.finish_work(id, stage);
                 } else {
-                    let timer = *timer;
-                    self.wake(timer);
+                    let wake = timer.item.1;
+                    (self.context.now, self.context.order) = (at, order);
+                    self.wake(id, wake);
                 }
             } else if arrival.is_some() {
                 self.arrive(arrivals, next_row);
@@ -105,6 +107,16 @@ impl<'a> Engine<'a> {
         }
     }
 
+    /// Sends the next request of a `client` of a closed loop.
+    #[inline(never)]
+    fn arrive_from_loop(&mut self, client: ClientId) {
+        let (now, loops) = (self.context.now, self.context.closed_loops.as_mut());
+        if let Some(request) = loops.and_then(|loops| loops.next_request(client, now)) {
+            let (call, next) = self.start_request(request);
+            self.forward_through_layers(call.id, next);
+        }
+    }
+
     /// Has the users' client make the first attempt at a request. Returns that, and the next stage.
     #[inline(always)]
     fn start_request(&mut self, request: Request) -> (Call, StageId) {
@@ -121,10 +133,9 @@ impl<'a> Engine<'a> {
         (Call { id, ..call }, node.next)
     }
 
-    #[inline(never)]
-    fn wake(&mut self, timer: Timer<(AttemptId, Wake)>) {
-        let (now, (id, wake)) = (timer.at, timer.item);
-        (self.context.now, self.context.order) = (now, timer.order);
+    #[inline(always)]
+    fn wake(&mut self, id: AttemptId, wake: Wake) {
+        let now = self.context.now;
         match wake {
             Wake::WorkDone(stage) => self.finish_work(id, stage),
             Wake::Stage(stage, tag) => {
@@ -161,13 +172,7 @@ impl<'a> Engine<'a> {
                     self.give_up(id);
                 }
             }
-            Wake::Arrival(client) => {
-                let loops = self.context.closed_loops.as_mut();
-                if let Some(request) = loops.and_then(|loops| loops.next_request(client, now)) {
-                    let (call, next) = self.start_request(request);
-                    self.forward_through_layers(call.id, next);
-                }
-            }
+            Wake::Arrival(client) => self.arrive_from_loop(client),
         }
     }
 
