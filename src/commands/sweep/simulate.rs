@@ -224,8 +224,8 @@ impl<'a> Sweep<'a> {
 
 /// Maps the items with a thread for each core, and fails with the error of the first that fails.
 ///
-/// Each thread hands one run at a time to rayon's pool, and waits for it. If the pool had all the
-/// runs, a thread that waits within one could start others, and any number would hold memory at once.
+/// Each thread starts one run at a time. If rayon's pool had all the runs, a thread that waits within
+/// one could start others, and any number would hold memory at once.
 pub(super) fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     work: impl Fn(&T) -> anyhow::Result<U> + Sync,

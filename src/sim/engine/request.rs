@@ -25,7 +25,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn forward(&mut self, id: AttemptId, stage: StageId) {
         match self.nodes[stage as usize].layer.stage {
             AnyStage::Replica(_) => self.serve(id, stage),
