@@ -174,7 +174,7 @@ impl Context {
         self.attempts[id].deadline_owner == self.stage
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, at: Nanos, kind: TimerKind, id: AttemptId, wake: Wake) {
         self.latest = self.latest.max(at);
         self.timers.set(at, kind.rank(), (id, wake));
