@@ -55,9 +55,14 @@ impl BatchJob {
         self.rejections += self.own(batch).count() as u64;
     }
 
+    /// Whether the duration ended before it had sent all of its requests.
+    pub fn is_cut_short(&self) -> bool {
+        self.sent != self.size
+    }
+
     /// When its last request ended, unless the duration cut it short.
     pub fn finish(&self) -> Option<Nanos> {
-        (self.sent == self.size).then_some(self.last_end)
+        (!self.is_cut_short()).then_some(self.last_end)
     }
 
     /// The share of its requests that were lost or never sent.

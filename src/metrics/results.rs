@@ -152,7 +152,7 @@ impl PolicyResults {
 
     /// Whether the duration ended before a batch job had sent all of its requests.
     pub fn is_job_cut_short(&self) -> bool {
-        self.job.iter().any(|job| job.finish().is_none())
+        self.job.iter().any(BatchJob::is_cut_short)
     }
 
     /// The attempts and the calls between services that any limiter rejected.

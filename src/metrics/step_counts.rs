@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Timeline;
+use super::timeline::{Timeline, count_leading_within};
 use crate::request::Batch;
 use crate::units::Nanos;
 
@@ -32,13 +32,8 @@ impl StepCounts {
     pub fn count(&mut self, batch: &Batch) {
         let mut times = &batch.times[..];
         while let Some(&first) = times.first() {
-            let start = first.0 - first.0 % self.step.0;
-            let is_inside = |time: &Nanos| time.0.wrapping_sub(start) < self.step.0;
-            let len = if batch.shuffled {
-                times.iter().take_while(|time| is_inside(time)).count()
-            } else {
-                times.partition_point(is_inside)
-            };
+            let start = Nanos(first.0 - first.0 % self.step.0);
+            let len = count_leading_within(times, batch.shuffled, start, self.step);
             let index = self.index(first);
             self.counts.resize(self.counts.len().max(index + 1), 0);
             self.counts[index] += len as u64;

@@ -127,6 +127,22 @@ pub struct Timeline {
     pub(super) overflow: Option<Nanos>,
 }
 
+/// How many of the first `times` in a row lie within the `length` from `start`. The first one does.
+#[inline]
+pub(super) fn count_leading_within(
+    times: &[Nanos],
+    shuffled: bool,
+    start: Nanos,
+    length: Nanos,
+) -> usize {
+    let is_inside = |time: &Nanos| time.0.wrapping_sub(start.0) < length.0;
+    if shuffled {
+        times.iter().take_while(|time| is_inside(time)).count()
+    } else {
+        times.partition_point(is_inside)
+    }
+}
+
 impl Timeline {
     /// The step and the fine step that a run starts with.
     pub(super) fn steps(duration: Nanos, bin: Option<Period>) -> (Nanos, Nanos) {
@@ -209,12 +225,7 @@ impl Timeline {
     ) {
         while let Some(&first) = times.first() {
             let (bin, Range { start, end }) = self.bin_at(first);
-            let is_inside = |time: &Nanos| time.0.wrapping_sub(start.0) < (end - start).0;
-            let len = if shuffled {
-                times.iter().take_while(|time| is_inside(time)).count()
-            } else {
-                times.partition_point(is_inside)
-            };
+            let len = count_leading_within(times, shuffled, start, end - start);
             add(bin, &times[..len]);
             times = &times[len..];
         }

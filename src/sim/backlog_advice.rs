@@ -25,8 +25,7 @@ pub(super) fn backlog_advice(
     let mut queued = vec![0; policy.services.len()];
     for node in nodes {
         if let AnyStage::Replica(replica) = &node.layer.stage {
-            let (service, calls) = replica.backlog();
-            queued[service] += calls;
+            queued[replica.service()] += replica.backlog();
         }
     }
     let longest = (policy.services.iter().zip(queued)).max_by_key(|&(_, calls)| calls);

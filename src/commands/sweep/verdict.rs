@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 use super::curve::{Curve, Point};
 use super::job;
 use super::tables::Findings;
-use crate::metrics::{Requirement, Unit};
+use crate::metrics::{BatchJob, Requirement, Unit};
 use crate::output::chart::amount;
 use crate::output::phrases::{listed, policy_name};
 use crate::units::{counted, percent};
@@ -230,9 +230,8 @@ impl Findings<'_> {
 
     /// Says why a run misses requirements that its figures seem to meet.
     fn cut_short(&self) -> Option<String> {
-        let load = self.first_load(|point| {
-            !point.meets && point.job.iter().any(|job| job.finish().is_none())
-        })?;
+        let load =
+            self.first_load(|point| !point.meets && point.job.iter().any(BatchJob::is_cut_short))?;
         Some(format!(
             "The duration cuts the job short {load}, so that run does not count."
         ))

@@ -17,7 +17,7 @@ use crate::sim::attempt::{Attempt, Repeat};
 use crate::sim::numbering::Numbering;
 use crate::sim::task::{Task, Wake};
 use crate::sim::{Action, AttemptId, Call, Context, Outcome, Response, Stage, Ticket};
-use crate::units::{Nanos, Period, Share};
+use crate::units::{Nanos, Period};
 
 /// The retries that a budget starts with, and the most that it saves up.
 const BUDGET_RESERVE: f64 = 10.0;
@@ -27,7 +27,6 @@ pub struct Client<'a> {
     config: ClientConfig,
     /// `None` for the users.
     call: Option<CallConfig>,
-    share: Option<Share>,
     /// [`Nanos::NEVER`] if there is none.
     timeout: Nanos,
     /// The retries that the budget allows at the moment.
@@ -48,7 +47,6 @@ impl<'a> Client<'a> {
         Self {
             config,
             call,
-            share: call.and_then(|call| call.share),
             timeout: config.timeout.map_or(Nanos::NEVER, Period::get),
             budget: BUDGET_RESERVE,
             hedges: (config.hedge).map(|delay| Hedges::new(delay.get(), config.hedges())),
@@ -69,7 +67,8 @@ impl<'a> Client<'a> {
     ) -> Option<AttemptId> {
         let parent = &context.attempts[caller];
         let mut request = parent.request.seen_at(context.now);
-        if (self.share).is_some_and(|share| !self.share_seed.happens(share, request.number, 0)) {
+        let share = self.call.and_then(|call| call.share);
+        if share.is_some_and(|share| !self.share_seed.happens(share, request.number, 0)) {
             return None;
         }
         request.number = numbering.number(request.number, parent.number);

@@ -71,10 +71,10 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// Its service, and how many calls wait for a worker or share one.
-    pub fn backlog(&self) -> (ServiceId, usize) {
+    /// How many calls wait for a worker or share one.
+    pub fn backlog(&self) -> usize {
         let sharing = self.shared.as_ref().map_or(0, |shared| shared.jobs.len());
-        (self.service, self.queue.len as usize + sharing)
+        self.queue.len as usize + sharing
     }
 
     pub fn service(&self) -> ServiceId {
